@@ -1,0 +1,36 @@
+{
+  "targets": [
+    {
+      "target_name": "sealrun",
+      "sources": [
+        "native/addon.cc",
+        "native/channel.cc",
+        "native/engine.cc",
+        "native/memory_watch.cc",
+        "native/sealed_buffer.cc",
+        "native/source_file.cc",
+      ],
+      "defines": [
+        "NAPI_VERSION=9",
+        "NAPI_CPP_EXCEPTIONS",
+        "SEALRUN_ADDON_ID=\"<!(node native/addon-id.js)\"",
+      ],
+      "include_dirs": ["<!(node -p \"require('node-addon-api').include_dir\")"],
+      # Node switches this warning off for every addon. We keep it, and exempt its headers.
+      "cflags!": ["-Wno-unused-parameter"],
+      "cflags_cc!": ["-fno-exceptions"],
+      "cflags": [
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-fvisibility=hidden",
+        "-isystem <(node_root_dir)/include/node",
+      ],
+      "xcode_settings": {
+        "GCC_ENABLE_CPP_EXCEPTIONS": "YES",
+        "GCC_SYMBOLS_PRIVATE_EXTERN": "YES",
+        "OTHER_CFLAGS": ["-Wall", "-Wextra", "-Werror", "-isystem <(node_root_dir)/include/node"],
+      },
+    }
+  ]
+}

@@ -1,0 +1,81 @@
+#include "memory_watch.h"
+
+#include <fcntl.h>
+#include <signal.h>
+
+#include <algorithm>
+#include <cinttypes>
+#include <cstdio>
+#include <stdexcept>
+#include <string>
+
+#ifdef __APPLE__
+#include <libproc.h>
+#endif
+
+namespace sealrun {
+namespace {
+
+// Faster than one thread can fault pages in, so a sleep never spans the room that is left.
+constexpr uint64_t kFastestGrowthPerMs = 8 << 20;
+constexpr uint64_t kLongestSleepMs = 100;
+
+}  // namespace
+
+MemoryWatch::MemoryWatch(pid_t pid) : pid_(pid) {
+#ifdef __linux__
+  // The descriptor stays with this process, even if another is later given its id.
+  std::string path = "/proc/" + std::to_string(pid) + "/statm";
+  statm_ = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!statm_) throw std::runtime_error("a worker's memory cannot be watched without procfs");
+#endif
+  thread_ = std::thread(&MemoryWatch::Run, this);
+}
+
+MemoryWatch::~MemoryWatch() {
+  {
+    std::lock_guard lock(mutex_);
+    is_stopping_ = true;
+  }
+  changed_.notify_one();
+  thread_.join();
+}
+
+uint64_t MemoryWatch::PrivateBytes() const {
+#ifdef __APPLE__
+  rusage_info_v0 usage;
+  if (proc_pid_rusage(pid_, RUSAGE_INFO_V0, reinterpret_cast<rusage_info_t*>(&usage)) != 0) return 0;
+  return usage.ri_phys_footprint;
+#else
+  char text[128] = {};
+  uint64_t resident, shared;
+  if (pread(statm_.get(), text, sizeof text - 1, 0) <= 0 ||
+      sscanf(text, "%*s %" SCNu64 " %" SCNu64, &resident, &shared) != 2) {
+    return 0;
+  }
+  return (resident - shared) * getpagesize();
+#endif
+}
+
+void MemoryWatch::SetCeiling(uint64_t bytes) {
+  std::lock_guard lock(mutex_);
+  if (bytes + kFastestGrowthPerMs < ceiling_) changed_.notify_one();
+  ceiling_ = bytes;
+}
+
+void MemoryWatch::Run() {
+  std::unique_lock lock(mutex_);
+  while (!is_stopping_) {
+    uint64_t used = PrivateBytes();
+    if (used > ceiling_) {
+      has_killed_ = true;
+      kill(pid_, SIGKILL);
+      return;
+    }
+    uint64_t room_ms = (ceiling_ - used) / kFastestGrowthPerMs;
+    changed_.wait_for(lock,
+                      std::chrono::milliseconds(std::clamp<uint64_t>(room_ms, 1, kLongestSleepMs)));
+  }
+}
+
+}  // namespace sealrun

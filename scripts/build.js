@@ -1,0 +1,79 @@
+// Builds whatever is stale: the addon into prebuilds/, the JavaScript into dist/.
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import * as fs from "node:fs";
+import { buildSync } from "esbuild";
+import { addonId } from "../native/addon-id.js";
+
+process.chdir(`${import.meta.dirname}/..`);
+const manifest = JSON.parse(fs.readFileSync("package.json", "utf8"));
+
+// Tools write to stderr, since `npm pack --json` runs this script and owns stdout.
+const run = (command, ...args) => execFileSync(command, args, { stdio: ["ignore", 2, 2] });
+const remove = (path) => fs.rmSync(path, { recursive: true, force: true });
+
+function digestOf(patterns) {
+  const digest = createHash("sha256");
+  for (const path of fs.globSync(patterns, { exclude: ["src/generated"] }).toSorted()) {
+    digest.update(path).update(fs.readFileSync(path));
+  }
+  return digest.digest("hex").slice(0, 16);
+}
+
+function whenStale(output, id, build) {
+  const stamp = `.cache/stamps/${output.replaceAll("/", "_")}`;
+  if (fs.existsSync(output) && fs.existsSync(stamp) && fs.readFileSync(stamp, "utf8") === id) return;
+  remove(stamp);
+  build();
+  fs.mkdirSync(".cache/stamps", { recursive: true });
+  fs.writeFileSync(stamp, id);
+}
+
+function buildAddon() {
+  process.env.JOBS ??= "max";
+  process.env.npm_config_loglevel = "warn";
+  run("prebuildify", "--no-napi", "--strip", "--tag-libc", "--target", process.versions.node);
+  // node-gyp-build would prefer anything left here, whichever Node it was built for.
+  remove("build");
+}
+
+function buildJavaScript(buildId) {
+  remove("dist");
+  remove("src/generated");
+  fs.mkdirSync("src/generated");
+  const constants = { VERSION: manifest.version, BUILD_ID: buildId, ADDON_ID: addonId };
+  const declare = ([name, value]) => `export const ${name}: string = "${value}";\n`;
+  fs.writeFileSync("src/generated/build.ts", Object.entries(constants).map(declare).join(""));
+  run("tsc");
+
+  // An isolate loads no modules, so the guest is one script. The worker is one file to start fast.
+  const guest = buildSync({
+    entryPoints: ["dist/worker/guest/main.js"],
+    bundle: true,
+    format: "iife",
+    globalName: "guest",
+    minify: true,
+    write: false,
+  });
+  const script = `(() => { "use strict"; ${guest.outputFiles[0].text}; return guest.install; })()`;
+  fs.writeFileSync("dist/worker/guest-script.js", script);
+  buildSync({
+    entryPoints: ["dist/worker/main.js"],
+    bundle: true,
+    format: "esm",
+    platform: "node",
+    packages: "external",
+    outfile: "dist/worker/main.js",
+    allowOverwrite: true,
+  });
+  for (const executable of Object.values(manifest.bin)) fs.chmodSync(executable, 0o755);
+}
+
+const { platform, arch, versions } = process;
+const libc = platform === "linux" && fs.existsSync("/etc/alpine-release") ? "musl" : "glibc";
+const addon = `prebuilds/${platform}-${arch}/sealrun.abi${versions.modules}.${libc}.node`;
+whenStale(addon, addonId + digestOf(["binding.gyp"]), buildAddon);
+
+const inputs = ["src/**/*.ts", "native/*", "package.json", "tsconfig.json", "scripts/build.js"];
+const buildId = digestOf(inputs);
+whenStale("dist", buildId, () => buildJavaScript(buildId));

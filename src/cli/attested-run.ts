@@ -1,0 +1,43 @@
+// What every command that runs a reference does around the run itself.
+import type { Settings } from "../config/settings.js";
+import { attest, type Attestation } from "../contract/attestation.js";
+import type { OutputItem } from "../contract/cell.js";
+import { SealrunError } from "../contract/errors.js";
+import { requestedSha256 } from "../contract/reference.js";
+import type { AttestedResult, RunOptions } from "../contract/session.js";
+import { consoleRunOptions, printAttested } from "./console-run.js";
+import { openEvidenceFile } from "./evidence-file.js";
+import { reportError, statusOfCategory } from "./exit.js";
+import type { RunFlags } from "./flags.js";
+import { readReferenceText } from "./input.js";
+import { settingsFrom } from "./settings.js";
+
+type Runner = (
+  reference: string,
+  settings: Settings,
+  options: RunOptions & { signal: AbortSignal },
+) => Promise<AttestedResult>;
+
+/** Returns the exit status. */
+export async function attestedRun(referencePath: string, flags: RunFlags, run: Runner): Promise<number> {
+  const record = openEvidenceFile(flags.attestation, [referencePath, flags.tools, flags.config]);
+  const settings = await settingsFrom(flags);
+  let reference = "";
+  const finish = (output: OutputItem[], attestation: Attestation | null): void => {
+    record({ requestedSha256: requestedSha256(reference), attestation });
+    printAttested(output, attestation, flags.json);
+  };
+
+  try {
+    reference = await readReferenceText(referencePath);
+    const { output, attestation } = await run(reference, settings, consoleRunOptions(flags.json));
+    finish(output, attestation);
+    return statusOfCategory(attestation.category);
+  } catch (error) {
+    const code = error instanceof SealrunError ? error.code : undefined;
+    const status = reportError(error);
+    if (code === "invalid_request") finish([], attest(code, 0));
+    if (code === "outcome_unknown") finish([], null);
+    return status;
+  }
+}

@@ -1,0 +1,63 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { messageOf } from "../../contract/errors.js";
+import type { RunResult } from "../../contract/session.js";
+import { createRuntime } from "../../runtime/runtime.js";
+import { addon } from "../../source/addon.js";
+import { pin } from "../../source/pin.js";
+import { Exit } from "../exit.js";
+
+const PROGRAM = "text(await tools.double(21));";
+const options = { tools: { double: (input: unknown) => Number(input) * 2 }, limits: { timeoutMs: 20_000 } };
+
+function requireAnswer({ output: [item], error }: RunResult): void {
+  if (item?.type !== "text" || item.text !== "42") throw new Error(error ?? "the answer is wrong");
+}
+
+async function checkRawCell(): Promise<string> {
+  await using runtime = createRuntime(options);
+  requireAnswer(await runtime.runRaw(PROGRAM));
+  return "ran and called a tool";
+}
+
+async function checkReference(): Promise<string> {
+  const root = mkdtempSync(join(tmpdir(), "sealrun-doctor-"));
+  using cleanUp = new DisposableStack();
+  cleanUp.defer(() => rmSync(root, { recursive: true }));
+  const file = join(root, "check.mjs");
+  writeFileSync(file, PROGRAM, { mode: 0o600 });
+  const reference = await pin(file, { root });
+  await using runtime = createRuntime({ ...options, root });
+  requireAnswer(await runtime.run(reference));
+  writeFileSync(file, PROGRAM.replace("21", "22"));
+  const { category } = await runtime.run(reference);
+  if (category !== "digest_mismatch") throw new Error(`a changed file gave ${category}`);
+  return "ran a pinned file, and refused it once changed";
+}
+
+const CHECKS: [name: string, check: () => string | Promise<string>, fix: string][] = [
+  ["addon", () => addon().path, "building it needs Python 3, make and a C++20 compiler"],
+  [
+    "cell",
+    checkRawCell,
+    `isolated-vm ships builds for Node 24 and 26; use one, or run "npm rebuild isolated-vm"`,
+  ],
+  ["reference", checkReference, "point TMPDIR at a writable directory on a local file system"],
+];
+
+export default async function (): Promise<number> {
+  const report = (status: string, name: string, detail: string): void =>
+    console.log(`${status.padEnd(6)}${name.padEnd(13)}${detail}`);
+  report("ok", "node", `${process.versions.node} on ${process.platform}-${process.arch}`);
+  for (const [name, check, fix] of CHECKS) {
+    try {
+      report("ok", name, await check());
+    } catch (error) {
+      report("FAIL", name, messageOf(error));
+      report("", "fix", fix);
+      return Exit.failed;
+    }
+  }
+  return Exit.completed;
+}

@@ -1,0 +1,29 @@
+import { openSync, statSync, writeFileSync } from "node:fs";
+import { messageOf } from "../contract/errors.js";
+import { type Evidence, evidenceLine } from "../contract/evidence.js";
+import { UsageError } from "./exit.js";
+
+function isSameFile(a: string, b: string): boolean {
+  const [first, second] = [a, b].map((path) => statSync(path, { throwIfNoEntry: false }));
+  return first !== undefined && first.dev === second?.dev && first.ino === second.ino;
+}
+
+/**
+ * Empties the file now, so that a run which is killed cannot leave an older success there, and
+ * returns the function that records this run.
+ */
+export function openEvidenceFile(
+  path: string | undefined,
+  inputs: (string | undefined)[],
+): (evidence: Evidence) => void {
+  if (path === undefined) return () => {};
+  try {
+    if (inputs.some((input) => input !== undefined && isSameFile(path, input))) {
+      throw new Error("it is one of this run's inputs");
+    }
+    const file = openSync(path, "w");
+    return (evidence) => writeFileSync(file, evidenceLine(evidence));
+  } catch (error) {
+    throw new UsageError(`cannot write the attestation to ${path} (${messageOf(error)})`);
+  }
+}

@@ -1,0 +1,85 @@
+// The flags that commands share. Each is a setting of src/config/, which checks its value.
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { DEFAULT_LIMITS, type Limits } from "../config/limits.js";
+
+export const CELL_LIMIT_FLAGS = {
+  timeoutMs: "wall time of a cell",
+  cpuMs: "time that a cell spends computing",
+  memoryMb: "memory of a cell",
+  sourceBytes: "size of a program",
+  outputBytes: "size of a cell's output and notifications",
+  outputItems: "number of a cell's output items and notifications",
+  toolInputBytes: "size of the inputs of a cell's open tool calls",
+  toolResultBytes: "size of one tool result",
+  toolCalls: "number of a cell's tool calls",
+  openToolCalls: "number of a session's unanswered tool calls",
+  timers: "number of a cell's pending timers",
+  storeBytes: "size of a session's store",
+} satisfies Partial<Record<keyof Limits, string>>;
+
+export interface SettingsFlags extends Partial<Limits> {
+  config?: string;
+  root?: string;
+  referenceOnly?: boolean;
+  allowEval?: boolean;
+  allowOwner?: number[];
+  allowGroupWrite?: boolean;
+  refusePortable?: boolean;
+}
+
+export interface RunFlags extends SettingsFlags {
+  json?: boolean;
+  attestation?: string;
+  tools?: string;
+  store?: [key: string, value: unknown][];
+}
+
+export function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
+  return Number(text);
+}
+
+export function repeatable<Value>(parse: (text: string) => Value) {
+  return (text: string, earlier: Value[] = []): Value[] => [...earlier, parse(text)];
+}
+
+function storeEntry(text: string): [string, unknown] {
+  const equals = text.indexOf("=");
+  if (equals < 0) throw new InvalidArgumentError("It must have the form KEY=JSON.");
+  try {
+    return [text.slice(0, equals), JSON.parse(text.slice(equals + 1))];
+  } catch {
+    throw new InvalidArgumentError(`Its value is not JSON. A string needs quotes: name='"Ada"'.`);
+  }
+}
+
+export function addLimitFlags(command: Command, flags: Partial<Record<keyof Limits, string>>): Command {
+  const defaults: Partial<Record<string, number>> = DEFAULT_LIMITS;
+  for (const [name, meaning] of Object.entries(flags)) {
+    const flag = `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)} <n>`;
+    const option = new Option(flag, `${meaning} (default: ${defaults[name] ?? "none"})`);
+    command.addOption(option.argParser(wholeNumber).helpGroup("Limits:"));
+  }
+  return command;
+}
+
+export function addSourceFlags(command: Command): Command {
+  return command
+    .option("--root <dir>", "the directory that references are resolved beneath")
+    .option("--config <file>", "a TOML file of settings; flags win over it")
+    .option("--allow-owner <uid>", "a user who may own a file (default: you and root)", repeatable(wholeNumber))
+    .option("--allow-group-write", "accept a file that its group can write")
+    .option("--refuse-portable", "refuse references without a file identity");
+}
+
+export function addCellFlags(command: Command): Command {
+  addSourceFlags(command).option("--allow-eval", "let programs use eval and Function");
+  return addLimitFlags(command, CELL_LIMIT_FLAGS);
+}
+
+export function addRunFlags(command: Command): Command {
+  command
+    .option("--json", "print one JSON object at the end")
+    .option("--store <key=json>", "a value for load(key); repeatable", repeatable(storeEntry));
+  return addCellFlags(command);
+}

@@ -1,0 +1,49 @@
+// The files that an operator names on the command line.
+import { createReadStream } from "node:fs";
+import { messageOf, SealrunError } from "../contract/errors.js";
+import { MAX_REFERENCE_LENGTH } from "../contract/reference.js";
+import { UsageError } from "./exit.js";
+
+/** Reads a file, or stdin for `-`. Stops soon after `maxBytes`, and leaves the refusal to others. */
+async function readBytes(path: string, maxBytes: number): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let total = 0;
+  try {
+    const stream: AsyncIterable<Buffer> = path === "-" ? process.stdin : createReadStream(path);
+    for await (const chunk of stream) {
+      chunks.push(chunk);
+      if ((total += chunk.length) > maxBytes) break;
+    }
+  } catch (error) {
+    throw new UsageError(`cannot read ${path} (${messageOf(error)})`);
+  }
+  return Buffer.concat(chunks);
+}
+
+/** Strict, and keeps a BOM: source is never normalised. */
+function decodeUtf8(bytes: Buffer): string | undefined {
+  try {
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
+  } catch {
+    return undefined;
+  }
+}
+
+export async function readReferenceText(path: string): Promise<string> {
+  const bytes = await readBytes(path, MAX_REFERENCE_LENGTH);
+  const isTooLong = bytes.length > MAX_REFERENCE_LENGTH;
+  const text = isTooLong ? undefined : decodeUtf8(bytes);
+  if (text !== undefined) return text;
+  const cause = isTooLong ? `is longer than ${MAX_REFERENCE_LENGTH} bytes` : "is not saved as UTF-8";
+  throw new SealrunError("invalid_request", `the reference is malformed: it ${cause}`);
+}
+
+export async function readSource(path: string, maxBytes: number): Promise<string> {
+  const bytes = await readBytes(path, maxBytes);
+  if (bytes.length > maxBytes) {
+    throw new SealrunError("limit_exceeded", `${path} is past the source limit of ${maxBytes} bytes`);
+  }
+  const source = decodeUtf8(bytes);
+  if (source === undefined) throw new SealrunError("invalid_encoding", `${path} is not UTF-8`);
+  return source;
+}

@@ -1,0 +1,53 @@
+import { Command } from "commander";
+import { VERSION } from "../generated/build.js";
+import { lazily, runProgram } from "./action.js";
+import { addLimitFlags, addRunFlags, addSourceFlags, CELL_LIMIT_FLAGS } from "./flags.js";
+
+const REFERENCE = ["<ref>", "a file that holds a reference, or - for stdin"] as const;
+const TOOLS = ["--tools <module>", "a JavaScript module whose exports are the tools"] as const;
+const ATTESTATION = ["--attestation <file>", "write the run's evidence line here"] as const;
+
+const program = new Command("sealrun")
+  .description("Run reviewed JavaScript by reference, and attest what was parsed.")
+  .version(VERSION)
+  .showHelpAfterError("(add --help for usage)")
+  .exitOverride();
+
+function sourceCommand(name: string): Command {
+  const { sourceBytes } = CELL_LIMIT_FLAGS;
+  return addLimitFlags(addSourceFlags(program.command(name)), { sourceBytes });
+}
+
+sourceCommand("pin")
+  .description("print the reference to a reviewed file")
+  .argument("<file>", "a path that lies beneath the root")
+  .option("--sha256 <hex>", "refuse any other content")
+  .option("--portable", "fit any copy of the file, on any host")
+  .action(lazily(() => import("./commands/pin.js")));
+
+sourceCommand("verify")
+  .description("authenticate a reference without running it, and explain a refusal")
+  .argument(...REFERENCE)
+  .action(lazily(() => import("./commands/verify.js")));
+
+addRunFlags(program.command("run"))
+  .description("run a reference: output on stdout, the attestation on stderr")
+  .argument(...REFERENCE)
+  .option(...ATTESTATION)
+  .option(...TOOLS)
+  .action(lazily(() => import("./commands/run.js")));
+
+addRunFlags(program.command("exec"))
+  .description("run source that is not pinned yet, with full error text and no attestation")
+  .argument("<file>", "a JavaScript module, or - for stdin")
+  .option(...TOOLS)
+  .action(lazily(() => import("./commands/exec.js")));
+
+program
+  .command("doctor")
+  .description("check Node, the addon and a real cell")
+  .action(lazily(() => import("./commands/doctor.js")));
+
+export function main(args: string[]): Promise<never> {
+  return runProgram(program, args);
+}

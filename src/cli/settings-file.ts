@@ -1,0 +1,17 @@
+import { readFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { parse } from "smol-toml";
+import { resolveSettings, type Settings } from "../config/settings.js";
+import { messageOf } from "../contract/errors.js";
+import { UsageError } from "./exit.js";
+
+/** A path in the file is relative to the file. */
+export function readSettingsFile(path: string): Settings {
+  try {
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
+    const settings = resolveSettings(parse(text));
+    return { ...settings, root: settings.root && resolve(dirname(path), settings.root) };
+  } catch (error) {
+    throw new UsageError(`${path}: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,35 @@
+import { LimitsSchema } from "../config/limits.js";
+import { resolveSettings, type Settings } from "../config/settings.js";
+import { UsageError } from "./exit.js";
+import type { SettingsFlags } from "./flags.js";
+
+function given<Fields extends object>(fields: Fields): Partial<Fields> {
+  const copy: Partial<Fields> = { ...fields };
+  for (const name in copy) if (copy[name] === undefined) delete copy[name];
+  return copy;
+}
+
+/** The settings file, if any, with the flags laid over it. */
+export async function settingsFrom(flags: SettingsFlags): Promise<Settings> {
+  const base =
+    flags.config === undefined
+      ? resolveSettings({})
+      : (await import("./settings-file.js")).readSettingsFile(flags.config);
+  const limits = Object.entries(flags).filter(([name]) => name in LimitsSchema.entries);
+  const policy = given({
+    allowedOwners: flags.allowOwner,
+    allowGroupWrite: flags.allowGroupWrite,
+    allowPortable: flags.refusePortable ? false : undefined,
+  });
+  return resolveSettings({
+    ...base,
+    ...given({ root: flags.root, referenceOnly: flags.referenceOnly, allowEval: flags.allowEval }),
+    policy: { ...base.policy, ...policy },
+    limits: { ...base.limits, ...Object.fromEntries(limits) },
+  });
+}
+
+export function requireRoot({ root }: Settings): string {
+  if (root === undefined) throw new UsageError("--root DIR is required");
+  return root;
+}

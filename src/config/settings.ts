@@ -1,0 +1,59 @@
+// The one closed schema of settings, shared by the library, the flags and the settings file.
+import * as v from "valibot";
+import { SealrunError } from "../contract/errors.js";
+import { describeIssue, integerBetween } from "../contract/schema.js";
+import { combineLimits, DEFAULT_LIMITS, type Limits, LimitsSchema } from "./limits.js";
+
+/** Which files a host accepts, whatever a reference says. */
+export interface Policy {
+  /** User ids that may own a file. The default is this process's own, and root. */
+  allowedOwners: number[];
+  allowGroupWrite: boolean;
+  /** Whether to accept `"identity": "host-policy"`. The default is true. */
+  allowPortable: boolean;
+}
+
+export interface SettingsInput {
+  /** The directory that references are resolved beneath. Without it they are `unavailable`. */
+  root?: string | undefined;
+  /** Refuse raw sessions. */
+  referenceOnly?: boolean | undefined;
+  /** Let reference cells use `eval` and `Function`. */
+  allowEval?: boolean | undefined;
+  policy?: Partial<Policy> | undefined;
+  limits?: Partial<Limits> | undefined;
+}
+
+const flag = (fallback: boolean) => v.optional(v.boolean("must be true or false"), fallback);
+
+const SettingsSchema = v.strictObject({
+  root: v.optional(v.pipe(v.string(), v.nonEmpty("must not be empty"))),
+  referenceOnly: flag(false),
+  allowEval: flag(false),
+  policy: v.optional(
+    v.strictObject({
+      allowedOwners: v.optional(v.array(integerBetween(0, 2 ** 32 - 1)), () => [
+        ...new Set([process.geteuid?.() ?? 0, 0]),
+      ]),
+      allowGroupWrite: flag(false),
+      allowPortable: flag(true),
+    }),
+    {},
+  ),
+  limits: v.pipe(
+    v.optional(LimitsSchema, {}),
+    v.transform((wanted) => combineLimits(DEFAULT_LIMITS, wanted, (_base, value) => value)),
+  ),
+} satisfies Record<keyof SettingsInput, unknown>);
+
+export type Settings = v.InferOutput<typeof SettingsSchema>;
+
+export function checkSettings<Output>(schema: v.GenericSchema<unknown, Output>, input: unknown) {
+  const result = v.safeParse(schema, input);
+  if (result.success) return result.output;
+  throw new SealrunError("invalid_settings", `invalid settings: ${describeIssue(result.issues)}`);
+}
+
+export function resolveSettings(input: unknown): Settings {
+  return checkSettings(SettingsSchema, input);
+}

@@ -1,0 +1,62 @@
+import type { CellDelegate, Outcome, SessionBackend } from "./cell.js";
+import { ToolRunner, type Tools } from "./tools.js";
+
+export interface CellOptions {
+  /** Replaces the session's tools for this cell. */
+  tools?: Tools | undefined;
+  /** Terminates the cell, which then ends as `cancelled`. */
+  signal?: AbortSignal | undefined;
+  /** Hears the program's `notify()`. */
+  onNotification?: (text: string) => void;
+}
+
+/** One cell's side of the user's callbacks. The first of them to throw terminates the cell. */
+export class CellControl implements CellDelegate {
+  readonly tools: ToolRunner;
+  termination: Promise<Outcome> | undefined;
+  failure: { error: unknown } | undefined;
+  readonly #backend: SessionBackend;
+  readonly #options: CellOptions;
+  #cellId: string | undefined;
+
+  constructor(backend: SessionBackend, tools: Tools, options: CellOptions) {
+    this.tools = new ToolRunner(options.tools ?? tools);
+    this.#backend = backend;
+    this.#options = options;
+  }
+
+  callTool: CellDelegate["callTool"] = (call) => void this.tools.call(call);
+  cancelTool: CellDelegate["cancelTool"] = (call) => this.tools.cancel(call);
+
+  started(cellId: string): void {
+    this.#cellId = cellId;
+    const { signal } = this.#options;
+    if (signal?.aborted) this.#terminate();
+    else signal?.addEventListener("abort", this.#terminate);
+  }
+
+  notify(text: string): void {
+    this.guard(() => this.#options.onNotification?.(text));
+  }
+
+  closed(): void {
+    this.#options.signal?.removeEventListener("abort", this.#terminate);
+  }
+
+  guard(callback: () => void): void {
+    if (this.failure) return;
+    try {
+      callback();
+    } catch (error) {
+      this.failure = { error };
+      this.#terminate();
+    }
+  }
+
+  readonly #terminate = (): void => {
+    if (this.#cellId === undefined) return;
+    this.termination ??= this.#backend.terminate(this.#cellId);
+    this.termination.catch(() => {}); // The cell's observer meets the same failure.
+  };
+}
+

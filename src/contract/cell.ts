@@ -1,0 +1,85 @@
+// What a session is underneath: the operations that the local runtime and every remote host share.
+// Payloads stay JSON text here, so nothing between the wire and the isolate re-encodes them.
+import type { Attestation, Category } from "./attestation.js";
+
+export type Mode = "raw" | "reference";
+
+export const IMAGE_DETAILS = ["auto", "low", "high", "original"] as const;
+
+export type OutputItem =
+  | { type: "text"; text: string }
+  | { type: "image"; url: string; detail: (typeof IMAGE_DETAILS)[number] }
+  | { type: "audio"; url: string };
+
+interface Observed {
+  cellId: string;
+  /** What the cell has emitted since the previous outcome. */
+  output: OutputItem[];
+}
+
+export interface Ending {
+  category: Category;
+  /** Present unless the category is `completed`. For a reference it is the category. */
+  error?: string;
+  /** Present for a reference. */
+  attestation?: Attestation;
+}
+
+/** What one observation of a cell saw. A `missing` cell never existed, or was already collected. */
+export type Outcome =
+  | (Observed & { state: "yielded" | "missing" })
+  | (Observed & { state: "ended" } & Ending);
+
+export interface ToolSpec {
+  /** The name under `tools`, before it is made an identifier. */
+  name: string;
+  description: string;
+  signature?: string;
+  /** Opaque to the runtime: how a wire protocol identifies the tool. */
+  wireName: { name: string; namespace?: string | undefined };
+  kind: "function" | "freeform";
+}
+
+export interface ToolCall {
+  /** Counted from 1 in each cell. */
+  readonly id: number;
+  readonly tool: ToolSpec;
+  readonly inputJson: string | undefined;
+  /** Whichever of these comes first counts. Both do nothing after cancellation. */
+  resolve(resultJson: string, isMcpResult?: boolean): void;
+  reject(message: string): void;
+}
+
+/** Hears from one cell. `started` comes first and `closed` last. No method may throw. */
+export interface CellDelegate {
+  started(cellId: string): void;
+  callTool(call: ToolCall): void;
+  cancelTool(call: ToolCall): void;
+  notify(text: string): void;
+  closed(): void;
+}
+
+export interface Patience {
+  /** How long to observe before yielding. */
+  yieldMs: number;
+  /** Yield soon after there is output. */
+  isStreaming?: boolean;
+}
+
+export interface CellRequest extends Patience {
+  /** Source text in a raw session, a reference's JSON text in a reference session. */
+  program: string;
+  tools: readonly ToolSpec[];
+}
+
+export interface SessionBackend {
+  readonly mode: Mode;
+  execute(request: CellRequest, delegate: CellDelegate): Promise<Outcome>;
+  wait(cellId: string, patience: Patience): Promise<Outcome>;
+  terminate(cellId: string): Promise<Outcome>;
+  close(): Promise<void>;
+}
+
+export function missingCell(cellId: string): Outcome {
+  return { state: "missing", cellId, output: [] };
+}

@@ -1,0 +1,27 @@
+import * as v from "valibot";
+
+/** One sentence on the first way in which a value missed its schema. */
+export function describeIssue([issue]: [v.BaseIssue<unknown>, ...v.BaseIssue<unknown>[]]): string {
+  const cause = deepestCause(issue);
+  if (cause.field === "") return cause.issue.message;
+  if (cause.issue.expected === "never") return `"${cause.field}" is not a known key`;
+  if (cause.issue.received === "undefined") return `"${cause.field}" is missing`;
+  return `"${cause.field}": ${cause.issue.message}`;
+}
+
+/** A union fails once for each option. The option that got furthest is the one that was meant. */
+function deepestCause(issue: v.BaseIssue<unknown>): { field: string; issue: v.BaseIssue<unknown> } {
+  const inner = issue.issues?.find((each) => each.path !== undefined);
+  const field = [v.getDotPath(issue), inner && v.getDotPath(inner)].filter(Boolean).join(".");
+  return { field, issue: inner ?? issue };
+}
+
+export function integerBetween(least: number, most: number) {
+  const message = `must be a whole number from ${least} to ${most}`;
+  return v.pipe(
+    v.number(message),
+    v.integer(message),
+    v.minValue(least, message),
+    v.maxValue(most, message),
+  );
+}

@@ -1,0 +1,130 @@
+// The session that the library's users hold, the same over the local runtime and a remote host.
+import { attest, type Attestation } from "./attestation.js";
+import { CellControl, type CellOptions } from "./cell-control.js";
+import type { Ending, Outcome, OutputItem, Patience, SessionBackend } from "./cell.js";
+import { SealrunError } from "./errors.js";
+import { referenceText, type SourceReference } from "./reference.js";
+import type { Tools } from "./tools.js";
+
+export interface RunOptions extends CellOptions {
+  /** Hears each item as it comes. The result holds them all as well. */
+  onOutput?: (item: OutputItem) => void;
+}
+
+export interface WaitOptions {
+  /** How long to observe before the outcome is `yielded`. The default is 10,000. */
+  yieldMs?: number;
+}
+
+export interface RunResult extends Ending {
+  output: OutputItem[];
+}
+
+export interface AttestedResult extends RunResult {
+  attestation: Attestation;
+}
+
+/** Cells that share a store. Every cell has a fresh isolate. */
+export interface Session<Program, Result extends RunResult> extends AsyncDisposable {
+  /** Runs a cell to its end. */
+  run(program: Program, options?: RunOptions): Promise<Result>;
+  /** Starts a cell, and observes it until it ends or yields. */
+  execute(program: Program, options?: CellOptions & WaitOptions): Promise<Outcome>;
+  /** Observes a cell that has yielded. A cell has one observer at a time. */
+  wait(cellId: string, options?: WaitOptions): Promise<Outcome>;
+  terminate(cellId: string): Promise<Outcome>;
+  /** Terminates every cell. */
+  close(): Promise<void>;
+}
+
+export type RawSession = Session<string, RunResult>;
+/** Takes a reference, or its JSON text. */
+export type ReferenceSession = Session<SourceReference | string, AttestedResult>;
+
+const DEFAULT_YIELD_MS = 10_000;
+
+/** `Result` is `AttestedResult` over a reference backend, whose every ending is attested. */
+export class BackedSession<Result extends RunResult> implements Session<SourceReference | string, Result> {
+  readonly #backend: SessionBackend;
+  readonly #tools: Tools;
+
+  constructor(backend: SessionBackend, tools: Tools) {
+    this.#backend = backend;
+    this.#tools = tools;
+  }
+
+  run(program: SourceReference | string, options: RunOptions = {}): Promise<Result> {
+    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- see the class's comment
+    return this.#run(program, options) as Promise<Result>;
+  }
+
+  async #run(program: SourceReference | string, options: RunOptions): Promise<RunResult> {
+    if (options.signal?.aborted) return this.#cancelledBeforeStart();
+    const control = new CellControl(this.#backend, this.#tools, options);
+    const patience = { yieldMs: Infinity, isStreaming: options.onOutput !== undefined };
+    const output: OutputItem[] = [];
+    let outcome = await this.#start(program, patience, control);
+    for (;;) {
+      // A termination that fell between two observations has collected the cell.
+      if (outcome.state === "missing" && control.termination) outcome = await control.termination;
+      for (const item of outcome.output) {
+        output.push(item);
+        control.guard(() => options.onOutput?.(item));
+      }
+      if (outcome.state !== "yielded") break;
+      outcome = await this.#backend.wait(outcome.cellId, patience);
+    }
+    if (control.failure) throw control.failure.error;
+    if (outcome.state !== "ended") {
+      throw new SealrunError("outcome_unknown", "the cell's result was collected elsewhere");
+    }
+    const { state: _state, cellId: _cellId, ...ending } = outcome;
+    return { ...ending, output };
+  }
+
+  async execute(
+    program: SourceReference | string,
+    options: CellOptions & WaitOptions = {},
+  ): Promise<Outcome> {
+    options.signal?.throwIfAborted();
+    const control = new CellControl(this.#backend, this.#tools, options);
+    const outcome = await this.#start(program, patienceOf(options), control);
+    if (control.failure) throw control.failure.error;
+    return outcome;
+  }
+
+  async wait(cellId: string, options: WaitOptions = {}): Promise<Outcome> {
+    return this.#backend.wait(cellId, patienceOf(options));
+  }
+
+  terminate(cellId: string): Promise<Outcome> {
+    return this.#backend.terminate(cellId);
+  }
+
+  close(): Promise<void> {
+    return this.#backend.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #start(program: SourceReference | string, patience: Patience, control: CellControl) {
+    if (this.#backend.mode === "raw" && typeof program !== "string") {
+      throw new TypeError("a raw session runs source text; open a reference session for this");
+    }
+    const request = { ...patience, program: referenceText(program), tools: control.tools.specs };
+    return this.#backend.execute(request, control);
+  }
+
+  #cancelledBeforeStart(): RunResult {
+    const result: RunResult = { category: "cancelled", error: "cancelled", output: [] };
+    if (this.#backend.mode === "reference") result.attestation = attest("cancelled", 0);
+    return result;
+  }
+}
+
+function patienceOf({ yieldMs = DEFAULT_YIELD_MS }: WaitOptions): Patience {
+  if (!(yieldMs >= 0)) throw new RangeError("yieldMs must be zero or more");
+  return { yieldMs };
+}

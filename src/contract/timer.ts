@@ -1,0 +1,15 @@
+const LONGEST_NODE_DELAY_MS = 2 ** 31 - 1;
+
+/** `setTimeout` for any delay: Node's own fires at once past 2^31 ms. Returns its canceller. */
+export function startTimer(delayMs: number, callback: () => void): () => void {
+  if (delayMs === Infinity) return () => {};
+  let timer: NodeJS.Timeout;
+  const arm = (leftMs: number): void => {
+    timer =
+      leftMs > LONGEST_NODE_DELAY_MS
+        ? setTimeout(arm, LONGEST_NODE_DELAY_MS, leftMs - LONGEST_NODE_DELAY_MS)
+        : setTimeout(callback, leftMs);
+  };
+  arm(Math.max(delayMs, 0));
+  return () => clearTimeout(timer);
+}

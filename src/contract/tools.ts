@@ -1,0 +1,64 @@
+// Tools as the library's users write them, and their bridge to a cell's calls.
+import type { ToolCall, ToolSpec } from "./cell.js";
+import { messageOf } from "./errors.js";
+
+export interface ToolContext {
+  /** Aborts if the cell ends before the tool has answered. */
+  readonly signal: AbortSignal;
+}
+
+export interface ToolDefinition {
+  /** Shown to the program in `ALL_TOOLS`. */
+  description?: string;
+  /**
+   * The input comes from the program, as JSON, and is not validated. The result goes back as JSON.
+   * A throw rejects the program's call with the error's message.
+   */
+  run(input: unknown, context: ToolContext): unknown;
+}
+
+export type Tools = Readonly<Record<string, ToolDefinition["run"] | ToolDefinition>>;
+
+/** Runs the calls of one cell. */
+export class ToolRunner {
+  readonly specs: ToolSpec[] = [];
+  readonly #definitions = new Map<ToolSpec, ToolDefinition>();
+  readonly #running = new Map<ToolCall, AbortController>();
+
+  constructor(tools: Tools) {
+    for (const [name, tool] of Object.entries(tools)) {
+      const definition = typeof tool === "function" ? { run: tool } : tool;
+      if (typeof definition?.run !== "function") {
+        throw new TypeError(`tool "${name}" must be a function, or an object with a run function`);
+      }
+      const description = definition.description ?? "";
+      const spec: ToolSpec = { name, description, wireName: { name }, kind: "function" };
+      this.specs.push(spec);
+      this.#definitions.set(spec, definition);
+    }
+  }
+
+  async call(call: ToolCall): Promise<void> {
+    const controller = new AbortController();
+    this.#running.set(call, controller);
+    // Node makes the signal on first use, which costs more than the rest of a quick call.
+    const context = {
+      get signal() {
+        return controller.signal;
+      },
+    };
+    try {
+      const input: unknown = call.inputJson === undefined ? undefined : JSON.parse(call.inputJson);
+      const result = await this.#definitions.get(call.tool)?.run(input, context);
+      call.resolve(JSON.stringify(result) ?? "null");
+    } catch (error) {
+      call.reject(messageOf(error));
+    } finally {
+      this.#running.delete(call);
+    }
+  }
+
+  cancel(call: ToolCall): void {
+    this.#running.get(call)?.abort();
+  }
+}

@@ -1,0 +1,216 @@
+// The one state machine of a cell, in either mode and behind any transport:
+//
+//   running -> [stopping] -> ended -> collected
+//
+// A cell is `stopping` only if it is a reference that was cut short before its worker reported the
+// parser's input. The attestation has to wait for the worker's word on that, or for its death.
+import type { CellLimits } from "../config/limits.js";
+import { attest, CATEGORIES, type ParserInput } from "../contract/attestation.js";
+import type { CellDelegate, Ending, Mode, Outcome, Patience, ToolSpec } from "../contract/cell.js";
+import { IMAGE_DETAILS } from "../contract/cell.js";
+import { startTimer } from "../contract/timer.js";
+import { FromWorker, type Message, ToWorker } from "../worker/messages.js";
+import type { Admission } from "./admission.js";
+import { audioItem } from "./audio.js";
+import type { Counters } from "./counters.js";
+import { isLimitName, limitEnding } from "./limit-endings.js";
+import { Observation } from "./observation.js";
+import { OpenCalls } from "./open-calls.js";
+import type { SessionStore, Transaction } from "./store.js";
+import { afterPendingInput } from "./worker-process.js";
+import type { Lease, Tenant } from "./worker.js";
+
+/** Short enough that a terminate is answered within 250 ms even if the worker has to be killed. */
+const WORKER_WORD_MS = 150;
+
+/** What the cells of one session share. */
+export interface CellHome {
+  readonly mode: Mode;
+  readonly limits: CellLimits;
+  readonly store: SessionStore;
+  readonly counters: Counters;
+  openCalls: number;
+  collected(cell: Cell): void;
+}
+
+type State =
+  | { name: "running" | "collected" }
+  | { name: "stopping" | "ended"; ending: Ending };
+
+export class Cell implements Tenant {
+  readonly id: string;
+  readonly session: CellHome;
+  readonly observation: Observation;
+  readonly #delegate: CellDelegate;
+  readonly #calls: OpenCalls;
+  readonly #transaction: Transaction;
+  readonly #began = performance.now();
+  #state: State = { name: "running" };
+  #admission: Admission | undefined;
+  #lease: Lease | undefined;
+  #parserInput: ParserInput | undefined;
+  #termination: PromiseWithResolvers<Outcome> | undefined;
+  #cancelDeadline: (() => void) | undefined;
+  #outputBytes = 0;
+  #outputItems = 0;
+
+  constructor(id: string, session: CellHome, tools: readonly ToolSpec[], delegate: CellDelegate) {
+    this.id = id;
+    this.session = session;
+    this.observation = new Observation(id);
+    this.#delegate = delegate;
+    this.#transaction = session.store.begin();
+    this.#calls = new OpenCalls({
+      tools,
+      delegate,
+      session,
+      limits: session.limits,
+      counters: session.counters,
+      send: (kind, number, text) => this.#lease?.send(kind, number, text),
+      exceed: (limit) => this.#exceed(limit),
+    });
+  }
+
+  get memoryMb(): number {
+    return this.session.limits.memoryMb;
+  }
+
+  begin(admission: Admission | Ending): void {
+    if (this.#state.name !== "running") return;
+    if ("category" in admission) return this.#end(admission);
+    const { timeoutMs = Infinity } = this.session.limits;
+    this.#cancelDeadline = startTimer(timeoutMs, () => this.#exceed("timeoutMs"));
+    this.#admission = admission;
+    admission.pool.place(this);
+  }
+
+  observe(patience: Patience): Promise<Outcome> {
+    const outcome = this.observation.begin(patience);
+    this.#collectIfWanted();
+    return outcome;
+  }
+
+  /** A cell that has already ended keeps its own ending. */
+  terminate(): Promise<Outcome> {
+    this.#termination ??= Promise.withResolvers();
+    this.#cutShort({ category: "cancelled", error: "cancelled" });
+    this.#collectIfWanted();
+    return this.#termination.promise;
+  }
+
+  placed(lease: Lease): void {
+    this.#lease = lease;
+    const { setupJson = "", source = "" } = this.#admission ?? {};
+    this.#admission = undefined;
+    lease.send(ToWorker.start, setupJson.length, setupJson + source);
+  }
+
+  receive(message: Message): void {
+    const { kind, number, text } = message;
+    const state = this.#state;
+    if (kind === FromWorker.parsing) this.#parserInput ??= { bytes: number, sha256: text };
+    if (state.name === "running") this.#obey(message);
+    else if (state.name === "stopping" && (kind === FromWorker.parsing || kind === FromWorker.ended)) {
+      this.#end(state.ending);
+    }
+  }
+
+  lost(reason: string, ranOutOfMemory: boolean): void {
+    if (this.#state.name === "stopping") this.#end(this.#state.ending);
+    else if (ranOutOfMemory) this.#end(limitEnding("memoryMb", this.session.limits));
+    else this.#end({ category: "host_failure", error: `the cell's worker failed: ${reason}` });
+  }
+
+  #obey(message: Message): void {
+    const { kind, number, text } = message;
+    switch (kind) {
+      case FromWorker.text:
+        if (this.#mayEmit(message)) this.observation.emit({ type: "text", text });
+        return;
+      case FromWorker.image: {
+        const detail = IMAGE_DETAILS[number] ?? "high";
+        if (this.#mayEmit(message)) this.observation.emit({ type: "image", url: text, detail });
+        return;
+      }
+      case FromWorker.audio:
+        if (this.#mayEmit(message)) this.observation.emit(audioItem(text));
+        return;
+      case FromWorker.notify:
+        if (this.#mayEmit(message)) this.#delegate.notify(text);
+        return;
+      case FromWorker.yield:
+        return this.observation.yield();
+      case FromWorker.call:
+        return this.#calls.open(message);
+      case FromWorker.store:
+        if (this.#transaction.write(text.slice(0, number), text.slice(number))) return;
+        return this.#exceed("storeBytes");
+      case FromWorker.load:
+        return this.#lease?.send(ToWorker.loaded, 0, this.#transaction.read(text) ?? "");
+      case FromWorker.ended:
+        return this.#finish(message);
+      case FromWorker.exceeded:
+        return isLimitName(text) ? this.#exceed(text) : undefined;
+      case FromWorker.outOfMemory:
+        return this.#exceed("memoryMb");
+      case FromWorker.released:
+        return this.lost("it dropped the cell", false);
+    }
+  }
+
+  #mayEmit({ textBytes }: Message): boolean {
+    const { outputBytes, outputItems } = this.session.limits;
+    if ((this.#outputBytes += textBytes) > outputBytes) this.#exceed("outputBytes");
+    else if (++this.#outputItems > outputItems) this.#exceed("outputItems");
+    return this.#state.name === "running";
+  }
+
+  /** The worker's own word that the cell is over. Only a program that ran to its end commits. */
+  #finish({ number, text }: Message): void {
+    const category = CATEGORIES[number] ?? "host_failure";
+    const ranToEnd = category === "completed" || category === "runtime_error";
+    if (ranToEnd && !this.#transaction.commit()) return this.#exceed("storeBytes");
+    if (category === "host_failure") return this.lost("it could not run the cell", false);
+    this.#end(category === "completed" ? { category } : { category, error: text });
+  }
+
+  #exceed(limit: keyof CellLimits): void {
+    this.#cutShort(limitEnding(limit, this.session.limits));
+  }
+
+  #cutShort(ending: Ending): void {
+    if (this.#state.name !== "running") return;
+    const lease = this.#lease;
+    this.#admission?.pool.withdraw(this);
+    lease?.stop();
+    if (!lease || this.session.mode === "raw" || this.#parserInput) return this.#end(ending);
+    this.#state = { name: "stopping", ending };
+    this.#cancelDeadline?.();
+    this.#cancelDeadline = afterPendingInput(WORKER_WORD_MS, () => lease.kill("it stopped answering"));
+  }
+
+  #end(ending: Ending): void {
+    if (this.#state.name !== "running" && this.#state.name !== "stopping") return;
+    this.#state = { name: "ended", ending: this.session.mode === "raw" ? ending : this.#attest(ending) };
+    this.#cancelDeadline?.();
+    this.#transaction.close();
+    this.#calls.cancelAll();
+    this.#collectIfWanted();
+  }
+
+  /** The only way out for a reference's ending. Its error text goes no further than here. */
+  #attest({ category }: Ending): Ending {
+    const attestation = attest(category, performance.now() - this.#began, this.#parserInput);
+    return category === "completed" ? { category, attestation } : { category, error: category, attestation };
+  }
+
+  #collectIfWanted(): void {
+    const state = this.#state;
+    if (state.name !== "ended" || !(this.observation.isObserved || this.#termination)) return;
+    this.#state = { name: "collected" };
+    const outcome = this.observation.end(state.ending);
+    this.#termination?.resolve(outcome);
+    this.session.collected(this);
+    this.#delegate.closed();
+  }
+}

@@ -1,0 +1,29 @@
+import type { CellLimits } from "../config/limits.js";
+import type { Ending } from "../contract/cell.js";
+
+const DESCRIPTIONS: Record<keyof CellLimits, [what: string, unit: string]> = {
+  timeoutMs: ["time", "ms"],
+  cpuMs: ["CPU time", "ms"],
+  memoryMb: ["memory", "MB"],
+  sourceBytes: ["source", "bytes"],
+  outputBytes: ["output", "bytes"],
+  outputItems: ["output", "items"],
+  toolInputBytes: ["tool input", "bytes"],
+  toolResultBytes: ["tool result", "bytes"],
+  toolCalls: ["tool call", "calls"],
+  openToolCalls: ["open tool call", "calls"],
+  timers: ["timer", "pending timers"],
+  storeBytes: ["store", "bytes"],
+};
+
+export function isLimitName(name: string): name is keyof CellLimits {
+  return Object.hasOwn(DESCRIPTIONS, name);
+}
+
+export function limitEnding(name: keyof CellLimits, limits: CellLimits): Ending {
+  const [what, unit] = DESCRIPTIONS[name];
+  return {
+    category: unit === "ms" ? "timed_out" : "limit_exceeded",
+    error: `the cell exceeded its ${what} limit of ${limits[name]} ${unit}`,
+  };
+}

@@ -1,0 +1,80 @@
+// One cell's tool calls, from the program's request to the answer or cancellation.
+import type { CellLimits } from "../config/limits.js";
+import type { CellDelegate, ToolCall, ToolSpec } from "../contract/cell.js";
+import { type Message, ToWorker } from "../worker/messages.js";
+import type { Counters } from "./counters.js";
+
+const TOO_MANY = "code-mode session has too many pending delegate calls";
+
+interface Context {
+  tools: readonly ToolSpec[];
+  limits: CellLimits;
+  delegate: CellDelegate;
+  counters: Counters;
+  /** Shared by the cells of a session. */
+  session: { openCalls: number };
+  send(kind: number, id: number, text: string): void;
+  exceed(limit: keyof CellLimits): void;
+}
+
+export class OpenCalls {
+  readonly #context: Context;
+  /** Each call's input size. */
+  readonly #open = new Map<ToolCall, number>();
+  #inputBytes = 0;
+  #lastId = 0;
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  open({ number, text, textBytes }: Message): void {
+    const context = this.#context;
+    const { limits, session } = context;
+    const id = ++this.#lastId;
+    const tool = context.tools[number];
+    if (!tool) throw new RangeError("it called a tool that does not exist");
+    if (id > limits.toolCalls) return context.exceed("toolCalls");
+    if (session.openCalls >= limits.openToolCalls) return context.send(ToWorker.toolError, id, TOO_MANY);
+    if (this.#inputBytes + textBytes > limits.toolInputBytes) return context.exceed("toolInputBytes");
+
+    const call: ToolCall = {
+      id,
+      tool,
+      inputJson: text === "" ? undefined : text,
+      resolve: (json, isMcpResult) =>
+        this.#answer(call, isMcpResult ? ToWorker.mcpResult : ToWorker.toolResult, json),
+      reject: (message) => this.#answer(call, ToWorker.toolError, message),
+    };
+    this.#open.set(call, textBytes);
+    this.#inputBytes += textBytes;
+    session.openCalls++;
+    context.counters.toolCalls++;
+    context.delegate.callTool(call);
+  }
+
+  cancelAll(): void {
+    for (const call of this.#open.keys()) {
+      this.#close(call);
+      this.#context.delegate.cancelTool(call);
+    }
+  }
+
+  #answer(call: ToolCall, kind: number, text: string): void {
+    if (!this.#close(call)) return;
+    const context = this.#context;
+    const bytes = Buffer.byteLength(text);
+    if (bytes > context.limits.toolResultBytes) context.exceed("toolResultBytes");
+    else if (bytes > context.limits.memoryMb * 2 ** 20) context.exceed("memoryMb");
+    else context.send(kind, call.id, text);
+  }
+
+  #close(call: ToolCall): boolean {
+    const inputBytes = this.#open.get(call);
+    if (inputBytes === undefined) return false;
+    this.#open.delete(call);
+    this.#inputBytes -= inputBytes;
+    this.#context.session.openCalls--;
+    return true;
+  }
+}

@@ -1,0 +1,74 @@
+// The library's face on the runtime.
+import type { CellLimits } from "../config/limits.js";
+import { resolveSettings, type SettingsInput } from "../config/settings.js";
+import type { Mode } from "../contract/cell.js";
+import type { SourceReference } from "../contract/reference.js";
+import type { AttestedResult, RawSession, ReferenceSession } from "../contract/session.js";
+import { BackedSession, type RunOptions, type RunResult } from "../contract/session.js";
+import type { Tools } from "../contract/tools.js";
+import type { Counters } from "./counters.js";
+import type { LocalSession } from "./local-session.js";
+import type { Store } from "./store.js";
+import { Supervisor } from "./supervisor.js";
+
+export interface RuntimeOptions extends SettingsInput {
+  /** The tools of every cell, unless its session or its own options give others. */
+  tools?: Tools | undefined;
+}
+
+export interface SessionOptions {
+  tools?: Tools | undefined;
+  /** The store's first entries. This is how a pinned program gets parameters: as data. */
+  store?: Readonly<Record<string, unknown>> | undefined;
+  /** Can narrow the runtime's limits, never widen them. */
+  limits?: Partial<CellLimits> | undefined;
+}
+
+export interface Runtime extends AsyncDisposable {
+  readonly counters: Counters;
+  /** Runs a reference, or its JSON text, in a session of its own. A refusal is a result too. */
+  run(reference: SourceReference | string, options?: SessionOptions & RunOptions): Promise<AttestedResult>;
+  /** Runs source text in a session of its own. Nothing is attested. */
+  runRaw(source: string, options?: SessionOptions & RunOptions): Promise<RunResult>;
+  openSession(options?: SessionOptions): ReferenceSession & { readonly store: Store };
+  openRawSession(options?: SessionOptions): RawSession & { readonly store: Store };
+  /** Terminates every cell and ends the workers. */
+  close(): Promise<void>;
+}
+
+class SessionWithStore<Result extends RunResult> extends BackedSession<Result> {
+  readonly store: Store;
+
+  constructor(session: LocalSession, tools: Tools) {
+    super(session, tools);
+    this.store = session.store;
+  }
+}
+
+/** Starts no process until the first cell. An idle runtime does not keep the application alive. */
+export function createRuntime({ tools = {}, ...settings }: RuntimeOptions = {}): Runtime {
+  const supervisor = new Supervisor(resolveSettings(settings));
+
+  function open<Result extends RunResult>(mode: Mode, options: SessionOptions = {}) {
+    const session = supervisor.openSession(mode, { limits: options.limits, store: options.store });
+    return new SessionWithStore<Result>(session, options.tools ?? tools);
+  }
+
+  return {
+    get counters() {
+      return { ...supervisor.counters };
+    },
+    async run(reference, options) {
+      await using session = open<AttestedResult>("reference", options);
+      return await session.run(reference, options);
+    },
+    async runRaw(source, options) {
+      await using session = open("raw", options);
+      return await session.run(source, options);
+    },
+    openSession: (options) => open<AttestedResult>("reference", options),
+    openRawSession: (options) => open("raw", options),
+    close: () => supervisor.close(),
+    [Symbol.asyncDispose]: () => supervisor.close(),
+  };
+}

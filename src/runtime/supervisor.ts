@@ -1,0 +1,97 @@
+// Everything that one runtime owns: the root, the two pools and the sessions. Raw and reference
+// cells never share a worker, so code that a model wrote never runs in a process that attests.
+import { type CellLimits, CellLimitsSchema, combineLimits } from "../config/limits.js";
+import { checkSettings, type Settings } from "../config/settings.js";
+import type { CellRequest, Ending, Mode } from "../contract/cell.js";
+import { SealrunError } from "../contract/errors.js";
+import { Root } from "../source/root.js";
+import { MAX_ERROR_LENGTH } from "../worker/messages.js";
+import { type Admission, admitReference, admitSource } from "./admission.js";
+import type { Counters } from "./counters.js";
+import { LocalSession, type SessionOwner } from "./local-session.js";
+import { Pool } from "./pool.js";
+
+export interface SessionSetup {
+  /** Can only narrow the runtime's. */
+  limits?: Partial<CellLimits> | undefined;
+  store?: Readonly<Record<string, unknown>> | undefined;
+  /** For a raw session; the default is true. The settings alone decide for a reference session. */
+  allowEval?: boolean;
+}
+
+export class Supervisor implements SessionOwner, AsyncDisposable {
+  readonly settings: Settings;
+  readonly counters: Counters = { isolatesClaimed: 0, parses: 0, toolCalls: 0 };
+  readonly pools: { raw: Pool; reference: Pool | undefined };
+  readonly #root: Root | undefined;
+  readonly #sessions = new Set<LocalSession>();
+  #cellCount = 0;
+  #closing: Promise<void> | undefined;
+
+  constructor(settings: Settings) {
+    const { outputBytes, toolInputBytes, storeBytes, workers } = settings.limits;
+    // The guest bounds a text by its UTF-16 length, and a unit can take three bytes.
+    const maxMessageBytes = 3 * Math.max(outputBytes, toolInputBytes, storeBytes, MAX_ERROR_LENGTH);
+    const pool = (root?: Root) => new Pool({ root, maxMessageBytes, counters: this.counters }, workers);
+    this.settings = settings;
+    this.#root = settings.root === undefined ? undefined : new Root(settings.root);
+    this.pools = { raw: pool(), reference: this.#root && pool(this.#root) };
+  }
+
+  get cellCount(): number {
+    return this.#cellCount;
+  }
+
+  get sessionCount(): number {
+    return this.#sessions.size;
+  }
+
+  openSession(mode: Mode, setup: SessionSetup = {}): LocalSession {
+    const { limits, referenceOnly } = this.settings;
+    if (this.#closing) throw new SealrunError("closed", "the runtime is closed");
+    if (mode === "raw" && referenceOnly) {
+      throw new SealrunError("unavailable", "this host runs references only");
+    }
+    if (this.#sessions.size >= limits.sessions) {
+      throw new SealrunError("limit_exceeded", "code-mode host has too many open sessions");
+    }
+    const wanted = checkSettings(CellLimitsSchema, setup.limits ?? {});
+    const allowEval = mode === "raw" ? (setup.allowEval ?? true) : this.settings.allowEval;
+    const session = new LocalSession(this, mode, combineLimits(limits, wanted, Math.min), allowEval);
+    for (const [key, value] of Object.entries(setup.store ?? {})) session.store.set(key, value);
+    this.#sessions.add(session);
+    return session;
+  }
+
+  admit(session: LocalSession, request: CellRequest): Admission | Ending {
+    const isFull = this.#cellCount >= this.settings.limits.cells;
+    if (session.mode === "reference") {
+      if (isFull) return { category: "limit_exceeded" };
+      return admitReference(request, session, this.pools.reference, this.settings.policy);
+    }
+    if (isFull) throw new SealrunError("limit_exceeded", "code-mode host has too many active cells");
+    return admitSource(request, session, this.pools.raw);
+  }
+
+  cellCountChanged(change: number): void {
+    this.#cellCount += change;
+  }
+
+  closed(session: LocalSession): void {
+    this.#sessions.delete(session);
+  }
+
+  close(): Promise<void> {
+    return (this.#closing ??= this.#close());
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  async #close(): Promise<void> {
+    await Promise.all([...this.#sessions].map((session) => session.close()));
+    await Promise.all([this.pools.raw.close(), this.pools.reference?.close()]);
+    this.#root?.[Symbol.dispose]();
+  }
+}

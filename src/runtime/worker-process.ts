@@ -1,0 +1,157 @@
+// One worker process as the runtime sees it: its pipes, its health and its death. The worker is not
+// trusted to be alive, responsive or well-behaved.
+import type { ChildProcess } from "node:child_process";
+import { Socket } from "node:net";
+import { messageOf } from "../contract/errors.js";
+import { BUILD_ID } from "../generated/build.js";
+import { addon, type MemoryWatch } from "../source/addon.js";
+import type { Root } from "../source/root.js";
+import { encodeMessage, messageSplitter } from "../worker/framing.js";
+import { FromWorker, type Greeting, type Message, ToWorker } from "../worker/messages.js";
+import { spawnWorker } from "./spawn-worker.js";
+
+/** Silence is counted in pings, not in time, so a stalled event loop here blames no worker. */
+const PING_INTERVAL_MS = 500;
+const SILENT_PINGS_WHEN_READY = 6;
+const SILENT_PINGS_AT_START = 40;
+/** A killed process closes its pipe at once, unless one of its threads is stuck in the kernel. */
+const DRAIN_AFTER_KILL_MS = 20;
+
+export interface Death {
+  reason: string;
+  wasReady: boolean;
+  isOutOfMemory: boolean;
+}
+
+export interface WorkerListener {
+  ready(greeting: Greeting): void;
+  message(message: Message): void;
+  /** Called once, after every message that the worker sent. */
+  died(death: Death): void;
+}
+
+export class WorkerProcess {
+  readonly memory: MemoryWatch;
+  /** Resolves when the process has been reaped. */
+  readonly exited: Promise<void>;
+  readonly #child: ChildProcess;
+  readonly #input: Socket;
+  readonly #output: Socket;
+  readonly #listener: WorkerListener;
+  readonly #pinger: NodeJS.Timeout;
+  #isReady = false;
+  #isDead = false;
+  #isNeeded = false;
+  #silentPings = 0;
+  #killReason: string | undefined;
+  #startErrors = "";
+
+  constructor(root: Root | undefined, maxMessageBytes: number, listener: WorkerListener) {
+    const { MemoryWatch } = addon();
+    const child = spawnWorker(root).on("error", (error) => this.kill(error.message));
+    const [input, , errors, output] = child.stdio ?? [];
+    try {
+      const hasPipes = input instanceof Socket && errors instanceof Socket && output instanceof Socket;
+      if (child.pid === undefined || !hasPipes) throw new Error("no process could be started");
+      this.memory = new MemoryWatch(child.pid);
+    } catch (error) {
+      this.#isDead = true;
+      child.kill("SIGKILL");
+      throw error;
+    }
+    this.#child = child;
+    this.#input = input.on("error", () => {}).unref(); // The output's end reports a death.
+    this.#output = output.on("error", () => {});
+    this.#listener = listener;
+    this.#pinger = setInterval(() => this.#ping(), PING_INTERVAL_MS).unref();
+    this.exited = new Promise((resolve) => child.once("exit", () => resolve()));
+    this.setNeeded(false);
+
+    errors.unref().on("data", (chunk: Buffer) => {
+      if (!this.#isReady) this.#startErrors += chunk.toString();
+    });
+    const splitter = messageSplitter(maxMessageBytes, (message) => this.#receive(message));
+    output.on("data", (chunk: Buffer) => {
+      this.#silentPings = 0;
+      try {
+        splitter.push(chunk);
+      } catch (error) {
+        output.destroy();
+        this.kill(messageOf(error));
+      }
+    });
+    child.on("close", (code, signal) => this.#die(`it ended with ${signal ?? `status ${code}`}`));
+  }
+
+  get isReady(): boolean {
+    return this.#isReady;
+  }
+
+  get isDying(): boolean {
+    return this.#killReason !== undefined || this.#isDead;
+  }
+
+  /** Only a worker that is needed keeps the application alive, and has to answer pings. */
+  setNeeded(isNeeded: boolean): void {
+    this.#isNeeded = isNeeded;
+    for (const handle of [this.#child, this.#output]) handle[isNeeded ? "ref" : "unref"]();
+  }
+
+  /** Messages of one tick leave in one write. */
+  send(kind: number, cell: number, number = 0, text = ""): void {
+    if (this.#input.writableCorked === 0) {
+      this.#input.cork();
+      process.nextTick(() => this.#input.uncork());
+    }
+    this.#input.write(encodeMessage(kind, cell, number, text));
+  }
+
+  kill(reason: string): void {
+    if (this.isDying) return;
+    this.#killReason = reason;
+    this.#child.kill("SIGKILL");
+    afterPendingInput(DRAIN_AFTER_KILL_MS, () => this.#die(reason));
+  }
+
+  #receive(message: Message): void {
+    if (this.#isDead) return;
+    if (this.#isReady) return this.#listener.message(message);
+    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- no cell has run in it yet
+    const greeting = (message.kind === FromWorker.ready ? JSON.parse(message.text) : {}) as Greeting;
+    if (greeting.buildId !== BUILD_ID) {
+      return this.kill("it is from a different build of sealrun; restart after an upgrade");
+    }
+    this.#isReady = true;
+    this.#listener.ready(greeting);
+  }
+
+  #ping(): void {
+    if (!this.#isNeeded) return;
+    const patience = this.#isReady ? SILENT_PINGS_WHEN_READY : SILENT_PINGS_AT_START;
+    if (++this.#silentPings > patience) this.kill("it stopped answering");
+    else this.send(ToWorker.ping, 0);
+  }
+
+  #die(exit: string): void {
+    if (this.#isDead) return;
+    this.#isDead = true;
+    clearInterval(this.#pinger);
+    for (const pipe of this.#child.stdio) pipe?.destroy();
+    const startError = /^\w*Error\b.*/m.exec(this.#startErrors)?.[0];
+    this.#listener.died({
+      reason: this.#killReason ?? (this.#isReady ? exit : (startError ?? exit)),
+      wasReady: this.#isReady,
+      isOutOfMemory: this.memory.stop(),
+    });
+  }
+}
+
+/** A deadline that first lets the event loop read what is waiting. Returns its canceller. */
+export function afterPendingInput(delayMs: number, callback: () => void): () => void {
+  let immediate: NodeJS.Immediate | undefined;
+  const timer = setTimeout(() => (immediate = setImmediate(callback)), delayMs).unref();
+  return () => {
+    clearTimeout(timer);
+    clearImmediate(immediate);
+  };
+}

@@ -1,0 +1,195 @@
+// The cells that one worker process holds: their memory ceiling, their stopping, and who is to
+// blame when the process dies.
+import type { Root } from "../source/root.js";
+import { FromWorker, type Greeting, type Message, ToWorker } from "../worker/messages.js";
+import type { Counters } from "./counters.js";
+import { afterPendingInput, type Death, WorkerProcess } from "./worker-process.js";
+
+const MIB = 2 ** 20;
+/** Above V8's own limit, which ends only the cell, and far enough below twice it to be in time. */
+const CEILING_FACTOR = 1.6;
+/** An empty worker that holds this much has kept what earlier cells freed, and is replaced. */
+const BLOATED_BYTES = 192 * MIB;
+/** Some built-ins cannot be interrupted. A cell that outlasts this takes its worker with it. */
+const STOP_GRACE_MS = 500;
+
+/** A cell, as its worker sees it. */
+export interface Tenant {
+  readonly session: object;
+  readonly memoryMb: number;
+  /** Its worker is ready, and it should send its `start` message. */
+  placed(lease: Lease): void;
+  receive(message: Message): void;
+  /** Its worker died, or could not be started. */
+  lost(reason: string, ranOutOfMemory: boolean): void;
+}
+
+export interface Lease {
+  send(kind: number, number: number, text: string): void;
+  /** The worker is killed unless it lets go of the cell in time. */
+  stop(): void;
+  kill(reason: string): void;
+}
+
+interface Tenancy {
+  tenant: Tenant;
+  state: "queued" | "live" | "ended" | "stopping";
+  /** When its present long turn was reported, or 0. */
+  busySince: number;
+  cancelDeadline?: () => void;
+}
+
+export interface WorkerContext {
+  root: Root | undefined;
+  maxMessageBytes: number;
+  counters: Counters;
+  /** The worker became ready, or has room again. */
+  changed(worker: Worker): void;
+  died(worker: Worker, death: Death): void;
+}
+
+export class Worker {
+  readonly process: WorkerProcess;
+  greeting: Greeting | undefined;
+  /** Cells that have not ended, by session. */
+  readonly sessions = new Map<object, number>();
+  readonly #context: WorkerContext;
+  readonly #tenancies = new Map<number, Tenancy>();
+  readonly #stopping = new Set<Tenancy>();
+  #lastNumber = 0;
+  #lastWoken: Tenancy | undefined;
+  #baselineBytes = 0;
+  #leasedMb = 0;
+
+  constructor(context: WorkerContext) {
+    this.#context = context;
+    this.process = new WorkerProcess(context.root, context.maxMessageBytes, {
+      ready: (greeting) => this.#ready(greeting),
+      message: (message) => this.#receive(message),
+      died: (death) => this.#died(death),
+    });
+  }
+
+  get load(): number {
+    return this.#tenancies.size;
+  }
+
+  /** It may be about to be killed, so a cell placed here could die for another's fault. */
+  get isAtRisk(): boolean {
+    return this.#stopping.size > 0 || this.process.isDying;
+  }
+
+  isStopping(session: object): boolean {
+    return this.#stopping.values().some(({ tenant }) => tenant.session === session);
+  }
+
+  accept(tenant: Tenant): void {
+    const number = (this.#lastNumber = (this.#lastNumber % (2 ** 31 - 1)) + 1);
+    const tenancy: Tenancy = { tenant, state: "queued", busySince: 0 };
+    this.#tenancies.set(number, tenancy);
+    this.sessions.set(tenant.session, (this.sessions.get(tenant.session) ?? 0) + 1);
+    this.process.setNeeded(true);
+    if (this.process.isReady) this.#start(number, tenancy);
+  }
+
+  /** Takes back a cell that is waiting for the process to start. */
+  withdraw(tenant: Tenant): void {
+    if (this.process.isReady) return;
+    for (const [number, tenancy] of this.#tenancies) {
+      if (tenancy.tenant === tenant) this.#release(number, tenancy);
+    }
+  }
+
+  #ready(greeting: Greeting): void {
+    this.greeting = greeting;
+    for (const [number, tenancy] of this.#tenancies) this.#start(number, tenancy);
+    this.#context.changed(this);
+  }
+
+  #start(number: number, tenancy: Tenancy): void {
+    const { tenant } = tenancy;
+    const send: Lease["send"] = (kind, argument, text) => {
+      this.#lastWoken = tenancy;
+      this.process.send(kind, number, argument, text);
+    };
+    tenancy.state = "live";
+    if (this.#leasedMb === 0) this.#baselineBytes = this.process.memory.privateBytes();
+    this.#lease(tenant.memoryMb);
+    tenant.placed({
+      send,
+      stop: () => this.#stop(number, tenancy),
+      kill: (reason) => this.process.kill(reason),
+    });
+  }
+
+  #lease(memoryMb: number): void {
+    this.#leasedMb += memoryMb;
+    if (this.#leasedMb === 0) return;
+    this.process.memory.setCeiling(this.#baselineBytes + this.#leasedMb * MIB * CEILING_FACTOR);
+  }
+
+  #stop(number: number, tenancy: Tenancy): void {
+    if (tenancy.state !== "live") return;
+    this.#leave(tenancy, "stopping");
+    this.#stopping.add(tenancy);
+    this.process.send(ToWorker.stop, number);
+    tenancy.cancelDeadline = afterPendingInput(STOP_GRACE_MS, () =>
+      this.process.kill("another cell in it could not be stopped"),
+    );
+  }
+
+  #leave(tenancy: Tenancy, state: "ended" | "stopping"): void {
+    if (tenancy.state !== "live" && tenancy.state !== "queued") return;
+    tenancy.state = state;
+    const { session } = tenancy.tenant;
+    const left = (this.sessions.get(session) ?? 0) - 1;
+    if (left > 0) this.sessions.set(session, left);
+    else this.sessions.delete(session);
+  }
+
+  #receive(message: Message): void {
+    const { kind, cell, number } = message;
+    const tenancy = this.#tenancies.get(cell);
+    if (!tenancy) return;
+    if (kind === FromWorker.claimed) this.#context.counters.isolatesClaimed++;
+    else if (kind === FromWorker.parsing) this.#context.counters.parses++;
+    else if (kind === FromWorker.busy) tenancy.busySince = number === 0 ? 0 : performance.now();
+    else if (kind === FromWorker.ended) this.#leave(tenancy, "ended");
+    else if (kind === FromWorker.outOfMemory) this.process.kill("another cell ran out of memory");
+    else if (kind === FromWorker.released) this.#release(cell, tenancy);
+    tenancy.tenant.receive(message);
+  }
+
+  #release(number: number, tenancy: Tenancy): void {
+    if (tenancy.state !== "queued") this.#lease(-tenancy.tenant.memoryMb);
+    this.#leave(tenancy, "ended");
+    tenancy.cancelDeadline?.();
+    this.#tenancies.delete(number);
+    this.#stopping.delete(tenancy);
+    if (this.#lastWoken === tenancy) this.#lastWoken = undefined;
+    if (this.#tenancies.size === 0) {
+      this.process.setNeeded(false);
+      if (this.process.memory.privateBytes() > BLOATED_BYTES) this.process.kill("it was replaced");
+    }
+    this.#context.changed(this);
+  }
+
+  #died(death: Death): void {
+    const tenancies = [...this.#tenancies.values()];
+    const culprit = death.isOutOfMemory ? this.#likeliestHog(tenancies) : undefined;
+    const reason = death.isOutOfMemory ? "another cell ran out of memory" : death.reason;
+    for (const tenancy of tenancies) {
+      tenancy.cancelDeadline?.();
+      tenancy.state = "ended";
+    }
+    this.#tenancies.clear();
+    this.#context.died(this, death);
+    for (const tenancy of tenancies) tenancy.tenant.lost(reason, tenancy === culprit);
+  }
+
+  /** Memory is measured by the process. A hog dies fast, so it is the last to have become busy. */
+  #likeliestHog(tenancies: Tenancy[]): Tenancy | undefined {
+    const [latest] = tenancies.toSorted((a, b) => b.busySince - a.busySince);
+    return latest?.busySince ? latest : (this.#lastWoken ?? latest);
+  }
+}

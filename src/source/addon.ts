@@ -1,0 +1,91 @@
+// The typed face of native/addon.cc.
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { SealrunError } from "../contract/errors.js";
+import { ADDON_ID } from "../generated/build.js";
+
+export type Check =
+  | "path"
+  | "missing"
+  | "symlink"
+  | "not_directory"
+  | "not_file"
+  | "unreadable"
+  | "links"
+  | "owner"
+  | "writable"
+  | "special_bits"
+  | "uid"
+  | "mode"
+  | "device"
+  | "inode"
+  | "size"
+  | "too_large"
+  | "changed"
+  | "io";
+
+export interface FileStatus {
+  uid: number;
+  mode: number;
+  links: number;
+  size: number;
+  device: bigint;
+  inode: bigint;
+}
+
+export interface ReadRequest {
+  root: number;
+  path: string;
+  allowedOwners: number[];
+  allowGroupWrite: boolean;
+  maxSize: number;
+  size?: number | undefined;
+  identity?: Omit<FileStatus, "links" | "size"> | undefined;
+}
+
+type ReadResult =
+  | { status: FileStatus; failedCheck: Check; depth: number }
+  | { status: FileStatus; sealedId: number; view: ArrayBuffer };
+
+export interface MemoryWatch {
+  privateBytes(): number;
+  setCeiling(bytes: number): void;
+  /** Returns whether the watch killed the process. */
+  stop(): boolean;
+}
+
+interface Addon {
+  id: string;
+  readSource(request: ReadRequest): Promise<ReadResult>;
+  releaseView(view: ArrayBuffer): void;
+  send(kind: number, cell: number, number: number, text: string): void;
+  exitNow(): never;
+  MemoryWatch: new (pid: number) => MemoryWatch;
+}
+
+export const PACKAGE_ROOT = join(import.meta.dirname, "../..");
+
+let loaded: (Addon & { path: string }) | undefined;
+
+/** Loads on first use, so that a missing addon is an error to handle and not a failed import. */
+export function addon(): Addon & { path: string } {
+  return (loaded ??= load());
+}
+
+function load(): Addon & { path: string } {
+  const require: <Exports>(name: string) => Exports = createRequire(import.meta.url);
+  const fix = `run "npm rebuild sealrun", or "npm run build" in a checkout`;
+  let path: string;
+  let exports: Addon;
+  try {
+    path = require<{ path(directory: string): string }>("node-gyp-build").path(PACKAGE_ROOT);
+    exports = require<Addon>(path);
+  } catch (cause) {
+    const message = `the addon does not load on Node ${process.versions.node}: ${fix}`;
+    throw new SealrunError("host_failure", message, { cause });
+  }
+  if (exports.id !== ADDON_ID) {
+    throw new SealrunError("host_failure", `the addon is from a different build: ${fix}`);
+  }
+  return { ...exports, path };
+}

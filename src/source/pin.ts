@@ -1,0 +1,110 @@
+// The operator's side: make a reference, or check one without running it. Both take the very route
+// that a run takes, with the operator's own file rights, and explain a refusal in full.
+import { realpathSync } from "node:fs";
+import { resolve } from "node:path";
+import type { Limits } from "../config/limits.js";
+import { type Policy, resolveSettings } from "../config/settings.js";
+import { CONTRACT_VERSION } from "../contract/attestation.js";
+import { SealrunError } from "../contract/errors.js";
+import { isReferencePath, parseReference, PATH_RULE } from "../contract/reference.js";
+import { referenceText, type SourceReference } from "../contract/reference.js";
+import { authenticate, type Expectation, type SealedSource } from "./authenticate.js";
+import { explain, identityOf } from "./explain.js";
+import { Root } from "./root.js";
+
+export interface VerifyOptions {
+  root: string;
+  policy?: Partial<Policy> | undefined;
+  limits?: Partial<Limits> | undefined;
+}
+
+export interface PinOptions extends VerifyOptions {
+  /** Refuse any other content. Either letter case. */
+  sha256?: string | undefined;
+  /** Leave out the file's identity, so that the reference fits any copy of it. */
+  portable?: boolean | undefined;
+}
+
+/**
+ * Makes the reference to a file. `file` is an ordinary path that lies beneath the root.
+ * Rejects with a `SealrunError` whose code is the refusal's category.
+ */
+export async function pin(file: string, options: PinOptions): Promise<SourceReference> {
+  const { sha256, portable, ...rest } = options;
+  if (sha256 !== undefined && !/^[0-9a-f]{64}$/i.test(sha256)) {
+    throw new SealrunError("invalid_settings", "sha256 must be 64 hex digits");
+  }
+  const settings = settingsWithRoot(rest);
+  using root = new Root(settings.root);
+  const path = pathBeneath(settings.root, file);
+  const expected = { path, sha256: sha256?.toLowerCase() };
+  using source = await authenticateOrExplain(expected, root, settings);
+  if (source.status.size === 0) throw new SealrunError("invalid_request", `${path} is empty`);
+  return {
+    version: CONTRACT_VERSION,
+    path,
+    byteCount: source.status.size,
+    sha256: source.sha256,
+    identity: portable ? "host-policy" : identityOf(source.status),
+  };
+}
+
+/**
+ * Authenticates a reference, or its JSON text, without running it, and returns it as parsed.
+ * Rejects with a `SealrunError` whose code is the refusal's category.
+ */
+export async function verify(
+  reference: SourceReference | string,
+  options: VerifyOptions,
+): Promise<SourceReference> {
+  const settings = settingsWithRoot(options);
+  using root = new Root(settings.root);
+  const parsed = parseReference(referenceText(reference), settings.limits.sourceBytes);
+  using _source = await authenticateOrExplain(parsed, root, settings);
+  return parsed;
+}
+
+function settingsWithRoot(options: VerifyOptions) {
+  const { root, ...settings } = resolveSettings(options);
+  if (root === undefined) throw new SealrunError("invalid_settings", "a root is required");
+  return { ...settings, root };
+}
+
+async function authenticateOrExplain(
+  expected: Expectation,
+  root: Root,
+  settings: ReturnType<typeof settingsWithRoot>,
+): Promise<SealedSource> {
+  const { policy, limits } = settings;
+  const rules = { root: root.descriptor, policy, sourceBytes: limits.sourceBytes };
+  const result = await authenticate(expected, rules);
+  if ("check" in result) {
+    throw new SealrunError(result.category, explain(result, expected, settings));
+  }
+  return result;
+}
+
+/** Links may lead to the root. Beneath it the path stays as written, for the walk to judge. */
+function pathBeneath(root: string, file: string): string {
+  const realRoot = realpathSync(root);
+  const names = resolve(file).split("/");
+  const rootDepth = names.findIndex(
+    (_name, depth) => realPathOf(names.slice(0, depth + 1).join("/") || "/") === realRoot,
+  );
+  const path = rootDepth < 0 ? "" : names.slice(rootDepth + 1).join("/");
+  if (path === "") {
+    throw new SealrunError("path_refused", `${resolve(file)} is not beneath the root ${realRoot}`);
+  }
+  if (!isReferencePath(path)) {
+    throw new SealrunError("invalid_request", `${JSON.stringify(path)} ${PATH_RULE}`);
+  }
+  return path;
+}
+
+function realPathOf(path: string): string | undefined {
+  try {
+    return realpathSync(path);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,147 @@
+// The worker's side of one cell: authenticate it, give it an isolate, and feed it turns.
+import type { CellLimits } from "../config/limits.js";
+import { CATEGORIES, type Category } from "../contract/attestation.js";
+import { startTimer } from "../contract/timer.js";
+import { addon } from "../source/addon.js";
+import { authenticate } from "../source/authenticate.js";
+import { CpuMeter } from "./cpu-meter.js";
+import { type Answers, CELL_ENDED } from "./guest/engine.js";
+import { type CellSetup, FromWorker, type Message, ROOT_DESCRIPTOR, ToWorker } from "./messages.js";
+import type { SandboxSupply } from "./sandbox-supply.js";
+import type { Sandbox } from "./sandbox.js";
+
+/** How often a running turn is looked at. A turn that lasts this long is reported as busy. */
+const TICK_MS = 10;
+/** Answers are passed as arguments, of which a call can take only so many. */
+const MAX_ANSWER_PARTS = 3 * 512;
+
+export class CellTask {
+  readonly #id: number;
+  readonly #setupJson: string;
+  readonly #setup: CellSetup;
+  readonly #supply: SandboxSupply;
+  readonly #cpu: CpuMeter | undefined;
+  readonly #answers: Answers = [];
+  #sandbox: Sandbox | undefined;
+  #isStopped = false;
+  #isBusy = false;
+  #wake: (() => void) | undefined;
+  #answerLoad: ((json: string) => void) | undefined;
+
+  constructor(id: number, setupJson: string, supply: SandboxSupply) {
+    this.#id = id;
+    this.#setupJson = setupJson;
+    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the runtime wrote it
+    this.#setup = JSON.parse(setupJson) as CellSetup;
+    this.#supply = supply;
+    this.#cpu = this.#setup.limits.cpuMs === undefined ? undefined : new CpuMeter();
+  }
+
+  /** Resolves when nothing of the cell is left. */
+  async run(rawSource: string): Promise<void> {
+    try {
+      const { sealed } = this.#setup;
+      const sandbox = sealed ? await this.#admitReference(sealed) : this.#admitRaw(rawSource);
+      if (sandbox) await this.#takeTurns(sandbox);
+    } catch {
+      // If the cell has already ended, as after `exit()`, the runtime ignores either message.
+      if (this.#sandbox?.isDisposed && !this.#isStopped) this.#exceed("memoryMb");
+      else if (!this.#isStopped) this.#end("host_failure");
+    }
+    this.#sandbox?.dispose();
+    this.#send(FromWorker.released);
+    this.#supply.replenish();
+  }
+
+  receive({ kind, number, text }: Message): void {
+    if (kind === ToWorker.loaded) return this.#answerLoad?.(text);
+    if (kind === ToWorker.stop) this.#stop();
+    else this.#answers.push(kind, number, text);
+    this.#wake?.();
+  }
+
+  #stop(): void {
+    this.#isStopped = true;
+    this.#end("cancelled");
+    this.#sandbox?.dispose();
+  }
+
+  #admitRaw(source: string): Sandbox {
+    const sandbox = this.#claim();
+    sandbox.admitText(this.#setupJson, source);
+    this.#send(FromWorker.parsing);
+    return sandbox;
+  }
+
+  async #admitReference({ reference, policy }: NonNullable<CellSetup["sealed"]>) {
+    const { sourceBytes } = this.#setup.limits;
+    const result = await authenticate(reference, { root: ROOT_DESCRIPTOR, policy, sourceBytes });
+    if ("check" in result) return this.#end(result.category);
+    using source = result;
+    if (this.#isStopped) return undefined;
+
+    const sandbox = this.#claim();
+    const input = sandbox.admitSealed(this.#setupJson, source);
+    if (input.sha256 !== reference.sha256) return this.#end("host_failure");
+    this.#send(FromWorker.parsing, input.bytes, input.sha256);
+    return sandbox;
+  }
+
+  #claim(): Sandbox {
+    this.#send(FromWorker.claimed);
+    this.#sandbox = this.#supply.claim(this.#setup.limits.memoryMb);
+    this.#sandbox.fetchStored = (key) =>
+      new Promise((resolve) => {
+        this.#answerLoad = resolve;
+        this.#send(FromWorker.load, 0, key);
+      });
+    return this.#sandbox;
+  }
+
+  async #takeTurns(sandbox: Sandbox): Promise<void> {
+    while (!this.#isStopped) {
+      const sleepMs = await this.#turn(sandbox);
+      if (sleepMs === CELL_ENDED) return;
+      this.#supply.replenish();
+      if (sleepMs > 0 && this.#answers.length === 0 && !this.#isStopped) await this.#sleep(sleepMs);
+    }
+  }
+
+  async #turn(sandbox: Sandbox): Promise<number> {
+    this.#cpu?.resume();
+    const turn = sandbox.turn(this.#id, this.#answers.splice(0, MAX_ANSWER_PARTS));
+    const ticker = setInterval(() => this.#inspect(true), TICK_MS);
+    try {
+      return await turn;
+    } finally {
+      clearInterval(ticker);
+      this.#inspect(false);
+    }
+  }
+
+  #inspect(isBusy: boolean): void {
+    if (isBusy !== this.#isBusy) this.#send(FromWorker.busy, Number(isBusy));
+    this.#isBusy = isBusy;
+    if (this.#cpu && this.#cpu.charge() > (this.#setup.limits.cpuMs ?? 0)) this.#exceed("cpuMs");
+  }
+
+  async #sleep(delayMs: number): Promise<void> {
+    const { promise, resolve } = Promise.withResolvers<void>();
+    this.#wake = resolve;
+    const cancel = startTimer(Math.ceil(delayMs), resolve);
+    await promise;
+    cancel();
+  }
+
+  #end(category: Category): undefined {
+    this.#send(FromWorker.ended, CATEGORIES.indexOf(category));
+  }
+
+  #exceed(limit: keyof CellLimits): void {
+    this.#send(FromWorker.exceeded, 0, limit);
+  }
+
+  #send(kind: number, number = 0, text = ""): void {
+    addon().send(kind, this.#id, number, text);
+  }
+}

@@ -1,0 +1,35 @@
+import { FrameSplitter } from "../contract/frames.js";
+import type { Message } from "./messages.js";
+
+const HEADER_BYTES = 16;
+
+export function encodeMessage(kind: number, cell: number, number: number, text: string): Buffer {
+  const textBytes = Buffer.byteLength(text);
+  const frame = Buffer.allocUnsafe(HEADER_BYTES + textBytes);
+  frame.writeUInt32LE(textBytes, 0);
+  frame.writeUInt32LE(kind, 4);
+  frame.writeUInt32LE(cell, 8);
+  frame.writeUInt32LE(number, 12);
+  frame.write(text, HEADER_BYTES);
+  return frame;
+}
+
+export function messageSplitter(
+  maxTextBytes: number,
+  onMessage: (message: Message) => void,
+): FrameSplitter {
+  const textBytes = (header: Buffer): number => {
+    const length = header.readUInt32LE(0);
+    if (length > maxTextBytes) throw new RangeError("oversized worker message");
+    return length;
+  };
+  return new FrameSplitter(HEADER_BYTES, textBytes, (frame) =>
+    onMessage({
+      kind: frame.readUInt32LE(4),
+      cell: frame.readUInt32LE(8),
+      number: frame.readUInt32LE(12),
+      text: frame.toString("utf8", HEADER_BYTES),
+      textBytes: frame.length - HEADER_BYTES,
+    }),
+  );
+}

@@ -1,0 +1,66 @@
+// A cell's event loop: the module first, then one answer or timer at a time. After each step, and
+// its microtasks, the cell ends if the module's promise has settled.
+import { type Answers, CELL_ENDED } from "./engine.js";
+import type { Link } from "./link.js";
+import type { Timers } from "./timers.js";
+import type { ToolCalls } from "./tools.js";
+import { errorText } from "./values.js";
+
+export class EventLoop {
+  readonly #link: Link;
+  readonly #calls: ToolCalls;
+  readonly #timers: Timers;
+  #start: (() => unknown) | undefined;
+  #module: Promise<unknown> | undefined;
+  #answers: Answers = [];
+  #nextAnswer = 0;
+  #turnStart = 0;
+  #hasEnded = false;
+
+  constructor(link: Link, calls: ToolCalls, timers: Timers, source: string) {
+    this.#link = link;
+    this.#calls = calls;
+    this.#timers = timers;
+    this.#start = link.engine.evaluate.bind(undefined, source);
+  }
+
+  receive(answers: Answers): void {
+    this.#answers = answers;
+    this.#nextAnswer = 0;
+    this.#turnStart = this.#link.engine.now();
+  }
+
+  /** Timers that fall due during a turn wait for the next, so they cannot starve an answer. */
+  nextStep(): (() => unknown) | number {
+    if (this.#hasEnded) return CELL_ENDED;
+    if (this.#start) return this.#start;
+    if (this.#nextAnswer < this.#answers.length) return this.#settleNextAnswer;
+    return this.#timers.takeDue(this.#turnStart);
+  }
+
+  stepEnded(threw: boolean, result: unknown): void {
+    this.#start = undefined;
+    if (threw) return this.#end(this.#module ? "runtime_error" : "syntax_error", errorText(result));
+    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the first step is `evaluate`
+    this.#module ??= result as Promise<unknown>;
+    try {
+      if (this.#link.engine.isFulfilled(this.#module)) this.#end("completed");
+    } catch (reason) {
+      this.#end("runtime_error", errorText(reason));
+    }
+  }
+
+  readonly #settleNextAnswer = (): void => {
+    const kind = this.#answers[this.#nextAnswer++];
+    const id = this.#answers[this.#nextAnswer++];
+    const text = this.#answers[this.#nextAnswer++];
+    if (typeof kind === "number" && typeof id === "number" && typeof text === "string") {
+      this.#calls.settle(kind, id, text);
+    }
+  };
+
+  #end(category: "completed" | "syntax_error" | "runtime_error", error?: string): void {
+    this.#hasEnded = true;
+    this.#link.end(category, error);
+  }
+}

@@ -1,0 +1,37 @@
+import { FromWorker } from "../messages.js";
+import { parse, table, toText, toWellFormed } from "./intrinsics.js";
+import type { Link } from "./link.js";
+import { asJson } from "./values.js";
+
+/** Blocks until the runtime answers with a key's JSON, which is empty for a missing key. */
+export type FetchStored = (key: string) => string;
+
+/** The store stays in the runtime, so a cell pays only for the keys that it reads. */
+export function storeHelpers(link: Link, fetchStored: FetchStored) {
+  const known = table<string>();
+  return {
+    store: (keyArgument: unknown, value: unknown): void => {
+      const key = readKey("store", keyArgument);
+      if (value === undefined) {
+        throw `Unable to store "${key}". Only plain serializable objects can be stored.`;
+      }
+      const json = asJson(value);
+      link.send(FromWorker.store, key.length, key + json, "storeBytes");
+      known[key] = json;
+    },
+    load: (keyArgument: unknown): unknown => {
+      const key = readKey("load", keyArgument);
+      if (key.length > link.limits.storeBytes) return undefined;
+      const json = (known[key] ??= fetchStored(key));
+      return json === "" ? undefined : parse(json);
+    },
+  };
+}
+
+function readKey(helper: string, key: unknown): string {
+  try {
+    return toWellFormed(toText(key));
+  } catch {
+    throw `${helper} key must be a string`;
+  }
+}

@@ -1,0 +1,49 @@
+import { toolKey } from "../../contract/tool-key.js";
+import { type CellSetup, FromWorker, ToWorker } from "../messages.js";
+import { NativePromise, parse, table } from "./intrinsics.js";
+import type { Link } from "./link.js";
+import { markMcpResult } from "./mcp-results.js";
+import { asJson } from "./values.js";
+
+interface OpenCall {
+  resolve(result: unknown): void;
+  reject(message: string): void;
+}
+
+export class ToolCalls {
+  readonly #link: Link;
+  readonly #open = table<OpenCall>();
+  #lastId = 0;
+
+  constructor(link: Link) {
+    this.#link = link;
+  }
+
+  /** Called before the program runs, while the built-ins can be trusted. */
+  globals(specs: CellSetup["tools"]) {
+    const catalogue = specs.map((spec) => ({ ...spec, name: toolKey(spec.name) }));
+    const functions = catalogue.map(
+      ({ name }, index) => [name, (input: unknown) => this.#call(index, input)] as const,
+    );
+    return { tools: Object.fromEntries(functions), ALL_TOOLS: catalogue };
+  }
+
+  settle(kind: number, id: number, text: string): void {
+    const call = this.#open[id];
+    delete this.#open[id];
+    if (kind === ToWorker.toolError) return call?.reject(text);
+    const result: unknown = parse(text);
+    if (kind === ToWorker.mcpResult) markMcpResult(result);
+    call?.resolve(result);
+  }
+
+  #call(toolIndex: number, input: unknown): Promise<unknown> {
+    const json = input === undefined ? "" : asJson(input);
+    let call: OpenCall | undefined;
+    const promise = new NativePromise((resolve, reject) => (call = { resolve, reject }));
+    // The runtime counts calls too, so nothing that can throw may follow the message.
+    this.#link.send(FromWorker.call, toolIndex, json, "toolInputBytes");
+    this.#open[++this.#lastId] = call;
+    return promise;
+  }
+}

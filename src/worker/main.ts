@@ -1,0 +1,28 @@
+// A worker process: it owns isolates, so that whatever a cell does to V8 costs only this process.
+import { Socket } from "node:net";
+import { BUILD_ID } from "../generated/build.js";
+import { addon } from "../source/addon.js";
+import { CellTask } from "./cell-task.js";
+import { messageSplitter } from "./framing.js";
+import { FromWorker, type Greeting, type Message, ToWorker } from "./messages.js";
+import { SandboxSupply } from "./sandbox-supply.js";
+
+const supply = new SandboxSupply();
+const tasks = new Map<number, CellTask>();
+
+function receive(message: Message): void {
+  const { kind, cell, number, text } = message;
+  if (kind === ToWorker.ping) return addon().send(FromWorker.pong, 0, 0, "");
+  if (kind !== ToWorker.start) return tasks.get(cell)?.receive(message);
+  const task = new CellTask(cell, text.slice(0, number), supply);
+  tasks.set(cell, task);
+  void task.run(text.slice(number)).then(() => tasks.delete(cell));
+}
+
+const splitter = messageSplitter(Infinity, receive);
+new Socket({ fd: 0, readable: true })
+  .on("data", (chunk: Buffer) => splitter.push(chunk))
+  .on("close", () => addon().exitNow());
+
+const greeting: Greeting = { buildId: BUILD_ID };
+addon().send(FromWorker.ready, 0, 0, JSON.stringify(greeting));

@@ -1,0 +1,75 @@
+// The messages between a runtime and its worker. The guest imports this file, so it is only data.
+//
+// Each is a header of four little-endian 32-bit numbers (text length, kind, cell, number), then
+// UTF-8 text. Payloads travel as that text, so they are never escaped a second time.
+import type { CellLimits } from "../config/limits.js";
+import type { Policy } from "../config/settings.js";
+import type { SourceReference } from "../contract/reference.js";
+
+export const ToWorker = {
+  /** A `CellSetup` as JSON, then any raw source. The number is the length of the first. */
+  start: 0,
+  stop: 1,
+  /** These three answer the call with that number. */
+  toolResult: 2,
+  mcpResult: 3,
+  toolError: 4,
+  /** Answers `load`. The text is empty for a missing key. */
+  loaded: 5,
+  ping: 6,
+} as const;
+
+export const FromWorker = {
+  /** Sent by native/channel.cc, just before the process ends. */
+  outOfMemory: 0,
+  /** A `Greeting` as JSON. */
+  ready: 1,
+  claimed: 2,
+  /** For a reference, the size and digest of the parser's input. */
+  parsing: 3,
+  text: 4,
+  /** The number is an index into `IMAGE_DETAILS`. */
+  image: 5,
+  audio: 6,
+  notify: 7,
+  yield: 8,
+  /** The number is an index into the cell's tools. The text is empty for no input. */
+  call: 9,
+  /** The key, then the value. The number is the length of the key. */
+  store: 10,
+  load: 11,
+  /** The number is an index into `CATEGORIES`. The text is the error. */
+  ended: 12,
+  /** The text is the name of a limit. */
+  exceeded: 13,
+  /** The cell began (1) or finished (0) a long stretch of computing. */
+  busy: 14,
+  /** Nothing of the cell is left in the worker. Always its last message. */
+  released: 15,
+  pong: 16,
+} as const;
+
+export interface Message {
+  kind: number;
+  cell: number;
+  number: number;
+  text: string;
+  textBytes: number;
+}
+
+export interface Greeting {
+  buildId: string;
+}
+
+export interface CellSetup {
+  tools: { name: string; description: string; signature?: string | undefined }[];
+  limits: CellLimits;
+  allowEval: boolean;
+  sealed?: { reference: SourceReference; policy: Policy };
+}
+
+/** A reference worker inherits its root here. Descriptor 3 carries the worker's messages. */
+export const ROOT_DESCRIPTOR = 4;
+
+/** An error text is cut to this many UTF-16 units. */
+export const MAX_ERROR_LENGTH = 4_194_304;

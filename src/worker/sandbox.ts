@@ -1,0 +1,90 @@
+// One isolate with the guest installed, used for one cell and then thrown away.
+import { hash } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { setFlagsFromString } from "node:v8";
+import ivm from "isolated-vm";
+import type { ParserInput } from "../contract/attestation.js";
+import { addon } from "../source/addon.js";
+import type { SealedSource } from "../source/authenticate.js";
+import type { Answers } from "./guest/engine.js";
+import type { Guest } from "./guest/main.js";
+
+const GUEST_SOURCE = readFileSync(join(import.meta.dirname, "guest-script.js"), "utf8");
+const engineModule = new ivm.NativeModule(addon().path);
+
+/** Compiled code of the guest alone. Nothing of a program's is ever cached. */
+let guestCode: ivm.ExternalCopy<ArrayBuffer> | undefined;
+
+/** isolated-vm's own young generation is so small that allocation spends its time collecting. */
+function sizeYoungGeneration(memoryMb: number): void {
+  setFlagsFromString(`--max-semi-space-size=${Math.min(Math.ceil(memoryMb / 16), 32)}`);
+}
+
+function compileGuest(isolate: ivm.Isolate): ivm.Script {
+  const script: ivm.Script & ivm.CachedDataResult = isolate.compileScriptSync(GUEST_SOURCE, {
+    filename: "sealrun:guest",
+    cachedData: guestCode,
+    produceCachedData: true,
+  });
+  guestCode = script.cachedData ?? guestCode;
+  return script;
+}
+
+export class Sandbox {
+  readonly memoryMb: number;
+  /** Answers the program's `load()`. */
+  fetchStored: (key: string) => Promise<string> = () => Promise.resolve("");
+  readonly #isolate: ivm.Isolate;
+  readonly #guest: ivm.Reference<Guest>;
+  readonly #turn: ivm.Reference<Guest["turn"]>;
+  readonly #store = new ivm.Reference((key: string) => this.fetchStored(key));
+
+  constructor(memoryMb: number) {
+    sizeYoungGeneration(memoryMb);
+    this.memoryMb = memoryMb;
+    this.#isolate = new ivm.Isolate({ memoryLimit: memoryMb });
+    const context = this.#isolate.createContextSync();
+    const engine = engineModule.createSync(context).derefInto();
+    const install: ivm.Reference<(engine: unknown, store: unknown) => Guest> = compileGuest(
+      this.#isolate,
+    ).runSync(context, { reference: true });
+    this.#guest = install.applySync(undefined, [engine, this.#store], {
+      result: { reference: true },
+    });
+    this.#turn = this.#guest.getSync("turn", { reference: true });
+  }
+
+  /** True before `dispose()` only if the isolate ran out of memory. */
+  get isDisposed(): boolean {
+    return this.#isolate.isDisposed;
+  }
+
+  admitText(setupJson: string, source: string): void {
+    const admit = this.#guest.getSync("admitText", { reference: true });
+    admit.applySync(undefined, [setupJson, source]);
+  }
+
+  /** Returns the measure of the very string that the parser will be given. */
+  admitSealed(setupJson: string, source: SealedSource): ParserInput {
+    const admit = this.#guest.getSync("admitSealed", { reference: true });
+    const transcoded: unknown = admit.applySync(undefined, [
+      setupJson,
+      source.sealedId,
+      source.isAscii,
+    ]);
+    if (typeof transcoded !== "string") return { bytes: source.status.size, sha256: source.sha256 };
+    const encoded = Buffer.from(transcoded);
+    return { bytes: encoded.length, sha256: hash("sha256", encoded) };
+  }
+
+  /** Runs on another thread. Rejects if the program was stopped. */
+  turn(cell: number, answers: Answers): Promise<number> {
+    return this.#turn.apply(undefined, [cell, ...answers]);
+  }
+
+  dispose(): void {
+    if (!this.#isolate.isDisposed) this.#isolate.dispose();
+    this.#store.release();
+  }
+}
