@@ -94,10 +94,12 @@ Napi::Value ReadSource(const Napi::CallbackInfo& args) {
 
 void ReleaseView(const Napi::CallbackInfo& args) { args[0].As<Napi::ArrayBuffer>().Detach(); }
 
-void Send(const Napi::CallbackInfo& args) {
-  SendMessage(ToUint32(args[0]), ToUint32(args[1]), ToUint32(args[2]),
-              args[3].As<Napi::String>().Utf8Value());
+void Queue(const Napi::CallbackInfo& args) {
+  QueueMessage(ToUint32(args[0]), ToUint32(args[1]), ToUint32(args[2]),
+               args[3].As<Napi::String>().Utf8Value());
 }
+
+void Flush(const Napi::CallbackInfo&) { FlushMessages(); }
 
 // Skips Node's teardown, which would wait for isolates that may never stop.
 void ExitNow(const Napi::CallbackInfo&) { _exit(EXIT_SUCCESS); }
@@ -141,7 +143,8 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports["id"] = SEALRUN_ADDON_ID;
   exports["readSource"] = Napi::Function::New<ReadSource>(env);
   exports["releaseView"] = Napi::Function::New<ReleaseView>(env);
-  exports["send"] = Napi::Function::New<Send>(env);
+  exports["queue"] = Napi::Function::New<Queue>(env);
+  exports["flush"] = Napi::Function::New<Flush>(env);
   exports["exitNow"] = Napi::Function::New<ExitNow>(env);
   exports["MemoryWatch"] = MemoryWatchObject::Define(env);
   return exports;

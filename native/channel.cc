@@ -1,11 +1,9 @@
 #include "channel.h"
 
-#include <sys/uio.h>
-
-#include <algorithm>
 #include <bit>
 #include <cstdlib>
 #include <mutex>
+#include <string>
 
 #include "descriptor.h"
 
@@ -16,28 +14,43 @@ static_assert(std::endian::native == std::endian::little, "headers are little-en
 
 constexpr int kChannel = 3;
 constexpr uint32_t kOutOfMemory = 0;
+constexpr size_t kBatchBytes = 64 * 1024;
 
-std::mutex channel_mutex;
+std::mutex mutex;
+std::string queued;
 
-}  // namespace
-
-void SendMessage(uint32_t kind, uint32_t cell, uint32_t number, std::string_view text) {
-  uint32_t header[] = {static_cast<uint32_t>(text.size()), kind, cell, number};
-  iovec parts[] = {{header, sizeof header}, {const_cast<char*>(text.data()), text.size()}};
-  std::lock_guard lock(channel_mutex);
-  while (parts[0].iov_len + parts[1].iov_len > 0) {
-    ssize_t written = RetryIfInterrupted([&] { return writev(kChannel, parts, 2); });
-    if (written < 0) _exit(EXIT_FAILURE);
-    for (iovec& part : parts) {
-      size_t taken = std::min<size_t>(written, part.iov_len);
-      part = {static_cast<char*>(part.iov_base) + taken, part.iov_len - taken};
-      written -= taken;
-    }
+void Write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    ssize_t count = RetryIfInterrupted([&] { return write(kChannel, bytes.data(), bytes.size()); });
+    if (count < 0) _exit(EXIT_FAILURE);
+    bytes.remove_prefix(count);
   }
 }
 
+}  // namespace
+
+void QueueMessage(uint32_t kind, uint32_t cell, uint32_t number, std::string_view text) {
+  uint32_t header[] = {static_cast<uint32_t>(text.size()), kind, cell, number};
+  std::lock_guard lock(mutex);
+  queued.append(reinterpret_cast<const char*>(header), sizeof header);
+  if (queued.size() + text.size() < kBatchBytes) {
+    queued.append(text);
+    return;
+  }
+  Write(queued);
+  Write(text);
+  queued.clear();
+}
+
+void FlushMessages() {
+  std::lock_guard lock(mutex);
+  Write(queued);
+  queued.clear();
+}
+
 void ExitOutOfMemory(uint32_t cell) {
-  SendMessage(kOutOfMemory, cell, 0, {});
+  QueueMessage(kOutOfMemory, cell, 0, {});
+  FlushMessages();
   _exit(EXIT_FAILURE);
 }
 

@@ -1,5 +1,5 @@
-// A worker's messages to its runtime (src/worker/messages.ts has the layout). Each isolate's thread
-// writes its own, so output survives a busy loop or a crash, and a full pipe slows the cell down.
+// A worker's messages to its runtime (src/worker/messages.ts has the layout). Any thread may queue
+// or flush, and order is kept. The writes block, so a full pipe slows a cell down.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +7,11 @@
 
 namespace sealrun {
 
-// Writes one whole message, from any thread. Ends the process if the runtime is gone.
-void SendMessage(uint32_t kind, uint32_t cell, uint32_t number, std::string_view text);
+// Flushes by itself once enough is queued.
+void QueueMessage(uint32_t kind, uint32_t cell, uint32_t number, std::string_view text);
+
+// Ends the process if the runtime is gone.
+void FlushMessages();
 
 // Says which cell exhausted the engine's memory, then ends the process.
 [[noreturn]] void ExitOutOfMemory(uint32_t cell);

@@ -109,7 +109,7 @@ void LimitStack([[maybe_unused]] Isolate* isolate) {
 }
 
 // The loop is here, not in the guest, so that no frame lies beneath the program's own.
-void Drive(const Arguments& args) {
+void RunSteps(const Arguments& args) {
   Isolate* isolate = args.GetIsolate();
   Local<Context> context = isolate->GetCurrentContext();
   Local<Value> none = Undefined(isolate);
@@ -141,13 +141,18 @@ void Drive(const Arguments& args) {
   }
 }
 
+void Drive(const Arguments& args) {
+  RunSteps(args);
+  FlushMessages();
+}
+
 void Send(const Arguments& args) {
   Isolate* isolate = args.GetIsolate();
   Local<String> text = args[2].As<String>();
   size_t size = text->Utf8LengthV2(isolate);
   auto bytes = std::make_unique_for_overwrite<char[]>(size);
   text->WriteUtf8V2(isolate, bytes.get(), size, String::WriteFlags::kReplaceInvalidUtf8);
-  SendMessage(ToUint32(args[0]), running_cell, ToUint32(args[1]), {bytes.get(), size});
+  QueueMessage(ToUint32(args[0]), running_cell, ToUint32(args[1]), {bytes.get(), size});
 }
 
 void Terminate(const Arguments& args) { args.GetIsolate()->TerminateExecution(); }
@@ -177,10 +182,11 @@ MaybeLocal<Promise> RejectImport(Local<Context> context, Local<Data>, Local<Valu
 void ReplaceCallbacks(Isolate* isolate) {
   isolate->SetMicrotasksPolicy(MicrotasksPolicy::kExplicit);
   // Unhandled rejections are ignored. isolated-vm would list each, and run its getters to copy it.
-  isolate->SetPromiseRejectCallback(nullptr);
+  isolate->SetPromiseRejectCallback([](PromiseRejectMessage) {});
   isolate->SetHostInitializeImportMetaObjectCallback(nullptr);
   isolate->SetHostImportModuleDynamicallyCallback(RejectImport);
-  isolate->SetOOMErrorHandler([](const char*, const OOMDetails&) { ExitOutOfMemory(running_cell); });
+  isolate->SetOOMErrorHandler(
+      [](const char*, const OOMDetails&) { ExitOutOfMemory(running_cell); });
   // V8 treats an array or table past its largest size as a fatal error, not as a lack of memory.
   V8::SetFatalErrorHandler([](const char*, int, const char* message) {
     if (std::string_view(message).starts_with("Fatal JavaScript invalid")) {

@@ -44,7 +44,8 @@ MemoryWatch::~MemoryWatch() {
 uint64_t MemoryWatch::PrivateBytes() const {
 #ifdef __APPLE__
   rusage_info_v0 usage;
-  if (proc_pid_rusage(pid_, RUSAGE_INFO_V0, reinterpret_cast<rusage_info_t*>(&usage)) != 0) return 0;
+  if (proc_pid_rusage(pid_, RUSAGE_INFO_V0, reinterpret_cast<rusage_info_t*>(&usage)) != 0)
+    return 0;
   return usage.ri_phys_footprint;
 #else
   char text[128] = {};

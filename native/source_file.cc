@@ -137,7 +137,8 @@ std::shared_ptr<const SealedBuffer> ReadOnce(int file, const struct stat& before
   size_t total = 0;
   ssize_t count;
   do {
-    count = RetryIfInterrupted([&] { return read(file, buffer->data() + total, capacity - total); });
+    count =
+        RetryIfInterrupted([&] { return read(file, buffer->data() + total, capacity - total); });
     Require(count >= 0, "io");
     total += count;
   } while (count > 0 && total < size);

@@ -22,7 +22,8 @@ function digestOf(patterns) {
 
 function whenStale(output, id, build) {
   const stamp = `.cache/stamps/${output.replaceAll("/", "_")}`;
-  if (fs.existsSync(output) && fs.existsSync(stamp) && fs.readFileSync(stamp, "utf8") === id) return;
+  if (fs.existsSync(output) && fs.existsSync(stamp) && fs.readFileSync(stamp, "utf8") === id)
+    return;
   remove(stamp);
   build();
   fs.mkdirSync(".cache/stamps", { recursive: true });

@@ -19,7 +19,11 @@ type Runner = (
 ) => Promise<AttestedResult>;
 
 /** Returns the exit status. */
-export async function attestedRun(referencePath: string, flags: RunFlags, run: Runner): Promise<number> {
+export async function attestedRun(
+  referencePath: string,
+  flags: RunFlags,
+  run: Runner,
+): Promise<number> {
   const record = openEvidenceFile(flags.attestation, [referencePath, flags.tools, flags.config]);
   const settings = await settingsFrom(flags);
   let reference = "";

@@ -21,7 +21,11 @@ export function consoleRunOptions(isJson = false): RunOptions & { signal: AbortS
   };
 }
 
-export function printAttested(output: OutputItem[], attestation: Attestation | null, isJson = false) {
+export function printAttested(
+  output: OutputItem[],
+  attestation: Attestation | null,
+  isJson = false,
+) {
   if (isJson) process.stdout.write(`${JSON.stringify({ output, attestation })}\n`);
   else if (attestation) process.stderr.write(`${JSON.stringify(attestation)}\n`);
 }

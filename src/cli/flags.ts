@@ -53,7 +53,10 @@ function storeEntry(text: string): [string, unknown] {
   }
 }
 
-export function addLimitFlags(command: Command, flags: Partial<Record<keyof Limits, string>>): Command {
+export function addLimitFlags(
+  command: Command,
+  flags: Partial<Record<keyof Limits, string>>,
+): Command {
   const defaults: Partial<Record<string, number>> = DEFAULT_LIMITS;
   for (const [name, meaning] of Object.entries(flags)) {
     const flag = `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)} <n>`;
@@ -67,7 +70,11 @@ export function addSourceFlags(command: Command): Command {
   return command
     .option("--root <dir>", "the directory that references are resolved beneath")
     .option("--config <file>", "a TOML file of settings; flags win over it")
-    .option("--allow-owner <uid>", "a user who may own a file (default: you and root)", repeatable(wholeNumber))
+    .option(
+      "--allow-owner <uid>",
+      "a user who may own a file (default: you and root)",
+      repeatable(wholeNumber),
+    )
     .option("--allow-group-write", "accept a file that its group can write")
     .option("--refuse-portable", "refuse references without a file identity");
 }

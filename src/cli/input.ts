@@ -34,14 +34,19 @@ export async function readReferenceText(path: string): Promise<string> {
   const isTooLong = bytes.length > MAX_REFERENCE_LENGTH;
   const text = isTooLong ? undefined : decodeUtf8(bytes);
   if (text !== undefined) return text;
-  const cause = isTooLong ? `is longer than ${MAX_REFERENCE_LENGTH} bytes` : "is not saved as UTF-8";
+  const cause = isTooLong
+    ? `is longer than ${MAX_REFERENCE_LENGTH} bytes`
+    : "is not saved as UTF-8";
   throw new SealrunError("invalid_request", `the reference is malformed: it ${cause}`);
 }
 
 export async function readSource(path: string, maxBytes: number): Promise<string> {
   const bytes = await readBytes(path, maxBytes);
   if (bytes.length > maxBytes) {
-    throw new SealrunError("limit_exceeded", `${path} is past the source limit of ${maxBytes} bytes`);
+    throw new SealrunError(
+      "limit_exceeded",
+      `${path} is past the source limit of ${maxBytes} bytes`,
+    );
   }
   const source = decodeUtf8(bytes);
   if (source === undefined) throw new SealrunError("invalid_encoding", `${path} is not UTF-8`);

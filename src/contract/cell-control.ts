@@ -59,4 +59,3 @@ export class CellControl implements CellDelegate {
     this.termination.catch(() => {}); // The cell's observer meets the same failure.
   };
 }
-

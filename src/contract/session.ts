@@ -44,7 +44,10 @@ export type ReferenceSession = Session<SourceReference | string, AttestedResult>
 const DEFAULT_YIELD_MS = 10_000;
 
 /** `Result` is `AttestedResult` over a reference backend, whose every ending is attested. */
-export class BackedSession<Result extends RunResult> implements Session<SourceReference | string, Result> {
+export class BackedSession<Result extends RunResult> implements Session<
+  SourceReference | string,
+  Result
+> {
   readonly #backend: SessionBackend;
   readonly #tools: Tools;
 

@@ -17,7 +17,11 @@ export interface Admission {
 
 type Rules = Pick<CellSetup, "limits" | "allowEval">;
 
-export function admitSource(request: CellRequest, { limits, allowEval }: Rules, pool: Pool): Admission | Ending {
+export function admitSource(
+  request: CellRequest,
+  { limits, allowEval }: Rules,
+  pool: Pool,
+): Admission | Ending {
   const source = request.program;
   if (Buffer.byteLength(source) > limits.sourceBytes) return limitEnding("sourceBytes", limits);
   return { pool, source, setupJson: setupJson(request, { limits, allowEval }) };

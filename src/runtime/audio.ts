@@ -17,7 +17,7 @@ function wavDurationMs(file: Buffer): number | undefined {
   const tag = (offset: number): string => file.toString("latin1", offset, offset + 4);
   if (tag(0) !== "RIFF" || tag(8) !== "WAVE") return undefined;
   let format: Buffer | undefined;
-  for (let offset = 12; offset + 8 <= file.length; ) {
+  for (let offset = 12; offset + 8 <= file.length;) {
     const size = file.readUInt32LE(offset + 4);
     const body = file.subarray(offset + 8, offset + 8 + size);
     if (tag(offset) === "fmt ") format = body;
@@ -33,6 +33,7 @@ function samplesToMs(sampleBytes: number, format: Buffer): number | undefined {
   const encoding = format.readUInt16LE(isExtensible ? 24 : 0);
   const framesPerSecond = format.readUInt32LE(4);
   const frameBytes = format.readUInt16LE(12);
-  if ((encoding !== PCM && encoding !== FLOAT) || framesPerSecond * frameBytes === 0) return undefined;
+  if ((encoding !== PCM && encoding !== FLOAT) || framesPerSecond * frameBytes === 0)
+    return undefined;
   return (Math.floor(sampleBytes / frameBytes) * 1000) / framesPerSecond;
 }

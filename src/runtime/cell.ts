@@ -33,9 +33,7 @@ export interface CellHome {
   collected(cell: Cell): void;
 }
 
-type State =
-  | { name: "running" | "collected" }
-  | { name: "stopping" | "ended"; ending: Ending };
+type State = { name: "running" | "collected" } | { name: "stopping" | "ended"; ending: Ending };
 
 export class Cell implements Tenant {
   readonly id: string;
@@ -110,7 +108,10 @@ export class Cell implements Tenant {
     const state = this.#state;
     if (kind === FromWorker.parsing) this.#parserInput ??= { bytes: number, sha256: text };
     if (state.name === "running") this.#obey(message);
-    else if (state.name === "stopping" && (kind === FromWorker.parsing || kind === FromWorker.ended)) {
+    else if (
+      state.name === "stopping" &&
+      (kind === FromWorker.parsing || kind === FromWorker.ended)
+    ) {
       this.#end(state.ending);
     }
   }
@@ -186,12 +187,17 @@ export class Cell implements Tenant {
     if (!lease || this.session.mode === "raw" || this.#parserInput) return this.#end(ending);
     this.#state = { name: "stopping", ending };
     this.#cancelDeadline?.();
-    this.#cancelDeadline = afterPendingInput(WORKER_WORD_MS, () => lease.kill("it stopped answering"));
+    this.#cancelDeadline = afterPendingInput(WORKER_WORD_MS, () =>
+      lease.kill("it stopped answering"),
+    );
   }
 
   #end(ending: Ending): void {
     if (this.#state.name !== "running" && this.#state.name !== "stopping") return;
-    this.#state = { name: "ended", ending: this.session.mode === "raw" ? ending : this.#attest(ending) };
+    this.#state = {
+      name: "ended",
+      ending: this.session.mode === "raw" ? ending : this.#attest(ending),
+    };
     this.#cancelDeadline?.();
     this.#transaction.close();
     this.#calls.cancelAll();
@@ -201,7 +207,9 @@ export class Cell implements Tenant {
   /** The only way out for a reference's ending. Its error text goes no further than here. */
   #attest({ category }: Ending): Ending {
     const attestation = attest(category, performance.now() - this.#began, this.#parserInput);
-    return category === "completed" ? { category, attestation } : { category, error: category, attestation };
+    return category === "completed"
+      ? { category, attestation }
+      : { category, error: category, attestation };
   }
 
   #collectIfWanted(): void {

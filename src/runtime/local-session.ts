@@ -1,5 +1,12 @@
 import type { CellLimits } from "../config/limits.js";
-import type { CellDelegate, CellRequest, Ending, Mode, Outcome, Patience } from "../contract/cell.js";
+import type {
+  CellDelegate,
+  CellRequest,
+  Ending,
+  Mode,
+  Outcome,
+  Patience,
+} from "../contract/cell.js";
 import { missingCell, type SessionBackend } from "../contract/cell.js";
 import { SealrunError } from "../contract/errors.js";
 import type { Admission } from "./admission.js";

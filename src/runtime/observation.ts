@@ -47,7 +47,12 @@ export class Observation {
   }
 
   end(ending: Ending): Outcome {
-    const outcome: Outcome = { state: "ended", cellId: this.#cellId, output: this.#read(), ...ending };
+    const outcome: Outcome = {
+      state: "ended",
+      cellId: this.#cellId,
+      output: this.#read(),
+      ...ending,
+    };
     this.#leave()?.resolve(outcome);
     return outcome;
   }

@@ -27,7 +27,10 @@ export interface SessionOptions {
 export interface Runtime extends AsyncDisposable {
   readonly counters: Counters;
   /** Runs a reference, or its JSON text, in a session of its own. A refusal is a result too. */
-  run(reference: SourceReference | string, options?: SessionOptions & RunOptions): Promise<AttestedResult>;
+  run(
+    reference: SourceReference | string,
+    options?: SessionOptions & RunOptions,
+  ): Promise<AttestedResult>;
   /** Runs source text in a session of its own. Nothing is attested. */
   runRaw(source: string, options?: SessionOptions & RunOptions): Promise<RunResult>;
   openSession(options?: SessionOptions): ReferenceSession & { readonly store: Store };

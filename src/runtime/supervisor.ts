@@ -32,7 +32,8 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     const { outputBytes, toolInputBytes, storeBytes, workers } = settings.limits;
     // The guest bounds a text by its UTF-16 length, and a unit can take three bytes.
     const maxMessageBytes = 3 * Math.max(outputBytes, toolInputBytes, storeBytes, MAX_ERROR_LENGTH);
-    const pool = (root?: Root) => new Pool({ root, maxMessageBytes, counters: this.counters }, workers);
+    const pool = (root?: Root) =>
+      new Pool({ root, maxMessageBytes, counters: this.counters }, workers);
     this.settings = settings;
     this.#root = settings.root === undefined ? undefined : new Root(settings.root);
     this.pools = { raw: pool(), reference: this.#root && pool(this.#root) };
@@ -57,7 +58,12 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     }
     const wanted = checkSettings(CellLimitsSchema, setup.limits ?? {});
     const allowEval = mode === "raw" ? (setup.allowEval ?? true) : this.settings.allowEval;
-    const session = new LocalSession(this, mode, combineLimits(limits, wanted, Math.min), allowEval);
+    const session = new LocalSession(
+      this,
+      mode,
+      combineLimits(limits, wanted, Math.min),
+      allowEval,
+    );
     for (const [key, value] of Object.entries(setup.store ?? {})) session.store.set(key, value);
     this.#sessions.add(session);
     return session;
@@ -69,7 +75,8 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
       if (isFull) return { category: "limit_exceeded" };
       return admitReference(request, session, this.pools.reference, this.settings.policy);
     }
-    if (isFull) throw new SealrunError("limit_exceeded", "code-mode host has too many active cells");
+    if (isFull)
+      throw new SealrunError("limit_exceeded", "code-mode host has too many active cells");
     return admitSource(request, session, this.pools.raw);
   }
 

@@ -51,7 +51,8 @@ export class WorkerProcess {
     const child = spawnWorker(root).on("error", (error) => this.kill(error.message));
     const [input, , errors, output] = child.stdio ?? [];
     try {
-      const hasPipes = input instanceof Socket && errors instanceof Socket && output instanceof Socket;
+      const hasPipes =
+        input instanceof Socket && errors instanceof Socket && output instanceof Socket;
       if (child.pid === undefined || !hasPipes) throw new Error("no process could be started");
       this.memory = new MemoryWatch(child.pid);
     } catch (error) {
@@ -117,7 +118,9 @@ export class WorkerProcess {
     if (this.#isDead) return;
     if (this.#isReady) return this.#listener.message(message);
     // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- no cell has run in it yet
-    const greeting = (message.kind === FromWorker.ready ? JSON.parse(message.text) : {}) as Greeting;
+    const greeting = (
+      message.kind === FromWorker.ready ? JSON.parse(message.text) : {}
+    ) as Greeting;
     if (greeting.buildId !== BUILD_ID) {
       return this.kill("it is from a different build of sealrun; restart after an upgrade");
     }

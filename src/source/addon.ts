@@ -58,7 +58,8 @@ interface Addon {
   id: string;
   readSource(request: ReadRequest): Promise<ReadResult>;
   releaseView(view: ArrayBuffer): void;
-  send(kind: number, cell: number, number: number, text: string): void;
+  queue(kind: number, cell: number, number: number, text: string): void;
+  flush(): void;
   exitNow(): never;
   MemoryWatch: new (pid: number) => MemoryWatch;
 }

@@ -86,7 +86,10 @@ export async function authenticate(
   return { sealedId: read.sealedId, status, sha256, isAscii: ascii, [Symbol.dispose]: release };
 }
 
-function toReadRequest({ path, byteCount, identity }: Expectation, rules: SourceRules): ReadRequest {
+function toReadRequest(
+  { path, byteCount, identity }: Expectation,
+  rules: SourceRules,
+): ReadRequest {
   return {
     root: rules.root,
     path,

@@ -58,7 +58,12 @@ function describe(
       return ["link count", "1 link", `${status.links} links`, "replace it with a copy of itself"];
     case "owner": {
       const owners = `uid ${policy.allowedOwners.join(" or ")}`;
-      return ["owner", owners, `uid ${status.uid}`, `chown ${policy.allowedOwners[0] ?? 0} ${file}`];
+      return [
+        "owner",
+        owners,
+        `uid ${status.uid}`,
+        `chown ${policy.allowedOwners[0] ?? 0} ${file}`,
+      ];
     }
     case "writable": {
       const [who, bits] = policy.allowGroupWrite ? ["others", "o"] : ["group or others", "go"];

@@ -69,7 +69,7 @@ export class CellTask {
   #admitRaw(source: string): Sandbox {
     const sandbox = this.#claim();
     sandbox.admitText(this.#setupJson, source);
-    this.#send(FromWorker.parsing);
+    this.#queue(FromWorker.parsing);
     return sandbox;
   }
 
@@ -83,12 +83,13 @@ export class CellTask {
     const sandbox = this.#claim();
     const input = sandbox.admitSealed(this.#setupJson, source);
     if (input.sha256 !== reference.sha256) return this.#end("host_failure");
+    // Sent, not queued: the runtime must hold the measure even if the program kills this process.
     this.#send(FromWorker.parsing, input.bytes, input.sha256);
     return sandbox;
   }
 
   #claim(): Sandbox {
-    this.#send(FromWorker.claimed);
+    this.#queue(FromWorker.claimed);
     this.#sandbox = this.#supply.claim(this.#setup.limits.memoryMb);
     this.#sandbox.fetchStored = (key) =>
       new Promise((resolve) => {
@@ -120,7 +121,8 @@ export class CellTask {
   }
 
   #inspect(isBusy: boolean): void {
-    if (isBusy !== this.#isBusy) this.#send(FromWorker.busy, Number(isBusy));
+    if (isBusy !== this.#isBusy) this.#queue(FromWorker.busy, Number(isBusy));
+    addon().flush();
     this.#isBusy = isBusy;
     if (this.#cpu && this.#cpu.charge() > (this.#setup.limits.cpuMs ?? 0)) this.#exceed("cpuMs");
   }
@@ -142,6 +144,11 @@ export class CellTask {
   }
 
   #send(kind: number, number = 0, text = ""): void {
-    addon().send(kind, this.#id, number, text);
+    this.#queue(kind, number, text);
+    addon().flush();
+  }
+
+  #queue(kind: number, number = 0, text = ""): void {
+    addon().queue(kind, this.#id, number, text);
   }
 }

@@ -10,9 +10,14 @@ import { SandboxSupply } from "./sandbox-supply.js";
 const supply = new SandboxSupply();
 const tasks = new Map<number, CellTask>();
 
+function send(kind: number, text = ""): void {
+  addon().queue(kind, 0, 0, text);
+  addon().flush();
+}
+
 function receive(message: Message): void {
   const { kind, cell, number, text } = message;
-  if (kind === ToWorker.ping) return addon().send(FromWorker.pong, 0, 0, "");
+  if (kind === ToWorker.ping) return send(FromWorker.pong);
   if (kind !== ToWorker.start) return tasks.get(cell)?.receive(message);
   const task = new CellTask(cell, text.slice(0, number), supply);
   tasks.set(cell, task);
@@ -25,4 +30,4 @@ new Socket({ fd: 0, readable: true })
   .on("close", () => addon().exitNow());
 
 const greeting: Greeting = { buildId: BUILD_ID };
-addon().send(FromWorker.ready, 0, 0, JSON.stringify(greeting));
+send(FromWorker.ready, JSON.stringify(greeting));

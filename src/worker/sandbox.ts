@@ -38,7 +38,6 @@ export class Sandbox {
   readonly #isolate: ivm.Isolate;
   readonly #guest: ivm.Reference<Guest>;
   readonly #turn: ivm.Reference<Guest["turn"]>;
-  readonly #store = new ivm.Reference((key: string) => this.fetchStored(key));
 
   constructor(memoryMb: number) {
     sizeYoungGeneration(memoryMb);
@@ -49,9 +48,9 @@ export class Sandbox {
     const install: ivm.Reference<(engine: unknown, store: unknown) => Guest> = compileGuest(
       this.#isolate,
     ).runSync(context, { reference: true });
-    this.#guest = install.applySync(undefined, [engine, this.#store], {
-      result: { reference: true },
-    });
+    const store = new ivm.Reference((key: string) => this.fetchStored(key));
+    this.#guest = install.applySync(undefined, [engine, store], { result: { reference: true } });
+    store.release(); // The isolate has its own, which goes when it does.
     this.#turn = this.#guest.getSync("turn", { reference: true });
   }
 
@@ -85,6 +84,5 @@ export class Sandbox {
 
   dispose(): void {
     if (!this.#isolate.isDisposed) this.#isolate.dispose();
-    this.#store.release();
   }
 }

@@ -88,7 +88,9 @@ class Playback {
     const input = call.inputJson ?? "null";
     const name = [wireName.namespace, wireName.name].filter(Boolean).join("/");
     const earlier = [...this.calls.keys()].filter(({ tool }) => tool.script === script).length;
-    this.#change(() => this.calls.set(call, `cell ${cell} tool-${call.id} ${kind} ${name} ${input}`));
+    this.#change(() =>
+      this.calls.set(call, `cell ${cell} tool-${call.id} ${kind} ${name} ${input}`),
+    );
 
     const reply = script.sequence?.[earlier] ?? script.sequence?.at(-1) ?? script;
     if (reply.never) return;

@@ -9,7 +9,10 @@ import { pin } from "../../source/pin.js";
 import { Exit } from "../exit.js";
 
 const PROGRAM = "text(await tools.double(21));";
-const options = { tools: { double: (input: unknown) => Number(input) * 2 }, limits: { timeoutMs: 20_000 } };
+const options = {
+  tools: { double: (input: unknown) => Number(input) * 2 },
+  limits: { timeoutMs: 20_000 },
+};
 
 function requireAnswer({ output: [item], error }: RunResult): void {
   if (item?.type !== "text" || item.text !== "42") throw new Error(error ?? "the answer is wrong");

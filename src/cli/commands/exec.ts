@@ -12,7 +12,10 @@ export default async function (file: string, flags: RunFlags): Promise<number> {
   const tools = await importTools(flags.tools);
   await using supervisor = new Supervisor(settings);
   // A program being written should meet the rule that it will meet once it is pinned.
-  const backend = supervisor.openSession("raw", { store: Object.fromEntries(flags.store ?? []), allowEval: settings.allowEval });
+  const backend = supervisor.openSession("raw", {
+    store: Object.fromEntries(flags.store ?? []),
+    allowEval: settings.allowEval,
+  });
   const result = await new BackedSession(backend, tools).run(source, consoleRunOptions(flags.json));
   return printRaw(result, flags.json);
 }

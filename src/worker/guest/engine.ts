@@ -17,7 +17,10 @@ export interface Engine {
     cell: number,
     ...answers: Answers
   ): number;
-  /** Sends a message about the running cell. Lone surrogates become U+FFFD. */
+  /**
+   * Queues a message about the running cell. It leaves when the turn ends, or at the worker's next
+   * look at a long one. Lone surrogates become U+FFFD.
+   */
   send(kind: number, number: number, text: string): void;
   /** Stops all JavaScript at the next loop or call. */
   terminate(): void;

@@ -1,10 +1,16 @@
 // A cell's event loop: the module first, then one answer or timer at a time. After each step, and
 // its microtasks, the cell ends if the module's promise has settled.
+import type { Category } from "../../contract/attestation.js";
 import { type Answers, CELL_ENDED } from "./engine.js";
+import { matches } from "./intrinsics.js";
 import type { Link } from "./link.js";
 import type { Timers } from "./timers.js";
 import type { ToolCalls } from "./tools.js";
 import { errorText } from "./values.js";
+
+/** V8 reports these limits with an exception. Left uncaught, it ends the cell like any limit. */
+const OUT_OF_ROOM =
+  /^RangeError: (Array buffer allocation failed|Invalid string length|(Map|Set) maximum size exceeded)/;
 
 export class EventLoop {
   readonly #link: Link;
@@ -40,13 +46,14 @@ export class EventLoop {
 
   stepEnded(threw: boolean, result: unknown): void {
     this.#start = undefined;
-    if (threw) return this.#end(this.#module ? "runtime_error" : "syntax_error", errorText(result));
+    if (threw)
+      return this.#module ? this.#fail(result) : this.#end("syntax_error", errorText(result));
     // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the first step is `evaluate`
     this.#module ??= result as Promise<unknown>;
     try {
       if (this.#link.engine.isFulfilled(this.#module)) this.#end("completed");
     } catch (reason) {
-      this.#end("runtime_error", errorText(reason));
+      this.#fail(reason);
     }
   }
 
@@ -59,7 +66,12 @@ export class EventLoop {
     }
   };
 
-  #end(category: "completed" | "syntax_error" | "runtime_error", error?: string): void {
+  #fail(thrown: unknown): void {
+    const error = errorText(thrown);
+    this.#end(matches(OUT_OF_ROOM, error) ? "limit_exceeded" : "runtime_error", error);
+  }
+
+  #end(category: Category, error?: string): void {
     this.#hasEnded = true;
     this.#link.end(category, error);
   }

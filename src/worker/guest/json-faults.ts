@@ -33,7 +33,7 @@ function findExcessDepth(json: string): number | undefined {
 }
 
 function endOfString(json: string, start: number): number {
-  for (let end = start; ; ) {
+  for (let end = start; ;) {
     end = indexOf(json, '"', end + 1);
     let backslashes = 0;
     while (charCodeAt(json, end - backslashes - 1) === BACKSLASH) backslashes++;

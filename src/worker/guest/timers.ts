@@ -65,7 +65,7 @@ export class Timers {
 
   /** Moves a timer up or down from a vacant position to where it belongs. */
   #settle(timer: Timer, vacant: number): void {
-    for (let other; (other = this.#outOfOrder(timer, vacant)); ) {
+    for (let other; (other = this.#outOfOrder(timer, vacant));) {
       const { position } = other;
       this.#place(other, vacant);
       vacant = position;
