@@ -1,5 +1,4 @@
 // A program with a real dependency. Bundle it into one file, review that file, and pin it.
-import _ from "lodash";
+import hljs from "highlight.js";
 
-const orders = await tools.list_orders({ customer: "acme" });
-text(`net: ${_.sumBy(orders, (order) => order.quantity * order.unitPrice)}`);
+text(hljs.highlight("LIMIT 1000", { language: "sql" }).value);

@@ -1,3 +1,4 @@
+/// <reference lib="esnext.disposable" preserve="true" />
 export { SealrunError } from "./contract/errors.js";
 export { createRuntime } from "./runtime/runtime.js";
 export { pin, verify } from "./source/pin.js";

@@ -28,8 +28,8 @@ export async function attestedRun(
   const settings = await settingsFrom(flags);
   let reference = "";
   const finish = (output: OutputItem[], attestation: Attestation | null): void => {
-    record({ requestedSha256: requestedSha256(reference), attestation });
     printAttested(output, attestation, flags.json);
+    record({ requestedSha256: requestedSha256(reference), attestation });
   };
 
   try {
@@ -40,7 +40,7 @@ export async function attestedRun(
   } catch (error) {
     const code = error instanceof SealrunError ? error.code : undefined;
     const status = reportError(error);
-    if (code === "invalid_request") finish([], attest(code, 0));
+    if (code === "invalid_request" || code === "limit_exceeded") finish([], attest(code, 0));
     if (code === "outcome_unknown") finish([], null);
     return status;
   }

@@ -1,6 +1,7 @@
 // One run as the terminal sees it: output on stdout, the rest on stderr, and Ctrl-C to cancel.
 import type { Attestation } from "../contract/attestation.js";
 import type { OutputItem } from "../contract/cell.js";
+import { messageOf } from "../contract/errors.js";
 import type { RunOptions, RunResult } from "../contract/session.js";
 import { statusOfCategory } from "./exit.js";
 
@@ -14,6 +15,10 @@ export function consoleRunOptions(isJson = false): RunOptions & { signal: AbortS
   const cancel = (): void => controller.abort();
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, cancel);
   process.stdout.on("error", cancel);
+  process.on("uncaughtException", (error) => {
+    console.error(`sealrun: a tool failed outside any call: ${messageOf(error)}`);
+    cancel();
+  });
   return {
     signal: controller.signal,
     onNotification: (text) => process.stderr.write(`${text}\n`),

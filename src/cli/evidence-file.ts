@@ -21,8 +21,15 @@ export function openEvidenceFile(
     if (inputs.some((input) => input !== undefined && isSameFile(path, input))) {
       throw new Error("it is one of this run's inputs");
     }
+    if (/\.[cm]?js$/.test(path)) throw new Error("its name is that of a program");
     const file = openSync(path, "w");
-    return (evidence) => writeFileSync(file, evidenceLine(evidence));
+    return (evidence) => {
+      try {
+        writeFileSync(file, evidenceLine(evidence));
+      } catch (cause) {
+        throw new Error(`the evidence was not written to ${path} (${messageOf(cause)})`, { cause });
+      }
+    };
   } catch (error) {
     throw new UsageError(`cannot write the attestation to ${path} (${messageOf(error)})`);
   }

@@ -43,13 +43,17 @@ export class CellControl implements CellDelegate {
     this.#options.signal?.removeEventListener("abort", this.#terminate);
   }
 
-  guard(callback: () => void): void {
+  guard(callback: () => unknown): void {
     if (this.failure) return;
-    try {
-      callback();
-    } catch (error) {
-      this.failure = { error };
+    const fail = (error: unknown): void => {
+      this.failure ??= { error };
       this.#terminate();
+    };
+    try {
+      const result = callback();
+      if (result instanceof Promise) result.catch(fail);
+    } catch (error) {
+      fail(error);
     }
   }
 

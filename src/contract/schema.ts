@@ -16,6 +16,13 @@ function deepestCause(issue: v.BaseIssue<unknown>): { field: string; issue: v.Ba
   return { field, issue: inner ?? issue };
 }
 
+/** A misspelt option must not pass in silence: it may be a limit. */
+export function refuseUnknownOptions(options: object, known: readonly string[]): void {
+  const unknown = Object.keys(options).find((name) => !known.includes(name));
+  if (unknown === undefined) return;
+  throw new TypeError(`"${unknown}" is not an option here; the options are ${known.join(", ")}`);
+}
+
 export function integerBetween(least: number, most: number) {
   const message = `must be a whole number from ${least} to ${most}`;
   return v.pipe(

@@ -4,6 +4,7 @@ import { CellControl, type CellOptions } from "./cell-control.js";
 import type { Ending, Outcome, OutputItem, Patience, SessionBackend } from "./cell.js";
 import { SealrunError } from "./errors.js";
 import { referenceText, type SourceReference } from "./reference.js";
+import { refuseUnknownOptions } from "./schema.js";
 import type { Tools } from "./tools.js";
 
 export interface RunOptions extends CellOptions {
@@ -42,6 +43,7 @@ export type RawSession = Session<string, RunResult>;
 export type ReferenceSession = Session<SourceReference | string, AttestedResult>;
 
 const DEFAULT_YIELD_MS = 10_000;
+const CELL_OPTIONS = ["tools", "signal", "onNotification"];
 
 /** `Result` is `AttestedResult` over a reference backend, whose every ending is attested. */
 export class BackedSession<Result extends RunResult> implements Session<
@@ -62,6 +64,7 @@ export class BackedSession<Result extends RunResult> implements Session<
   }
 
   async #run(program: SourceReference | string, options: RunOptions): Promise<RunResult> {
+    refuseUnknownOptions(options, [...CELL_OPTIONS, "onOutput"]);
     if (options.signal?.aborted) return this.#cancelledBeforeStart();
     const control = new CellControl(this.#backend, this.#tools, options);
     const patience = { yieldMs: Infinity, isStreaming: options.onOutput !== undefined };
@@ -89,6 +92,7 @@ export class BackedSession<Result extends RunResult> implements Session<
     program: SourceReference | string,
     options: CellOptions & WaitOptions = {},
   ): Promise<Outcome> {
+    refuseUnknownOptions(options, [...CELL_OPTIONS, "yieldMs"]);
     options.signal?.throwIfAborted();
     const control = new CellControl(this.#backend, this.#tools, options);
     const outcome = await this.#start(program, patienceOf(options), control);
@@ -97,6 +101,7 @@ export class BackedSession<Result extends RunResult> implements Session<
   }
 
   async wait(cellId: string, options: WaitOptions = {}): Promise<Outcome> {
+    refuseUnknownOptions(options, ["yieldMs"]);
     return this.#backend.wait(cellId, patienceOf(options));
   }
 

@@ -27,6 +27,7 @@ export class ToolRunner {
 
   constructor(tools: Tools) {
     for (const [name, tool] of Object.entries(tools)) {
+      if (name === "") throw new TypeError("a tool's name must not be empty");
       const definition = typeof tool === "function" ? { run: tool } : tool;
       if (typeof definition?.run !== "function") {
         throw new TypeError(`tool "${name}" must be a function, or an object with a run function`);

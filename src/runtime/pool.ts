@@ -10,13 +10,14 @@ const START_RETRY_MS = 1000;
 /** Every worker but one is ended after this long without a cell. */
 const IDLE_MS = 30_000;
 
-type Context = Pick<WorkerContext, "root" | "maxMessageBytes" | "counters">;
+type Context = Omit<WorkerContext, "changed" | "died">;
 
 export class Pool {
   readonly #context: WorkerContext;
   readonly #size: number;
   readonly #workers = new Set<Worker>();
-  readonly #waiting = new Set<Tenant>();
+  /** Cells by session. They go to whichever worker is free first, old or new. */
+  readonly #waiting = new Map<object, Set<Tenant>>();
   readonly #recentlyUsed = new Set<Worker>();
   readonly #sweeper = setInterval(() => this.#sweep(), IDLE_MS).unref();
   #startFailure: { reason: string; until: number } | undefined;
@@ -32,7 +33,7 @@ export class Pool {
 
   /** What a worker that is ready said of itself. */
   get greeting(): Greeting | undefined {
-    return this.#workers.values().find((worker) => worker.greeting && !worker.isAtRisk)?.greeting;
+    return this.#workers.values().find((worker) => worker.isAvailable)?.greeting;
   }
 
   /** Starts a worker ahead of the first cell. A failure is left for that cell to report. */
@@ -41,44 +42,52 @@ export class Pool {
   }
 
   place(tenant: Tenant): void {
-    const worker = this.#choose(tenant.session);
-    if (worker === "wait") {
-      this.#waiting.add(tenant);
-      return;
-    }
-    this.#waiting.delete(tenant);
-    if (!worker) return tenant.lost(`it could not start: ${this.#startFailure?.reason}`, false);
-    this.#recentlyUsed.add(worker);
-    worker.accept(tenant);
+    const { session } = tenant;
+    this.#waiting.set(session, (this.#waiting.get(session) ?? new Set<Tenant>()).add(tenant));
+    this.#placeWaiting();
   }
 
-  /** Takes back a cell whose start has not been sent. */
+  /** Takes back a cell that has no worker yet. */
   withdraw(tenant: Tenant): void {
-    this.#waiting.delete(tenant);
-    for (const worker of this.#workers) worker.withdraw(tenant);
+    const tenants = this.#waiting.get(tenant.session);
+    if (tenants?.delete(tenant) && tenants.size === 0) this.#waiting.delete(tenant.session);
   }
 
   async close(): Promise<void> {
     clearInterval(this.#sweeper);
-    const processes = [...this.#workers].map((worker) => worker.process);
-    for (const process of processes) {
-      process.setNeeded(true);
-      process.kill("the runtime was closed");
-    }
-    await Promise.all(processes.map((process) => process.exited));
+    await Promise.all(this.#workers.values().map((worker) => worker.process.close()));
   }
 
-  #choose(session: object): Worker | "wait" | undefined {
-    const all = [...this.#workers];
-    const own = all.find((worker) => worker.sessions.has(session) || worker.isStopping(session));
-    if (own) return own.isAtRisk ? "wait" : own;
+  #placeWaiting(): void {
+    if (this.#waiting.size === 0) return;
+    const starting = [...this.#workers].filter((worker) => worker.isStarting);
+    for (const [session, tenants] of this.#waiting) {
+      const worker = this.#choose(session, starting);
+      if (worker?.isAvailable) {
+        this.#waiting.delete(session);
+        this.#recentlyUsed.add(worker);
+        for (const tenant of tenants) worker.accept(tenant);
+      } else if (worker) {
+        worker.process.setNeeded(true);
+      } else if (this.#workers.size === 0) {
+        this.#waiting.delete(session);
+        const reason = `it could not start: ${this.#startFailure?.reason}`;
+        for (const tenant of tenants) tenant.lost(reason, false);
+      }
+    }
+  }
 
-    const safe = all.filter((worker) => !worker.isAtRisk);
-    const chosen =
-      safe.find((worker) => worker.sessions.size === 0) ??
+  /** The worker to use or to wait for. Each that is starting is promised to one session. */
+  #choose(session: object, starting: Worker[]): Worker | undefined {
+    const all = [...this.#workers];
+    const available = all.filter((worker) => worker.isAvailable);
+    return (
+      all.find((worker) => worker.serves(session)) ??
+      available.find((worker) => worker.isFree) ??
+      starting.pop() ??
       (all.length < this.#size ? this.#startWorker() : undefined) ??
-      safe.toSorted((a, b) => a.load - b.load)[0];
-    return chosen ?? (all.length > 0 ? "wait" : undefined);
+      available.toSorted((a, b) => a.load - b.load)[0]
+    );
   }
 
   #startWorker(): Worker | undefined {
@@ -102,10 +111,6 @@ export class Pool {
     this.#recentlyUsed.delete(worker);
     if (!death.wasReady) this.#failedToStart(death.reason);
     this.#placeWaiting();
-  }
-
-  #placeWaiting(): void {
-    for (const tenant of this.#waiting) this.place(tenant);
   }
 
   #sweep(): void {

@@ -5,6 +5,7 @@ import type { Mode } from "../contract/cell.js";
 import type { SourceReference } from "../contract/reference.js";
 import type { AttestedResult, RawSession, ReferenceSession } from "../contract/session.js";
 import { BackedSession, type RunOptions, type RunResult } from "../contract/session.js";
+import { refuseUnknownOptions } from "../contract/schema.js";
 import type { Tools } from "../contract/tools.js";
 import type { Counters } from "./counters.js";
 import type { LocalSession } from "./local-session.js";
@@ -53,6 +54,7 @@ export function createRuntime({ tools = {}, ...settings }: RuntimeOptions = {}):
   const supervisor = new Supervisor(resolveSettings(settings));
 
   function open<Result extends RunResult>(mode: Mode, options: SessionOptions = {}) {
+    refuseUnknownOptions(options, ["tools", "store", "limits"]);
     const session = supervisor.openSession(mode, { limits: options.limits, store: options.store });
     return new SessionWithStore<Result>(session, options.tools ?? tools);
   }
@@ -61,12 +63,12 @@ export function createRuntime({ tools = {}, ...settings }: RuntimeOptions = {}):
     get counters() {
       return { ...supervisor.counters };
     },
-    async run(reference, options) {
-      await using session = open<AttestedResult>("reference", options);
+    async run(reference, { store, limits, ...options } = {}) {
+      await using session = open<AttestedResult>("reference", { store, limits });
       return await session.run(reference, options);
     },
-    async runRaw(source, options) {
-      await using session = open("raw", options);
+    async runRaw(source, { store, limits, ...options } = {}) {
+      await using session = open("raw", { store, limits });
       return await session.run(source, options);
     },
     openSession: (options) => open<AttestedResult>("reference", options),

@@ -56,6 +56,7 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     if (this.#sessions.size >= limits.sessions) {
       throw new SealrunError("limit_exceeded", "code-mode host has too many open sessions");
     }
+    if (setup.store instanceof Map) throw new TypeError("store must be a plain object");
     const wanted = checkSettings(CellLimitsSchema, setup.limits ?? {});
     const allowEval = mode === "raw" ? (setup.allowEval ?? true) : this.settings.allowEval;
     const session = new LocalSession(

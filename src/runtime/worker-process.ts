@@ -32,8 +32,7 @@ export interface WorkerListener {
 
 export class WorkerProcess {
   readonly memory: MemoryWatch;
-  /** Resolves when the process has been reaped. */
-  readonly exited: Promise<void>;
+  readonly #exited: Promise<void>;
   readonly #child: ChildProcess;
   readonly #input: Socket;
   readonly #output: Socket;
@@ -65,7 +64,7 @@ export class WorkerProcess {
     this.#output = output.on("error", () => {});
     this.#listener = listener;
     this.#pinger = setInterval(() => this.#ping(), PING_INTERVAL_MS).unref();
-    this.exited = new Promise((resolve) => child.once("exit", () => resolve()));
+    this.#exited = new Promise((resolve) => child.once("exit", () => resolve()));
     this.setNeeded(false);
 
     errors.unref().on("data", (chunk: Buffer) => {
@@ -84,16 +83,13 @@ export class WorkerProcess {
     child.on("close", (code, signal) => this.#die(`it ended with ${signal ?? `status ${code}`}`));
   }
 
-  get isReady(): boolean {
-    return this.#isReady;
-  }
-
   get isDying(): boolean {
     return this.#killReason !== undefined || this.#isDead;
   }
 
   /** Only a worker that is needed keeps the application alive, and has to answer pings. */
   setNeeded(isNeeded: boolean): void {
+    if (this.isDying && !isNeeded) return;
     this.#isNeeded = isNeeded;
     for (const handle of [this.#child, this.#output]) handle[isNeeded ? "ref" : "unref"]();
   }
@@ -112,6 +108,13 @@ export class WorkerProcess {
     this.#killReason = reason;
     this.#child.kill("SIGKILL");
     afterPendingInput(DRAIN_AFTER_KILL_MS, () => this.#die(reason));
+  }
+
+  /** Resolves when the process has been reaped. */
+  close(): Promise<void> {
+    this.kill("the runtime was closed");
+    this.setNeeded(true);
+    return this.#exited;
   }
 
   #receive(message: Message): void {

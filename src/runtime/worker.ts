@@ -33,7 +33,7 @@ export interface Lease {
 
 interface Tenancy {
   tenant: Tenant;
-  state: "queued" | "live" | "ended" | "stopping";
+  isLive: boolean;
   /** When its present long turn was reported, or 0. */
   busySince: number;
   cancelDeadline?: () => void;
@@ -44,7 +44,7 @@ export interface WorkerContext {
   maxMessageBytes: number;
   counters: Counters;
   /** The worker became ready, or has room again. */
-  changed(worker: Worker): void;
+  changed(): void;
   died(worker: Worker, death: Death): void;
 }
 
@@ -52,7 +52,7 @@ export class Worker {
   readonly process: WorkerProcess;
   greeting: Greeting | undefined;
   /** Cells that have not ended, by session. */
-  readonly sessions = new Map<object, number>();
+  readonly #sessions = new Map<object, number>();
   readonly #context: WorkerContext;
   readonly #tenancies = new Map<number, Tenancy>();
   readonly #stopping = new Set<Tenancy>();
@@ -74,52 +74,46 @@ export class Worker {
     return this.#tenancies.size;
   }
 
-  /** It may be about to be killed, so a cell placed here could die for another's fault. */
-  get isAtRisk(): boolean {
-    return this.#stopping.size > 0 || this.process.isDying;
+  get isStarting(): boolean {
+    return !this.greeting && !this.process.isDying;
   }
 
-  isStopping(session: object): boolean {
-    return this.#stopping.values().some(({ tenant }) => tenant.session === session);
+  /** A worker that is stopping a cell may have to be killed, so it takes no other. */
+  get isAvailable(): boolean {
+    return this.greeting !== undefined && this.#stopping.size === 0 && !this.process.isDying;
+  }
+
+  get isFree(): boolean {
+    return this.#sessions.size === 0;
+  }
+
+  serves(session: object): boolean {
+    const isStopping = this.#stopping.values().some(({ tenant }) => tenant.session === session);
+    return isStopping || this.#sessions.has(session);
   }
 
   accept(tenant: Tenant): void {
     const number = (this.#lastNumber = (this.#lastNumber % (2 ** 31 - 1)) + 1);
-    const tenancy: Tenancy = { tenant, state: "queued", busySince: 0 };
+    const tenancy: Tenancy = { tenant, isLive: true, busySince: 0 };
+    if (this.#tenancies.size === 0) this.#baselineBytes = this.process.memory.privateBytes();
     this.#tenancies.set(number, tenancy);
-    this.sessions.set(tenant.session, (this.sessions.get(tenant.session) ?? 0) + 1);
+    this.#sessions.set(tenant.session, (this.#sessions.get(tenant.session) ?? 0) + 1);
+    this.#lease(tenant.memoryMb);
     this.process.setNeeded(true);
-    if (this.process.isReady) this.#start(number, tenancy);
-  }
-
-  /** Takes back a cell that is waiting for the process to start. */
-  withdraw(tenant: Tenant): void {
-    if (this.process.isReady) return;
-    for (const [number, tenancy] of this.#tenancies) {
-      if (tenancy.tenant === tenant) this.#release(number, tenancy);
-    }
+    tenant.placed({
+      send: (kind, argument, text) => {
+        this.#lastWoken = tenancy;
+        this.process.send(kind, number, argument, text);
+      },
+      stop: () => this.#stop(number, tenancy),
+      kill: (reason) => this.process.kill(reason),
+    });
   }
 
   #ready(greeting: Greeting): void {
     this.greeting = greeting;
-    for (const [number, tenancy] of this.#tenancies) this.#start(number, tenancy);
-    this.#context.changed(this);
-  }
-
-  #start(number: number, tenancy: Tenancy): void {
-    const { tenant } = tenancy;
-    const send: Lease["send"] = (kind, argument, text) => {
-      this.#lastWoken = tenancy;
-      this.process.send(kind, number, argument, text);
-    };
-    tenancy.state = "live";
-    if (this.#leasedMb === 0) this.#baselineBytes = this.process.memory.privateBytes();
-    this.#lease(tenant.memoryMb);
-    tenant.placed({
-      send,
-      stop: () => this.#stop(number, tenancy),
-      kill: (reason) => this.process.kill(reason),
-    });
+    this.process.setNeeded(false);
+    this.#context.changed();
   }
 
   #lease(memoryMb: number): void {
@@ -129,8 +123,8 @@ export class Worker {
   }
 
   #stop(number: number, tenancy: Tenancy): void {
-    if (tenancy.state !== "live") return;
-    this.#leave(tenancy, "stopping");
+    if (!tenancy.isLive) return;
+    this.#leave(tenancy);
     this.#stopping.add(tenancy);
     this.process.send(ToWorker.stop, number);
     tenancy.cancelDeadline = afterPendingInput(STOP_GRACE_MS, () =>
@@ -138,13 +132,13 @@ export class Worker {
     );
   }
 
-  #leave(tenancy: Tenancy, state: "ended" | "stopping"): void {
-    if (tenancy.state !== "live" && tenancy.state !== "queued") return;
-    tenancy.state = state;
+  #leave(tenancy: Tenancy): void {
+    if (!tenancy.isLive) return;
+    tenancy.isLive = false;
     const { session } = tenancy.tenant;
-    const left = (this.sessions.get(session) ?? 0) - 1;
-    if (left > 0) this.sessions.set(session, left);
-    else this.sessions.delete(session);
+    const left = (this.#sessions.get(session) ?? 0) - 1;
+    if (left > 0) this.#sessions.set(session, left);
+    else this.#sessions.delete(session);
   }
 
   #receive(message: Message): void {
@@ -154,15 +148,15 @@ export class Worker {
     if (kind === FromWorker.claimed) this.#context.counters.isolatesClaimed++;
     else if (kind === FromWorker.parsing) this.#context.counters.parses++;
     else if (kind === FromWorker.busy) tenancy.busySince = number === 0 ? 0 : performance.now();
-    else if (kind === FromWorker.ended) this.#leave(tenancy, "ended");
+    else if (kind === FromWorker.ended) this.#leave(tenancy);
     else if (kind === FromWorker.outOfMemory) this.process.kill("another cell ran out of memory");
     else if (kind === FromWorker.released) this.#release(cell, tenancy);
     tenancy.tenant.receive(message);
   }
 
   #release(number: number, tenancy: Tenancy): void {
-    if (tenancy.state !== "queued") this.#lease(-tenancy.tenant.memoryMb);
-    this.#leave(tenancy, "ended");
+    this.#lease(-tenancy.tenant.memoryMb);
+    this.#leave(tenancy);
     tenancy.cancelDeadline?.();
     this.#tenancies.delete(number);
     this.#stopping.delete(tenancy);
@@ -171,7 +165,7 @@ export class Worker {
       this.process.setNeeded(false);
       if (this.process.memory.privateBytes() > BLOATED_BYTES) this.process.kill("it was replaced");
     }
-    this.#context.changed(this);
+    this.#context.changed();
   }
 
   #died(death: Death): void {
@@ -180,7 +174,7 @@ export class Worker {
     const reason = death.isOutOfMemory ? "another cell ran out of memory" : death.reason;
     for (const tenancy of tenancies) {
       tenancy.cancelDeadline?.();
-      tenancy.state = "ended";
+      tenancy.isLive = false;
     }
     this.#tenancies.clear();
     this.#context.died(this, death);

@@ -74,13 +74,14 @@ export function addon(): Addon & { path: string } {
 }
 
 function load(): Addon & { path: string } {
-  const require: <Exports>(name: string) => Exports = createRequire(import.meta.url);
+  const require = createRequire(import.meta.url);
   const fix = `run "npm rebuild sealrun", or "npm run build" in a checkout`;
   let path: string;
   let exports: Addon;
   try {
-    path = require<{ path(directory: string): string }>("node-gyp-build").path(PACKAGE_ROOT);
-    exports = require<Addon>(path);
+    const prebuilds: { path(directory: string): string } = require("node-gyp-build");
+    path = prebuilds.path(PACKAGE_ROOT);
+    exports = require(path);
   } catch (cause) {
     const message = `the addon does not load on Node ${process.versions.node}: ${fix}`;
     throw new SealrunError("host_failure", message, { cause });

@@ -86,7 +86,7 @@ async function authenticateOrExplain(
 
 /** Links may lead to the root. Beneath it the path stays as written, for the walk to judge. */
 function pathBeneath(root: string, file: string): string {
-  const realRoot = realpathSync(root);
+  const realRoot = realpathSync.native(root);
   const names = resolve(file).split("/");
   const rootDepth = names.findIndex(
     (_name, depth) => realPathOf(names.slice(0, depth + 1).join("/") || "/") === realRoot,
@@ -94,6 +94,13 @@ function pathBeneath(root: string, file: string): string {
   const path = rootDepth < 0 ? "" : names.slice(rootDepth + 1).join("/");
   if (path === "") {
     throw new SealrunError("path_refused", `${resolve(file)} is not beneath the root ${realRoot}`);
+  }
+  // `resolve` drops ".." as text, but after a link the system would go elsewhere.
+  if (file.split("/").includes("..") && realPathOf(file) !== realPathOf(resolve(file))) {
+    throw new SealrunError(
+      "path_refused",
+      `${file} goes through a symbolic link; give its real path`,
+    );
   }
   if (!isReferencePath(path)) {
     throw new SealrunError("invalid_request", `${JSON.stringify(path)} ${PATH_RULE}`);
@@ -103,7 +110,7 @@ function pathBeneath(root: string, file: string): string {
 
 function realPathOf(path: string): string | undefined {
   try {
-    return realpathSync(path);
+    return realpathSync.native(path);
   } catch {
     return undefined;
   }

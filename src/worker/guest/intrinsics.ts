@@ -4,6 +4,7 @@
 export const { parse, stringify } = JSON;
 export const { isArray } = Array;
 export const { hasOwn, keys } = Object;
+export const { get } = Reflect;
 export const { trunc } = Math;
 export const { isFinite } = Number;
 export const { iterator: ITERATOR } = Symbol;

@@ -27,7 +27,7 @@ export class Link {
 
   end(category: Category, error = ""): void {
     const text = slice(error, 0, MAX_ERROR_LENGTH);
-    this.engine.send(FromWorker.ended, CATEGORY_NUMBERS[category] ?? 0, text);
+    this.engine.send(FromWorker.ended, CATEGORY_NUMBERS[category] ?? CATEGORIES.length, text);
   }
 
   exceed(limit: keyof CellLimits): never {

@@ -1,6 +1,6 @@
 // How values leave a cell: as text, as JSON, or as an error. Helpers throw strings, as Codex's do.
 import { findJsonFault } from "./json-faults.js";
-import { indexOf, isObject, matches, slice, stringify, toText } from "./intrinsics.js";
+import { get, indexOf, isObject, matches, slice, stringify, toText } from "./intrinsics.js";
 
 /** A frame of the guest's script, or of the `JSON.stringify` that it calls with no receiver. */
 const GUEST_FRAME = /^\n {4}at (stringify \(<anonymous>\)|.*sealrun:guest:\d+:\d+\)?)$/;
@@ -8,7 +8,7 @@ const GUEST_FRAME = /^\n {4}at (stringify \(<anonymous>\)|.*sealrun:guest:\d+:\d
 export function errorText(thrown: unknown): string {
   try {
     const hasProperties = isObject(thrown) || typeof thrown === "function";
-    const stack = hasProperties ? (thrown as { stack?: unknown }).stack : undefined;
+    const stack: unknown = hasProperties ? get(thrown, "stack") : undefined;
     if (typeof stack === "string") return withoutGuestFrames(stack);
   } catch {
     // A getter that throws is as good as no stack.

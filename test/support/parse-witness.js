@@ -1,0 +1,55 @@
+// Prints every script that V8 parses while the worker's own code runs a pinned file, as V8's
+// inspector reports it. Usage: node --no-node-snapshot parse-witness.js ROOT REFERENCE_JSON
+import { registerHooks } from "node:module";
+import ivm from "isolated-vm";
+import { resolveSettings } from "../../dist/config/settings.js";
+import { authenticate } from "../../dist/source/authenticate.js";
+import { Root } from "../../dist/source/root.js";
+
+let isolate;
+let context;
+function InspectedIsolate(options) {
+  isolate = new ivm.Isolate({ ...options, inspector: true });
+  context = isolate.createContextSync({ inspector: true });
+  return Object.defineProperty(isolate, "createContextSync", { value: () => context });
+}
+const { NativeModule, Reference } = ivm;
+globalThis.inspectedIvm = { Isolate: InspectedIsolate, NativeModule, Reference };
+const standIn = { url: "data:text/javascript,export default inspectedIvm", shortCircuit: true };
+registerHooks({
+  resolve: (name, from, next) => (name === "isolated-vm" ? standIn : next(name, from)),
+});
+const { Sandbox } = await import("../../dist/worker/sandbox.js");
+
+const { policy, limits } = resolveSettings({});
+const rules = {
+  root: new Root(process.argv[2]).descriptor,
+  policy,
+  sourceBytes: limits.sourceBytes,
+};
+const source = await authenticate(JSON.parse(process.argv[3]), rules);
+const sandbox = new Sandbox(limits.memoryMb);
+
+// Node 26 aborts unless the session is made in a callback from its isolate.
+let inspector;
+context.evalClosureSync("$0()", [() => void (inspector = isolate.createInspectorSession())]);
+const replies = new Map();
+const parsed = [];
+inspector.onResponse = (id, json) => replies.get(id)(JSON.parse(json).result);
+inspector.onNotification = (json) => parsed.push(JSON.parse(json).params);
+const ask = (method, params) =>
+  new Promise((resolve) => {
+    replies.set(replies.size + 1, resolve);
+    inspector.dispatchProtocolMessage(JSON.stringify({ id: replies.size, method, params }));
+  });
+
+await ask("Debugger.enable");
+parsed.length = 0;
+sandbox.admitSealed(JSON.stringify({ tools: [], limits, allowEval: false }), source);
+await sandbox.turn(1, []);
+const scripts = [];
+for (const { url, scriptId, isModule } of parsed) {
+  const { scriptSource } = await ask("Debugger.getScriptSource", { scriptId });
+  scripts.push({ url, isModule, scriptSource });
+}
+process.stdout.write(JSON.stringify(scripts), () => process.reallyExit(0));

@@ -1,0 +1,73 @@
+// Witnesses of "V8 parses the buffer that was hashed" that owe nothing to the attestation.
+import assert from "node:assert/strict";
+import * as fs from "node:fs";
+import { join } from "node:path";
+import { createRuntime } from "sealrun";
+import { CLI, node, start, textsOf, workersOf } from "./support/processes.js";
+import { useScratch } from "./support/scratch.js";
+
+/** The address of each read-only anonymous mapping that starts with these bytes. */
+function findSealed(pid, memory, bytes) {
+  const maps = fs.readFileSync(`/proc/${pid}/maps`, "utf8");
+  return [...maps.matchAll(/^(\w+)-\w+ r--p 0+ 00:00 0 *$/gm)]
+    .map(([, address]) => Number.parseInt(address, 16))
+    .filter((address) => {
+      const found = Buffer.alloc(bytes.length);
+      fs.readSync(memory, found, 0, found.length, address);
+      return found.equals(bytes);
+    });
+}
+
+describe("zero copy", () => {
+  const scratch = useScratch();
+
+  it("V8 reads ASCII source from the read-only buffer itself", async () => {
+    // V8 compiles `late` on its first call, from wherever it holds the source.
+    const source = "function late() { return 1111; } await tools.patch(); text(late());";
+    const patch = () => {
+      const [pid] = workersOf();
+      const memory = fs.openSync(`/proc/${pid}/mem`, "r+");
+      const addresses = findSealed(pid, memory, Buffer.from(source));
+      assert.equal(addresses.length, 1);
+      fs.writeSync(memory, "2222", addresses[0] + source.indexOf("1111"));
+      fs.closeSync(memory);
+    };
+    await using runtime = createRuntime({ root: scratch.root, tools: { patch } });
+    assert.deepEqual(textsOf(await runtime.run(scratch.program("late.mjs", source))), ["2222"]);
+  });
+
+  for (const [name, source] of [
+    ["ASCII", "text(1);\r\n// the end"],
+    ["non-ASCII", '\ufefftext("é e\u0301 日本 😀");\r\n'],
+  ]) {
+    it(`V8's inspector sees one module, equal to the ${name} file`, async () => {
+      const reference = JSON.stringify(scratch.program("seen.mjs", source));
+      const witness = join(import.meta.dirname, "support/parse-witness.js");
+      const { stdout, stderr } = await node(
+        ["--no-node-snapshot", witness, scratch.root, reference],
+        {
+          stdio: ["pipe", "pipe", "pipe", "pipe"],
+        },
+      );
+      assert.equal(stderr, "");
+      assert.deepEqual(JSON.parse(stdout), [
+        { url: "exec_main.mjs", isModule: true, scriptSource: source },
+      ]);
+    });
+  }
+
+  it("the file is opened once and read once, in all processes together", async function () {
+    if (!fs.existsSync("/usr/bin/strace")) this.skip();
+    const input = JSON.stringify(scratch.program("only-once.mjs", "text(1)"));
+    const trace = ["-f", "-y", "-o", scratch.path("trace")];
+    trace.push("-e", "trace=open,openat,openat2,read,pread64,readv,preadv,mmap");
+    const command = [process.execPath, CLI, "run", "-", "--root", scratch.root];
+    const { stdout } = await start("strace", [...trace, ...command], { input }).done;
+    assert.equal(stdout, "1\n");
+    const calls = scratch.read("trace").matchAll(/^\d+ +(\w+)\(.*only-once\.mjs[">]/gm);
+    assert.deepEqual(
+      [...calls].map(([, call]) => call),
+      ["openat", "read"],
+    );
+  });
+});
