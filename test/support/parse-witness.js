@@ -11,7 +11,8 @@ let context;
 function InspectedIsolate(options) {
   isolate = new ivm.Isolate({ ...options, inspector: true });
   context = isolate.createContextSync({ inspector: true });
-  return Object.defineProperty(isolate, "createContextSync", { value: () => context });
+  const compileScriptSync = (...args) => isolate.compileScriptSync(...args);
+  return { createContextSync: () => context, compileScriptSync };
 }
 const { NativeModule, Reference } = ivm;
 globalThis.inspectedIvm = { Isolate: InspectedIsolate, NativeModule, Reference };
