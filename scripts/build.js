@@ -5,6 +5,8 @@ import * as fs from "node:fs";
 import { buildSync } from "esbuild";
 import { addonId } from "../native/addon-id.js";
 
+const PROTOBUF_OPTIONS = ["target=ts", "import_extension=js", "erasable_syntax=true"];
+
 process.chdir(`${import.meta.dirname}/..`);
 const manifest = JSON.parse(fs.readFileSync("package.json", "utf8"));
 
@@ -45,6 +47,8 @@ function buildJavaScript(buildId) {
   const constants = { VERSION: manifest.version, BUILD_ID: buildId, ADDON_ID: addonId };
   const declare = ([name, value]) => `export const ${name}: string = "${value}";\n`;
   fs.writeFileSync("src/generated/build.ts", Object.entries(constants).map(declare).join(""));
+  const plugins = [{ local: "protoc-gen-es", out: "src/generated", opt: PROTOBUF_OPTIONS }];
+  run("buf", "generate", "proto", "--template", JSON.stringify({ version: "v2", plugins }));
   run("tsc");
 
   // An isolate loads no modules, so the guest is one script. The worker is one file to start fast.
@@ -75,6 +79,13 @@ const libc = platform === "linux" && fs.existsSync("/etc/alpine-release") ? "mus
 const addon = `prebuilds/${platform}-${arch}/sealrun.abi${versions.modules}.${libc}.node`;
 whenStale(addon, addonId + digestOf(["binding.gyp"]), buildAddon);
 
-const inputs = ["src/**/*.ts", "native/*", "package.json", "tsconfig.json", "scripts/build.js"];
+const inputs = [
+  "src/**/*.ts",
+  "proto/*",
+  "native/*",
+  "package.json",
+  "tsconfig.json",
+  "scripts/build.js",
+];
 const buildId = digestOf(inputs);
 whenStale("dist", buildId, () => buildJavaScript(buildId));

@@ -1,0 +1,148 @@
+// What a client sends over framed JSON. Every object is closed, as in Codex's own host.
+import * as v from "valibot";
+import { type IsPayload, parseEnvelope, ProtocolError } from "./json-text.js";
+
+export const Capability = {
+  resourceLimits: "session-cell-execution-resource-limits",
+  yieldObservation: "yield-observation",
+  delegateCapacity: "delegate-capacity-4096",
+  catalogRevision: "tool-catalog-revision-v1",
+  /** Unversioned. A hello that offers it is answered with `referenceVersions`. */
+  referenceVersions: "sealrun-reference-versions",
+} as const;
+
+/** Ids stay text: they are 64-bit. So do tool inputs, results and schemas. */
+export const isPayload: IsPayload = (key, depth) =>
+  (depth === 1 && key === "id") ||
+  (depth === 3 && (key === "result" || key === "input")) ||
+  key === "input_schema" ||
+  key === "output_schema";
+
+export const Id = v.pipe(
+  v.string(),
+  v.check((text) => /^-?\d{1,19}$/.test(text) && BigInt.asIntN(64, BigInt(text)) === BigInt(text)),
+);
+export const ToolName = v.strictObject({ name: v.string(), namespace: v.nullish(v.string()) });
+export const ToolKind = v.picklist(["function", "freeform"]);
+
+export function resultOf<Value extends v.GenericSchema>(value: Value) {
+  return v.variant("status", [
+    v.strictObject({ status: v.literal("ok"), value }),
+    v.strictObject({ status: v.literal("error"), message: v.string() }),
+  ]);
+}
+
+const Unsigned = v.pipe(v.number(), v.integer(), v.minValue(0));
+const Identifier = v.pipe(v.string(), v.regex(/\S/));
+const isDistinct = (list: unknown[]): boolean => new Set(list).size === list.length;
+
+const Hello = v.strictObject({
+  type: v.literal("connection/hello"),
+  supportedVersions: v.pipe(
+    v.array(v.pipe(Unsigned, v.minValue(1), v.maxValue(2 ** 32 - 1))),
+    v.nonEmpty(),
+    v.check((versions) => isDistinct(versions)),
+  ),
+  requiredCapabilities: v.array(Identifier),
+  optionalCapabilities: v.array(Identifier),
+});
+
+const execution = {
+  tool_call_id: v.string(),
+  enabled_tools: v.array(
+    v.strictObject({
+      name: v.string(),
+      tool_name: ToolName,
+      description: v.string(),
+      kind: ToolKind,
+      signature: v.nullish(v.string()),
+      input_schema: v.optional(v.string()),
+      output_schema: v.optional(v.string()),
+    }),
+  ),
+  yield_time_ms: v.nullish(Unsigned),
+};
+
+function method<const Name extends string, Entries extends v.ObjectEntries>(
+  name: Name,
+  entries: Entries,
+) {
+  return v.strictObject({ method: v.literal(name), sessionId: Identifier, ...entries });
+}
+
+const Operation = v.variant("method", [
+  method("session/execute", {
+    request: v.strictObject({
+      ...execution,
+      source: v.string(),
+      max_output_tokens: v.nullish(
+        v.pipe(v.number(), v.integer(), v.minValue(-(2 ** 31)), v.maxValue(2 ** 31 - 1)),
+      ),
+      catalog_revision: v.nullish(Unsigned),
+    }),
+  }),
+  method("session/wait", {
+    request: v.strictObject({ cell_id: v.string(), yield_time_ms: Unsigned }),
+  }),
+  method("session/terminate", { cellId: v.string() }),
+  method("session/open", {
+    cellExecutionLimits: v.nullish(
+      v.strictObject({
+        maxYieldTimeMs: v.nullish(Unsigned),
+        maxHeapSizeBytes: v.nullish(Unsigned),
+      }),
+    ),
+  }),
+  method("session/shutdown", {}),
+  method("reference/open", { storeJson: v.nullish(v.string()) }),
+  // `source` is declared so that the request can be refused with an attestation.
+  method("reference/execute", {
+    request: v.strictObject({
+      ...execution,
+      reference: v.string(),
+      source: v.optional(v.unknown()),
+    }),
+  }),
+]);
+
+const DelegateValue = v.variant("type", [
+  v.strictObject({ type: v.literal("tool/result"), result: v.string() }),
+  v.strictObject({ type: v.literal("notification/delivered") }),
+]);
+
+const ClientMessage = v.variant("type", [
+  v.strictObject({ type: v.literal("delegate/response"), id: Id, result: resultOf(DelegateValue) }),
+  v.strictObject({ type: v.literal("operation/request"), id: Id, request: Operation }),
+  v.strictObject({ type: v.literal("operation/cancel"), id: Id }),
+  v.strictObject({ type: v.literal("operation/yield"), id: Id }),
+  Hello,
+]);
+
+export type Hello = v.InferOutput<typeof Hello>;
+export type Operation = v.InferOutput<typeof Operation>;
+export type ClientMessage = v.InferOutput<typeof ClientMessage>;
+
+/** Names the field at fault, and never its value. */
+export function parseMessage<Message>(
+  schema: v.GenericSchema<unknown, Message>,
+  json: string,
+): Message {
+  const result = v.safeParse(schema, parseEnvelope(json, isPayload), { abortEarly: true });
+  if (result.success) return result.output;
+  const [issue] = result.issues;
+  const known = (issue.path ?? []).slice(0, issue.expected === "never" ? -1 : undefined);
+  const field = known.map(({ key }) => String(key)).join(".") || "the message";
+  if (issue.expected === "never") throw new ProtocolError(`unknown field in \`${field}\``);
+  throw new ProtocolError(
+    `${issue.received === "undefined" ? "missing" : "invalid"} field \`${field}\``,
+  );
+}
+
+export function parseClientMessage(json: string): ClientMessage {
+  const message = parseMessage(ClientMessage, json);
+  const isHello = message.type === "connection/hello";
+  if (isHello && !isDistinct([...message.requiredCapabilities, ...message.optionalCapabilities])) {
+    throw new ProtocolError("duplicate capability");
+  }
+  return message;
+}
