@@ -25,6 +25,9 @@ export interface SettingsFlags extends Partial<Limits> {
   allowOwner?: number[];
   allowGroupWrite?: boolean;
   refusePortable?: boolean;
+  listen?: string;
+  tokenFile?: string;
+  sendDuration?: boolean;
 }
 
 export interface RunFlags extends SettingsFlags {

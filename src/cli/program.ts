@@ -2,6 +2,7 @@ import { Command } from "commander";
 import { VERSION } from "../generated/build.js";
 import { lazily, runProgram } from "./action.js";
 import { addLimitFlags, addRunFlags, addSourceFlags, CELL_LIMIT_FLAGS } from "./flags.js";
+import { defineHost } from "./host-command.js";
 
 const REFERENCE = ["<ref>", "a file that holds a reference, or - for stdin"] as const;
 const TOOLS = ["--tools <module>", "a JavaScript module whose exports are the tools"] as const;
@@ -42,6 +43,8 @@ addRunFlags(program.command("exec"))
   .argument("<file>", "a JavaScript module, or - for stdin")
   .option(...TOOLS)
   .action(lazily(() => import("./commands/exec.js")));
+
+defineHost(program.command("host"));
 
 program
   .command("doctor")

@@ -10,7 +10,9 @@ export function readSettingsFile(path: string): Settings {
   try {
     const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
     const settings = resolveSettings(parse(text));
-    return { ...settings, root: settings.root && resolve(dirname(path), settings.root) };
+    const beside = (other?: string) => other && resolve(dirname(path), other);
+    const host = { ...settings.host, tokenFile: beside(settings.host.tokenFile) };
+    return { ...settings, root: beside(settings.root), host };
   } catch (error) {
     throw new UsageError(`${path}: ${messageOf(error)}`);
   }

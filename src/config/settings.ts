@@ -26,8 +26,10 @@ export interface SettingsInput {
 
 const flag = (fallback: boolean) => v.optional(v.boolean("must be true or false"), fallback);
 
+const Path = v.optional(v.pipe(v.string(), v.nonEmpty("must not be empty")));
+
 const SettingsSchema = v.strictObject({
-  root: v.optional(v.pipe(v.string(), v.nonEmpty("must not be empty"))),
+  root: Path,
   referenceOnly: flag(false),
   allowEval: flag(false),
   policy: v.optional(
@@ -44,9 +46,19 @@ const SettingsSchema = v.strictObject({
     v.optional(LimitsSchema, {}),
     v.transform((wanted) => combineLimits(DEFAULT_LIMITS, wanted, (_base, value) => value)),
   ),
-} satisfies Record<keyof SettingsInput, unknown>);
+  host: v.optional(
+    v.strictObject({
+      listen: v.optional(v.string(), "stdio"),
+      tokenFile: Path,
+      sendDuration: flag(false),
+    }),
+    {},
+  ),
+} satisfies Record<keyof SettingsInput | "host", unknown>);
 
 export type Settings = v.InferOutput<typeof SettingsSchema>;
+
+export type HostSettings = Settings["host"];
 
 export function checkSettings<Output>(schema: v.GenericSchema<unknown, Output>, input: unknown) {
   const result = v.safeParse(schema, input);

@@ -34,7 +34,7 @@ export interface ToolSpec {
   /** The name under `tools`, before it is made an identifier. */
   name: string;
   description: string;
-  signature?: string;
+  signature?: string | undefined;
   /** Opaque to the runtime: how a wire protocol identifies the tool. */
   wireName: { name: string; namespace?: string | undefined };
   kind: "function" | "freeform";
@@ -56,6 +56,8 @@ export interface CellDelegate {
   callTool(call: ToolCall): void;
   cancelTool(call: ToolCall): void;
   notify(text: string): void;
+  /** While this is pending, a cell that floods it with calls or notifications is held up. */
+  drained?(): Promise<unknown> | undefined;
   closed(): void;
 }
 

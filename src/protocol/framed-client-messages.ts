@@ -6,7 +6,6 @@ export const Capability = {
   resourceLimits: "session-cell-execution-resource-limits",
   yieldObservation: "yield-observation",
   delegateCapacity: "delegate-capacity-4096",
-  catalogRevision: "tool-catalog-revision-v1",
   /** Unversioned. A hello that offers it is answered with `referenceVersions`. */
   referenceVersions: "sealrun-reference-versions",
 } as const;
@@ -78,7 +77,6 @@ const Operation = v.variant("method", [
       max_output_tokens: v.nullish(
         v.pipe(v.number(), v.integer(), v.minValue(-(2 ** 31)), v.maxValue(2 ** 31 - 1)),
       ),
-      catalog_revision: v.nullish(Unsigned),
     }),
   }),
   method("session/wait", {

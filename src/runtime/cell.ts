@@ -147,7 +147,9 @@ export class Cell implements Tenant {
         if (this.#transaction.write(text.slice(0, number), text.slice(number))) return;
         return this.#exceed("storeBytes");
       case FromWorker.load:
-        return this.#lease?.send(ToWorker.loaded, 0, this.#transaction.read(text) ?? "");
+        return this.#lease?.send(ToWorker.reply, 0, this.#transaction.read(text) ?? "");
+      case FromWorker.pace:
+        return void this.#resumeWhenDrained();
       case FromWorker.ended:
         return this.#finish(message);
       case FromWorker.exceeded:
@@ -157,6 +159,11 @@ export class Cell implements Tenant {
       case FromWorker.released:
         return this.lost("it dropped the cell", false);
     }
+  }
+
+  async #resumeWhenDrained(): Promise<void> {
+    await this.#delegate.drained?.();
+    this.#lease?.send(ToWorker.reply, 0, "");
   }
 
   #mayEmit({ textBytes }: Message): boolean {

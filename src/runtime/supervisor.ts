@@ -39,6 +39,15 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     this.pools = { raw: pool(), reference: this.#root && pool(this.#root) };
   }
 
+  get servesReferences(): boolean {
+    return this.#root !== undefined;
+  }
+
+  /** Starts the worker that the first cell is likeliest to need. */
+  warmUp(): void {
+    (this.settings.referenceOnly ? this.pools.reference : this.pools.raw)?.warmUp();
+  }
+
   get cellCount(): number {
     return this.#cellCount;
   }

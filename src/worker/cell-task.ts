@@ -26,7 +26,7 @@ export class CellTask {
   #isStopped = false;
   #isBusy = false;
   #wake: (() => void) | undefined;
-  #answerLoad: ((json: string) => void) | undefined;
+  #deliverReply: ((text: string) => void) | undefined;
 
   constructor(id: number, setupJson: string, supply: SandboxSupply) {
     this.#id = id;
@@ -54,7 +54,7 @@ export class CellTask {
   }
 
   receive({ kind, number, text }: Message): void {
-    if (kind === ToWorker.loaded) return this.#answerLoad?.(text);
+    if (kind === ToWorker.reply) return this.#deliverReply?.(text);
     if (kind === ToWorker.stop) this.#stop();
     else this.#answers.push(kind, number, text);
     this.#wake?.();
@@ -91,10 +91,10 @@ export class CellTask {
   #claim(): Sandbox {
     this.#queue(FromWorker.claimed);
     this.#sandbox = this.#supply.claim(this.#setup.limits.memoryMb);
-    this.#sandbox.fetchStored = (key) =>
+    this.#sandbox.ask = (kind, text) =>
       new Promise((resolve) => {
-        this.#answerLoad = resolve;
-        this.#send(FromWorker.load, 0, key);
+        this.#deliverReply = resolve;
+        this.#send(kind, 0, text);
       });
     return this.#sandbox;
   }

@@ -14,8 +14,8 @@ export const ToWorker = {
   toolResult: 2,
   mcpResult: 3,
   toolError: 4,
-  /** Answers `load`. The text is empty for a missing key. */
-  loaded: 5,
+  /** Answers `load` or `pace`. The text is empty unless a key was found. */
+  reply: 5,
   ping: 6,
 } as const;
 
@@ -47,6 +47,8 @@ export const FromWorker = {
   /** Nothing of the cell is left in the worker. Always its last message. */
   released: 15,
   pong: 16,
+  /** The cell waits until its client has read what it was sent. */
+  pace: 17,
 } as const;
 
 export interface Message {

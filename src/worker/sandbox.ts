@@ -33,8 +33,8 @@ function compileGuest(isolate: ivm.Isolate): ivm.Script {
 
 export class Sandbox {
   readonly memoryMb: number;
-  /** Answers the program's `load()`. */
-  fetchStored: (key: string) => Promise<string> = () => Promise.resolve("");
+  /** Puts a question of the guest's to the runtime. The isolate waits for the reply. */
+  ask: (kind: number, text: string) => Promise<string> = () => Promise.resolve("");
   readonly #isolate: ivm.Isolate;
   readonly #guest: ivm.Reference<Guest>;
   readonly #turn: ivm.Reference<Guest["turn"]>;
@@ -45,12 +45,12 @@ export class Sandbox {
     this.#isolate = new ivm.Isolate({ memoryLimit: memoryMb });
     const context = this.#isolate.createContextSync();
     const engine = engineModule.createSync(context).derefInto();
-    const install: ivm.Reference<(engine: unknown, store: unknown) => Guest> = compileGuest(
+    const install: ivm.Reference<(engine: unknown, ask: unknown) => Guest> = compileGuest(
       this.#isolate,
     ).runSync(context, { reference: true });
-    const store = new ivm.Reference((key: string) => this.fetchStored(key));
-    this.#guest = install.applySync(undefined, [engine, store], { result: { reference: true } });
-    store.release(); // The isolate has its own, which goes when it does.
+    const ask = new ivm.Reference((kind: number, text: string) => this.ask(kind, text));
+    this.#guest = install.applySync(undefined, [engine, ask], { result: { reference: true } });
+    ask.release(); // The isolate has its own, which goes when it does.
     this.#turn = this.#guest.getSync("turn", { reference: true });
   }
 

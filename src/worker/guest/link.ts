@@ -7,22 +7,41 @@ import { slice, table } from "./intrinsics.js";
 const CATEGORY_NUMBERS = table<number>();
 for (const [number, category] of CATEGORIES.entries()) CATEGORY_NUMBERS[category] = number;
 
+/** A cell may run this far ahead of a client that is not reading. */
+const UNPACED_BYTES = 2 ** 20;
+const ENVELOPE_BYTES = 256;
+
+/** Sends a message and blocks until the runtime replies. */
+export type Ask = (kind: number, text: string) => string;
+
 /**
  * The cell's line to the runtime. The runtime enforces the limits; they are checked here only so
  * that a text which is plainly too large is never copied out of the isolate.
  */
 export class Link {
   readonly engine: Engine;
+  readonly ask: Ask;
   readonly limits: CellLimits;
+  #unpacedBytes = 0;
 
-  constructor(engine: Engine, limits: CellLimits) {
+  constructor(engine: Engine, ask: Ask, limits: CellLimits) {
     this.engine = engine;
+    this.ask = ask;
     this.limits = limits;
   }
 
   send(kind: number, number: number, text: string, limit: `${string}Bytes` & keyof CellLimits) {
     if (text.length > this.limits[limit]) this.exceed(limit);
+    if (kind === FromWorker.call || kind === FromWorker.notify) this.#pace(text.length);
     this.engine.send(kind, number, text);
+  }
+
+  #pace(length: number): void {
+    if (this.#unpacedBytes > UNPACED_BYTES) {
+      this.ask(FromWorker.pace, "");
+      this.#unpacedBytes = 0;
+    }
+    this.#unpacedBytes += ENVELOPE_BYTES + length;
   }
 
   end(category: Category, error = ""): void {

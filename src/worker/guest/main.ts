@@ -3,11 +3,11 @@
 import type { CellSetup } from "../messages.js";
 import { type Answers, CELL_ENDED, type Engine } from "./engine.js";
 import { EventLoop } from "./event-loop.js";
-import { Link } from "./link.js";
+import { type Ask, Link } from "./link.js";
 import { outputHelpers } from "./output.js";
 import { prepareRealm } from "./realm.js";
 import { asSettled, streamSettled } from "./settled.js";
-import { type FetchStored, storeHelpers } from "./store.js";
+import { storeHelpers } from "./store.js";
 import { Timers } from "./timers.js";
 import { ToolCalls } from "./tools.js";
 
@@ -21,21 +21,21 @@ export interface Guest {
 }
 
 /** An isolated-vm reference to a function of the worker. It goes no further than `install`. */
-interface StoreReference {
-  applySyncPromise(receiver: undefined, args: [key: string]): string;
+interface AskReference {
+  applySyncPromise(receiver: undefined, args: Parameters<Ask>): string;
 }
 
-export function install(engine: Engine, store: StoreReference): Guest {
+export function install(engine: Engine, reference: AskReference): Guest {
   prepareRealm();
-  const applySyncPromise = store.applySyncPromise.bind(store);
-  const fetchStored: FetchStored = (key) => applySyncPromise(undefined, [key]);
+  const applySyncPromise = reference.applySyncPromise.bind(reference);
+  const ask: Ask = (kind, text) => applySyncPromise(undefined, [kind, text]);
   let loop: EventLoop | undefined;
 
   function admitText(setupJson: string, source: string): void {
     // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the runtime wrote it
     const setup = JSON.parse(setupJson) as CellSetup;
     if (!setup.allowEval) engine.forbidEval();
-    const link = new Link(engine, setup.limits);
+    const link = new Link(engine, ask, setup.limits);
     const calls = new ToolCalls(link);
     const timers = new Timers(link);
     const { notify, yield_control, ...output } = outputHelpers(link);
@@ -43,7 +43,7 @@ export function install(engine: Engine, store: StoreReference): Guest {
       ...calls.globals(setup.tools),
       ...timers.globals,
       ...output,
-      ...storeHelpers(link, fetchStored),
+      ...storeHelpers(link),
       notify,
       yield_control,
       exit: (): never => {

@@ -3,11 +3,8 @@ import { parse, table, toText, toWellFormed } from "./intrinsics.js";
 import type { Link } from "./link.js";
 import { asJson } from "./values.js";
 
-/** Blocks until the runtime answers with a key's JSON, which is empty for a missing key. */
-export type FetchStored = (key: string) => string;
-
 /** The store stays in the runtime, so a cell pays only for the keys that it reads. */
-export function storeHelpers(link: Link, fetchStored: FetchStored) {
+export function storeHelpers(link: Link) {
   const known = table<string>();
   return {
     store: (keyArgument: unknown, value: unknown): void => {
@@ -22,7 +19,7 @@ export function storeHelpers(link: Link, fetchStored: FetchStored) {
     load: (keyArgument: unknown): unknown => {
       const key = readKey("load", keyArgument);
       if (key.length > link.limits.storeBytes) return undefined;
-      const json = (known[key] ??= fetchStored(key));
+      const json = (known[key] ??= link.ask(FromWorker.load, key));
       return json === "" ? undefined : parse(json);
     },
   };

@@ -1,0 +1,126 @@
+// One cell's messages, in the order that Codex demands: `execution/started` first, a result only
+// once every notification is answered, and `cell/closed` after every reply about the cell.
+import type { CellDelegate, Outcome, ToolCall } from "../../contract/cell.js";
+import { messageOf } from "../../contract/errors.js";
+import type { Peer } from "./peer.js";
+
+export interface CellContext {
+  peer: Peer;
+  sessionId: string;
+  requestId: string;
+  toolCallId: string;
+  /** The cells of the session that the client has not yet seen closed. */
+  cells: Map<string, FramedCell>;
+}
+
+export class FramedCell implements CellDelegate {
+  id = "";
+  readonly #context: CellContext;
+  readonly #calls = new Map<ToolCall, string>();
+  readonly #notifications = new Set<string>();
+  readonly #closing = Promise.withResolvers<void>();
+  #releaseResult: (() => void) | undefined;
+  #replies = Promise.resolve();
+
+  constructor(context: CellContext) {
+    this.#context = context;
+  }
+
+  /** Resolves when `cell/closed` has been sent. */
+  get whenClosed(): Promise<void> {
+    return this.#closing.promise;
+  }
+
+  started(cellId: string): void {
+    const { peer, requestId, cells } = this.#context;
+    this.id = cellId;
+    cells.set(cellId, this);
+    peer.reply("operation/response", requestId, { type: "execution/started", cellId });
+  }
+
+  callTool(call: ToolCall): void {
+    const { peer, sessionId } = this.#context;
+    const { wireName, kind } = call.tool;
+    const head = JSON.stringify({
+      cell_id: this.id,
+      runtime_tool_call_id: `tool-${call.id}`,
+      tool_name: { name: wireName.name, namespace: wireName.namespace ?? null },
+      tool_kind: kind,
+    });
+    const invocation = `${head.slice(0, -1)},"input":${call.inputJson ?? "null"}}`;
+    try {
+      const id = peer.delegate(
+        sessionId,
+        `{"type":"tool/invoke","invocation":${invocation}}`,
+        (result) => {
+          this.#calls.delete(call);
+          if (result.status === "error") call.reject(result.message);
+          else if (result.value.type === "tool/result") call.resolve(result.value.result);
+          else call.reject("code-mode client returned an invalid tool result");
+        },
+      );
+      this.#calls.set(call, id);
+    } catch (error) {
+      call.reject(messageOf(error));
+    }
+  }
+
+  cancelTool(call: ToolCall): void {
+    this.#context.peer.cancel(this.#calls.get(call) ?? "");
+  }
+
+  notify(text: string): void {
+    const { peer, sessionId, toolCallId: callId } = this.#context;
+    try {
+      const request = JSON.stringify({ type: "notification/send", callId, cellId: this.id, text });
+      const id = peer.delegate(sessionId, request, () => {
+        this.#notifications.delete(id);
+        if (this.#notifications.size === 0) this.#releaseResult?.();
+      });
+      this.#notifications.add(id);
+    } catch (error) {
+      this.notify(`a notification was dropped: ${messageOf(error)}`);
+    }
+  }
+
+  drained(): Promise<void> | undefined {
+    return this.#context.peer.drained();
+  }
+
+  /** Stops holding a result back for notifications that the client has not answered. */
+  cancelNotifications(): void {
+    for (const id of this.#notifications) this.#context.peer.cancel(id);
+    this.#notifications.clear();
+    this.#releaseResult?.();
+  }
+
+  /** Sends an observation's outcome when its turn comes. */
+  relay(
+    pending: Promise<Outcome>,
+    send: (outcome: Outcome) => void,
+    fail: (error: unknown) => void,
+  ): void {
+    const sent = pending.then(async (outcome) => {
+      if (outcome.state === "ended" && outcome.category === "cancelled") this.cancelNotifications();
+      if (outcome.state === "ended" && this.#notifications.size > 0) {
+        await new Promise<void>((resolve) => (this.#releaseResult = resolve));
+      }
+      send(outcome);
+    }, fail);
+    this.#replies = this.#replies.then(() => sent);
+  }
+
+  closed(): void {
+    void this.#close();
+  }
+
+  async #close(): Promise<void> {
+    // The operation that collected the cell has yet to return, and to hand over its outcome.
+    await Promise.resolve();
+    await this.#replies;
+    const { peer, sessionId, cells } = this.#context;
+    cells.delete(this.id);
+    peer.send({ type: "cell/closed", sessionId, cellId: this.id });
+    this.#closing.resolve();
+  }
+}

@@ -1,0 +1,142 @@
+// One framed JSON connection, on stdio or a WebSocket. Its sessions end with it.
+import { CONTRACT_VERSION } from "../../contract/attestation.js";
+import { messageOf } from "../../contract/errors.js";
+import {
+  Capability,
+  type Operation,
+  parseClientMessage,
+} from "../../protocol/framed-client-messages.js";
+import { decodeFrame } from "../../protocol/framing.js";
+import { ProtocolError } from "../../protocol/json-text.js";
+import { RecentIds } from "../recent-ids.js";
+import { DEFAULT_OPEN_CALLS, parseStore, type Service } from "../service.js";
+import { shakeHands } from "./handshake.js";
+import { type FrameSink, Peer } from "./peer.js";
+import { FramedSession, type Observing } from "./session.js";
+
+export interface FramedOptions {
+  mayUseReferences: boolean;
+  /** For Codex 0.152 to 0.157, whose hello is the same as that of clients which refuse a duration. */
+  sendDuration: boolean;
+}
+
+type Opening = Extract<Operation, { method: `${string}/open` }>;
+
+export class FramedConnection {
+  readonly #service: Service;
+  readonly #options: FramedOptions;
+  readonly #peer: Peer;
+  readonly #sessions = new Map<string, FramedSession>();
+  readonly #observing = new Map<string, Observing>();
+  readonly #usedRequestIds = new RecentIds();
+  readonly #usedSessionIds = new RecentIds();
+  #state: "greeting" | "ready" | "closed" = "greeting";
+  #granted = new Set<string>();
+
+  constructor(service: Service, sink: FrameSink, options: FramedOptions) {
+    this.#service = service;
+    this.#options = options;
+    this.#peer = new Peer(sink);
+  }
+
+  /** True also once a hello has been rejected. The transport should then hang up. */
+  get isClosed(): boolean {
+    return this.#state === "closed";
+  }
+
+  /** Throws a `ProtocolError` for input that must end the connection. */
+  receive(frame: Buffer): void {
+    if (this.#state === "closed") return;
+    const message = parseClientMessage(decodeFrame(frame));
+    if (this.#state === "greeting") {
+      const { answer, granted } = shakeHands(message, this.#options.mayUseReferences);
+      this.#peer.send(answer);
+      this.#state = granted ? "ready" : "closed";
+      if (granted) this.#granted = granted;
+      return;
+    }
+    switch (message.type) {
+      case "delegate/response":
+        return this.#peer.settle(message.id, message.result);
+      case "operation/request":
+        return this.#request(message.id, message.request);
+      case "operation/cancel":
+        return this.#observing.get(message.id)?.cancel();
+      case "operation/yield":
+        return this.#observing.get(message.id)?.yield();
+      case "connection/hello":
+        throw new ProtocolError("received a second code-mode client hello");
+    }
+  }
+
+  close(): void {
+    this.#state = "closed";
+    this.#peer.hangUp();
+    for (const session of this.#sessions.values()) void session.close();
+    this.#sessions.clear();
+  }
+
+  #request(id: string, operation: Operation): void {
+    if (this.#usedRequestIds.has(id) || this.#observing.has(id)) {
+      throw new ProtocolError(`duplicate code-mode request ID RequestId(${id})`);
+    }
+    if (operation.method.startsWith("reference/") && !this.#granted.has(CONTRACT_VERSION)) {
+      throw new ProtocolError("invalid field `request.method`");
+    }
+    this.#usedRequestIds.add(id);
+    try {
+      this.#perform(id, operation);
+    } catch (error) {
+      this.#peer.refuse("operation/response", id, messageOf(error));
+    }
+  }
+
+  #perform(id: string, operation: Operation): void {
+    const { sessionId } = operation;
+    const reply = (type: string): void =>
+      this.#peer.reply("operation/response", id, { type, sessionId });
+    if (operation.method === "session/open" || operation.method === "reference/open") {
+      this.#open(operation);
+      return reply("session/ready");
+    }
+    const session = this.#sessions.get(sessionId);
+    if (!session) throw new Error(`unknown code-mode session ${sessionId}`);
+    switch (operation.method) {
+      case "session/execute":
+      case "reference/execute":
+        return session.execute(id, operation);
+      case "session/wait":
+        return session.wait(id, operation.request.cell_id, operation.request.yield_time_ms);
+      case "session/terminate":
+        return session.terminate(id, operation.cellId);
+      case "session/shutdown":
+        this.#sessions.delete(sessionId);
+        this.#usedSessionIds.add(sessionId);
+        void session.close().then(() => reply("session/closed"));
+    }
+  }
+
+  #open(opening: Opening): void {
+    const { sessionId } = opening;
+    if (this.#sessions.has(sessionId))
+      throw new Error(`code-mode session ID \`${sessionId}\` is already open`);
+    if (this.#usedSessionIds.has(sessionId))
+      throw new Error(`code-mode session ID \`${sessionId}\` was reused`);
+
+    const isRaw = opening.method === "session/open";
+    const hasMoreCapacity = this.#granted.has(Capability.delegateCapacity);
+    const session = isRaw
+      ? this.#service.openSession("raw", {
+          limits: hasMoreCapacity ? {} : { openToolCalls: DEFAULT_OPEN_CALLS },
+        })
+      : this.#service.openSession("reference", { store: parseStore(opening.storeJson) });
+    const context = {
+      peer: this.#peer,
+      sessionId,
+      maxYieldMs: (isRaw ? opening.cellExecutionLimits?.maxYieldTimeMs : undefined) ?? undefined,
+      sendsDuration: this.#options.sendDuration || this.#granted.has(Capability.yieldObservation),
+      observing: this.#observing,
+    };
+    this.#sessions.set(sessionId, new FramedSession(session, context));
+  }
+}

@@ -1,0 +1,38 @@
+import { CONTRACT_VERSION } from "../../contract/attestation.js";
+import { Capability, type ClientMessage } from "../../protocol/framed-client-messages.js";
+
+/** Dual sockets and host-side truncation are declined by being absent. */
+const SUPPORTED = [
+  Capability.resourceLimits,
+  Capability.yieldObservation,
+  Capability.delegateCapacity,
+  Capability.referenceVersions,
+];
+
+/** The answer to a client's first message, and what it was granted unless it was rejected. */
+export function shakeHands(
+  hello: ClientMessage,
+  mayUseReferences: boolean,
+): { answer: object; granted?: Set<string> } {
+  const reject = (reason: object) => ({ answer: { type: "connection/rejected", reason } });
+  if (hello.type !== "connection/hello") {
+    return reject({ type: "invalidHello", message: "first message must be connection/hello" });
+  }
+  if (!hello.supportedVersions.includes(1)) {
+    return reject({ type: "noCompatibleVersion", supportedVersions: [1] });
+  }
+
+  const versions = mayUseReferences ? [CONTRACT_VERSION] : [];
+  const offered = new Set([...hello.requiredCapabilities, ...hello.optionalCapabilities]);
+  const granted = offered.intersection(new Set([...SUPPORTED, ...versions]));
+  const referenceVersions = granted.has(Capability.referenceVersions) ? versions : undefined;
+  const capability = hello.requiredCapabilities.find((name) => !granted.has(name));
+  if (capability !== undefined) {
+    return reject({ type: "missingRequiredCapability", capability, referenceVersions });
+  }
+  const capabilities = [...granted].toSorted();
+  return {
+    answer: { type: "connection/ready", selectedVersion: 1, capabilities, referenceVersions },
+    granted,
+  };
+}

@@ -1,0 +1,165 @@
+// Every gRPC method of the host, and the sessions that they name.
+import {
+  type DescMessage,
+  type DescMethod,
+  fromBinary,
+  type MessageShape,
+} from "@bufbuild/protobuf";
+import { CONTRACT_VERSION } from "../../contract/attestation.js";
+import { messageOf } from "../../contract/errors.js";
+import {
+  CodeModeHost,
+  EmptySchema,
+  type OpenSessionRequest,
+} from "../../generated/code_mode_pb.js";
+import { type ExecuteReferenceRequest, ReferenceHost } from "../../generated/reference_pb.js";
+import type { OpenReferenceSessionRequest } from "../../generated/reference_pb.js";
+import {
+  ListVersionsResponseSchema,
+  ReferenceVersions,
+} from "../../generated/reference_versions_pb.js";
+import { DEFAULT_OPEN_CALLS, type HostSession, parseStore, type Service } from "../service.js";
+import { type Call, GrpcError, Status } from "./call.js";
+import { checkUuid, invalid, optionalNumber } from "./requests.js";
+import { GrpcSession } from "./session.js";
+
+const HOST_TRUNCATION = 2;
+
+export class Router {
+  readonly #service: Service;
+  readonly #mayUseReferences: (call: Call) => boolean;
+  readonly #sessions = new Map<string, GrpcSession>();
+  readonly #routes = new Map<string, (call: Call, request: Buffer) => void>();
+
+  constructor(service: Service, mayUseReferences: (authorization: string | undefined) => boolean) {
+    this.#service = service;
+    this.#mayUseReferences = (call) => mayUseReferences(call.headers.authorization);
+    this.#addCodexMethods();
+    this.#addReferenceMethods();
+  }
+
+  route(call: Call): void {
+    const {
+      ":method": method,
+      ":path": path = "",
+      "grpc-encoding": encoding = "identity",
+    } = call.headers;
+    const handle =
+      method === "POST" && encoding === "identity" ? this.#routes.get(path) : undefined;
+    if (handle) call.onRequest((request) => handle(call, request));
+    else call.fail(new GrpcError(Status.unimplemented));
+  }
+
+  #addCodexMethods(): void {
+    const { method } = CodeModeHost;
+    this.#add(method.openSession, (call, request) => this.#openRaw(call, request));
+    this.#add(method.subscribeToToolCalls, (call, request) =>
+      this.#find(call, request).subscribe(call, request),
+    );
+    this.#add(method.execute, (call, request) =>
+      this.#find(call, request).execute(call, request, "raw", request.source),
+    );
+    this.#add(method.wait, (call, request) => this.#find(call, request).wait(call, request));
+    this.#add(method.terminate, (call, request) =>
+      this.#find(call, request).terminate(call, request.cellId),
+    );
+    this.#addCommand(method.completeToolCall, (session, request) =>
+      session.invocations.complete(request),
+    );
+    this.#addCommand(method.cancelWait, (session, request) => session.cancelWait(request.waitId));
+    this.#addCommand(method.yieldObservation, (session, request) => session.yield(request));
+    this.#addCommand(method.closeSession, (session) => session.close());
+    this.#addCommand(method.acknowledgeNotification, (_session, request) => {
+      checkUuid(request.notificationId, "notification ID");
+    });
+  }
+
+  #addReferenceMethods(): void {
+    this.#add(ReferenceVersions.method.list, (call) => {
+      call.send(ListVersionsResponseSchema, {
+        versions: this.#mayUseReferences(call) ? [CONTRACT_VERSION] : [],
+      });
+      call.finish();
+    });
+    this.#add(ReferenceHost.method.openSession, (call, request) =>
+      this.#openReference(call, request),
+    );
+    this.#add(ReferenceHost.method.execute, (call, request) => {
+      this.#requireReferences(call);
+      // Empty text is a malformed reference, so the request is refused and attested like any other.
+      const reference = hasUnknownFields(request) ? "" : request.referenceJson;
+      this.#find(call, request).execute(call, request, "reference", reference);
+    });
+  }
+
+  #add<Input extends DescMessage>(
+    { parent, name, input }: DescMethod & { input: Input },
+    handle: (call: Call, request: MessageShape<Input>) => void,
+  ): void {
+    this.#routes.set(`/${parent.typeName}/${name}`, (call, bytes) =>
+      handle(call, decode<Input>(input, bytes)),
+    );
+  }
+
+  /** A method that acts on a session and answers with an empty message. */
+  #addCommand<Input extends DescMessage>(
+    method: DescMethod & { input: Input },
+    act: (session: GrpcSession, request: MessageShape<Input>) => void,
+  ): void {
+    this.#add<Input>(method, (call, request) => {
+      act(this.#find(call, { sessionId: String(Reflect.get(request, "sessionId")) }), request);
+      call.send(EmptySchema, {});
+      call.finish();
+    });
+  }
+
+  #openRaw(call: Call, request: OpenSessionRequest): void {
+    const { outputTruncation = 0, maxPendingDelegateCalls: openToolCalls = DEFAULT_OPEN_CALLS } =
+      request;
+    if (outputTruncation > HOST_TRUNCATION)
+      throw invalid("unknown code-mode output truncation mode");
+    if (openToolCalls === 0) throw invalid("callback capacity must be positive");
+    const maxYieldMs = optionalNumber(request.cellExecutionLimits?.maxYieldTimeMs);
+    const session = this.#service.openSession("raw", { limits: { openToolCalls } });
+    this.#adopt(session, call, request.heartbeatIntervalS, maxYieldMs);
+  }
+
+  #openReference(call: Call, request: OpenReferenceSessionRequest): void {
+    this.#requireReferences(call);
+    if (request.$unknown) throw invalid("invalid_request");
+    const session = this.#service.openSession("reference", {
+      store: parseStore(request.storeJson),
+    });
+    this.#adopt(session, call, request.heartbeatIntervalS);
+  }
+
+  #adopt(opened: HostSession, events: Call, heartbeatIntervalS: number, maxYieldMs?: number): void {
+    const onClosed = (id: string): void => void this.#sessions.delete(id);
+    const session = new GrpcSession(opened, events, { heartbeatIntervalS, maxYieldMs, onClosed });
+    this.#sessions.set(session.id, session);
+  }
+
+  #requireReferences(call: Call): void {
+    if (!this.#mayUseReferences(call)) throw new GrpcError(Status.permissionDenied, "unavailable");
+  }
+
+  #find(call: Call, { sessionId }: { sessionId: string }): GrpcSession {
+    const session =
+      this.#sessions.get(sessionId) ?? this.#sessions.get(checkUuid(sessionId, "session ID"));
+    if (session && (session.mode === "raw" || this.#mayUseReferences(call))) return session;
+    throw new GrpcError(Status.notFound, `unknown code-mode session ${sessionId}`);
+  }
+}
+
+function decode<Schema extends DescMessage>(schema: Schema, bytes: Buffer): MessageShape<Schema> {
+  try {
+    return fromBinary(schema, bytes);
+  } catch (error) {
+    throw new GrpcError(Status.internal, `failed to decode Protobuf message: ${messageOf(error)}`);
+  }
+}
+
+function hasUnknownFields(request: ExecuteReferenceRequest): boolean {
+  const parts = [request, ...request.enabledTools.flatMap((tool) => [tool, tool.toolName])];
+  return parts.some((part) => part?.$unknown !== undefined);
+}

@@ -1,0 +1,47 @@
+// What a transport needs of whatever runs its cells. A transport only translates.
+import { SealrunError } from "../contract/errors.js";
+import type { Mode } from "../contract/cell.js";
+import { checkJson } from "../protocol/json-text.js";
+import type { LocalSession } from "../runtime/local-session.js";
+import type { SessionSetup } from "../runtime/supervisor.js";
+
+export type HostSession = Pick<
+  LocalSession,
+  "mode" | "execute" | "wait" | "terminate" | "yield" | "abandon" | "close"
+>;
+
+export interface Service {
+  readonly servesReferences: boolean;
+  openSession(mode: Mode, setup: SessionSetup): HostSession;
+}
+
+/** Codex's own host allows this many unanswered calls, unless the client asks for more. */
+export const DEFAULT_OPEN_CALLS = 1024;
+
+/** Codex's yield timer: a second of grace from ten seconds up, then the session's cap. */
+export function yieldTimeMs(requestedMs: number | undefined, capMs = Infinity): number {
+  const wantedMs = requestedMs ?? 10_000;
+  return Math.min(wantedMs >= 10_000 ? wantedMs + 1000 : wantedMs, capMs);
+}
+
+/** Returns a function that gives the nanoseconds since this call. */
+export function startStopwatch(): () => number {
+  const began = performance.now();
+  return () => Math.round((performance.now() - began) * 1e6);
+}
+
+export function parseStore(storeJson: string | null | undefined): Record<string, unknown> {
+  const json = storeJson ?? "{}";
+  try {
+    checkJson(json);
+    if (json.trimStart().startsWith("{")) return JSON.parse(json);
+  } catch {
+    // Refused below, in words that quote nothing.
+  }
+  throw new SealrunError("invalid_request", "the store must be the text of a JSON object");
+}
+
+export function wrongModeError(session: HostSession): SealrunError {
+  const kind = session.mode === "raw" ? "source text" : "references";
+  return new SealrunError("unavailable", `this code-mode session runs only ${kind}`);
+}
