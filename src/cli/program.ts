@@ -36,6 +36,8 @@ addRunFlags(program.command("run"))
   .argument(...REFERENCE)
   .option(...ATTESTATION)
   .option(...TOOLS)
+  .option("--host <url>", "run on a listening host, at ws://IP:PORT or grpc://IP:PORT")
+  .option("--token-file <file>", "a file that holds the host's token")
   .action(lazily(() => import("./commands/run.js")));
 
 addRunFlags(program.command("exec"))

@@ -1,14 +1,50 @@
-import { createRuntime } from "../../runtime/runtime.js";
+import { readFile } from "node:fs/promises";
+import { messageOf } from "../../contract/errors.js";
 import { attestedRun } from "../attested-run.js";
+import { UsageError } from "../exit.js";
 import type { RunFlags } from "../flags.js";
 import { requireRoot } from "../settings.js";
 import { importTools } from "../tools-module.js";
 
-export default function (referencePath: string, flags: RunFlags): Promise<number> {
+interface Flags extends RunFlags {
+  host?: string;
+}
+
+/** Every other flag is a setting, and a host has its own. */
+const REMOTE_FLAGS = new Set(["host", "tokenFile", "json", "attestation", "tools", "store"]);
+
+function checkFlags(flags: Flags): void {
+  if (flags.host === undefined) {
+    if (flags.tokenFile !== undefined) throw new UsageError("--token-file needs --host");
+    return;
+  }
+  const setting = Object.keys(flags).find((name) => !REMOTE_FLAGS.has(name));
+  if (setting === undefined) return;
+  const flag = setting.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+  throw new UsageError(`--${flag} cannot be used with --host: set it where the host is started`);
+}
+
+async function connectTo(url: string, tokenFile: string | undefined) {
+  const { connect } = await import("../../client/index.js");
+  if (tokenFile === undefined) return connect(url);
+  const text = await readFile(tokenFile, "utf8").catch((error: unknown) => {
+    throw new UsageError(`cannot read ${tokenFile} (${messageOf(error)})`);
+  });
+  return connect(url, { token: text.trim() });
+}
+
+export default function (referencePath: string, flags: Flags): Promise<number> {
+  checkFlags(flags);
   return attestedRun(referencePath, flags, async (reference, settings, options) => {
-    await using runtime = createRuntime({ ...settings, root: requireRoot(settings) });
+    await using runner =
+      flags.host === undefined
+        ? (await import("../../runtime/runtime.js")).createRuntime({
+            ...settings,
+            root: requireRoot(settings),
+          })
+        : await connectTo(flags.host, flags.tokenFile);
     const tools = await importTools(flags.tools);
     const store = Object.fromEntries(flags.store ?? []);
-    return await runtime.run(reference, { ...options, tools, store });
+    return await runner.run(reference, { ...options, tools, store });
   });
 }

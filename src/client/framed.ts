@@ -1,0 +1,168 @@
+// Sessions over framed JSON.
+import { CONTRACT_VERSION } from "../contract/attestation.js";
+import type { OutputItem } from "../contract/cell.js";
+import type { DelegateRequest, FramedOutcome } from "../protocol/framed-host-messages.js";
+import { checkJson, ProtocolError } from "../protocol/json-text.js";
+import type { Dial } from "./frame-channels.js";
+import { FramedLink, type LinkSession, type SessionMessage } from "./framed-link.js";
+import type { RemoteCell } from "./remote-cell.js";
+import type { Connection, SessionRequest, WireOutcome, WireSession } from "./wire.js";
+
+/** A shorter result cannot be nested deeply enough to make a host drop the connection. */
+const SHALLOW_LENGTH = 500;
+/** A tool's error message is cut here, so that it always fits a frame. */
+const MAX_ERROR_LENGTH = 2 ** 20;
+
+export async function connectFramed(dial: Dial): Promise<Connection> {
+  let link = new FramedLink();
+  let greeting = await link.greet(dial, [CONTRACT_VERSION]);
+  const offer = greeting.type === "connection/ready" ? greeting : greeting.reason;
+  const isNegotiated =
+    greeting.type === "connection/ready" && greeting.capabilities.includes(CONTRACT_VERSION);
+  const versions = offer.referenceVersions.filter(
+    (name) => isNegotiated || name !== CONTRACT_VERSION,
+  );
+  if (greeting.type === "connection/rejected") {
+    // Raw sessions may still be served. Nothing but the hello has been sent.
+    await link.close();
+    link = new FramedLink();
+    greeting = await link.greet(dial, []);
+  }
+  if (greeting.type === "connection/rejected") {
+    await link.close();
+    throw new Error(`the host rejected the handshake as ${greeting.reason.type}`);
+  }
+  let lastSessionId = 0;
+  return {
+    versions,
+    open: (request) => new FramedSession(link, `session-${++lastSessionId}`, request).open(),
+    close: () => link.close(),
+  };
+}
+
+function readOutcome(outcome: FramedOutcome): WireOutcome {
+  if ("Yielded" in outcome) return { state: "yielded", ...readBody(outcome.Yielded) };
+  if ("Terminated" in outcome) return { state: "terminated", ...readBody(outcome.Terminated) };
+  const error = outcome.Result.error_text ?? undefined;
+  return { state: "completed", error, ...readBody(outcome.Result) };
+}
+
+function readBody(body: Extract<FramedOutcome, { Terminated: unknown }>["Terminated"]) {
+  const output = body.content_items.map((item): OutputItem => {
+    if (item.type === "input_text") return { type: "text", text: item.text };
+    if (item.type === "input_audio") return { type: "audio", url: item.audio_url };
+    return { type: "image", url: item.image_url, detail: item.detail };
+  });
+  return { cellId: body.cell_id, output, attestation: body.attestation };
+}
+
+class FramedSession implements WireSession, LinkSession {
+  readonly #link: FramedLink;
+  readonly #id: string;
+  readonly #request: SessionRequest;
+  readonly #cells = new Map<string, RemoteCell>();
+
+  constructor(link: FramedLink, id: string, request: SessionRequest) {
+    this.#link = link;
+    this.#id = id;
+    this.#request = request;
+  }
+
+  async open(): Promise<this> {
+    const { mode, storeJson } = this.#request;
+    const method = mode === "raw" ? "session/open" : "reference/open";
+    await this.#link.request({ method, sessionId: this.#id, storeJson });
+    this.#link.sessions.set(this.#id, this);
+    return this;
+  }
+
+  async execute(cell: RemoteCell, yieldMs: number): Promise<WireOutcome> {
+    const isRaw = this.#request.mode === "raw";
+    const request = {
+      tool_call_id: "sealrun",
+      enabled_tools: cell.tools.map(({ name, wireName, description, kind }) => ({
+        name,
+        tool_name: wireName,
+        description,
+        kind,
+      })),
+      [isRaw ? "source" : "reference"]: cell.program,
+      yield_time_ms: yieldMs,
+    };
+    const method = isRaw ? "session/execute" : "reference/execute";
+    const outcome = await this.#link.request({ method, sessionId: this.#id, request }, (cellId) => {
+      this.#cells.set(cellId, cell);
+      cell.start(cellId);
+    });
+    if ("type" in outcome) throw new ProtocolError("a response of the wrong type");
+    return readOutcome(outcome);
+  }
+
+  wait(cellId: string, yieldMs: number): Promise<WireOutcome> {
+    const request = { cell_id: cellId, yield_time_ms: yieldMs };
+    return this.#observe({ method: "session/wait", sessionId: this.#id, request });
+  }
+
+  terminate(cellId: string): Promise<WireOutcome> {
+    return this.#observe({ method: "session/terminate", sessionId: this.#id, cellId });
+  }
+
+  async close(): Promise<void> {
+    if (!this.#link.sessions.delete(this.#id)) return;
+    await this.#link.request({ method: "session/shutdown", sessionId: this.#id });
+  }
+
+  receive(message: SessionMessage): void {
+    if (message.type === "delegate/request") return this.#delegate(message.id, message.request);
+    this.#cell(message.cellId).close();
+    this.#cells.delete(message.cellId);
+  }
+
+  cancel(delegateId: string): void {
+    for (const cell of this.#cells.values()) cell.cancel(delegateId);
+  }
+
+  lose(cause: unknown): void {
+    this.#request.onLost(cause);
+  }
+
+  async #observe(request: object): Promise<WireOutcome> {
+    const reply = await this.#link.request(request);
+    if (!("outcome" in reply)) throw new ProtocolError("a response of the wrong type");
+    if ("LiveCell" in reply.outcome) return readOutcome(reply.outcome.LiveCell);
+    return { ...readOutcome(reply.outcome.MissingCell), state: "missing" };
+  }
+
+  #cell(cellId: string): RemoteCell {
+    const cell = this.#cells.get(cellId);
+    if (!cell) throw new ProtocolError("a message about an unknown cell");
+    return cell;
+  }
+
+  #delegate(id: string, request: DelegateRequest): void {
+    const respond = (result: string): void =>
+      this.#link.send(`{"type":"delegate/response","id":${id},"result":${result}}`);
+    if (request.type === "notification/send") {
+      this.#cell(request.cellId).notify(request.text);
+      return respond('{"status":"ok","value":{"type":"notification/delivered"}}');
+    }
+    const { cell_id, runtime_tool_call_id, tool_name, input } = request.invocation;
+    this.#cell(cell_id).invoke({
+      key: id,
+      runtimeId: runtime_tool_call_id,
+      name: tool_name.name,
+      namespace: tool_name.namespace ?? undefined,
+      // This protocol writes a call with no argument as `null`.
+      inputJson: input === "null" ? undefined : input,
+      resolve(json) {
+        // The brackets stand for the envelope's three levels.
+        if (json.length > SHALLOW_LENGTH) checkJson(`[[[${json}]]]`);
+        respond(`{"status":"ok","value":{"type":"tool/result","result":${json}}}`);
+      },
+      reject(text) {
+        const message = text.slice(0, MAX_ERROR_LENGTH).toWellFormed();
+        respond(JSON.stringify({ status: "error", message }));
+      },
+    });
+  }
+}

@@ -1,0 +1,116 @@
+// Typed calls on a grpc-js channel, over TCP or a child's stdio.
+import { once } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { DescMessage, DescMethod, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
+import {
+  type CallOptions,
+  Client,
+  type ClientReadableStream,
+  credentials,
+  Metadata,
+} from "@grpc/grpc-js";
+import { MAX_MESSAGE_BYTES } from "../protocol/framing.js";
+import { startHost } from "./child-host.js";
+import { bearer, type Command } from "./wire.js";
+
+type Method<In, Out> = DescMethod & { input: In; output: Out };
+
+const CHANNEL_OPTIONS = {
+  "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
+  "grpc.max_send_message_length": MAX_MESSAGE_BYTES,
+  // Tools have effects, so no request may be sent twice.
+  "grpc.enable_retries": 0,
+  "grpc.service_config_disable_resolution": 1,
+  // The token is for the host alone.
+  "grpc.enable_http_proxy": 0,
+  "grpc.use_local_subchannel_pool": 1,
+  // Dropping an idle connection would end a child host.
+  "grpc.client_idle_timeout_ms": 2 ** 31 - 1,
+};
+
+function describe<In extends DescMessage, Out extends DescMessage>(method: Method<In, Out>) {
+  const { input, output }: { input: In; output: Out } = method;
+  return [
+    `/${method.parent.typeName}/${method.name}`,
+    (request: MessageInitShape<In>): Buffer => {
+      const bytes = toBinary(input, create(input, request));
+      return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+    },
+    (bytes: Buffer): MessageShape<Out> => fromBinary(output, bytes),
+  ] as const;
+}
+
+export class GrpcChannel {
+  readonly #client: Client;
+  readonly #metadata: Metadata;
+  readonly #release: (() => Promise<void>) | undefined;
+
+  constructor(address: string, token?: string, release?: () => Promise<void>) {
+    this.#metadata = Metadata.fromHttp2Headers(bearer(token));
+    const options = release
+      ? { ...CHANNEL_OPTIONS, "grpc.default_authority": "code-mode-host" }
+      : CHANNEL_OPTIONS;
+    this.#client = new Client(address, credentials.createInsecure(), options);
+    this.#release = release;
+  }
+
+  call<In extends DescMessage, Out extends DescMessage>(
+    method: Method<In, Out>,
+    request: MessageInitShape<In>,
+    options: CallOptions = {},
+  ): Promise<MessageShape<Out>> {
+    return new Promise((resolve, reject) => {
+      this.#client.makeUnaryRequest(
+        ...describe<In, Out>(method),
+        request,
+        this.#metadata,
+        options,
+        (error, reply) => (reply ? resolve(reply) : reject(error)),
+      );
+    });
+  }
+
+  stream<In extends DescMessage, Out extends DescMessage>(
+    method: Method<In, Out>,
+    request: MessageInitShape<In>,
+  ): ClientReadableStream<MessageShape<Out>> {
+    return this.#client.makeServerStreamRequest(
+      ...describe<In, Out>(method),
+      request,
+      this.#metadata,
+    );
+  }
+
+  async close(): Promise<void> {
+    this.#client.close();
+    await this.#release?.();
+  }
+}
+
+/** grpc-js only dials addresses, so a socket in a private directory stands in for the pipes. */
+export async function channelToChild(command: Command): Promise<GrpcChannel> {
+  await using undo = new AsyncDisposableStack();
+  const host = undo.adopt(await startHost(command), (started) => started.stop());
+  const directory = await mkdtemp(join(tmpdir(), "sealrun-"));
+  const remove = () => rm(directory, { recursive: true, force: true });
+  const server = createServer((socket) => {
+    server.close();
+    remove().catch(() => {}); // Closing the channel tries again.
+    socket.on("error", () => {}); // grpc-js reports the loss.
+    socket.pipe(host.stdin);
+    host.stdout.pipe(socket);
+    if (host.stdout.closed) socket.destroy();
+    else host.stdout.once("close", () => socket.end());
+    socket.resume();
+  });
+  undo.defer(remove);
+  undo.defer(() => void server.close());
+  const path = join(directory, "host");
+  await once(server.listen(path), "listening");
+  const release = undo.move();
+  return new GrpcChannel(`unix:${path}`, undefined, () => release.disposeAsync());
+}

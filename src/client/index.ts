@@ -1,0 +1,81 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+// `sealrun/client`: the runtime's sessions, on a host in another process.
+import type { SourceReference } from "../contract/reference.js";
+import { refuseUnknownOptions } from "../contract/schema.js";
+import type { AttestedResult, RawSession, ReferenceSession } from "../contract/session.js";
+import { BackedSession, type RunOptions, type RunResult } from "../contract/session.js";
+import type { Tools } from "../contract/tools.js";
+import { wellFormedJson } from "./remote-cell.js";
+import { connectRemote, type Target } from "./remote-host.js";
+
+export { SealrunError } from "../contract/errors.js";
+export type { HostCommand, Target } from "./remote-host.js";
+
+export interface ConnectOptions {
+  /** The bearer token of a listening host. */
+  token?: string | undefined;
+  /** The tools of every cell, unless its session or its own options give others. */
+  tools?: Tools | undefined;
+}
+
+export interface HostSessionOptions {
+  tools?: Tools | undefined;
+  /** The store's first entries. */
+  store?: Readonly<Record<string, unknown>> | undefined;
+}
+
+export interface Host extends AsyncDisposable {
+  /** Runs a reference, or its JSON text, in a session of its own. A refusal is a result too. */
+  run(
+    reference: SourceReference | string,
+    options?: HostSessionOptions & RunOptions,
+  ): Promise<AttestedResult>;
+  /** Runs source text in a session of its own. Nothing is attested. */
+  runRaw(source: string, options?: RunOptions): Promise<RunResult>;
+  openSession(options?: HostSessionOptions): ReferenceSession;
+  openRawSession(options?: Pick<HostSessionOptions, "tools">): RawSession;
+  /** Terminates every cell and disconnects. A host that `connect` started exits. */
+  close(): Promise<void>;
+}
+
+function storeJson(store: HostSessionOptions["store"] = {}): string | undefined {
+  const entries = Object.entries(store).map(([key, value]) => {
+    const json: string | undefined = JSON.stringify(value);
+    if (json === undefined) throw new TypeError(`the value for "${key}" cannot be stored as JSON`);
+    return `${JSON.stringify(key)}:${json}`;
+  });
+  return entries.length === 0 ? undefined : wellFormedJson(`{${entries.join(",")}}`);
+}
+
+/** Connects to a host, or starts one, and asks which contract versions it serves. */
+export async function connect(target: Target, connectOptions: ConnectOptions = {}): Promise<Host> {
+  refuseUnknownOptions(connectOptions, ["token", "tools"]);
+  const { token, tools = {} } = connectOptions;
+  const remote = await connectRemote(target, token);
+
+  function openSession(options: HostSessionOptions = {}): ReferenceSession {
+    refuseUnknownOptions(options, ["tools", "store"]);
+    const backend = remote.openSession("reference", storeJson(options.store));
+    return new BackedSession<AttestedResult>(backend, options.tools ?? tools);
+  }
+
+  function openRawSession(options: Pick<HostSessionOptions, "tools"> = {}): RawSession {
+    refuseUnknownOptions(options, ["tools"]);
+    return new BackedSession(remote.openSession("raw"), options.tools ?? tools);
+  }
+
+  return {
+    async run(reference, { store, ...options } = {}) {
+      await using session = openSession({ store });
+      return await session.run(reference, options);
+    },
+    async runRaw(source, options) {
+      await using session = openRawSession();
+      return await session.run(source, options);
+    },
+    openSession,
+    openRawSession,
+    close: () => remote.close(),
+    [Symbol.asyncDispose]: () => remote.close(),
+  };
+}

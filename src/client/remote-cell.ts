@@ -1,0 +1,127 @@
+// Keeps the delegate's contract for one cell, in whatever order the host's messages arrive.
+import type { CellDelegate, ToolCall, ToolSpec } from "../contract/cell.js";
+import { messageOf } from "../contract/errors.js";
+import { ProtocolError } from "../protocol/json-text.js";
+
+const ESCAPE = /\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)/gi;
+
+/** Hosts refuse the lone surrogates that `JSON.stringify` writes as escapes. */
+export function wellFormedJson(json: string): string {
+  if (!/\\ud[89a-f]/i.test(json)) return json;
+  return json.replace(ESCAPE, (escape, lone) => (lone ? "\\ufffd" : escape));
+}
+
+export interface Invocation {
+  /** Unique in the cell. */
+  key: string;
+  /** `tool-1`, `tool-2` and so on. */
+  runtimeId: string;
+  name: string;
+  namespace: string | undefined;
+  inputJson: string | undefined;
+  /** Throws if the result cannot be sent. */
+  resolve(resultJson: string, isMcpResult: boolean): void;
+  reject(message: string): void;
+}
+
+export class RemoteCell {
+  readonly program: string;
+  readonly tools: readonly ToolSpec[];
+  id: string | undefined;
+  readonly #delegate: CellDelegate;
+  readonly #calls = new Map<string, ToolCall>();
+  readonly #started = Promise.withResolvers<string | undefined>();
+  readonly #closed = Promise.withResolvers<void>();
+  /** What overtook `started`. */
+  #early: (() => void)[] = [];
+  #isClosed = false;
+
+  constructor(program: string, tools: readonly ToolSpec[], delegate: CellDelegate) {
+    this.program = program;
+    this.tools = tools;
+    this.#delegate = delegate;
+  }
+
+  /** The cell's id, or `undefined` if it never started. */
+  get started(): Promise<string | undefined> {
+    return this.#started.promise;
+  }
+
+  get closed(): Promise<void> {
+    return this.#closed.promise;
+  }
+
+  start(id: string): void {
+    if (this.#isClosed) return;
+    if (this.id !== undefined) throw new ProtocolError("a cell started twice");
+    this.id = id;
+    this.#started.resolve(id);
+    this.#delegate.started(id);
+    for (const event of this.#early.splice(0)) this.#inOrder(event);
+  }
+
+  invoke(invocation: Invocation): void {
+    this.#inOrder(() => this.#call(invocation));
+  }
+
+  cancel(key: string): void {
+    this.#inOrder(() => {
+      const call = this.#calls.get(key);
+      if (call && this.#calls.delete(key)) this.#delegate.cancelTool(call);
+    });
+  }
+
+  notify(text: string): void {
+    this.#inOrder(() => this.#delegate.notify(text));
+  }
+
+  /** The host has said its last about this cell. */
+  close(): void {
+    this.#inOrder(() => this.abandon());
+  }
+
+  /** Closes at once. A delegate that never heard `started` hears nothing. */
+  abandon(): void {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    this.#early = [];
+    const calls = [...this.#calls.values()];
+    this.#calls.clear();
+    for (const call of calls) this.#delegate.cancelTool(call);
+    if (this.id !== undefined) this.#delegate.closed();
+    this.#started.resolve(undefined);
+    this.#closed.resolve();
+  }
+
+  #inOrder(event: () => void): void {
+    if (this.#isClosed) return;
+    if (this.id === undefined) this.#early.push(event);
+    else event();
+  }
+
+  #call(invocation: Invocation): void {
+    const { key, name, namespace, inputJson } = invocation;
+    const tool = this.tools.find(
+      ({ wireName }) => wireName.name.toWellFormed() === name && wireName.namespace === namespace,
+    );
+    if (!tool) return invocation.reject("the cell was not given this tool");
+    const call: ToolCall = {
+      id: Number(invocation.runtimeId.slice("tool-".length)),
+      tool,
+      inputJson,
+      resolve: (resultJson, isMcpResult = false) => {
+        if (!this.#calls.delete(key)) return;
+        try {
+          invocation.resolve(wellFormedJson(resultJson), isMcpResult);
+        } catch (error) {
+          invocation.reject(`the tool's result cannot be sent: ${messageOf(error)}`);
+        }
+      },
+      reject: (message) => {
+        if (this.#calls.delete(key)) invocation.reject(message.toWellFormed());
+      },
+    };
+    this.#calls.set(key, call);
+    this.#delegate.callTool(call);
+  }
+}

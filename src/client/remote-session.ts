@@ -1,0 +1,191 @@
+// A session on a host, over either protocol. Once anything goes wrong that leaves a cell's fate in
+// doubt, the whole session is lost: its store is in doubt too.
+import { attest, CONTRACT_VERSION } from "../contract/attestation.js";
+import type { CellDelegate, CellRequest, Mode, Outcome, Patience } from "../contract/cell.js";
+import { missingCell, type SessionBackend } from "../contract/cell.js";
+import { type ErrorCode, messageOf, SealrunError } from "../contract/errors.js";
+import { ProtocolError } from "../protocol/json-text.js";
+import { checkOutcome } from "./check-outcome.js";
+import { RemoteCell } from "./remote-cell.js";
+import { CLOSE_MS, type Connection, Declined, type WireOutcome, type WireSession } from "./wire.js";
+
+/** The wire has no "never". This is 24 days. */
+const LONGEST_YIELD_MS = 2_000_000_000;
+/** Nor can it ask for a yield on output, so streaming polls. */
+const STREAMING_YIELD_MS = 50;
+
+function wireYieldMs({ yieldMs, isStreaming }: Patience): number {
+  return Math.ceil(Math.min(yieldMs, isStreaming ? STREAMING_YIELD_MS : LONGEST_YIELD_MS));
+}
+
+/** Only the text tells these apart in both protocols. */
+function codeOf({ message }: Declined): ErrorCode | undefined {
+  if (message.endsWith("already has an active observer")) return "already_observed";
+  if (message.includes(" has too many ")) return "limit_exceeded";
+  return message.endsWith("runs references only") ? "unavailable" : undefined;
+}
+
+/** UTF-8 would turn a lone surrogate into U+FFFD, and so name another file. */
+function escapeLoneSurrogates(json: string): string {
+  return json.replace(/\p{Surrogate}/gu, (lone) => JSON.stringify(lone).slice(1, -1));
+}
+
+export class RemoteSession implements SessionBackend {
+  readonly mode: Mode;
+  readonly #connection: Connection;
+  readonly #storeJson: string | undefined;
+  readonly #onClosed: () => void;
+  readonly #cells = new Set<RemoteCell>();
+  readonly #observers = new Map<Promise<Outcome>, (error: Error) => void>();
+  #opening: Promise<WireSession> | undefined;
+  #closing: Promise<void> | undefined;
+  #loss: SealrunError | undefined;
+  #refusals = 0;
+
+  constructor(
+    connection: Connection,
+    mode: Mode,
+    storeJson: string | undefined,
+    onClosed: () => void,
+  ) {
+    this.#connection = connection;
+    this.mode = mode;
+    this.#storeJson = storeJson;
+    this.#onClosed = onClosed;
+  }
+
+  async execute(request: CellRequest, delegate: CellDelegate): Promise<Outcome> {
+    if (this.#closing) throw new SealrunError("closed", "the session is closed");
+    if (this.#loss)
+      throw new SealrunError("host_failure", "the session was lost; nothing was sent");
+    const isRaw = this.mode === "raw";
+    if (!isRaw && !this.#connection.versions.includes(CONTRACT_VERSION))
+      return this.#refuse(delegate);
+
+    const program = isRaw ? request.program : escapeLoneSurrogates(request.program);
+    const cell = new RemoteCell(program, request.tools, delegate);
+    this.#cells.add(cell);
+    void cell.closed.then(() => this.#cells.delete(cell));
+    try {
+      const wire = await this.#open();
+      if (this.#loss) throw new Declined("the session was lost; nothing was sent");
+      return await this.#observe(wire.execute(cell, wireYieldMs(request)), cell);
+    } catch (error) {
+      cell.abandon();
+      if (!(error instanceof Declined)) throw error;
+      // Any other code would read as a category, which only the host may give a reference.
+      throw new SealrunError((isRaw && codeOf(error)) || "host_failure", error.message);
+    }
+  }
+
+  wait(cellId: string, patience: Patience): Promise<Outcome> {
+    return this.#revisit(cellId, (wire) => wire.wait(cellId, wireYieldMs(patience)));
+  }
+
+  terminate(cellId: string): Promise<Outcome> {
+    return this.#revisit(cellId, (wire) => wire.terminate(cellId));
+  }
+
+  close(): Promise<void> {
+    return (this.#closing ??= this.#close());
+  }
+
+  #open(): Promise<WireSession> {
+    const onLost = (cause: unknown): void => void this.#lose(cause);
+    return (this.#opening ??= this.#connection
+      .open({ mode: this.mode, storeJson: this.#storeJson, onLost })
+      .catch((error: unknown) => {
+        throw new Declined(`cannot open a session: ${messageOf(error)}`);
+      }));
+  }
+
+  #refuse(delegate: CellDelegate): Outcome {
+    const category = this.#connection.versions.length === 0 ? "unavailable" : "unsupported_version";
+    const cellId = String(++this.#refusals);
+    delegate.started(cellId);
+    delegate.closed();
+    const attestation = attest(category, 0);
+    return { state: "ended", cellId, output: [], category, error: category, attestation };
+  }
+
+  async #revisit(
+    cellId: string,
+    ask: (wire: WireSession) => Promise<WireOutcome>,
+  ): Promise<Outcome> {
+    const cell = this.#cells.values().find(({ id }) => id === cellId);
+    if (this.#closing && !cell) return missingCell(cellId);
+    const wire = await this.#opening?.catch(() => undefined);
+    if (this.#loss) throw this.#loss;
+    if (!wire) return missingCell(cellId);
+    try {
+      return await this.#observe(ask(wire), cell, cellId);
+    } catch (error) {
+      if (!(error instanceof Declined)) throw error;
+      const code = codeOf(error);
+      throw code === "already_observed" ? new SealrunError(code, error.message) : this.#lose(error);
+    }
+  }
+
+  /** Settles as `#check` does, unless the session is lost first. */
+  #observe(pending: Promise<WireOutcome>, cell?: RemoteCell, cellId?: string): Promise<Outcome> {
+    const { promise, resolve, reject } = Promise.withResolvers<Outcome>();
+    this.#observers.set(promise, reject);
+    void this.#check(pending, cell, cellId)
+      .then(resolve, (error: unknown) =>
+        reject(error instanceof Declined ? error : this.#lose(error)),
+      )
+      .finally(() => this.#observers.delete(promise));
+    return promise;
+  }
+
+  async #check(
+    pending: Promise<WireOutcome>,
+    cell?: RemoteCell,
+    cellId?: string,
+  ): Promise<Outcome> {
+    const told = await pending;
+    if (told.cellId !== (cellId ?? cell?.id))
+      throw new ProtocolError("the outcome is another cell's");
+    const outcome = checkOutcome(told, this.mode, cell?.program);
+    // Over gRPC, the cell's last notifications and calls may still be on their way.
+    if (outcome.state === "ended") await cell?.closed;
+    return outcome;
+  }
+
+  #lose(cause: unknown): SealrunError {
+    if (this.#loss) return this.#loss;
+    const message = `the program may have run (${messageOf(cause)})`;
+    this.#loss = new SealrunError("outcome_unknown", message, { cause });
+    for (const reject of this.#observers.values()) reject(this.#loss);
+    for (const cell of this.#cells) cell.abandon();
+    // If the host still listens, this stops the cells.
+    this.#opening?.then((wire) => wire.close()).catch(() => {});
+    return this.#loss;
+  }
+
+  async #close(): Promise<void> {
+    const overdue = Promise.withResolvers<never>();
+    const timer = setTimeout(
+      overdue.reject,
+      CLOSE_MS,
+      new Error("the host did not close the session"),
+    );
+    await Promise.race([this.#endCellsAndClose(), overdue.promise]).catch((error: unknown) => {
+      this.#lose(error);
+    });
+    clearTimeout(timer);
+    this.#onClosed();
+  }
+
+  /** Closing alone would leave gRPC's observers with no outcome. */
+  async #endCellsAndClose(): Promise<void> {
+    const wire = await this.#opening?.catch(() => undefined);
+    const endings = [...this.#cells].map(async ({ started }) => {
+      const id = await started;
+      if (id !== undefined) await this.terminate(id);
+    });
+    await Promise.all(endings);
+    await Promise.allSettled(this.#observers.keys());
+    if (!this.#loss) await wire?.close();
+  }
+}

@@ -1,0 +1,50 @@
+// What each protocol gives the client. The rules that they share are in remote-session.ts.
+import type { Mode, OutputItem } from "../contract/cell.js";
+import type { RemoteCell } from "./remote-cell.js";
+
+/** How long a host may take to greet a new connection. */
+export const CONNECT_MS = 30_000;
+/** How long a host may take to close a session, or to exit. */
+export const CLOSE_MS = 5000;
+
+/** An outcome as the host gave it. Nothing in it has been checked against the request. */
+export interface WireOutcome {
+  state: "yielded" | "terminated" | "completed" | "missing";
+  cellId: string;
+  output: OutputItem[];
+  error?: string | undefined;
+  attestation?: unknown;
+}
+
+/** The request was turned down, so it had no effect. Any other error leaves that open. */
+export class Declined extends Error {}
+
+export interface WireSession {
+  /** Tells `cell` all that the host says about it. */
+  execute(cell: RemoteCell, yieldMs: number): Promise<WireOutcome>;
+  wait(cellId: string, yieldMs: number): Promise<WireOutcome>;
+  terminate(cellId: string): Promise<WireOutcome>;
+  close(): Promise<void>;
+}
+
+export interface SessionRequest {
+  mode: Mode;
+  storeJson: string | undefined;
+  onLost: (cause: unknown) => void;
+}
+
+export interface Connection {
+  /** The contract versions that the host serves to this client. */
+  readonly versions: readonly string[];
+  open(request: SessionRequest): Promise<WireSession>;
+  close(): Promise<void>;
+}
+
+export interface Command {
+  command: string;
+  args?: readonly string[] | undefined;
+}
+
+export function bearer(token: string | undefined): Record<string, string> {
+  return token === undefined ? {} : { authorization: `Bearer ${token}` };
+}

@@ -1,0 +1,90 @@
+import assert from "node:assert/strict";
+import { connectRemote } from "../dist/client/remote-host.js";
+import { BackedSession } from "../dist/contract/session.js";
+import { assertConforms, CASES } from "./support/corpus.js";
+import { hostOn, TRANSPORTS } from "./support/hosts.js";
+import { textsOf } from "./support/processes.js";
+import { describeReferenceCases } from "./support/reference-cases.js";
+import { sha256, useScratch } from "./support/scratch.js";
+
+/** Framed JSON cannot mark an MCP result, and Codex's dialect of it has no signatures. */
+const needsGrpc = ({ tools = [] }) => tools.some((tool) => tool.mcpResult || tool.signature);
+
+for (const transport of TRANSPORTS) {
+  describe(`a client and a host over ${transport.name}`, () => {
+    const scratch = useScratch();
+    let host;
+    let remote;
+    before(async () => {
+      host = await hostOn(transport, scratch);
+      remote = await connectRemote(host.target, host.token);
+    });
+    after(async () => {
+      await remote?.close();
+      await host?.stop();
+    });
+    const open = (mode, tools = {}) => new BackedSession(remote.openSession(mode), tools);
+
+    for (const testCase of CASES) {
+      if (transport.protocol === "framed" && needsGrpc(testCase)) continue;
+      it(testCase.name, async () => {
+        const session = remote.openSession("raw");
+        await assertConforms(session, testCase).finally(() => session.close());
+      });
+    }
+
+    describeReferenceCases(scratch, async (reference, options) => {
+      await using session = open("reference");
+      return await session.run(reference, options);
+    });
+
+    it("answers 1,000 tool calls at once", async () => {
+      await using session = open("raw", { twice: (n) => 2 * n });
+      const result = await session.run(`
+        const calls = Array.from({ length: 1000 }, (_, n) => tools.twice(n));
+        text((await Promise.all(calls)).reduce((sum, n) => sum + n));`);
+      assert.deepEqual(textsOf(result), ["999000"]);
+    });
+
+    it("streams output, and attests a cancellation", async () => {
+      const source = "text(1); for (;;) await new Promise((wake) => setTimeout(wake, 1000));";
+      const controller = new AbortController();
+      await using session = open("reference");
+      const result = await session.run(scratch.program("endless.mjs", source), {
+        signal: controller.signal,
+        onOutput: () => controller.abort(),
+      });
+      assert.deepEqual([result.category, textsOf(result)], ["cancelled", ["1"]]);
+      assert.equal(result.attestation.parserInputSha256, sha256(source));
+    });
+
+    it("ends a running cell as cancelled when its session closes", async () => {
+      const called = Promise.withResolvers();
+      const hang = (_input, { signal }) => new Promise(() => called.resolve(signal));
+      const session = open("raw", { hang });
+      const running = session.run("await tools.hang()");
+      const signal = await called.promise;
+      await session.close();
+      assert.deepEqual([(await running).category, signal.aborted], ["cancelled", true]);
+      await assert.rejects(session.run("1"), { code: "closed" });
+    });
+
+    it("refuses a second observer, and keeps the first", async () => {
+      await using session = open("raw", { hang: () => new Promise(() => {}) });
+      const { cellId } = await session.execute("await tools.hang()", { yieldMs: 0 });
+      const waits = [1, 2].map(() => session.wait(cellId, { yieldMs: Infinity }));
+      await assert.rejects(Promise.race(waits), { code: "already_observed" });
+      await session.terminate(cellId);
+      assert.equal((await Promise.any(waits)).category, "cancelled");
+    });
+
+    it("survives tool results that the wire cannot carry", async () => {
+      const deep = () => JSON.parse("[".repeat(300) + "]".repeat(300));
+      await using session = open("raw", { lone: () => "a\ud800", deep });
+      const result = await session.run(
+        `text(await tools.lone()); await tools.deep().catch(() => text("rejected"));`,
+      );
+      assert.deepEqual(textsOf(result), ["a\ufffd", "rejected"]);
+    });
+  });
+}
