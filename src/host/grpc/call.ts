@@ -134,7 +134,7 @@ export class Call {
   fail(error: unknown): void {
     const { status, message } = toGrpcError(error);
     // An id that is quoted in a message could otherwise pass the peer's limit on headers.
-    const text = encodeURIComponent(message.slice(0, 1024).toWellFormed());
+    const text = encodeURI(message.slice(0, 1024).toWellFormed());
     this.#end({ "grpc-status": String(status), ...(text && { "grpc-message": text }) });
   }
 
