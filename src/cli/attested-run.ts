@@ -24,7 +24,12 @@ export async function attestedRun(
   flags: RunFlags,
   run: Runner,
 ): Promise<number> {
-  const record = openEvidenceFile(flags.attestation, [referencePath, flags.tools, flags.config, flags.tokenFile]);
+  const record = openEvidenceFile(flags.attestation, [
+    referencePath,
+    flags.tools,
+    flags.config,
+    flags.tokenFile,
+  ]);
   const settings = await settingsFrom(flags);
   let reference = "";
   const finish = (output: OutputItem[], attestation: Attestation | null): void => {

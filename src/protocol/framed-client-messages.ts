@@ -1,6 +1,6 @@
 // What a client sends over framed JSON. Every object is closed, as in Codex's own host.
 import * as v from "valibot";
-import { type IsPayload, parseEnvelope, ProtocolError } from "./json-text.js";
+import { type IsPayload, MAX_ENVELOPE_VALUES, parseEnvelope, ProtocolError } from "./json-text.js";
 
 export const Capability = {
   resourceLimits: "session-cell-execution-resource-limits",
@@ -31,8 +31,10 @@ export function resultOf<Value extends v.GenericSchema>(value: Value) {
   ]);
 }
 
+/** Ids are echoed in other messages, which must still fit a frame. */
+const MAX_ID_LENGTH = 4096;
 const Unsigned = v.pipe(v.number(), v.integer(), v.minValue(0));
-const Identifier = v.pipe(v.string(), v.regex(/\S/));
+const Identifier = v.pipe(v.string(), v.maxLength(MAX_ID_LENGTH), v.regex(/\S/));
 const isDistinct = (list: unknown[]): boolean => new Set(list).size === list.length;
 
 const Hello = v.strictObject({
@@ -47,7 +49,7 @@ const Hello = v.strictObject({
 });
 
 const execution = {
-  tool_call_id: v.string(),
+  tool_call_id: v.pipe(v.string(), v.maxLength(MAX_ID_LENGTH)),
   enabled_tools: v.array(
     v.strictObject({
       name: v.string(),
@@ -124,8 +126,11 @@ export type ClientMessage = v.InferOutput<typeof ClientMessage>;
 export function parseMessage<Message>(
   schema: v.GenericSchema<unknown, Message>,
   json: string,
+  maxValues = Infinity,
 ): Message {
-  const result = v.safeParse(schema, parseEnvelope(json, isPayload), { abortEarly: true });
+  const result = v.safeParse(schema, parseEnvelope(json, isPayload, maxValues), {
+    abortEarly: true,
+  });
   if (result.success) return result.output;
   const [issue] = result.issues;
   const known = (issue.path ?? []).slice(0, issue.expected === "never" ? -1 : undefined);
@@ -137,7 +142,7 @@ export function parseMessage<Message>(
 }
 
 export function parseClientMessage(json: string): ClientMessage {
-  const message = parseMessage(ClientMessage, json);
+  const message = parseMessage(ClientMessage, json, MAX_ENVELOPE_VALUES);
   const isHello = message.type === "connection/hello";
   if (isHello && !isDistinct([...message.requiredCapabilities, ...message.optionalCapabilities])) {
     throw new ProtocolError("duplicate capability");

@@ -1,11 +1,16 @@
-// Checks JSON text for what `JSON.parse` lets through, and cuts out payloads as they were written.
+// A strict reader of JSON envelopes. `JSON.parse` accepts repeated keys and lone surrogates, and
+// builds whatever it is given. This builds only the envelope, and leaves each payload as text.
 
 /** Twice what a cell may send, so that any value of its can come back inside an envelope. */
 const MAX_DEPTH = 256;
+/** Values outside payloads, in either protocol. It allows for tens of thousands of tools. */
+export const MAX_ENVELOPE_VALUES = 500_000;
+
 const [QUOTE, BACKSLASH, COMMA, COLON] = [0x22, 0x5c, 0x2c, 0x3a];
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
-const SURROGATE_ESCAPE = /\\u[dD][89a-fA-F]/;
-const ESCAPE = /\\(?:ud[89ab]..\\ud[c-f]|(ud[89a-f])|.)/gi;
+const SCALAR = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null/y;
+const ESCAPE =
+  /\\(?:["\\/bfnrt]|u(?:(?![dD][89a-fA-F])[\da-fA-F]{4}|[dD][89abAB][\da-fA-F]{2}\\u[dD][c-fC-F][\da-fA-F]{2}))/y;
 
 /** The peer broke the protocol. The message never quotes what the peer sent. */
 export class ProtocolError extends Error {}
@@ -13,100 +18,138 @@ export class ProtocolError extends Error {}
 /** Which members of an envelope stay text. The outermost object's members have depth 1. */
 export type IsPayload = (key: string, depth: number) => boolean;
 
-/**
- * Parses an envelope, refusing repeated keys, lone surrogates and deep nesting. Each payload is
- * checked to be JSON, and takes its place in the result as a string of its text.
- */
-export function parseEnvelope(text: string, isPayload: IsPayload): unknown {
-  refuseLoneSurrogates(text);
-  const payloads: string[] = [];
-  const keysByDepth: Set<string>[] = [];
-  let envelope = "";
-  let copied = 0;
-  let lastString = "";
-  for (let index = 0; index < text.length; index++) {
-    const code = text.charCodeAt(index);
-    if (code === QUOTE) {
-      lastString = text.slice(index, (index = endOfString(text, index)) + 1);
-    } else if (code === OPEN_OBJECT || code === OPEN_ARRAY) {
-      if (keysByDepth.push(new Set()) > MAX_DEPTH) throw tooDeep();
-    } else if (code === CLOSE_OBJECT || code === CLOSE_ARRAY) {
-      keysByDepth.pop();
-    } else if (code === COLON) {
-      const key = lastString.includes("\\") ? String(parse(lastString)) : lastString.slice(1, -1);
-      const keys = keysByDepth.at(-1);
-      if (!keys) throw notJson();
-      if (keys.has(key)) throw new ProtocolError("duplicate field");
-      keys.add(key);
-      if (!isPayload(key, keysByDepth.length)) continue;
-      const end = endOfValue(text, index + 1, keysByDepth.length);
-      envelope += `${text.slice(copied, index + 1)}${payloads.length}`;
-      payloads.push(text.slice(index + 1, end));
-      copied = end;
-      index = end - 1;
+class Reader {
+  readonly #text: string;
+  #index = 0;
+  #valuesLeft: number;
+
+  constructor(text: string, maxValues = 0) {
+    this.#text = text;
+    this.#valuesLeft = maxValues;
+  }
+
+  read(depth: number, isPayload: IsPayload): unknown {
+    if (this.#valuesLeft-- === 0) throw new ProtocolError("too many fields");
+    if (this.#open(OPEN_ARRAY, depth)) {
+      const items: unknown[] = [];
+      if (this.#take(CLOSE_ARRAY)) return items;
+      do items.push(this.read(depth + 1, isPayload));
+      while (this.#hasMore(CLOSE_ARRAY));
+      return items;
+    }
+    if (!this.#open(OPEN_OBJECT, depth)) return this.#readScalar(depth);
+    const members: Record<string, unknown> = {};
+    if (this.#take(CLOSE_OBJECT)) return members;
+    do {
+      const key = this.#readScalar(depth);
+      if (typeof key !== "string" || !this.#take(COLON)) throw notJson();
+      // No message has a `__proto__` field, and assigning one would hide it.
+      if (Object.hasOwn(members, key) || key === "__proto__")
+        throw new ProtocolError("duplicate field");
+      members[key] = isPayload(key, depth + 1)
+        ? this.#readText(depth + 1)
+        : this.read(depth + 1, isPayload);
+    } while (this.#hasMore(CLOSE_OBJECT));
+    return members;
+  }
+
+  skip(depth: number): void {
+    const code = this.#peek();
+    if (code === QUOTE) return this.#skipString();
+    if (code !== OPEN_ARRAY && code !== OPEN_OBJECT) return this.#skipMatch(SCALAR);
+    const close = code === OPEN_ARRAY ? CLOSE_ARRAY : CLOSE_OBJECT;
+    this.#open(code, depth);
+    if (this.#take(close)) return;
+    do {
+      if (code === OPEN_OBJECT) this.#skipKey();
+      this.skip(depth + 1);
+    } while (this.#hasMore(close));
+  }
+
+  end(): void {
+    if (!Number.isNaN(this.#peek())) throw notJson();
+  }
+
+  #readScalar(depth: number): unknown {
+    const code = this.#peek();
+    if (code === OPEN_ARRAY || code === OPEN_OBJECT) throw notJson();
+    return JSON.parse(this.#readText(depth));
+  }
+
+  #readText(depth: number): string {
+    this.#peek();
+    const start = this.#index;
+    this.skip(depth);
+    return this.#text.slice(start, this.#index);
+  }
+
+  #skipKey(): void {
+    if (this.#peek() !== QUOTE) throw notJson();
+    this.#skipString();
+    if (!this.#take(COLON)) throw notJson();
+  }
+
+  #skipString(): void {
+    const text = this.#text;
+    let index = this.#index + 1;
+    for (let code; (code = text.charCodeAt(index)) !== QUOTE;) {
+      if (code === BACKSLASH) index = endOfMatch(ESCAPE, text, index);
+      else if (code >= 0x20) index++;
+      else throw notJson();
+    }
+    this.#index = index + 1;
+  }
+
+  #skipMatch(pattern: RegExp): void {
+    this.#index = endOfMatch(pattern, this.#text, this.#index);
+  }
+
+  #open(bracket: number, depth: number): boolean {
+    if (!this.#take(bracket)) return false;
+    if (depth >= MAX_DEPTH) throw new ProtocolError("recursion limit exceeded");
+    return true;
+  }
+
+  #hasMore(close: number): boolean {
+    if (this.#take(COMMA)) return true;
+    if (this.#take(close)) return false;
+    throw notJson();
+  }
+
+  #take(code: number): boolean {
+    if (this.#peek() !== code) return false;
+    this.#index++;
+    return true;
+  }
+
+  /** The next character that is not white space, or NaN at the end. */
+  #peek(): number {
+    for (; ; this.#index++) {
+      const code = this.#text.charCodeAt(this.#index);
+      if (code !== 0x20 && code !== 0x0a && code !== 0x0d && code !== 0x09) return code;
     }
   }
-  const value = parse(envelope + text.slice(copied));
-  for (const payload of payloads) parse(payload);
-  if (payloads.length > 0) restore(value, 1, isPayload, payloads);
-  return value;
+}
+
+function endOfMatch(pattern: RegExp, text: string, index: number): number {
+  pattern.lastIndex = index;
+  if (!pattern.test(text)) throw notJson();
+  return pattern.lastIndex;
+}
+
+const notJson = () => new ProtocolError("invalid JSON, or a lone surrogate");
+
+/** Each payload is checked to be JSON, and takes its place in the result as a string of its text. */
+export function parseEnvelope(text: string, isPayload: IsPayload, maxValues = Infinity): unknown {
+  const reader = new Reader(text, maxValues);
+  const envelope = reader.read(0, isPayload);
+  reader.end();
+  return envelope;
 }
 
 /** Throws unless the text is one JSON value that Codex's parser would take. */
 export function checkJson(text: string): void {
-  refuseLoneSurrogates(text);
-  if (endOfValue(text, 0, 0) < text.length) throw notJson();
-  parse(text);
+  const reader = new Reader(text);
+  reader.skip(0);
+  reader.end();
 }
-
-function restore(value: unknown, depth: number, isPayload: IsPayload, payloads: string[]): void {
-  if (typeof value !== "object" || value === null) return;
-  for (const [key, member] of Object.entries(value)) {
-    if (Array.isArray(value) || !isPayload(key, depth))
-      restore(member, depth + 1, isPayload, payloads);
-    else Reflect.set(value, key, payloads[Number(member)]?.trim());
-  }
-}
-
-/** The index of the comma or bracket that ends the value at `start`. */
-function endOfValue(text: string, start: number, outerDepth: number): number {
-  let depth = 0;
-  for (let index = start; index < text.length; index++) {
-    const code = text.charCodeAt(index);
-    if (code === QUOTE) index = endOfString(text, index);
-    else if (code === OPEN_OBJECT || code === OPEN_ARRAY) {
-      if (outerDepth + ++depth > MAX_DEPTH) throw tooDeep();
-    } else if (code === CLOSE_OBJECT || code === CLOSE_ARRAY) {
-      if (depth-- === 0) return index;
-    } else if (code === COMMA && depth === 0) return index;
-  }
-  return text.length;
-}
-
-function endOfString(text: string, start: number): number {
-  for (let end = start; ;) {
-    end = text.indexOf('"', end + 1);
-    if (end < 0) throw notJson();
-    let backslashes = 0;
-    while (text.charCodeAt(end - backslashes - 1) === BACKSLASH) backslashes++;
-    if (backslashes % 2 === 0) return end;
-  }
-}
-
-function refuseLoneSurrogates(text: string): void {
-  if (!SURROGATE_ESCAPE.test(text)) return;
-  for (const [, lone] of text.matchAll(ESCAPE)) {
-    if (lone) throw new ProtocolError("lone surrogate in a hex escape");
-  }
-}
-
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw notJson();
-  }
-}
-
-const notJson = () => new ProtocolError("invalid JSON");
-const tooDeep = () => new ProtocolError("recursion limit exceeded");

@@ -1,5 +1,4 @@
-import { readFile } from "node:fs/promises";
-import { messageOf } from "../../contract/errors.js";
+import { readTokenFile } from "../../config/token-file.js";
 import { attestedRun } from "../attested-run.js";
 import { UsageError } from "../exit.js";
 import type { RunFlags } from "../flags.js";
@@ -26,11 +25,7 @@ function checkFlags(flags: Flags): void {
 
 async function connectTo(url: string, tokenFile: string | undefined) {
   const { connect } = await import("../../client/index.js");
-  if (tokenFile === undefined) return connect(url);
-  const text = await readFile(tokenFile, "utf8").catch((error: unknown) => {
-    throw new UsageError(`cannot read ${tokenFile} (${messageOf(error)})`);
-  });
-  return connect(url, { token: text.trim() });
+  return connect(url, { token: tokenFile && readTokenFile(tokenFile) });
 }
 
 export default function (referencePath: string, flags: Flags): Promise<number> {

@@ -4,6 +4,9 @@ import type { CellDelegate, Outcome, ToolCall } from "../../contract/cell.js";
 import { messageOf } from "../../contract/errors.js";
 import type { Peer } from "./peer.js";
 
+/** A result no longer counts against any limit, so it is not held for a client that never answers. */
+const MAX_HOLD_MS = 10_000;
+
 export interface CellContext {
   peer: Peer;
   sessionId: string;
@@ -15,11 +18,13 @@ export interface CellContext {
 
 export class FramedCell implements CellDelegate {
   id = "";
+  /** A result that the runtime has handed over, and the client has not yet been sent. */
+  heldResult: Outcome | undefined;
   readonly #context: CellContext;
   readonly #calls = new Map<ToolCall, string>();
   readonly #notifications = new Set<string>();
   readonly #closing = Promise.withResolvers<void>();
-  #releaseResult: (() => void) | undefined;
+  #allAnswered: PromiseWithResolvers<void> | undefined;
   #replies = Promise.resolve();
 
   constructor(context: CellContext) {
@@ -75,8 +80,9 @@ export class FramedCell implements CellDelegate {
       const request = JSON.stringify({ type: "notification/send", callId, cellId: this.id, text });
       const id = peer.delegate(sessionId, request, () => {
         this.#notifications.delete(id);
-        if (this.#notifications.size === 0) this.#releaseResult?.();
+        if (this.#notifications.size === 0) this.#allAnswered?.resolve();
       });
+      if (this.#notifications.size === 0) this.#allAnswered = Promise.withResolvers();
       this.#notifications.add(id);
     } catch (error) {
       this.notify(`a notification was dropped: ${messageOf(error)}`);
@@ -91,7 +97,7 @@ export class FramedCell implements CellDelegate {
   cancelNotifications(): void {
     for (const id of this.#notifications) this.#context.peer.cancel(id);
     this.#notifications.clear();
-    this.#releaseResult?.();
+    this.#allAnswered?.resolve();
   }
 
   /** Sends an observation's outcome when its turn comes. */
@@ -103,7 +109,10 @@ export class FramedCell implements CellDelegate {
     const sent = pending.then(async (outcome) => {
       if (outcome.state === "ended" && outcome.category === "cancelled") this.cancelNotifications();
       if (outcome.state === "ended" && this.#notifications.size > 0) {
-        await new Promise<void>((resolve) => (this.#releaseResult = resolve));
+        this.heldResult = outcome;
+        const timer = setTimeout(() => this.cancelNotifications(), MAX_HOLD_MS);
+        await this.#allAnswered?.promise;
+        clearTimeout(timer);
       }
       send(outcome);
     }, fail);

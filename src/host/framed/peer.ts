@@ -30,13 +30,14 @@ export class Peer {
     this.#write(JSON.stringify(message));
   }
 
-  reply(type: ReplyType, id: string, value: object): void {
+  reply(type: ReplyType, id: string, value: object, ifTooLarge?: object): void {
     try {
       this.#write(
         `{"type":"${type}","id":${id},"result":${JSON.stringify({ status: "ok", value })}}`,
       );
     } catch (error) {
-      this.refuse(type, id, `${TOO_LARGE[type]}: ${messageOf(error)}`);
+      if (ifTooLarge) this.reply(type, id, ifTooLarge);
+      else this.refuse(type, id, `${TOO_LARGE[type]}: ${messageOf(error)}`);
     }
   }
 

@@ -66,8 +66,12 @@ export class FramedSession {
   }
 
   terminate(id: string, cellId: string): void {
-    this.#cells.get(cellId)?.cancelNotifications();
-    this.#relay("operation/response", id, cellId, this.#session.terminate(cellId));
+    const cell = this.#cells.get(cellId);
+    cell?.cancelNotifications();
+    const outcome = cell?.heldResult
+      ? Promise.resolve(cell.heldResult)
+      : this.#session.terminate(cellId);
+    this.#relay("operation/response", id, cellId, outcome);
   }
 
   /** Resolves when the client has been told that each cell is closed. */
@@ -81,15 +85,16 @@ export class FramedSession {
   #relay(type: ReplyType, id: string, cellId: string, pending: Promise<Outcome>): void {
     const { peer, sendsDuration, observing } = this.#context;
     const elapsedNs = startStopwatch();
+    const toValue = (outcome: Outcome): object => {
+      const framed = toFramedOutcome(outcome, sendsDuration ? elapsedNs() : undefined);
+      if (type === "execute/initialResponse") return framed;
+      const found = outcome.state === "missing" ? { MissingCell: framed } : { LiveCell: framed };
+      return { type: "wait/completed", outcome: found };
+    };
     const send = (outcome: Outcome): void => {
       observing.delete(id);
-      const framed = toFramedOutcome(outcome, sendsDuration ? elapsedNs() : undefined);
-      const found = outcome.state === "missing" ? { MissingCell: framed } : { LiveCell: framed };
-      peer.reply(
-        type,
-        id,
-        type === "operation/response" ? { type: "wait/completed", outcome: found } : framed,
-      );
+      const smaller = attestedWithoutOutput(outcome);
+      peer.reply(type, id, toValue(outcome), smaller && toValue(smaller));
     };
     const fail = (error: unknown): void => {
       observing.delete(id);
@@ -99,6 +104,14 @@ export class FramedSession {
     if (cell) cell.relay(pending, send, fail);
     else pending.then(send, fail);
   }
+}
+
+/** Escaping can push output past the frame limit. A reference must be attested all the same. */
+function attestedWithoutOutput(outcome: Outcome): Outcome | undefined {
+  if (outcome.state !== "ended" || !outcome.attestation) return undefined;
+  const category = "limit_exceeded";
+  const attestation = { ...outcome.attestation, category } as const;
+  return { ...outcome, output: [], category, error: category, attestation };
 }
 
 function programOf({ method, request }: Execution): string {

@@ -1,12 +1,6 @@
 // Every gRPC method of the host, and the sessions that they name.
-import {
-  type DescMessage,
-  type DescMethod,
-  fromBinary,
-  type MessageShape,
-} from "@bufbuild/protobuf";
+import type { DescMessage, DescMethod, MessageShape } from "@bufbuild/protobuf";
 import { CONTRACT_VERSION } from "../../contract/attestation.js";
-import { messageOf } from "../../contract/errors.js";
 import {
   CodeModeHost,
   EmptySchema,
@@ -20,6 +14,7 @@ import {
 } from "../../generated/reference_versions_pb.js";
 import { DEFAULT_OPEN_CALLS, type HostSession, parseStore, type Service } from "../service.js";
 import { type Call, GrpcError, Status } from "./call.js";
+import { decode } from "./decode.js";
 import { checkUuid, invalid, optionalNumber } from "./requests.js";
 import { GrpcSession } from "./session.js";
 
@@ -148,14 +143,6 @@ export class Router {
       this.#sessions.get(sessionId) ?? this.#sessions.get(checkUuid(sessionId, "session ID"));
     if (session && (session.mode === "raw" || this.#mayUseReferences(call))) return session;
     throw new GrpcError(Status.notFound, `unknown code-mode session ${sessionId}`);
-  }
-}
-
-function decode<Schema extends DescMessage>(schema: Schema, bytes: Buffer): MessageShape<Schema> {
-  try {
-    return fromBinary(schema, bytes);
-  } catch (error) {
-    throw new GrpcError(Status.internal, `failed to decode Protobuf message: ${messageOf(error)}`);
   }
 }
 

@@ -75,11 +75,11 @@ export class GrpcSession {
     const { executionId } = request;
     checkId(executionId, "execution ID");
     const toolCallId = checkId(request.toolCallId, "tool call ID");
+    const yieldMs = this.#yieldMs(this.#executions.claim(executionId), request.yieldTimeMs);
     const tools = this.#catalog.resolve(
       request.catalogRevision,
       request.enabledTools.map(toToolSpec),
     );
-    const yieldMs = this.#yieldMs(this.#executions.claim(executionId), request.yieldTimeMs);
     const { id: sessionId, invocations } = this;
     const cell = new GrpcCell({
       sessionId,
