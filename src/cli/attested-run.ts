@@ -3,6 +3,7 @@ import type { Settings } from "../config/settings.js";
 import { attest, type Attestation } from "../contract/attestation.js";
 import type { OutputItem } from "../contract/cell.js";
 import { SealrunError } from "../contract/errors.js";
+import type { Evidence } from "../contract/evidence.js";
 import { requestedSha256 } from "../contract/reference.js";
 import type { AttestedResult, RunOptions } from "../contract/session.js";
 import { consoleRunOptions, printAttested } from "./console-run.js";
@@ -16,6 +17,8 @@ type Runner = (
   reference: string,
   settings: Settings,
   options: RunOptions & { signal: AbortSignal },
+  /** For the runner to add what it learns. */
+  evidence: Partial<Evidence>,
 ) => Promise<AttestedResult>;
 
 /** Returns the exit status. */
@@ -31,21 +34,28 @@ export async function attestedRun(
     flags.tokenFile,
   ]);
   const settings = await settingsFrom(flags);
+  const evidence: Partial<Evidence> = {};
   let reference = "";
   const finish = (output: OutputItem[], attestation: Attestation | null): void => {
     printAttested(output, attestation, flags.json);
-    record({ requestedSha256: requestedSha256(reference), attestation });
+    record({ ...evidence, requestedSha256: requestedSha256(reference), attestation });
   };
 
   try {
     reference = await readReferenceText(referencePath);
-    const { output, attestation } = await run(reference, settings, consoleRunOptions(flags.json));
+    const { output, attestation } = await run(
+      reference,
+      settings,
+      consoleRunOptions(flags.json),
+      evidence,
+    );
     finish(output, attestation);
     return statusOfCategory(attestation.category);
   } catch (error) {
     const code = error instanceof SealrunError ? error.code : undefined;
     const status = reportError(error);
-    if (code === "invalid_request" || code === "limit_exceeded") finish([], attest(code, 0));
+    if (code === "invalid_request" || code === "limit_exceeded" || code === "unavailable")
+      finish([], attest(code, 0));
     if (code === "outcome_unknown") finish([], null);
     return status;
   }

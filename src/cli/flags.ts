@@ -2,6 +2,10 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { DEFAULT_LIMITS, type Limits } from "../config/limits.js";
 
+export const REFERENCE = ["<ref>", "a file that holds a reference, or - for stdin"] as const;
+export const ATTESTATION = ["--attestation <file>", "write the run's evidence line here"] as const;
+export const SOURCE_FILE = ["<file>", "a JavaScript module, or - for stdin"] as const;
+
 export const CELL_LIMIT_FLAGS = {
   timeoutMs: "wall time of a cell",
   cpuMs: "time that a cell spends computing",

@@ -1,12 +1,12 @@
 import { Command } from "commander";
 import { VERSION } from "../generated/build.js";
 import { lazily, runProgram } from "./action.js";
+import { defineCodex } from "./codex-commands.js";
 import { addLimitFlags, addRunFlags, addSourceFlags, CELL_LIMIT_FLAGS } from "./flags.js";
+import { ATTESTATION, REFERENCE, SOURCE_FILE } from "./flags.js";
 import { defineHost } from "./host-command.js";
 
-const REFERENCE = ["<ref>", "a file that holds a reference, or - for stdin"] as const;
 const TOOLS = ["--tools <module>", "a JavaScript module whose exports are the tools"] as const;
-const ATTESTATION = ["--attestation <file>", "write the run's evidence line here"] as const;
 
 const program = new Command("sealrun")
   .description("Run reviewed JavaScript by reference, and attest what was parsed.")
@@ -42,11 +42,12 @@ addRunFlags(program.command("run"))
 
 addRunFlags(program.command("exec"))
   .description("run source that is not pinned yet, with full error text and no attestation")
-  .argument("<file>", "a JavaScript module, or - for stdin")
+  .argument(...SOURCE_FILE)
   .option(...TOOLS)
   .action(lazily(() => import("./commands/exec.js")));
 
 defineHost(program.command("host"));
+defineCodex(program.command("codex"));
 
 program
   .command("doctor")

@@ -22,7 +22,7 @@ export interface Ending {
   /** Present unless the category is `completed`. For a reference it is the category. */
   error?: string;
   /** Present for a reference. */
-  attestation?: Attestation;
+  attestation?: Attestation | undefined;
 }
 
 /** What one observation of a cell saw. A `missing` cell never existed, or was already collected. */
@@ -58,6 +58,9 @@ export interface CellDelegate {
   notify(text: string): void;
   /** While this is pending, a cell that floods it with calls or notifications is held up. */
   drained?(): Promise<unknown> | undefined;
+  /** These two are for a witness that cannot rely on anyone observing the cell. */
+  emitted?(item: OutputItem): void;
+  ended?(ending: Ending): void;
   closed(): void;
 }
 

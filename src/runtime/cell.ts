@@ -7,7 +7,7 @@
 import type { CellLimits } from "../config/limits.js";
 import { attest, CATEGORIES, type ParserInput } from "../contract/attestation.js";
 import type { CellDelegate, Ending, Mode, Outcome, Patience, ToolSpec } from "../contract/cell.js";
-import { IMAGE_DETAILS } from "../contract/cell.js";
+import { IMAGE_DETAILS, type OutputItem } from "../contract/cell.js";
 import { startTimer } from "../contract/timer.js";
 import { FromWorker, type Message, ToWorker } from "../worker/messages.js";
 import type { Admission } from "./admission.js";
@@ -126,15 +126,15 @@ export class Cell implements Tenant {
     const { kind, number, text } = message;
     switch (kind) {
       case FromWorker.text:
-        if (this.#mayEmit(message)) this.observation.emit({ type: "text", text });
+        if (this.#mayEmit(message)) this.#emit({ type: "text", text });
         return;
       case FromWorker.image: {
         const detail = IMAGE_DETAILS[number] ?? "high";
-        if (this.#mayEmit(message)) this.observation.emit({ type: "image", url: text, detail });
+        if (this.#mayEmit(message)) this.#emit({ type: "image", url: text, detail });
         return;
       }
       case FromWorker.audio:
-        if (this.#mayEmit(message)) this.observation.emit(audioItem(text));
+        if (this.#mayEmit(message)) this.#emit(audioItem(text));
         return;
       case FromWorker.notify:
         if (this.#mayEmit(message)) this.#delegate.notify(text);
@@ -164,6 +164,11 @@ export class Cell implements Tenant {
   async #resumeWhenDrained(): Promise<void> {
     await this.#delegate.drained?.();
     this.#lease?.send(ToWorker.reply, 0, "");
+  }
+
+  #emit(item: OutputItem): void {
+    this.#delegate.emitted?.(item);
+    this.observation.emit(item);
   }
 
   #mayEmit({ textBytes }: Message): boolean {
@@ -207,6 +212,7 @@ export class Cell implements Tenant {
     };
     this.#cancelDeadline?.();
     this.#transaction.close();
+    this.#delegate.ended?.(this.#state.ending);
     this.#calls.cancelAll();
     this.#collectIfWanted();
   }

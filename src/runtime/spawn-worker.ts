@@ -7,20 +7,23 @@ const WORKER_MAIN = join(import.meta.dirname, "../worker/main.js");
 const NODE_FLAGS = [
   "--no-node-snapshot", // isolated-vm needs it.
   "--no-validate-asm", // asm.js is a way into the WebAssembly compiler.
+  "--openssl-config=/dev/null", // That file can name code to load.
   "--disable-sigusr1", // The signal would open an inspector.
   // Codex's V8 has Uint8Array.fromBase64, which Node 24's keeps behind a flag.
   ...("fromBase64" in Uint8Array ? [] : ["--js-base-64"]),
 ];
 
 /** A cell's `Date` and `Intl` follow these. No other variable reaches a worker. */
-const KEPT_VARIABLE = /^(TZ|LANG|LC_\w+)$/;
+export function workerEnvironment(): NodeJS.ProcessEnv {
+  const kept = Object.entries(process.env).filter(([name]) => /^(TZ|LANG|LC_\w+)$/.test(name));
+  return Object.fromEntries(kept);
+}
 
 /** Its pipes: 0 for messages in, 2 for why it failed to start, 3 for messages out. */
 export function spawnWorker(root: Root | undefined): ChildProcess {
-  const kept = Object.entries(process.env).filter(([name]) => KEPT_VARIABLE.test(name));
   return spawn(process.execPath, [...NODE_FLAGS, WORKER_MAIN, root ? "reference" : "raw"], {
     stdio: ["pipe", "ignore", "pipe", "pipe", root?.descriptor ?? "ignore"],
-    env: Object.fromEntries(kept),
+    env: workerEnvironment(),
     cwd: "/",
     // Ctrl-C goes to the terminal's whole group, and is the application's to handle.
     detached: true,

@@ -1,0 +1,77 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { SandboxMode } from "../codex/scripted-turn.js";
+import type { ToolchainOptions } from "../codex/toolchain.js";
+import { lazily } from "./action.js";
+import {
+  addCellFlags,
+  addRunFlags,
+  ATTESTATION,
+  REFERENCE,
+  repeatable,
+  type RunFlags,
+  SOURCE_FILE,
+} from "./flags.js";
+
+export interface CodexRunFlags extends RunFlags, ToolchainOptions {
+  sandbox: SandboxMode;
+  approvalPolicy?: string;
+}
+
+function pinEntry(text: string): [name: string, path: string] {
+  const [, name, path] = /^([A-Za-z][\w.-]{0,63})=(.+)$/s.exec(text) ?? [];
+  if (name && path) return [name, path];
+  throw new InvalidArgumentError(
+    "It must be NAME=REF. A name is a letter, then up to 63 letters, digits, _ . or -.",
+  );
+}
+
+export function defineCodex(codex: Command): void {
+  const command = (name: string) =>
+    codex
+      .command(name)
+      .option("--codex <path>", "npm's launcher or a native binary (default: codex on PATH)")
+      .option("--state-dir <dir>", "where sealrun keeps what the sandbox must not write");
+  const scripted = (name: string) =>
+    addRunFlags(command(name))
+      .addOption(
+        new Option("--sandbox <mode>", "Codex's sandbox")
+          .choices(["read-only", "workspace-write", "danger-full-access"])
+          .default("read-only"),
+      )
+      .addOption(
+        new Option("--approval-policy <policy>", "when Codex asks").choices([
+          "untrusted",
+          "on-request",
+          "never",
+        ]),
+      );
+
+  codex.description("run reviewed files under an unmodified Codex");
+
+  scripted("run")
+    .description("run a reference with Codex's tools, sandbox and approvals, and no model")
+    .argument(...REFERENCE)
+    .option(...ATTESTATION)
+    .action(lazily(() => import("./commands/codex-run.js")));
+
+  scripted("exec")
+    .description("the same for source that is not pinned yet, with full error text")
+    .argument(...SOURCE_FILE)
+    .action(lazily(() => import("./commands/codex-exec.js")));
+
+  addCellFlags(command("launch"))
+    .description("start Codex on sealrun's host")
+    .argument("[codex-args...]", "Codex's own arguments, after --")
+    .option(
+      "--pin <name=ref>",
+      "a reference that the model may run by name; repeatable",
+      repeatable(pinEntry),
+    )
+    .option("--repeatable <name>", "let that pin run more than once", repeatable(String))
+    .option("--evidence <file>", "append evidence lines here")
+    .action(lazily(() => import("./commands/codex-launch.js")));
+
+  command("verify")
+    .description("prove, by a real offline turn, that Codex uses sealrun's host")
+    .action(lazily(() => import("./commands/codex-verify.js")));
+}

@@ -1,0 +1,36 @@
+import { launch } from "../../codex/launch.js";
+import type { ToolchainOptions } from "../../codex/toolchain.js";
+import { parseReference } from "../../contract/reference.js";
+import { UsageError } from "../exit.js";
+import type { SettingsFlags } from "../flags.js";
+import { readReferenceText } from "../input.js";
+import { requireRoot, settingsFrom } from "../settings.js";
+
+interface Flags extends SettingsFlags, ToolchainOptions {
+  pin?: [name: string, path: string][];
+  repeatable?: string[];
+  evidence?: string;
+}
+
+export default async function (args: string[], flags: Flags): Promise<number> {
+  const { pin: entries = [], repeatable = [] } = flags;
+  const settings = await settingsFrom(flags);
+  const names = new Set(entries.map(([name]) => name));
+  if (names.size < entries.length) throw new UsageError("two pins have the same name");
+  const stray = repeatable.find((name) => !names.has(name));
+  if (stray !== undefined) throw new UsageError(`--repeatable ${stray} names no pin`);
+  if (names.size > 0) requireRoot(settings);
+
+  const pins = [];
+  for (const [name, path] of entries) {
+    const text = await readReferenceText(path);
+    parseReference(text, settings.limits.sourceBytes);
+    pins.push({ name, text, isRepeatable: repeatable.includes(name) });
+  }
+  return launch(args, {
+    ...flags,
+    settings,
+    pins,
+    warn: (message) => console.error(`sealrun: ${message}`),
+  });
+}

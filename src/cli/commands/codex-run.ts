@@ -1,0 +1,22 @@
+import { runUnderCodex } from "../../codex/run.js";
+import { SealrunError } from "../../contract/errors.js";
+import { attestedRun } from "../attested-run.js";
+import type { CodexRunFlags } from "../codex-commands.js";
+import { requireRoot } from "../settings.js";
+import { terminalApproval } from "../terminal-approval.js";
+
+export default function (referencePath: string, flags: CodexRunFlags): Promise<number> {
+  return attestedRun(referencePath, flags, async (reference, settings, options, evidence) => {
+    requireRoot(settings);
+    const { attestation, ...result } = await runUnderCodex("reference", reference, {
+      ...flags,
+      ...options,
+      settings,
+      store: Object.fromEntries(flags.store ?? []),
+      approve: terminalApproval(),
+      onVerified: (codexVersion) => Object.assign(evidence, { codexVersion }),
+    });
+    if (!attestation) throw new SealrunError("outcome_unknown", "the host gave no attestation");
+    return { ...result, attestation };
+  });
+}

@@ -1,0 +1,20 @@
+// The host as a launched Codex starts it. Arguments: the plan's directory, then Codex's own.
+import { serveStdio } from "../../host/stdio.js";
+import { Supervisor } from "../../runtime/supervisor.js";
+import { PinnedService } from "./pinned-service.js";
+import { PlanDirectory } from "./plan.js";
+
+const CANCEL_POLL_MS = 50;
+
+const directory = new PlanDirectory(process.argv[2] ?? "");
+const { settings, pinned } = directory.read();
+const supervisor = new Supervisor(settings);
+supervisor.pools[pinned?.mode ?? "raw"]?.warmUp();
+if (pinned?.divertsOutput) {
+  setInterval(() => directory.isCancelled && void supervisor.close(), CANCEL_POLL_MS);
+}
+
+const service = pinned ? new PinnedService(supervisor, directory, pinned) : supervisor;
+await serveStdio(service, process.argv.includes("grpc+stdio://"), settings.host.sendDuration);
+await supervisor.close();
+process.exit();

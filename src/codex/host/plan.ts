@@ -1,0 +1,64 @@
+// What a launcher and its host share: a directory that no sandboxed command can write. Plain files,
+// because a command could connect to a socket or write to a FIFO even there.
+import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Settings } from "../../config/settings.js";
+import type { Mode } from "../../contract/cell.js";
+
+export interface PlannedProgram {
+  /** The `exec` text that runs it. */
+  name: string;
+  /** Source or a reference, by the plan's mode. */
+  text: string;
+  isRepeatable: boolean;
+}
+
+export interface Plan {
+  settings: Settings;
+  /** Without this the host is an ordinary one, and runs whatever Codex sends. */
+  pinned?: {
+    mode: Mode;
+    programs: PlannedProgram[];
+    store?: Record<string, unknown> | undefined;
+    /** Output goes to the journal, and not to Codex. */
+    divertsOutput: boolean;
+    evidence?: { path: string; codexVersion: string };
+  };
+}
+
+export class PlanDirectory {
+  readonly path: string;
+  readonly journal: string;
+
+  constructor(path: string) {
+    this.path = path;
+    this.journal = join(path, "journal");
+  }
+
+  write(plan: Plan): void {
+    writeFileSync(join(this.path, "plan.json"), JSON.stringify(plan));
+    writeFileSync(this.journal, "");
+  }
+
+  read(): Plan {
+    return JSON.parse(readFileSync(join(this.path, "plan.json"), "utf8"));
+  }
+
+  /** True for only one caller ever, in any process: Codex restarts a host that has died. */
+  claimRun(programIndex: number): boolean {
+    try {
+      closeSync(openSync(join(this.path, `ran-${programIndex}`), "wx"));
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  cancel(): void {
+    writeFileSync(join(this.path, "cancel"), "");
+  }
+
+  get isCancelled(): boolean {
+    return existsSync(join(this.path, "cancel"));
+  }
+}

@@ -1,0 +1,64 @@
+// Finds the native Codex behind a path, and the files that it needs beside it.
+import { accessSync, constants, existsSync, globSync, realpathSync, statSync } from "node:fs";
+import { createRequire } from "node:module";
+import { basename, delimiter, dirname, join } from "node:path";
+import { SealrunError } from "../contract/errors.js";
+import { filesUnder, type FileSet } from "./copies.js";
+
+export const HOST_NAME = "codex-code-mode-host";
+
+function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+function locate(name: string): string {
+  const directories = (process.env.PATH ?? "").split(delimiter).filter(Boolean);
+  const candidates = name.includes("/") ? [name] : directories.map((each) => join(each, name));
+  const found = candidates.find(isExecutable);
+  if (found) return realpathSync(found);
+  throw new SealrunError(
+    "invalid_settings",
+    `${name} is not a program; install Codex, or give --codex PATH`,
+  );
+}
+
+/** npm's launcher is a script that runs the binary of a platform package. */
+function behindLauncher(launcher: string): string {
+  const platformPackage = `@openai/codex-${process.platform}-${process.arch}`;
+  const searched = createRequire(launcher).resolve.paths(platformPackage) ?? [];
+  for (const cwd of [
+    ...searched.map((each) => join(each, platformPackage)),
+    join(launcher, "../.."),
+  ]) {
+    const [binary] = globSync("vendor/*/bin/codex", { cwd });
+    if (binary) return realpathSync(join(cwd, binary));
+  }
+  throw new SealrunError(
+    "invalid_settings",
+    `${launcher} has no ${platformPackage}; reinstall Codex`,
+  );
+}
+
+/** Codex's package tree without its host: Codex would prefer one in `codex-resources` to ours. */
+export function codexFiles(name: string): FileSet {
+  const found = locate(name);
+  const binary = basename(found) === "codex.js" ? behindLauncher(found) : found;
+  const manifest = join(binary, "../../codex-package.json");
+  const tree = existsSync(manifest) ? dirname(manifest) : undefined;
+  const resources = tree ? "" : "bin/";
+  const files: FileSet = [
+    ["bin/codex", binary],
+    ...filesUnder(join(tree ?? dirname(binary), "codex-resources"), `${resources}codex-resources`),
+  ];
+  if (tree)
+    files.push(
+      ["codex-package.json", manifest],
+      ...filesUnder(join(tree, "codex-path"), "codex-path"),
+    );
+  return files.filter(([path]) => basename(path) !== HOST_NAME);
+}

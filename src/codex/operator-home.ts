@@ -1,0 +1,108 @@
+// The operator's own CODEX_HOME, which is only ever read, and the managed homes made from it.
+import * as fs from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import * as v from "valibot";
+import { SealrunError } from "../contract/errors.js";
+import { copyFile, filesUnder, type FileSet, placeFiles } from "./copies.js";
+import { readToml, type Table, toToml } from "./toml.js";
+
+const CARRIED_FILES = ["*.toml", "*.md", "*.txt", "*.json", ".env"];
+const CARRIED_DIRECTORIES = ["rules", "skills", "prompts", "agents", "hooks", "plugins", "themes"];
+/** These would send Codex's writes back to the operator's directories. */
+const DROPPED_SETTINGS = ["sqlite_home", "log_dir"];
+const MANIFEST = ".sealrun-carried";
+
+const Login = v.looseObject({ tokens: v.nullish(v.looseObject({ access_token: v.string() })) });
+
+export class OperatorHome {
+  readonly path = resolve(process.env.CODEX_HOME || join(homedir(), ".codex"));
+  readonly config = readToml(join(this.path, "config.toml"));
+
+  /** The machine's own files, which can overrule any other setting. */
+  systemLayers(): Table[] {
+    return fs.globSync("/etc/codex/*.toml").toSorted().map(readToml);
+  }
+
+  /** Every configuration that Codex might apply in a workspace, the main one first. */
+  layers(workspace: string): Table[] {
+    const profiles = fs
+      .globSync("*.config.toml", { cwd: this.path })
+      .map((name) => join(this.path, name));
+    const projects = [];
+    for (let directory = resolve(workspace); directory !== "/"; directory = dirname(directory)) {
+      projects.push(join(directory, ".codex/config.toml"));
+    }
+    return [this.config, ...[...profiles, ...projects].map(readToml), ...this.systemLayers()];
+  }
+
+  /** Copies, not links, since Codex writes to some of these. `edit` is given each configuration. */
+  carryTo(home: string, edit: (config: Table) => void = () => {}): void {
+    const files: FileSet = [
+      ...fs
+        .globSync(CARRIED_FILES, { cwd: this.path, exclude: ["auth.json"] })
+        .map((name): FileSet[number] => [name, join(this.path, name)])
+        .filter(([, source]) => fs.statSync(source, { throwIfNoEntry: false })?.isFile()),
+      ...CARRIED_DIRECTORIES.flatMap((name) => filesUnder(join(this.path, name), name)),
+    ];
+    removeCarried(home);
+    placeFiles(files, home, (from, to) => {
+      fs.rmSync(to, { force: true });
+      if (dirname(to) !== home || !to.endsWith("config.toml")) return copyFile(from, to);
+      const config = readToml(from);
+      for (const name of DROPPED_SETTINGS) delete config[name];
+      edit(config);
+      fs.writeFileSync(to, toToml(config), { mode: 0o600 });
+    });
+    remember(
+      home,
+      files.map(([path]) => path),
+    );
+  }
+
+  /**
+   * Codex spends a refresh token by using it, so the copy gets none and cannot end the original
+   * login. Returns a warning if the copy will not work.
+   */
+  carryLoginTo(home: string): string | undefined {
+    const path = join(this.path, "auth.json");
+    if (!fs.existsSync(path)) {
+      const isInKeyring = (this.config.cli_auth_credentials_store ?? "file") !== "file";
+      return isInKeyring ? "a login in the system keyring does not carry over" : undefined;
+    }
+    const login = v.safeParse(
+      v.pipe(v.string(), v.trim(), v.parseJson(), Login),
+      fs.readFileSync(path, "utf8"),
+    );
+    if (!login.success)
+      throw new SealrunError("invalid_settings", `${path} is not a login of Codex's`);
+    const { tokens } = login.output;
+    const copy = { ...login.output, tokens: tokens && { ...tokens, refresh_token: "" } };
+    fs.writeFileSync(join(home, "auth.json"), JSON.stringify(copy), { mode: 0o600 });
+    remember(home, ["auth.json"]);
+    return tokens && hasExpired(tokens.access_token)
+      ? "your login has expired; run plain codex once to renew it"
+      : undefined;
+  }
+}
+
+function remember(home: string, paths: string[]): void {
+  fs.appendFileSync(join(home, MANIFEST), paths.map((path) => `${path}\0`).join(""));
+}
+
+/** What the operator has deleted since the last launch, a login above all, must not linger. */
+function removeCarried(home: string): void {
+  fs.mkdirSync(home, { recursive: true });
+  const manifest = fs.readFileSync(join(home, MANIFEST), { encoding: "utf8", flag: "a+" });
+  const paths = [...manifest.split("\0").filter(Boolean), "config.toml", MANIFEST];
+  for (const path of paths) fs.rmSync(join(home, path), { force: true });
+}
+
+function hasExpired(jwt: string): boolean {
+  const claims = Buffer.from(jwt.split(".")[1] ?? "", "base64url").toString();
+  const parsed = v.safeParse(
+    v.pipe(v.string(), v.parseJson(), v.object({ exp: v.number() })),
+    claims,
+  );
+  return parsed.success && parsed.output.exp * 1000 < Date.now();
+}

@@ -1,0 +1,96 @@
+// The experiment behind every launch: which host answers when this Codex calls `exec`?
+import { hash } from "node:crypto";
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import * as v from "valibot";
+import { resolveSettings } from "../config/settings.js";
+import { messageOf, SealrunError } from "../contract/errors.js";
+import { settingsFor } from "./forced-settings.js";
+import type { OperatorHome } from "./operator-home.js";
+import { TRIGGER } from "./provider.js";
+import { runScriptedTurn } from "./scripted-turn.js";
+import { toToml } from "./toml.js";
+import type { Toolchain } from "./toolchain.js";
+
+const SCHEMA = 1;
+const PROBE_TIMEOUT_MS = 90_000;
+
+const Verdict = v.object({
+  schema: v.literal(SCHEMA),
+  codexVersion: v.string(),
+  hasDaemon: v.boolean(),
+  /** Null if our host answered. */
+  fault: v.nullable(v.string()),
+});
+export type Verdict = v.InferOutput<typeof Verdict>;
+
+export interface ProbeOptions {
+  toolchain: Toolchain;
+  operator: OperatorHome;
+  /** The operator's own. Only those of features can bear on the host. */
+  overrides: string[];
+  ignoresCache?: boolean;
+}
+
+/** Rejects as `unavailable` unless our host is known to answer. */
+export async function requireOurHost(options: ProbeOptions): Promise<Verdict> {
+  const { toolchain, operator } = options;
+  const overrides = options.overrides.filter((each) => /^\s*features\b/.test(each));
+  const config = toToml({ features: operator.config.features });
+  const bearing = [toolchain.identity, config, overrides, operator.systemLayers().map(toToml)];
+  const path = join(
+    toolchain.stateDir,
+    "verdicts",
+    `${hash("sha256", JSON.stringify(bearing))}.json`,
+  );
+
+  const verdict =
+    (options.ignoresCache ? undefined : readVerdict(path)) ??
+    (await probe(toolchain, config, overrides));
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(`${path}.${process.pid}`, JSON.stringify(verdict));
+  renameSync(`${path}.${process.pid}`, path);
+  if (verdict.fault === null) return verdict;
+  const message = `Codex ${verdict.codexVersion} failed the probe: ${verdict.fault}\n"sealrun codex verify" probes again`;
+  throw new SealrunError("unavailable", message);
+}
+
+function readVerdict(path: string): Verdict | undefined {
+  try {
+    return v.parse(Verdict, JSON.parse(readFileSync(path, "utf8")));
+  } catch {
+    return undefined;
+  }
+}
+
+/** A probe that cannot be made throws, and leaves no verdict. */
+async function probe(toolchain: Toolchain, config: string, overrides: string[]): Promise<Verdict> {
+  const { version: codexVersion, hasDaemon } = await toolchain.describeCodex();
+  // Only the plan holds the secret. It is in nothing that Codex is given.
+  const secret = crypto.randomUUID();
+  const programs = [
+    { name: TRIGGER, text: `text(${JSON.stringify(secret)})`, isRepeatable: false },
+  ];
+  const settings = settingsFor(codexVersion, resolveSettings({}));
+  using stage = toolchain.stage({
+    settings,
+    pinned: { mode: "raw", programs, divertsOutput: false },
+  });
+  writeFileSync(join(stage.home, "config.toml"), config);
+  const answer = await runScriptedTurn({
+    stage,
+    overrides,
+    workspace: stage.home,
+    sandbox: "read-only",
+    approve: () => Promise.resolve(false),
+    signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
+  }).catch((cause: unknown) => {
+    throw new SealrunError("unavailable", `Codex could not be probed: ${messageOf(cause)}`, {
+      cause,
+    });
+  });
+  const fault = answer.includes(secret)
+    ? null
+    : `sealrun's host did not answer; the model was told ${JSON.stringify(answer)}`;
+  return { schema: SCHEMA, codexVersion, hasDaemon, fault };
+}

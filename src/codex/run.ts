@@ -1,0 +1,113 @@
+// Runs one program under Codex, with no model.
+import { resolve } from "node:path";
+import type { Settings } from "../config/settings.js";
+import { attest } from "../contract/attestation.js";
+import type { Ending, Mode, OutputItem } from "../contract/cell.js";
+import { messageOf, SealrunError } from "../contract/errors.js";
+import type { RunOptions, RunResult } from "../contract/session.js";
+import { Root } from "../source/root.js";
+import type { Approve } from "./approvals.js";
+import { settingsFor } from "./forced-settings.js";
+import { JournalReader } from "./host/journal.js";
+import { OperatorHome } from "./operator-home.js";
+import { requireOurHost } from "./probe.js";
+import { TRIGGER } from "./provider.js";
+import { runScriptedTurn, type SandboxMode } from "./scripted-turn.js";
+import { Toolchain, type ToolchainOptions } from "./toolchain.js";
+import { realPath, workspaceWriteRoots, WritableRoots } from "./writable-roots.js";
+
+const JOURNAL_POLL_MS = 20;
+/** How long Codex has to finish its turn once the program has ended, or was told to. */
+const WIND_DOWN_MS = 3000;
+
+export interface CodexRunOptions extends ToolchainOptions, Omit<RunOptions, "tools"> {
+  settings: Settings;
+  store: Record<string, unknown>;
+  sandbox: SandboxMode;
+  approvalPolicy?: string | undefined;
+  approve: Approve;
+  /** Where the caller will write the evidence. */
+  attestation?: string | undefined;
+  onVerified?: (codexVersion: string) => void;
+}
+
+/** The host has another working directory, and no way to report a bad root. */
+export function withCheckedRoot(settings: Settings): Settings {
+  if (settings.root === undefined) return settings;
+  using _root = new Root(settings.root);
+  return { ...settings, root: realPath(resolve(settings.root)) };
+}
+
+export async function runUnderCodex(
+  mode: Mode,
+  text: string,
+  options: CodexRunOptions,
+): Promise<RunResult> {
+  const workspace = process.cwd();
+  const settings = withCheckedRoot(options.settings);
+  const operator = new OperatorHome();
+  const writable =
+    options.sandbox === "workspace-write"
+      ? workspaceWriteRoots(workspace, [], operator.layers(workspace))
+      : new WritableRoots([]);
+  if (options.attestation !== undefined)
+    writable.requireOutside(options.attestation, "the --attestation file");
+  const toolchain = new Toolchain(options, writable);
+  const { codexVersion } = await requireOurHost({ toolchain, operator, overrides: [] });
+  options.onVerified?.(codexVersion);
+
+  const programs = [{ name: TRIGGER, text, isRepeatable: false }];
+  const pinned = { mode, programs, store: options.store, divertsOutput: true };
+  using stage = toolchain.stage({ settings: settingsFor(codexVersion, settings), pinned });
+  // The script needs a model that Codex itself knows.
+  operator.carryTo(stage.home, (config) => delete config.model_catalog_json);
+
+  using journal = new JournalReader(stage.plan.journal);
+  const output: OutputItem[] = [];
+  const stop = new AbortController();
+  let ending: Ending | undefined;
+  let windDown: NodeJS.Timeout | undefined;
+  const follow = (): void => {
+    if (options.signal?.aborted && !windDown) {
+      // Taking the run's one claim means that it has not started, and never will.
+      if (stage.plan.claimRun(0)) ending = cancelledBeforeStart(mode);
+      stage.plan.cancel();
+    }
+    for (const entry of journal.read()) {
+      if (entry.type === "notification") options.onNotification?.(entry.text);
+      if (entry.type === "ended") ({ ending } = entry);
+      if (entry.type !== "output") continue;
+      output.push(entry.item);
+      options.onOutput?.(entry.item);
+    }
+    if (ending || options.signal?.aborted)
+      windDown ??= setTimeout(() => stop.abort(), WIND_DOWN_MS);
+  };
+
+  const polling = setInterval(follow, JOURNAL_POLL_MS);
+  const { sandbox, approvalPolicy, approve } = options;
+  const turn = {
+    stage,
+    workspace,
+    sandbox,
+    approvalPolicy,
+    approve,
+    overrides: [],
+    signal: stop.signal,
+  };
+  const lastWord = await runScriptedTurn(turn).catch((error: unknown) => error);
+  clearInterval(polling);
+  follow();
+  clearTimeout(windDown);
+  if (ending) return { ...ending, output };
+  if (lastWord instanceof SealrunError) throw lastWord;
+  throw new SealrunError(
+    "outcome_unknown",
+    `the host reported no ending (Codex: ${messageOf(lastWord).trim()})`,
+  );
+}
+
+function cancelledBeforeStart(mode: Mode): Ending {
+  const attestation = mode === "reference" ? attest("cancelled", 0) : undefined;
+  return { category: "cancelled", error: "cancelled", attestation };
+}

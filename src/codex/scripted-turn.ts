@@ -1,0 +1,100 @@
+// One real turn of Codex, with the scripted provider as its model.
+import * as v from "valibot";
+import { VERSION } from "../generated/build.js";
+import { AppServer } from "./app-server.js";
+import { type Approve, Approvals } from "./approvals.js";
+import { hostOverrides, toFlags } from "./forced-settings.js";
+import { MODEL, PROVIDER_ID, startProvider } from "./provider.js";
+import { override } from "./toml.js";
+import { codexEnvironment, type Stage } from "./toolchain.js";
+import { WritableRoots } from "./writable-roots.js";
+
+export type SandboxMode = "read-only" | "workspace-write" | "danger-full-access";
+
+/** Nothing but the program should act, and nothing should need a model or the network. */
+const OFFLINE = [
+  ...["plugins", "apps", "multi_agent", "goals", "memories"].map((name) =>
+    override(`features.${name}`, false),
+  ),
+  override("analytics.enabled", false),
+  override("feedback.enabled", false),
+  override("check_for_update_on_startup", false),
+  override("web_search", "disabled"),
+  override("approvals_reviewer", "user"),
+];
+
+const Thread = v.object({
+  thread: v.object({ id: v.string() }),
+  // Codex falls back to its default settings, and so to a real model, if it cannot read its own.
+  modelProvider: v.literal(PROVIDER_ID, "Codex did not accept its configuration"),
+  sandbox: v.object({ writableRoots: v.optional(v.array(v.string()), []) }),
+});
+const TurnEnd = v.object({
+  turn: v.object({ error: v.nullish(v.object({ message: v.string() })) }),
+});
+
+export interface Turn {
+  stage: Stage;
+  overrides: string[];
+  workspace: string;
+  sandbox: SandboxMode;
+  approvalPolicy?: string | undefined;
+  approve: Approve;
+  /** Ends the turn wherever it is. */
+  signal: AbortSignal;
+}
+
+/** Resolves to what Codex last told the model of the cell. Codex has ended by then. */
+export async function runScriptedTurn(turn: Turn): Promise<string> {
+  const { stage, workspace: cwd, sandbox, approvalPolicy, signal } = turn;
+  using provider = await startProvider();
+  const done = Promise.withResolvers<void>();
+  const approvals = new Approvals(turn.approve);
+  const overrides = [...turn.overrides, ...OFFLINE, ...provider.overrides, ...hostOverrides(true)];
+  const env = {
+    ...codexEnvironment(stage.home),
+    ...bypassProxy("NO_PROXY"),
+    ...bypassProxy("no_proxy"),
+  };
+  await using codex = new AppServer(
+    stage.codex,
+    toFlags(overrides),
+    { cwd, env },
+    {
+      asked: (method, params) => approvals.asked(method, params),
+      notified: (method, params) => {
+        approvals.notified(method, params);
+        if (method !== "turn/completed") return;
+        const error = v.is(TurnEnd, params) && params.turn.error;
+        if (error) done.reject(new Error(error.message));
+        else done.resolve();
+      },
+    },
+  );
+
+  async function begin(): Promise<never> {
+    await codex.request("initialize", { clientInfo: { name: "sealrun", version: VERSION } });
+    codex.send({ method: "initialized" });
+    const settings = { cwd, sandbox, approvalPolicy, model: MODEL, ephemeral: true };
+    const started = v.parse(Thread, await codex.request("thread/start", settings));
+    new WritableRoots(started.sandbox.writableRoots).requireOutside(
+      stage.plan.path,
+      "the launch directory",
+    );
+    await codex.request("turn/start", {
+      threadId: started.thread.id,
+      input: [{ type: "text", text: "Run it." }],
+    });
+    return codex.ended;
+  }
+
+  signal.throwIfAborted();
+  signal.addEventListener("abort", () => done.reject(signal.reason));
+  await Promise.race([begin(), done.promise]);
+  return provider.lastToolOutput;
+}
+
+function bypassProxy(variable: string): NodeJS.ProcessEnv {
+  const { NO_PROXY, no_proxy, [variable]: own = NO_PROXY ?? no_proxy } = process.env;
+  return { [variable]: [own, "127.0.0.1"].filter(Boolean).join(",") };
+}

@@ -1,0 +1,117 @@
+// The programs of a launch, each where no sandboxed command can change it.
+import { execFile } from "node:child_process";
+import * as fs from "node:fs";
+import { homedir } from "node:os";
+import { basename, join } from "node:path";
+import { promisify } from "node:util";
+import { messageOf, SealrunError } from "../contract/errors.js";
+import { shellQuote } from "../contract/shell.js";
+import { workerEnvironment } from "../runtime/spawn-worker.js";
+import { copyOnce, filesUnder, identityOf, placeFiles, removeUnused } from "./copies.js";
+import { nodeFiles, sealrunFiles } from "./host-files.js";
+import { type Plan, PlanDirectory } from "./host/plan.js";
+import { codexFiles, HOST_NAME } from "./installation.js";
+import type { WritableRoots } from "./writable-roots.js";
+
+export interface ToolchainOptions {
+  codex?: string | undefined;
+  stateDir?: string | undefined;
+}
+
+/** A package tree of Codex's with our host in it, for one launch. */
+export interface Stage extends Disposable {
+  codex: string;
+  plan: PlanDirectory;
+  /** An empty directory. */
+  home: string;
+}
+
+/** CODEX_SQLITE_HOME would send writes back to a directory of the operator. */
+export function codexEnvironment(home: string): NodeJS.ProcessEnv {
+  return { ...process.env, CODEX_HOME: home, CODEX_SQLITE_HOME: undefined };
+}
+
+export class Toolchain {
+  readonly stateDir: string;
+  /** Changes if Codex, Node or sealrun does. */
+  readonly identity: string[];
+  readonly #codex: string;
+  readonly #sealrun: string;
+  readonly #node: string;
+
+  constructor({ codex = "codex", stateDir }: ToolchainOptions, writable: WritableRoots) {
+    const stateHome = process.env.XDG_STATE_HOME || join(homedir(), ".local/state");
+    this.stateDir = writable.requireOutside(
+      stateDir ?? join(stateHome, "sealrun"),
+      "the state directory (--state-dir)",
+    );
+    const files = codexFiles(codex);
+    const node = nodeFiles(writable);
+    makePrivateDirectory(this.stateDir);
+    const copies = join(this.stateDir, "copies");
+    this.#codex = copyOnce(files, copies);
+    this.#sealrun = copyOnce(sealrunFiles(), copies);
+    this.#node = node.isExposed
+      ? join(copyOnce(node.files, copies), node.files[0]?.[0] ?? "")
+      : process.execPath;
+    this.identity = [basename(this.#codex), basename(this.#sealrun), identityOf(node.files)];
+    for (const name of ["copies", "launches", "verdicts"]) removeUnused(join(this.stateDir, name));
+  }
+
+  /** The release of Codex, and whether it can be told to keep clear of a background daemon. */
+  async describeCodex(): Promise<{ version: string; hasDaemon: boolean }> {
+    const env = codexEnvironment(join(this.stateDir, "launches"));
+    const ask = (flag: string) =>
+      promisify(execFile)(join(this.#codex, "bin/codex"), [flag], { env, timeout: 30_000 });
+    try {
+      const [version, help] = await Promise.all([ask("--version"), ask("--help")]);
+      return {
+        version: /\d+\.\d+\S*/.exec(version.stdout)?.[0] ?? "unknown",
+        hasDaemon: help.stdout.includes("--no-daemon"),
+      };
+    } catch (cause) {
+      throw new SealrunError("unavailable", `Codex does not start: ${messageOf(cause)}`, { cause });
+    }
+  }
+
+  stage(plan: Plan): Stage {
+    const path = fs.mkdtempSync(join(this.stateDir, "launches/launch-"));
+    const directory = new PlanDirectory(path);
+    directory.write(plan);
+    // Hard links, since Codex looks for its host beside its own real path.
+    placeFiles(filesUnder(this.#codex, ""), join(path, "tree"), fs.linkSync);
+    fs.writeFileSync(join(path, "tree/bin", HOST_NAME), this.#hostScript(path), { mode: 0o700 });
+    fs.mkdirSync(join(path, "home"));
+    return {
+      codex: join(path, "tree/bin/codex"),
+      plan: directory,
+      home: join(path, "home"),
+      [Symbol.dispose]: () => fs.rmSync(path, { recursive: true, force: true, maxRetries: 5 }),
+    };
+  }
+
+  /** Codex hands its host all of its environment, where NODE_OPTIONS could name code to load. */
+  #hostScript(planPath: string): string {
+    const variables = Object.entries(workerEnvironment()).map(
+      ([name, value]) => `${name}=${value}`,
+    );
+    const main = join(this.#sealrun, "dist/codex/host/main.js");
+    const command = ["/usr/bin/env", "-i", ...variables, this.#node];
+    return `#!/bin/sh\ncd /\nexec ${[...command, "--openssl-config=/dev/null", main, planPath].map(shellQuote).join(" ")} "$@"\n`;
+  }
+}
+
+function makePrivateDirectory(path: string): void {
+  try {
+    fs.mkdirSync(join(path, "launches"), { recursive: true, mode: 0o700 });
+    const { uid, mode } = fs.statSync(path);
+    if (uid !== process.geteuid?.()) throw new Error("another user owns it");
+    if (mode & 0o077) fs.chmodSync(path, 0o700);
+  } catch (cause) {
+    throw new SealrunError(
+      "invalid_settings",
+      `cannot use the state directory ${path} (${messageOf(cause)})`,
+      { cause },
+    );
+  }
+}

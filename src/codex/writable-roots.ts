@@ -1,0 +1,84 @@
+// The directories that Codex's sandbox may let a command write.
+import { existsSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join, resolve } from "node:path";
+import { SealrunError } from "../contract/errors.js";
+import { isTable, type Table } from "./toml.js";
+
+export function isWithin(directory: string, path: string): boolean {
+  return join(path, "/").startsWith(join(directory, "/"));
+}
+
+/** The real path, as far as it exists. */
+export function realPath(path: string): string {
+  const absolute = resolve(path);
+  return existsSync(absolute)
+    ? realpathSync(absolute)
+    : join(realPath(dirname(absolute)), basename(absolute));
+}
+
+export class WritableRoots {
+  readonly #roots: string[];
+
+  constructor(roots: string[]) {
+    this.#roots = roots.flatMap((root) => [resolve(root), realPath(root)]);
+  }
+
+  /** A link on the way to a path decides what the path means, so each step counts. */
+  rootOf(path: string): string | undefined {
+    const step = resolve(path);
+    const root = this.#roots.find((each) => isWithin(each, step) || isWithin(each, realPath(step)));
+    return root ?? (step === "/" ? undefined : this.rootOf(dirname(step)));
+  }
+
+  /** Returns the real path. */
+  requireOutside(path: string, what: string): string {
+    const real = realPath(path);
+    const root = this.rootOf(path) ?? this.#roots.find((each) => isWithin(real, each));
+    if (root === undefined) return real;
+    const message = `${what}, ${path}, must lie outside ${root}, which Codex's sandbox can write`;
+    throw new SealrunError("invalid_settings", message);
+  }
+}
+
+function* settingsIn(table: Table): Generator<[string, unknown]> {
+  for (const [key, value] of Object.entries(table)) {
+    yield [key, value];
+    if (isTable(value)) yield* settingsIn(value);
+  }
+}
+
+/**
+ * Errs towards too many: it counts what any layer or profile grants, in use or not. The operator's
+ * main configuration is the first layer, and the only one trusted to take a temporary directory out.
+ */
+export function workspaceWriteRoots(
+  workspace: string,
+  extra: string[],
+  layers: Table[],
+): WritableRoots {
+  const settings = layers.flatMap((layer) => [...settingsIn(layer)]);
+  const main = layers[0]?.sandbox_workspace_write;
+  const isExcluded = (name: string): boolean =>
+    isTable(main) &&
+    main[name] === true &&
+    !settings.some(([key, value]) => key === name && !value);
+  const granted = settings.flatMap(([key, value]): unknown[] => {
+    if (key === "writable_roots" && Array.isArray(value)) return value;
+    if (key === "workspace_roots" && isTable(value)) return Object.keys(value);
+    const grantsWrite =
+      value === "write" ||
+      (isTable(value) && /^[/~]/.test(key) && Object.values(value).includes("write"));
+    return grantsWrite ? [key === ":root" ? "/" : key] : [];
+  });
+  const roots = [
+    ...granted,
+    ...extra,
+    isExcluded("exclude_slash_tmp") ? "." : "/tmp",
+    isExcluded("exclude_tmpdir_env_var") ? "." : process.env.TMPDIR,
+    ".",
+  ].filter((root) => typeof root === "string");
+  return new WritableRoots(
+    roots.map((root) => resolve(workspace, root.replace(/^~(?=\/|$)/, homedir))),
+  );
+}
