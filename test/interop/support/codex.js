@@ -41,9 +41,10 @@ export function codexHome(directory, provider, settings = {}) {
 export const startTurn = (codex, home) =>
   start(codex, ["exec", "--skip-git-repo-check", "go"], home);
 
-/** Runs one turn through `codex app-server`, to its end. */
+/** Runs one turn through `codex app-server`, to its end. `codex` is a path or a command line. */
 export async function appServerTurn(codex, args, home) {
-  const { child, printed, done } = start(codex, ["app-server", ...args], { ...home, input: null });
+  const [command, ...rest] = [codex, "app-server", args].flat();
+  const { child, printed, done } = start(command, rest, { ...home, input: null });
   const send = (message) => child.stdin.write(`${JSON.stringify(message)}\n`);
   const receive = (isWanted) =>
     until(() => {

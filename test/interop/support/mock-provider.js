@@ -21,12 +21,14 @@ export const say = (text) => ({
 /** Answers each request with the next step: an item, or a function from the request to an item. */
 export async function startProvider(steps) {
   const requests = [];
+  const authorizations = [];
   const server = createServer((request, response) => void answer(request, response));
 
   async function answer(request, response) {
     if (request.method !== "POST" || request.url !== "/v1/responses") {
       return response.writeHead(404).end();
     }
+    authorizations.push(request.headers.authorization);
     const count = requests.push(await json(request));
     const step = steps[count - 1];
     if (!step) return response.writeHead(400).end("the script has no more steps");
@@ -43,6 +45,7 @@ export async function startProvider(steps) {
   return {
     url: `http://127.0.0.1:${server.address().port}/v1`,
     requests,
+    authorizations,
     /** All the text that the model has been shown in answer to one of its calls. */
     outputOf: (id) =>
       (requests.at(-1)?.input ?? [])
