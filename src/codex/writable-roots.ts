@@ -1,5 +1,5 @@
 // The directories that Codex's sandbox may let a command write.
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, lstatSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { SealrunError } from "../contract/errors.js";
@@ -34,6 +34,10 @@ export class WritableRoots {
   /** Returns the real path. */
   requireOutside(path: string, what: string): string {
     const real = realPath(path);
+    // Writing through such a link would make its target, wherever that is.
+    if (lstatSync(real, { throwIfNoEntry: false })?.isSymbolicLink()) {
+      throw new SealrunError("invalid_settings", `${what}, ${path}, is a link to nothing`);
+    }
     const root = this.rootOf(path) ?? this.#roots.find((each) => isWithin(real, each));
     if (root === undefined) return real;
     const message = `${what}, ${path}, must lie outside ${root}, which Codex's sandbox can write`;
