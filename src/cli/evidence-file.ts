@@ -8,6 +8,13 @@ function isSameFile(a: string, b: string): boolean {
   return first !== undefined && first.dev === second?.dev && first.ino === second.ino;
 }
 
+export function checkEvidencePath(path: string, inputs: (string | undefined)[]): void {
+  const isInput = inputs.some((input) => input !== undefined && isSameFile(path, input));
+  if (!isInput && !/\.[cm]?js$/.test(path)) return;
+  const cause = isInput ? "it is one of this run's inputs" : "its name is that of a program";
+  throw new UsageError(`cannot write evidence to ${path} (${cause})`);
+}
+
 /**
  * Empties the file now, so that a run which is killed cannot leave an older success there, and
  * returns the function that records this run.
@@ -17,11 +24,8 @@ export function openEvidenceFile(
   inputs: (string | undefined)[],
 ): (evidence: Evidence) => void {
   if (path === undefined) return () => {};
+  checkEvidencePath(path, inputs);
   try {
-    if (inputs.some((input) => input !== undefined && isSameFile(path, input))) {
-      throw new Error("it is one of this run's inputs");
-    }
-    if (/\.[cm]?js$/.test(path)) throw new Error("its name is that of a program");
     const file = openSync(path, "w");
     return (evidence) => {
       try {

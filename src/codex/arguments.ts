@@ -69,6 +69,9 @@ export function readCodexArguments(args: string[]): CodexArguments {
   const reason = "it would not run on the verified host";
   for (const flag of OTHER_HOST_FLAGS) if (flags.has(flag)) refuseArgument(`--${flag}`, reason);
   if (OTHER_HOST_COMMANDS.includes(command)) refuseArgument(command, reason);
+  if (command === "logout" || (command === "login" && inner !== "status")) {
+    refuseArgument(command, "the login is a copy of your own, so do that with plain codex");
+  }
   if (command === "app-server" && words.some((word) => OTHER_HOST_SERVERS.includes(word))) {
     refuseArgument(`app-server ${inner}`, reason);
   }

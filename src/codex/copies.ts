@@ -41,6 +41,12 @@ export function copyFile(from: string, to: string): void {
   fs.copyFileSync(from, to, fs.constants.COPYFILE_FICLONE);
 }
 
+/** In one step, since another launch may be reading the file. */
+export function replaceFile(path: string, write: (draft: string) => void): void {
+  write(`${path}.${process.pid}`);
+  fs.renameSync(`${path}.${process.pid}`, path);
+}
+
 /** Returns a directory that holds the files as they are now, making it if there is none. */
 export function copyOnce(files: FileSet, copies: string): string {
   const directory = join(copies, identityOf(files));

@@ -4,13 +4,14 @@ import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import * as v from "valibot";
 import { SealrunError } from "../contract/errors.js";
-import { copyFile, filesUnder, type FileSet, placeFiles } from "./copies.js";
-import { readToml, type Table, toToml } from "./toml.js";
+import { copyFile, filesUnder, type FileSet, placeFiles, replaceFile } from "./copies.js";
+import { isTable, readToml, type Table, toToml } from "./toml.js";
 
 const CARRIED_FILES = ["*.toml", "*.md", "*.txt", "*.json", ".env"];
 const CARRIED_DIRECTORIES = ["rules", "skills", "prompts", "agents", "hooks", "plugins", "themes"];
 /** These would send Codex's writes back to the operator's directories. */
 const DROPPED_SETTINGS = ["sqlite_home", "log_dir"];
+const PATH_SETTING = /^(path|config_file|model_catalog_json|\w*(instructions|prompt)_file)$/;
 const MANIFEST = ".sealrun-carried";
 
 const Login = v.looseObject({ tokens: v.nullish(v.looseObject({ access_token: v.string() })) });
@@ -45,19 +46,16 @@ export class OperatorHome {
         .filter(([, source]) => fs.statSync(source, { throwIfNoEntry: false })?.isFile()),
       ...CARRIED_DIRECTORIES.flatMap((name) => filesUnder(join(this.path, name), name)),
     ];
-    removeCarried(home);
+    removeCarried(home, files);
     placeFiles(files, home, (from, to) => {
-      fs.rmSync(to, { force: true });
-      if (dirname(to) !== home || !to.endsWith("config.toml")) return copyFile(from, to);
+      if (dirname(to) !== home || !to.endsWith("config.toml"))
+        return replaceFile(to, (draft) => copyFile(from, draft));
       const config = readToml(from);
       for (const name of DROPPED_SETTINGS) delete config[name];
+      anchorPaths(config, this.path);
       edit(config);
-      fs.writeFileSync(to, toToml(config), { mode: 0o600 });
+      replaceFile(to, (draft) => fs.writeFileSync(draft, toToml(config), { mode: 0o600 }));
     });
-    remember(
-      home,
-      files.map(([path]) => path),
-    );
   }
 
   /**
@@ -67,6 +65,7 @@ export class OperatorHome {
   carryLoginTo(home: string): string | undefined {
     const path = join(this.path, "auth.json");
     if (!fs.existsSync(path)) {
+      fs.rmSync(join(home, "auth.json"), { force: true });
       const isInKeyring = (this.config.cli_auth_credentials_store ?? "file") !== "file";
       return isInKeyring ? "a login in the system keyring does not carry over" : undefined;
     }
@@ -78,24 +77,34 @@ export class OperatorHome {
       throw new SealrunError("invalid_settings", `${path} is not a login of Codex's`);
     const { tokens } = login.output;
     const copy = { ...login.output, tokens: tokens && { ...tokens, refresh_token: "" } };
-    fs.writeFileSync(join(home, "auth.json"), JSON.stringify(copy), { mode: 0o600 });
-    remember(home, ["auth.json"]);
+    replaceFile(join(home, "auth.json"), (draft) =>
+      fs.writeFileSync(draft, JSON.stringify(copy), { mode: 0o600 }),
+    );
     return tokens && hasExpired(tokens.access_token)
       ? "your login has expired; run plain codex once to renew it"
       : undefined;
   }
 }
 
-function remember(home: string, paths: string[]): void {
-  fs.appendFileSync(join(home, MANIFEST), paths.map((path) => `${path}\0`).join(""));
+/** Codex reads a relative path against the home, where not every directory is carried. */
+function anchorPaths(table: Table, directory: string): void {
+  for (const [key, value] of Object.entries(table)) {
+    if (isTable(value) && key !== "env") anchorPaths(value, directory);
+    const isRelative =
+      typeof value === "string" && PATH_SETTING.test(key) && !value.startsWith("~");
+    if (isRelative) table[key] = resolve(directory, value);
+  }
 }
 
-/** What the operator has deleted since the last launch, a login above all, must not linger. */
-function removeCarried(home: string): void {
+/** Removes what an earlier launch carried and the operator has since deleted. */
+function removeCarried(home: string, files: FileSet): void {
   fs.mkdirSync(home, { recursive: true });
   const manifest = fs.readFileSync(join(home, MANIFEST), { encoding: "utf8", flag: "a+" });
-  const paths = [...manifest.split("\0").filter(Boolean), "config.toml", MANIFEST];
-  for (const path of paths) fs.rmSync(join(home, path), { force: true });
+  const earlier = new Set([...manifest.split("\0").filter(Boolean), "config.toml"]);
+  const current = files.map(([path]) => path);
+  for (const path of earlier.difference(new Set(current)))
+    fs.rmSync(join(home, path), { force: true });
+  replaceFile(join(home, MANIFEST), (draft) => fs.writeFileSync(draft, current.join("\0")));
 }
 
 function hasExpired(jwt: string): boolean {

@@ -1,10 +1,11 @@
 // The experiment behind every launch: which host answers when this Codex calls `exec`?
 import { hash } from "node:crypto";
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as v from "valibot";
 import { resolveSettings } from "../config/settings.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
+import { replaceFile } from "./copies.js";
 import { settingsFor } from "./forced-settings.js";
 import type { OperatorHome } from "./operator-home.js";
 import { TRIGGER } from "./provider.js";
@@ -14,6 +15,8 @@ import type { Toolchain } from "./toolchain.js";
 
 const SCHEMA = 1;
 const PROBE_TIMEOUT_MS = 90_000;
+
+const ADVICE = `If that Codex is a wrapper script, give --codex the program behind it. "sealrun codex verify" probes again.`;
 
 const Verdict = v.object({
   schema: v.literal(SCHEMA),
@@ -44,14 +47,12 @@ export async function requireOurHost(options: ProbeOptions): Promise<Verdict> {
     `${hash("sha256", JSON.stringify(bearing))}.json`,
   );
 
-  const verdict =
-    (options.ignoresCache ? undefined : readVerdict(path)) ??
-    (await probe(toolchain, config, overrides));
+  if (options.ignoresCache) rmSync(path, { force: true });
+  const verdict = readVerdict(path) ?? (await probe(toolchain, config, overrides));
   mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(`${path}.${process.pid}`, JSON.stringify(verdict));
-  renameSync(`${path}.${process.pid}`, path);
+  replaceFile(path, (draft) => writeFileSync(draft, JSON.stringify(verdict)));
   if (verdict.fault === null) return verdict;
-  const message = `Codex ${verdict.codexVersion} failed the probe: ${verdict.fault}\n"sealrun codex verify" probes again`;
+  const message = `Codex ${verdict.codexVersion} failed the probe: ${verdict.fault}\n${ADVICE}`;
   throw new SealrunError("unavailable", message);
 }
 

@@ -26,8 +26,6 @@ export interface CodexRunOptions extends ToolchainOptions, Omit<RunOptions, "too
   sandbox: SandboxMode;
   approvalPolicy?: string | undefined;
   approve: Approve;
-  /** Where the caller will write the evidence. */
-  attestation?: string | undefined;
   onVerified?: (codexVersion: string) => void;
 }
 
@@ -38,6 +36,11 @@ export function withCheckedRoot(settings: Settings): Settings {
   return { ...settings, root: realPath(resolve(settings.root)) };
 }
 
+export function writableUnder(sandbox: SandboxMode, operator = new OperatorHome()): WritableRoots {
+  if (sandbox !== "workspace-write") return new WritableRoots([]);
+  return workspaceWriteRoots(process.cwd(), [], operator.layers(process.cwd()));
+}
+
 export async function runUnderCodex(
   mode: Mode,
   text: string,
@@ -46,12 +49,7 @@ export async function runUnderCodex(
   const workspace = process.cwd();
   const settings = withCheckedRoot(options.settings);
   const operator = new OperatorHome();
-  const writable =
-    options.sandbox === "workspace-write"
-      ? workspaceWriteRoots(workspace, [], operator.layers(workspace))
-      : new WritableRoots([]);
-  if (options.attestation !== undefined)
-    writable.requireOutside(options.attestation, "the --attestation file");
+  const writable = writableUnder(options.sandbox, operator);
   const toolchain = new Toolchain(options, writable);
   const { codexVersion } = await requireOurHost({ toolchain, operator, overrides: [] });
   options.onVerified?.(codexVersion);
@@ -101,10 +99,10 @@ export async function runUnderCodex(
   clearTimeout(windDown);
   if (ending) return { ...ending, output };
   if (lastWord instanceof SealrunError) throw lastWord;
-  throw new SealrunError(
-    "outcome_unknown",
-    `the host reported no ending (Codex: ${messageOf(lastWord).trim()})`,
-  );
+  const said = `(Codex: ${messageOf(lastWord).trim()})`;
+  if (stage.plan.claimRun(0))
+    throw new SealrunError("unavailable", `the program was never started ${said}`);
+  throw new SealrunError("outcome_unknown", `the host reported no ending ${said}`);
 }
 
 function cancelledBeforeStart(mode: Mode): Ending {

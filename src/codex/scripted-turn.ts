@@ -19,6 +19,7 @@ const OFFLINE = [
   override("analytics.enabled", false),
   override("feedback.enabled", false),
   override("check_for_update_on_startup", false),
+  "notify=[]",
   override("web_search", "disabled"),
   override("approvals_reviewer", "user"),
 ];

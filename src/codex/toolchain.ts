@@ -13,6 +13,8 @@ import { type Plan, PlanDirectory } from "./host/plan.js";
 import { codexFiles, HOST_NAME } from "./installation.js";
 import type { WritableRoots } from "./writable-roots.js";
 
+const MARKER = ".sealrun-state";
+
 export interface ToolchainOptions {
   codex?: string | undefined;
   stateDir?: string | undefined;
@@ -103,10 +105,15 @@ export class Toolchain {
 
 function makePrivateDirectory(path: string): void {
   try {
-    fs.mkdirSync(join(path, "launches"), { recursive: true, mode: 0o700 });
-    const { uid, mode } = fs.statSync(path);
-    if (uid !== process.geteuid?.()) throw new Error("another user owns it");
-    if (mode & 0o077) fs.chmodSync(path, 0o700);
+    fs.mkdirSync(path, { recursive: true, mode: 0o700 });
+    if (fs.statSync(path).uid !== process.geteuid?.()) throw new Error("another user owns it");
+    // Old entries are deleted from it, so it must not be a directory of someone else's files.
+    const names = fs.readdirSync(path);
+    if (names.length > 0 && !names.includes(MARKER))
+      throw new Error("it is not empty, and not sealrun's");
+    fs.writeFileSync(join(path, MARKER), "");
+    fs.chmodSync(path, 0o700);
+    fs.mkdirSync(join(path, "launches"), { recursive: true });
   } catch (cause) {
     throw new SealrunError(
       "invalid_settings",

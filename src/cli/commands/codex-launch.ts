@@ -1,6 +1,7 @@
 import { launch } from "../../codex/launch.js";
 import type { ToolchainOptions } from "../../codex/toolchain.js";
 import { parseReference } from "../../contract/reference.js";
+import { checkEvidencePath } from "../evidence-file.js";
 import { UsageError } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
 import { readReferenceText } from "../input.js";
@@ -20,6 +21,8 @@ export default async function (args: string[], flags: Flags): Promise<number> {
   const stray = repeatable.find((name) => !names.has(name));
   if (stray !== undefined) throw new UsageError(`--repeatable ${stray} names no pin`);
   if (names.size > 0) requireRoot(settings);
+  if (flags.evidence)
+    checkEvidencePath(flags.evidence, [flags.config, ...entries.map(([, path]) => path)]);
 
   const pins = [];
   for (const [name, path] of entries) {

@@ -1,4 +1,4 @@
-import { runUnderCodex } from "../../codex/run.js";
+import { runUnderCodex, writableUnder } from "../../codex/run.js";
 import { SealrunError } from "../../contract/errors.js";
 import { attestedRun } from "../attested-run.js";
 import type { CodexRunFlags } from "../codex-commands.js";
@@ -6,6 +6,9 @@ import { requireRoot } from "../settings.js";
 import { terminalApproval } from "../terminal-approval.js";
 
 export default function (referencePath: string, flags: CodexRunFlags): Promise<number> {
+  if (flags.attestation !== undefined) {
+    writableUnder(flags.sandbox).requireOutside(flags.attestation, "the --attestation file");
+  }
   return attestedRun(referencePath, flags, async (reference, settings, options, evidence) => {
     requireRoot(settings);
     const { attestation, ...result } = await runUnderCodex("reference", reference, {
