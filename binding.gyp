@@ -5,6 +5,7 @@
       "sources": [
         "native/addon.cc",
         "native/channel.cc",
+        "native/confinement.cc",
         "native/engine.cc",
         "native/memory_watch.cc",
         "native/sealed_buffer.cc",

@@ -3,6 +3,7 @@
 #include <napi.h>
 
 #include "channel.h"
+#include "confinement.h"
 #include "memory_watch.h"
 #include "source_file.h"
 
@@ -101,6 +102,16 @@ void Queue(const Napi::CallbackInfo& args) {
 
 void Flush(const Napi::CallbackInfo&) { FlushMessages(); }
 
+Napi::Value ConfineWorker(const Napi::CallbackInfo& args) {
+  std::optional<int> root;
+  if (!args[0].IsUndefined()) root = ToUint32(args[0]);
+  Confinement confinement = Confine(root);
+  auto result = Napi::Object::New(args.Env());
+  result["seccomp"] = confinement.seccomp;
+  result["landlock"] = confinement.landlock;
+  return result;
+}
+
 // Skips Node's teardown, which would wait for isolates that may never stop.
 void ExitNow(const Napi::CallbackInfo&) { _exit(EXIT_SUCCESS); }
 
@@ -145,6 +156,7 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports["releaseView"] = Napi::Function::New<ReleaseView>(env);
   exports["queue"] = Napi::Function::New<Queue>(env);
   exports["flush"] = Napi::Function::New<Flush>(env);
+  exports["confine"] = Napi::Function::New<ConfineWorker>(env);
   exports["exitNow"] = Napi::Function::New<ExitNow>(env);
   exports["MemoryWatch"] = MemoryWatchObject::Define(env);
   return exports;

@@ -26,6 +26,7 @@ export interface SettingsFlags extends Partial<Limits> {
   root?: string;
   referenceOnly?: boolean;
   allowEval?: boolean;
+  requireConfinement?: boolean;
   allowOwner?: number[];
   allowGroupWrite?: boolean;
   refusePortable?: boolean;
@@ -87,7 +88,9 @@ export function addSourceFlags(command: Command): Command {
 }
 
 export function addCellFlags(command: Command): Command {
-  addSourceFlags(command).option("--allow-eval", "let programs use eval and Function");
+  addSourceFlags(command)
+    .option("--allow-eval", "let programs use eval and Function")
+    .option("--require-confinement", "run nothing unless the kernel confines the workers");
   return addLimitFlags(command, CELL_LIMIT_FLAGS);
 }
 

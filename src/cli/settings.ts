@@ -21,10 +21,11 @@ export async function settingsFrom(flags: SettingsFlags): Promise<Settings> {
     allowGroupWrite: flags.allowGroupWrite,
     allowPortable: flags.refusePortable ? false : undefined,
   });
-  const { listen, tokenFile, sendDuration } = flags;
+  const { root, referenceOnly, allowEval, requireConfinement, listen, tokenFile, sendDuration } =
+    flags;
   return resolveSettings({
     ...base,
-    ...given({ root: flags.root, referenceOnly: flags.referenceOnly, allowEval: flags.allowEval }),
+    ...given({ root, referenceOnly, allowEval, requireConfinement }),
     policy: { ...base.policy, ...policy },
     host: { ...base.host, ...given({ listen, tokenFile, sendDuration }) },
     limits: { ...base.limits, ...Object.fromEntries(limits) },

@@ -20,6 +20,8 @@ export interface SettingsInput {
   referenceOnly?: boolean | undefined;
   /** Let reference cells use `eval` and `Function`. */
   allowEval?: boolean | undefined;
+  /** Run no cell in a worker that the kernel could not confine. */
+  requireConfinement?: boolean | undefined;
   policy?: Partial<Policy> | undefined;
   limits?: Partial<Limits> | undefined;
 }
@@ -32,6 +34,7 @@ const SettingsSchema = v.strictObject({
   root: Path,
   referenceOnly: flag(false),
   allowEval: flag(false),
+  requireConfinement: flag(false),
   policy: v.optional(
     v.strictObject({
       allowedOwners: v.optional(v.array(integerBetween(0, 2 ** 32 - 1)), () => [

@@ -32,8 +32,9 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     const { outputBytes, toolInputBytes, storeBytes, workers } = settings.limits;
     // The guest bounds a text by its UTF-16 length, and a unit can take three bytes.
     const maxMessageBytes = 3 * Math.max(outputBytes, toolInputBytes, storeBytes, MAX_ERROR_LENGTH);
+    const { requireConfinement } = settings;
     const pool = (root?: Root) =>
-      new Pool({ root, maxMessageBytes, counters: this.counters }, workers);
+      new Pool({ root, maxMessageBytes, requireConfinement, counters: this.counters }, workers);
     this.settings = settings;
     this.#root = settings.root === undefined ? undefined : new Root(settings.root);
     this.pools = { raw: pool(), reference: this.#root && pool(this.#root) };

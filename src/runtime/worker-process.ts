@@ -17,6 +17,12 @@ const SILENT_PINGS_AT_START = 40;
 /** A killed process closes its pipe at once, unless one of its threads is stuck in the kernel. */
 const DRAIN_AFTER_KILL_MS = 20;
 
+export interface WorkerOptions {
+  root: Root | undefined;
+  maxMessageBytes: number;
+  requireConfinement: boolean;
+}
+
 export interface Death {
   reason: string;
   wasReady: boolean;
@@ -36,6 +42,7 @@ export class WorkerProcess {
   readonly #child: ChildProcess;
   readonly #input: Socket;
   readonly #output: Socket;
+  readonly #options: WorkerOptions;
   readonly #listener: WorkerListener;
   readonly #pinger: NodeJS.Timeout;
   #isReady = false;
@@ -45,7 +52,8 @@ export class WorkerProcess {
   #killReason: string | undefined;
   #startErrors = "";
 
-  constructor(root: Root | undefined, maxMessageBytes: number, listener: WorkerListener) {
+  constructor(options: WorkerOptions, listener: WorkerListener) {
+    const { root, maxMessageBytes } = options;
     const { MemoryWatch } = addon();
     const child = spawnWorker(root).on("error", (error) => this.kill(error.message));
     const [input, , errors, output] = child.stdio ?? [];
@@ -62,6 +70,7 @@ export class WorkerProcess {
     this.#child = child;
     this.#input = input.on("error", () => {}).unref(); // The output's end reports a death.
     this.#output = output.on("error", () => {});
+    this.#options = options;
     this.#listener = listener;
     this.#pinger = setInterval(() => this.#ping(), PING_INTERVAL_MS).unref();
     this.#exited = new Promise((resolve) => child.once("exit", () => resolve()));
@@ -126,6 +135,13 @@ export class WorkerProcess {
     ) as Greeting;
     if (greeting.buildId !== BUILD_ID) {
       return this.kill("it is from a different build of sealrun; restart after an upgrade");
+    }
+    const { root, requireConfinement } = this.#options;
+    const { seccomp, landlock } = greeting.confinement;
+    if (requireConfinement && !(seccomp && (landlock || !root))) {
+      return this.kill(
+        `confinement is required, and ${seccomp ? "Landlock" : "seccomp"} is not in force`,
+      );
     }
     this.#isReady = true;
     this.#listener.ready(greeting);

@@ -1,9 +1,13 @@
 // The cells that one worker process holds: their memory ceiling, their stopping, and who is to
 // blame when the process dies.
-import type { Root } from "../source/root.js";
 import { FromWorker, type Greeting, type Message, ToWorker } from "../worker/messages.js";
 import type { Counters } from "./counters.js";
-import { afterPendingInput, type Death, WorkerProcess } from "./worker-process.js";
+import {
+  afterPendingInput,
+  type Death,
+  type WorkerOptions,
+  WorkerProcess,
+} from "./worker-process.js";
 
 const MIB = 2 ** 20;
 /** Above V8's own limit, which ends only the cell, and far enough below twice it to be in time. */
@@ -39,9 +43,7 @@ interface Tenancy {
   cancelDeadline?: () => void;
 }
 
-export interface WorkerContext {
-  root: Root | undefined;
-  maxMessageBytes: number;
+export interface WorkerContext extends WorkerOptions {
   counters: Counters;
   /** The worker became ready, or has room again. */
   changed(): void;
@@ -63,7 +65,7 @@ export class Worker {
 
   constructor(context: WorkerContext) {
     this.#context = context;
-    this.process = new WorkerProcess(context.root, context.maxMessageBytes, {
+    this.process = new WorkerProcess(context, {
       ready: (greeting) => this.#ready(greeting),
       message: (message) => this.#receive(message),
       died: (death) => this.#died(death),

@@ -54,12 +54,19 @@ export interface MemoryWatch {
   stop(): boolean;
 }
 
+/** Which of the kernel's mechanisms bind a worker. */
+export interface Confinement {
+  seccomp: boolean;
+  landlock: boolean;
+}
+
 interface Addon {
   id: string;
   readSource(request: ReadRequest): Promise<ReadResult>;
   releaseView(view: ArrayBuffer): void;
   queue(kind: number, cell: number, number: number, text: string): void;
   flush(): void;
+  confine(root: number | undefined): Confinement;
   exitNow(): never;
   MemoryWatch: new (pid: number) => MemoryWatch;
 }

@@ -1,12 +1,15 @@
 // A worker process: it owns isolates, so that whatever a cell does to V8 costs only this process.
+import { hash } from "node:crypto";
 import { Socket } from "node:net";
+import { setImmediate } from "node:timers/promises";
 import { BUILD_ID } from "../generated/build.js";
 import { addon } from "../source/addon.js";
 import { CellTask } from "./cell-task.js";
 import { messageSplitter } from "./framing.js";
-import { FromWorker, type Greeting, type Message, ToWorker } from "./messages.js";
+import { FromWorker, type Greeting, type Message, ROOT_DESCRIPTOR, ToWorker } from "./messages.js";
 import { SandboxSupply } from "./sandbox-supply.js";
 
+const isReference = process.argv[2] === "reference";
 const supply = new SandboxSupply();
 const tasks = new Map<number, CellTask>();
 
@@ -29,5 +32,12 @@ new Socket({ fd: 0, readable: true })
   .on("data", (chunk: Buffer) => splitter.push(chunk))
   .on("close", () => addon().exitNow());
 
-const greeting: Greeting = { buildId: BUILD_ID };
-send(FromWorker.ready, JSON.stringify(greeting));
+// What reads a file on first use must be used now: the time zone, and OpenSSL's set-up.
+new Date().getTimezoneOffset();
+if (isReference) hash("sha256", "");
+
+// libuv may use io_uring to start watching stdin, so let it poll once. It watches nothing else.
+await setImmediate();
+await setImmediate();
+const confinement = addon().confine(isReference ? ROOT_DESCRIPTOR : undefined);
+send(FromWorker.ready, JSON.stringify({ buildId: BUILD_ID, confinement } satisfies Greeting));

@@ -5,6 +5,7 @@
 import type { CellLimits } from "../config/limits.js";
 import type { Policy } from "../config/settings.js";
 import type { SourceReference } from "../contract/reference.js";
+import type { Confinement } from "../source/addon.js";
 
 export const ToWorker = {
   /** A `CellSetup` as JSON, then any raw source. The number is the length of the first. */
@@ -61,6 +62,7 @@ export interface Message {
 
 export interface Greeting {
   buildId: string;
+  confinement: Confinement;
 }
 
 export interface CellSetup {

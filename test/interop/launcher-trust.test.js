@@ -241,7 +241,7 @@ describe("sealrun codex, on any release", () => {
 
     it("cannot make a success of a run that has no attestation", async () => {
       plant(failing, passed);
-      assertStatus(await failing.run("job"), 4);
+      assertStatus(await failing.run("job"), 3);
     });
   });
 

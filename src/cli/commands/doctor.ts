@@ -1,10 +1,13 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { resolveSettings } from "../../config/settings.js";
+import { CONTRACT_VERSION } from "../../contract/attestation.js";
 import { messageOf } from "../../contract/errors.js";
-import type { RunResult } from "../../contract/session.js";
+import { BackedSession, type RunResult } from "../../contract/session.js";
 import { createRuntime } from "../../runtime/runtime.js";
-import { addon } from "../../source/addon.js";
+import { Supervisor } from "../../runtime/supervisor.js";
+import { addon, PACKAGE_ROOT } from "../../source/addon.js";
 import { pin } from "../../source/pin.js";
 import { Exit } from "../exit.js";
 
@@ -39,6 +42,23 @@ async function checkReference(): Promise<string> {
   return "ran a pinned file, and refused it once changed";
 }
 
+async function checkConfinement(): Promise<string> {
+  await using supervisor = new Supervisor(resolveSettings({ root: PACKAGE_ROOT }));
+  // Any well-formed reference brings up a worker, and this one is refused there.
+  const absent = {
+    version: CONTRACT_VERSION,
+    path: "absent",
+    byteCount: 1,
+    sha256: "0".repeat(64),
+    identity: "host-policy",
+  } as const;
+  await new BackedSession(supervisor.openSession("reference"), {}).run(absent);
+  const confinement = supervisor.pools.reference?.greeting?.confinement;
+  if (!confinement) throw new Error("no worker started");
+  const state = (isOn: boolean): string => (isOn ? "in force" : "NOT in force");
+  return `seccomp ${state(confinement.seccomp)}; Landlock ${state(confinement.landlock)}`;
+}
+
 const CHECKS: [name: string, check: () => string | Promise<string>, fix: string][] = [
   ["addon", () => addon().path, "building it needs Python 3, make and a C++20 compiler"],
   [
@@ -47,6 +67,7 @@ const CHECKS: [name: string, check: () => string | Promise<string>, fix: string]
     `isolated-vm ships builds for Node 24 and 26; use one, or run "npm rebuild isolated-vm"`,
   ],
   ["reference", checkReference, "point TMPDIR at a writable directory on a local file system"],
+  ["confinement", checkConfinement, "see docs/security.md"],
 ];
 
 export default async function (): Promise<number> {

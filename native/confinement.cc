@@ -1,0 +1,160 @@
+#include "confinement.h"
+
+#if defined(__linux__) && (defined(__x86_64__) || defined(__aarch64__))
+
+#include <fcntl.h>
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "descriptor.h"
+
+namespace sealrun {
+namespace {
+
+#ifdef __x86_64__
+constexpr uint32_t kArchitecture = AUDIT_ARCH_X86_64;
+#else
+constexpr uint32_t kArchitecture = AUDIT_ARCH_AARCH64;
+#endif
+
+// Memory, threads, time, and the descriptors that the worker already has. io_uring is left out on
+// purpose: it could open files and sockets unseen by this filter.
+constexpr uint32_t kAllowed[] = {
+    SYS_futex,
+    SYS_read,
+    SYS_write,
+    SYS_writev,
+    SYS_close,
+    SYS_epoll_pwait,
+    SYS_epoll_ctl,
+    SYS_mmap,
+    SYS_munmap,
+    SYS_mprotect,
+    SYS_pkey_mprotect,
+    SYS_mremap,
+    SYS_madvise,
+    SYS_brk,
+    SYS_clock_gettime,
+    SYS_gettimeofday,
+    SYS_getrusage,
+    SYS_nanosleep,
+    SYS_clock_nanosleep,
+    SYS_restart_syscall,
+    SYS_getpid,
+    SYS_gettid,
+    SYS_getrandom,
+    SYS_sched_yield,
+    SYS_rseq,
+    SYS_set_robust_list,
+    SYS_sched_getaffinity,
+    SYS_rt_sigprocmask,
+    SYS_rt_sigaction,
+    SYS_rt_sigreturn,
+    SYS_exit,
+    SYS_exit_group,
+};
+
+// A classic BPF program: the first rule for a system call decides, and the rest fail with EPERM.
+class Filter {
+ public:
+  Filter() {
+    Load(offsetof(seccomp_data, arch));
+    code_.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kArchitecture, 1, 0));
+    Return(SECCOMP_RET_KILL_PROCESS);
+    Load(offsetof(seccomp_data, nr));
+  }
+
+  void Decide(uint32_t call, uint32_t verdict) {
+    SkipUnlessEqual(call, 1);
+    Return(verdict);
+  }
+
+  // Judges the argument's low 32 bits, which are all that the kernel reads of these calls'.
+  void AllowIf(uint32_t call, size_t argument, uint32_t mask, uint32_t value) {
+    SkipUnlessEqual(call, 5);
+    Load(offsetof(seccomp_data, args) + argument * sizeof(uint64_t));
+    code_.push_back(BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask));
+    SkipUnlessEqual(value, 1);
+    Return(SECCOMP_RET_ALLOW);
+    Return(SECCOMP_RET_ERRNO | EPERM);
+  }
+
+  bool Install() {
+    Return(SECCOMP_RET_ERRNO | EPERM);
+    sock_fprog program{static_cast<unsigned short>(code_.size()), code_.data()};
+    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) == 0;
+  }
+
+ private:
+  void Load(uint32_t offset) { code_.push_back(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset)); }
+  void Return(uint32_t verdict) { code_.push_back(BPF_STMT(BPF_RET | BPF_K, verdict)); }
+  void SkipUnlessEqual(uint32_t value, uint8_t count) {
+    code_.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, count));
+  }
+
+  std::vector<sock_filter> code_;
+};
+
+bool InstallSeccomp(bool may_read_files) {
+  Filter filter;
+  for (uint32_t call : kAllowed) filter.Decide(call, SECCOMP_RET_ALLOW);
+  // A filter cannot read clone3's flags. ENOSYS makes the C library fall back to clone.
+  filter.Decide(SYS_clone3, SECCOMP_RET_ERRNO | ENOSYS);
+  filter.AllowIf(SYS_clone, 0, CLONE_THREAD, CLONE_THREAD);
+  filter.AllowIf(SYS_tgkill, 0, UINT32_MAX, getpid());  // For abort().
+  if (may_read_files) {
+    filter.AllowIf(SYS_openat, 2, O_ACCMODE | O_CREAT | O_TRUNC | O_APPEND, O_RDONLY);
+    filter.Decide(SYS_newfstatat, SECCOMP_RET_ALLOW);
+    filter.Decide(SYS_fstat, SECCOMP_RET_ALLOW);
+  }
+  return filter.Install();
+}
+
+// From <linux/landlock.h>, which older systems lack. Binding all threads came with ABI 8; before
+// that the call fails, and Landlock is not claimed.
+constexpr long kCreateRuleset = 444, kAddRule = 445, kRestrictSelf = 446;
+constexpr int kRulePathBeneath = 1;
+constexpr uint32_t kAllThreads = 1 << 3;
+constexpr uint64_t kReadFile = 1 << 2;
+constexpr uint64_t kEveryFileAccess = (1 << 16) - 1;
+
+bool InstallLandlock(int root) {
+  uint64_t handled = kEveryFileAccess;
+  Descriptor ruleset(syscall(kCreateRuleset, &handled, sizeof handled, 0));
+  struct __attribute__((packed)) {
+    uint64_t allowed;
+    int32_t directory;
+  } beneath{kReadFile, root};
+  return ruleset && syscall(kAddRule, ruleset.get(), kRulePathBeneath, &beneath, 0) == 0 &&
+         syscall(kRestrictSelf, ruleset.get(), kAllThreads) == 0;
+}
+
+}  // namespace
+
+Confinement Confine(std::optional<int> root) {
+  // A core dump would put source on disk. The signal ends even a worker that has been stopped.
+  rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return {};
+  bool landlock = root && InstallLandlock(*root);
+  return {InstallSeccomp(root.has_value()), landlock};
+}
+
+}  // namespace sealrun
+
+#else
+
+sealrun::Confinement sealrun::Confine(std::optional<int>) { return {}; }
+
+#endif
