@@ -62,6 +62,8 @@ constexpr uint32_t kAllowed[] = {
     SYS_rt_sigreturn,
     SYS_exit,
     SYS_exit_group,
+    SYS_sched_getparam,
+    SYS_sched_getscheduler,
 };
 
 // A classic BPF program: the first rule for a system call decides, and the rest fail with EPERM.

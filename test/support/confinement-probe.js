@@ -6,6 +6,7 @@ import { Socket } from "node:net";
 import { addon } from "../../dist/source/addon.js";
 
 const { inside, outside, port, bystander } = JSON.parse(process.argv[3]);
+const { exitNow } = addon();
 
 const connect = () =>
   new Promise((resolve, reject) =>
@@ -37,5 +38,5 @@ process.on("SIGUSR2", async () => {
     );
   }
   fs.writeSync(1, JSON.stringify(results));
-  addon().exitNow();
+  exitNow();
 });
