@@ -7,6 +7,7 @@
         "native/channel.cc",
         "native/confinement.cc",
         "native/engine.cc",
+        "native/garbage.cc",
         "native/memory_watch.cc",
         "native/sealed_buffer.cc",
         "native/source_file.cc",

@@ -4,6 +4,7 @@
 
 #include "channel.h"
 #include "confinement.h"
+#include "garbage.h"
 #include "memory_watch.h"
 #include "source_file.h"
 
@@ -112,6 +113,8 @@ Napi::Value ConfineWorker(const Napi::CallbackInfo& args) {
   return result;
 }
 
+void Collect(const Napi::CallbackInfo& args) { RequestCollection(ToUint32(args[0])); }
+
 // Skips Node's teardown, which would wait for isolates that may never stop.
 void ExitNow(const Napi::CallbackInfo&) { _exit(EXIT_SUCCESS); }
 
@@ -157,6 +160,7 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports["queue"] = Napi::Function::New<Queue>(env);
   exports["flush"] = Napi::Function::New<Flush>(env);
   exports["confine"] = Napi::Function::New<ConfineWorker>(env);
+  exports["requestCollection"] = Napi::Function::New<Collect>(env);
   exports["exitNow"] = Napi::Function::New<ExitNow>(env);
   exports["MemoryWatch"] = MemoryWatchObject::Define(env);
   return exports;

@@ -62,6 +62,7 @@ constexpr uint32_t kAllowed[] = {
     SYS_rt_sigreturn,
     SYS_exit,
     SYS_exit_group,
+    SYS_pread64,
     SYS_sched_getparam,
     SYS_sched_getscheduler,
 };
@@ -144,10 +145,11 @@ bool InstallLandlock(int root) {
 }  // namespace
 
 Confinement Confine(std::optional<int> root) {
-  // A core dump would put source on disk. The signal ends even a worker that has been stopped.
-  rlimit no_core{0, 0};
+  // A core dump would put source on disk. The kernel ignores a limit of 0 for a piped dump, but
+  // takes 1 to mean none.
+  rlimit no_core{1, 1};
   setrlimit(RLIMIT_CORE, &no_core);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);  // It ends even a worker that has been stopped.
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return {};
   bool landlock = root && InstallLandlock(*root);
   return {InstallSeccomp(root.has_value()), landlock};

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "channel.h"
+#include "garbage.h"
 #include "sealed_buffer.h"
 
 namespace sealrun {
@@ -118,6 +119,7 @@ void RunSteps(const Arguments& args) {
   };
   Local<Value> receive = args[0], next_step = args[1], step_ended = args[2];
   running_cell = ToUint32(args[3]);
+  RunningCell running(running_cell, isolate);
   LimitStack(isolate);
 
   std::vector<Local<Value>> answers;

@@ -115,6 +115,14 @@ describe("the library", () => {
     });
   }
 
+  it("collects the garbage that V8 does not count", async () => {
+    const source = `for (let i = 0; i < 12_000; i++) new Intl.DateTimeFormat("de").format(i);`;
+    assert.equal(
+      (await runtime.runRaw(source, { limits: { memoryMb: 64 } })).category,
+      "completed",
+    );
+  });
+
   it("charges no CPU time for waiting", async () => {
     const options = { limits: { cpuMs: 200 }, tools: { slow: () => sleep(400) } };
     assert.equal((await runtime.runRaw("await tools.slow()", options)).category, "completed");

@@ -38,8 +38,7 @@ export interface Lease {
 interface Tenancy {
   tenant: Tenant;
   isLive: boolean;
-  /** When its present long turn was reported, or 0. */
-  busySince: number;
+  isBusy: boolean;
   cancelDeadline?: () => void;
 }
 
@@ -96,7 +95,7 @@ export class Worker {
 
   accept(tenant: Tenant): void {
     const number = (this.#lastNumber = (this.#lastNumber % (2 ** 31 - 1)) + 1);
-    const tenancy: Tenancy = { tenant, isLive: true, busySince: 0 };
+    const tenancy: Tenancy = { tenant, isLive: true, isBusy: false };
     if (this.#tenancies.size === 0) this.#baselineBytes = this.process.memory.privateBytes();
     this.#tenancies.set(number, tenancy);
     this.#sessions.set(tenant.session, (this.#sessions.get(tenant.session) ?? 0) + 1);
@@ -149,7 +148,7 @@ export class Worker {
     if (!tenancy) return;
     if (kind === FromWorker.claimed) this.#context.counters.isolatesClaimed++;
     else if (kind === FromWorker.parsing) this.#context.counters.parses++;
-    else if (kind === FromWorker.busy) tenancy.busySince = number === 0 ? 0 : performance.now();
+    else if (kind === FromWorker.busy) tenancy.isBusy = number === 1;
     else if (kind === FromWorker.ended) this.#leave(tenancy);
     else if (kind === FromWorker.outOfMemory) this.process.kill("another cell ran out of memory");
     else if (kind === FromWorker.released) this.#release(cell, tenancy);
@@ -173,7 +172,7 @@ export class Worker {
   #died(death: Death): void {
     const tenancies = [...this.#tenancies.values()];
     const culprit = death.isOutOfMemory ? this.#likeliestHog(tenancies) : undefined;
-    const reason = death.isOutOfMemory ? "another cell ran out of memory" : death.reason;
+    const reason = death.isOutOfMemory ? "it ran out of memory" : death.reason;
     for (const tenancy of tenancies) {
       tenancy.cancelDeadline?.();
       tenancy.isLive = false;
@@ -183,9 +182,9 @@ export class Worker {
     for (const tenancy of tenancies) tenancy.tenant.lost(reason, tenancy === culprit);
   }
 
-  /** Memory is measured by the process. A hog dies fast, so it is the last to have become busy. */
+  /** Memory is measured by the process, so of several busy cells none can be blamed. */
   #likeliestHog(tenancies: Tenancy[]): Tenancy | undefined {
-    const [latest] = tenancies.toSorted((a, b) => b.busySince - a.busySince);
-    return latest?.busySince ? latest : (this.#lastWoken ?? latest);
+    const busy = tenancies.filter(({ isBusy }) => isBusy);
+    return busy.length > 1 ? undefined : (busy[0] ?? this.#lastWoken ?? tenancies[0]);
   }
 }

@@ -67,7 +67,8 @@ interface Addon {
   queue(kind: number, cell: number, number: number, text: string): void;
   flush(): void;
   confine(root: number | undefined): Confinement;
-  exitNow(): never;
+  requestCollection(cell: number): void;
+  exitNow: () => never;
   MemoryWatch: new (pid: number) => MemoryWatch;
 }
 

@@ -6,6 +6,7 @@ import { addon } from "../source/addon.js";
 import { authenticate } from "../source/authenticate.js";
 import { CpuMeter } from "./cpu-meter.js";
 import { type Answers, CELL_ENDED } from "./guest/engine.js";
+import { MemoryRelief } from "./memory-relief.js";
 import { type CellSetup, FromWorker, type Message, ROOT_DESCRIPTOR, ToWorker } from "./messages.js";
 import type { SandboxSupply } from "./sandbox-supply.js";
 import type { Sandbox } from "./sandbox.js";
@@ -21,6 +22,7 @@ export class CellTask {
   readonly #setup: CellSetup;
   readonly #supply: SandboxSupply;
   readonly #cpu: CpuMeter | undefined;
+  readonly #relief: MemoryRelief;
   readonly #answers: Answers = [];
   #sandbox: Sandbox | undefined;
   #isStopped = false;
@@ -34,6 +36,7 @@ export class CellTask {
     // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the runtime wrote it
     this.#setup = JSON.parse(setupJson) as CellSetup;
     this.#supply = supply;
+    this.#relief = new MemoryRelief(id, this.#setup.limits.memoryMb);
     this.#cpu = this.#setup.limits.cpuMs === undefined ? undefined : new CpuMeter();
   }
 
@@ -124,6 +127,7 @@ export class CellTask {
     if (isBusy !== this.#isBusy) this.#queue(FromWorker.busy, Number(isBusy));
     addon().flush();
     this.#isBusy = isBusy;
+    if (isBusy) this.#relief.check();
     if (this.#cpu && this.#cpu.charge() > (this.#setup.limits.cpuMs ?? 0)) this.#exceed("cpuMs");
   }
 

@@ -55,7 +55,8 @@ async function checkConfinement(): Promise<string> {
   await new BackedSession(supervisor.openSession("reference"), {}).run(absent);
   const confinement = supervisor.pools.reference?.greeting?.confinement;
   if (!confinement) throw new Error("no worker started");
-  const state = (isOn: boolean): string => (isOn ? "in force" : "NOT in force");
+  const state = (isOn: boolean): string =>
+    isOn ? "in force" : "NOT in force, so --require-confinement fails";
   return `seccomp ${state(confinement.seccomp)}; Landlock ${state(confinement.landlock)}`;
 }
 
