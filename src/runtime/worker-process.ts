@@ -151,7 +151,7 @@ export class WorkerProcess {
     if (!this.#isNeeded) return;
     const patience = this.#isReady ? SILENT_PINGS_WHEN_READY : SILENT_PINGS_AT_START;
     if (++this.#silentPings > patience) this.kill("it stopped answering");
-    else this.send(ToWorker.ping, 0);
+    else if (this.#isReady) this.send(ToWorker.ping, 0);
   }
 
   #die(exit: string): void {
