@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "descriptor.h"
+#include "pause.h"
 
 namespace sealrun {
 namespace {
@@ -87,6 +88,7 @@ Descriptor OpenDirectory(int parent, const std::string& name) {
 Descriptor OpenFile(int parent, const std::string& name) {
   // Merely opening a device can have effects, so look first. The caller checks what was opened.
   Require(S_ISREG(RequireNoLink(parent, name)), "not_file");
+  SEALRUN_PAUSE("before-open");
   Descriptor file = OpenChild(parent, name, O_RDONLY);
   if (!file) throw Refusal{LookupFault()};
   return file;
@@ -99,6 +101,7 @@ Descriptor Walk(int root, std::string_view path, uint32_t& depth) {
     int parent = opened ? opened.get() : root;
     opened = &name == &names.back() ? OpenFile(parent, name) : OpenDirectory(parent, name);
     ++depth;
+    SEALRUN_PAUSE("after-component");
   }
   return opened;
 }
@@ -141,8 +144,10 @@ std::shared_ptr<const SealedBuffer> ReadOnce(int file, const struct stat& before
         RetryIfInterrupted([&] { return read(file, buffer->data() + total, capacity - total); });
     Require(count >= 0, "io");
     total += count;
+    SEALRUN_PAUSE("during-read");
   } while (count > 0 && total < size);
 
+  SEALRUN_PAUSE("before-second-fstat");
   struct stat after;
   Require(fstat(file, &after) == 0, "io");
   Require(total == size && IsUnchanged(before, after), "changed");
@@ -158,6 +163,7 @@ SourceResult ReadSourceFile(const SourceRequest& request) {
   try {
     Descriptor file = Walk(request.root, request.path, result.depth);
     Require(fstat(file.get(), &status) == 0, "io");
+    SEALRUN_PAUSE("after-first-fstat");
     Require(S_ISREG(status.st_mode), "not_file");
     CheckPolicy(status, request);
     if (request.identity) CheckIdentity(status, *request.identity);

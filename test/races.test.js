@@ -1,0 +1,92 @@
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import * as fs from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { createRuntime } from "sealrun";
+import { addon } from "../dist/source/addon.js";
+import { ATTACKS, race } from "../stress/race.js";
+import { buildNativeTests } from "./native/build.js";
+import { sha256, useScratch } from "./support/scratch.js";
+
+const run = promisify(execFile);
+const stress = (...args) =>
+  run(process.execPath, [join(import.meta.dirname, "../stress/main.js"), ...args]);
+
+/** Checks the file, then reads it again to run it, and attests what it checked. */
+function openNaiveLoader(root) {
+  const runtime = createRuntime({ limits: { workers: 1 } });
+  return {
+    get counters() {
+      return runtime.counters;
+    },
+    async run({ path, byteCount, sha256: digest }) {
+      const read = () => fs.promises.readFile(join(root, path), "utf8");
+      if (sha256(await read()) !== digest) {
+        const nothing = { parserInputBytes: 0, parserInputSha256: null };
+        return { output: [], attestation: { category: "digest_mismatch", ...nothing } };
+      }
+      const { output } = await runtime.runRaw(await read());
+      const checked = { parserInputBytes: byteCount, parserInputSha256: digest };
+      return { output, attestation: { category: "completed", ...checked } };
+    },
+    [Symbol.asyncDispose]: () => runtime.close(),
+  };
+}
+
+/** Runs only the pinned bytes, but spends an isolate on one more program. */
+function openWastefulLoader(root) {
+  const runtime = createRuntime({ root, policy: { allowPortable: true }, limits: { workers: 1 } });
+  const wasted = runtime.runRaw("0");
+  return Object.create(runtime, {
+    run: { value: (reference) => wasted.then(() => runtime.run(reference)) },
+  });
+}
+
+(process.platform === "linux" ? describe : describe.skip)("races", function () {
+  this.timeout(120_000); // The first run compiles C++.
+  const scratch = useScratch();
+
+  it("every attack ends in the pinned bytes or a refusal, and both occur", async () => {
+    const { stdout } = await stress("--dir", scratch.root, "--rounds", "1800");
+    for (const attack of ATTACKS) assert.match(stdout, RegExp(`^${attack} +\\d+ +[1-9].* 0$`, "m"));
+    assert.deepEqual(fs.readdirSync(scratch.root), []);
+  });
+
+  it("the harness catches a loader that checks and then reads", async () => {
+    const options = { dir: scratch.root, rounds: 500, openLoader: openNaiveLoader };
+    let tally;
+    let tries = 0;
+    do tally = await race("exchange", options);
+    while (tally.broken === 0 && ++tries < 20);
+    assert.match(tally.failure, /"text":"forged"/);
+  });
+
+  it("the harness catches an isolate that no run accounts for", async () => {
+    const options = { dir: scratch.root, rounds: 50, openLoader: openWastefulLoader };
+    assert.match((await race("chmod", options)).failure, /runs took \d+ isolates/);
+  });
+
+  it("the harness does not pass when the attacker gives up", async () => {
+    const { failure } = await race("unknown", { dir: scratch.root, rounds: 10 });
+    assert.equal(failure, "the attacker stopped: no attack is named unknown");
+  });
+
+  it("stress explains bad arguments", async () => {
+    await assert.rejects(stress("--rounds", "0"), /whole number above 0/);
+    await assert.rejects(stress("--dir", scratch.path("absent")), /directory that exists/);
+  });
+
+  it("the walk holds at every pause point, and agrees with its model", async () => {
+    const { stdout } = await run(buildNativeTests(), ["0", "1"]);
+    assert.match(stdout, /^pause points: .*\nwalk: 10000 paths/);
+  });
+
+  it("the addon has none of the pause points", () => {
+    const source = fs.readFileSync(join(import.meta.dirname, "../native/source_file.cc"), "utf8");
+    const points = [...source.matchAll(/SEALRUN_PAUSE\("(.+)"\)/g)].map(([, point]) => point);
+    const pointsIn = (path) => points.filter((point) => fs.readFileSync(path).includes(point));
+    assert.equal(pointsIn(buildNativeTests()).length, 5);
+    assert.deepEqual(pointsIn(addon().path), []);
+  });
+});
