@@ -1,0 +1,9 @@
+// A quick, repeatable run. `npm run fuzz` gives the same properties fresh seeds and more time.
+import * as fc from "fast-check";
+import { properties } from "./fuzz/properties.js";
+
+describe("a fuzzed parser agrees with its oracle", () => {
+  for (const [name, property] of Object.entries(properties)) {
+    it(name, () => fc.assert(property, { seed: 1, numRuns: 1000 }));
+  }
+});
