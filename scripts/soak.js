@@ -2,6 +2,7 @@
 // flat: npm run soak -- [--cells N]
 import assert from "node:assert/strict";
 import { randomInt } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { createRuntime } from "sealrun";
 import { descriptorCount, procNumber, workersOf } from "../test/support/processes.js";
@@ -104,6 +105,8 @@ try {
       }
     });
     await Promise.all(lanes);
+    globalThis.gc({ type: "major", flavor: "last-resort" }); // Or garbage would look like a leak.
+    await sleep(100);
     for (const pid of workersOf()) everyWorker.add(pid);
     const now = { runtime: measure([process.pid]), worker: measure(workersOf()) };
     samples.runtime.push(now.runtime);

@@ -1,0 +1,89 @@
+import assert from "node:assert/strict";
+import { createRuntime } from "sealrun";
+import * as sinon from "sinon";
+import { CHECKOUT, isAlive, start, textsOf, until, workersOf } from "../support/processes.js";
+import { useScratch } from "../support/scratch.js";
+import { HOGS } from "./cells.js";
+
+/** The arguments of a Node process that hosts one cell, and prints its output and category. */
+function hostOf(source, limits = {}) {
+  const script = `
+    import { createRuntime } from "sealrun";
+    await using runtime = createRuntime({ limits: JSON.parse(process.argv[2]) });
+    const onOutput = ({ text }) => console.log(text);
+    console.log((await runtime.runRaw(process.argv[1], { onOutput })).category);`;
+  return ["--input-type=module", "--eval", script, source, JSON.stringify(limits)];
+}
+
+describe("a worker's peak memory is below twice the limit, plus its baseline", () => {
+  const memoryMb = 64;
+  // Sampling would miss the last moment. The kernel keeps the true peak of a reaped descendant.
+  const PRINT_PEAK = `import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)`;
+
+  async function measure(source) {
+    const args = ["-c", PRINT_PEAK, process.execPath, ...hostOf(source, { memoryMb })];
+    const { stdout, stderr } = await start("python3", args, { cwd: CHECKOUT }).done;
+    const [category, peakKb] = stdout.split("\n");
+    assert.equal(stderr, "");
+    return { category, peakMb: peakKb / 1024 };
+  }
+
+  let baselineMb;
+  before(async () => (baselineMb = (await measure("1")).peakMb));
+
+  for (const [name, source] of HOGS) {
+    it(name, async () => {
+      const { category, peakMb } = await measure(source);
+      assert.equal(category, "limit_exceeded");
+      assert.ok(peakMb < baselineMb + 2 * memoryMb, `${peakMb} MB, from ${baselineMb} MB`);
+    });
+  }
+});
+
+describe("SIGKILL of the host leaves no worker", () => {
+  for (const [name, source, signal] of [
+    ["that is waiting", "await new Promise(() => {})"],
+    ["that cannot be interrupted", "new Array(2 ** 32 - 1).indexOf(1)"],
+    ["that is stopped", "for (;;);", "SIGSTOP"],
+  ]) {
+    it(name, async () => {
+      const host = start(process.execPath, hostOf(`text("up"); ${source}`), { cwd: CHECKOUT });
+      await until(() => host.printed.stdout);
+      const [worker] = workersOf(host.child.pid);
+      assert.ok(isAlive(worker));
+      if (signal) process.kill(worker, signal);
+      host.child.kill("SIGKILL");
+      try {
+        await until(() => !isAlive(worker), 5000);
+      } finally {
+        if (isAlive(worker)) process.kill(worker, "SIGKILL");
+      }
+    });
+  }
+});
+
+describe("a worker that fails at start", () => {
+  const scratch = useScratch();
+  afterEach(() => sinon.restore());
+
+  it("fails cells with its error, is retried once a second, and is then forgotten", async () => {
+    const script = `#!/bin/sh\nprintf x >>"$0.log"\necho "Error: no engine" >&2\nexit 1\n`;
+    sinon.stub(process, "execPath").value(scratch.write("node", script, 0o755));
+    await using runtime = createRuntime();
+    await using session = runtime.openRawSession({ store: { kept: "intact" } });
+
+    const began = performance.now();
+    for (let count = 0; count < 200; count++) {
+      const { category, error } = await session.run("1");
+      assert.equal(category, "host_failure");
+      assert.match(error, /could not start: Error: no engine/);
+    }
+    assert.ok(scratch.read("node.log").length <= 1 + (performance.now() - began) / 1000);
+
+    sinon.restore();
+    await until(async () => (await session.run("1")).category === "completed");
+    assert.deepEqual(textsOf(await session.run("text(load('kept'))")), ["intact"]);
+  });
+});

@@ -1,0 +1,57 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { createRuntime } from "sealrun";
+
+const PROGRAM = readFileSync(new URL("support/reachability-cell.js", import.meta.url), "utf8");
+
+/** Members that only an object of isolated-vm, of the engine, of the guest or of Node would have. */
+const PRIVATE_KEYS = `applySync applySyncPromise derefInto copyInto getSync release createContext
+  sealedText evaluate isFulfilled drive send terminate forbidEval
+  admitText turn engine ask limits callback due
+  process require Buffer dlopen`.split(/\s+/);
+/** Keys that the guest sets, or that isolated-vm reads from its options. */
+const TRAPS = `0 1 2 then resolve reject position timeout arguments result copy reference promise
+  externalCopy transferIn`.split(/\s+/);
+
+const VANTAGES = ["module", "toJSON", "toString", "valueOf", "getter", "proxy", "timer", "tool result", "tool error", "settled", "import"];
+
+describe("what a cell can reach", () => {
+  let report;
+
+  before(async () => {
+    const tools = { echo: (input) => input, fail: () => Promise.reject(new Error("no")) };
+    await using runtime = createRuntime({ tools });
+    await using session = runtime.openRawSession({ store: { traps: [...PRIVATE_KEYS, ...TRAPS] } });
+    const { category, error } = await session.run(PROGRAM);
+    assert.equal(category, "completed", error);
+    report = session.store.get("report");
+  });
+
+  it("is searched from inside every kind of callback", () => {
+    assert.deepEqual(new Set(report.vantages), new Set(VANTAGES));
+    assert.ok(report.keys.includes("getThis"), "no call site was walked");
+  });
+
+  it("holds no private object, and none of another realm", () => {
+    assert.deepEqual(report.keys.filter((key) => PRIVATE_KEYS.includes(key)), []);
+    assert.equal(report.foreignCount, 0);
+  });
+
+  it("holds no JavaScript function but the helpers and its own", () => {
+    const known = [PROGRAM, ...report.helpers];
+    const strangers = report.functions.filter(
+      ({ source }) => !source.includes("[native code]") && !known.some((text) => text.includes(source)),
+    );
+    assert.deepEqual(strangers, []);
+  });
+
+  it("gains no nameless or bound native function, which is what the engine's are", () => {
+    const gained = report.functions.filter(({ isGained, source }) => isGained && source.includes("[native code]"));
+    // A promise's resolvers are nameless too, but declare one parameter; the engine's declare none.
+    assert.deepEqual(gained.filter(({ name, length }) => name.startsWith("bound ") || (!name && length !== 1)), []);
+  });
+
+  it("names no file of the host's in a stack trace", () => {
+    assert.deepEqual(report.files.filter((file) => /\/|^node:/.test(file)), []);
+  });
+});
