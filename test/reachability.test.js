@@ -13,7 +13,19 @@ const PRIVATE_KEYS = `applySync applySyncPromise derefInto copyInto getSync rele
 const TRAPS = `0 1 2 then resolve reject position timeout arguments result copy reference promise
   externalCopy transferIn`.split(/\s+/);
 
-const VANTAGES = ["module", "toJSON", "toString", "valueOf", "getter", "proxy", "timer", "tool result", "tool error", "settled", "import"];
+const VANTAGES = [
+  "module",
+  "toJSON",
+  "toString",
+  "valueOf",
+  "getter",
+  "proxy",
+  "timer",
+  "tool result",
+  "tool error",
+  "settled",
+  "import",
+];
 
 describe("what a cell can reach", () => {
   let report;
@@ -33,25 +45,36 @@ describe("what a cell can reach", () => {
   });
 
   it("holds no private object, and none of another realm", () => {
-    assert.deepEqual(report.keys.filter((key) => PRIVATE_KEYS.includes(key)), []);
+    assert.deepEqual(
+      report.keys.filter((key) => PRIVATE_KEYS.includes(key)),
+      [],
+    );
     assert.equal(report.foreignCount, 0);
   });
 
   it("holds no JavaScript function but the helpers and its own", () => {
     const known = [PROGRAM, ...report.helpers];
     const strangers = report.functions.filter(
-      ({ source }) => !source.includes("[native code]") && !known.some((text) => text.includes(source)),
+      ({ source }) =>
+        !source.includes("[native code]") && !known.some((text) => text.includes(source)),
     );
     assert.deepEqual(strangers, []);
   });
 
   it("gains no nameless or bound native function, which is what the engine's are", () => {
-    const gained = report.functions.filter(({ isGained, source }) => isGained && source.includes("[native code]"));
-    // A promise's resolvers are nameless too, but declare one parameter; the engine's declare none.
-    assert.deepEqual(gained.filter(({ name, length }) => name.startsWith("bound ") || (!name && length !== 1)), []);
+    const gained = report.functions.filter(
+      ({ isGained, source }) => isGained && source.includes("[native code]"),
+    );
+    assert.deepEqual(
+      gained.filter(({ name }) => name === "" || name.startsWith("bound ")),
+      [],
+    );
   });
 
   it("names no file of the host's in a stack trace", () => {
-    assert.deepEqual(report.files.filter((file) => /\/|^node:/.test(file)), []);
+    assert.deepEqual(
+      report.files.filter((file) => /\/|^node:/.test(file)),
+      [],
+    );
   });
 });

@@ -28,7 +28,7 @@ export const HOGS = [
   ],
   ["endless heap growth", FILL_HEAP, MEMORY],
   ["endless Map growth", "const map = new Map(); for (;;) map.set(map.size, {});", MEMORY],
-  ["endless string growth", `for (let all = ""; ; ) all += Math.random();`, MEMORY],
+  ["endless string growth", `for (let all = ""; ; ) all += "xy";`, MEMORY],
   ["a doubling string", `for (let all = "x"; ; ) all += all;`, outOfRoom(/Invalid string length/)],
   [
     "endless typed arrays",
@@ -45,7 +45,12 @@ export const HOGS = [
 
 export const FLOODS = [
   ["endless output", "for (;;) text('x')", exceeded("output"), { outputItems: 20_000 }],
-  ["endless large output", "for (;;) text('x'.repeat(1e6))", exceeded("output")],
+  [
+    "endless large output",
+    "for (;;) text('x'.repeat(1e6))",
+    exceeded("output"),
+    { outputBytes: 8e6 },
+  ],
   ["endless notifications", "for (;;) notify('x')", exceeded("output"), { outputItems: 20_000 }],
   ["endless timers", "for (;;) setTimeout(() => {}, 1e6)", exceeded("timer")],
   [
@@ -58,12 +63,17 @@ export const FLOODS = [
     "endless awaited calls",
     "for (;;) await tools.echo()",
     exceeded("tool call"),
-    { toolCalls: 2000 },
+    { toolCalls: 500 },
   ],
   ["endless open calls", "for (;;) tools.never()", exceeded("tool call"), { toolCalls: 20_000 }],
-  ["endless tool input", "for (;;) tools.never('x'.repeat(1e6))", exceeded("tool input")],
+  [
+    "endless tool input",
+    "for (;;) tools.never('x'.repeat(1e6))",
+    exceeded("tool input"),
+    { toolInputBytes: 8e6 },
+  ],
   ["a 100 MB tool result", "await tools.sized(100e6)", exceeded("tool result")],
-  ["a tool result larger than the heap", "await tools.sized(40e6)", MEMORY, { memoryMb: 16 }],
+  ["a tool result larger than the heap", "await tools.sized(20e6)", MEMORY, { memoryMb: 16 }],
 ];
 
 /** Each is a name and a source. Only a time limit or a terminate ends them. */

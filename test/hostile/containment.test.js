@@ -28,7 +28,6 @@ for (const mode of ["raw", "reference"]) {
     const scratch = useScratch();
     let runtime;
     let programCount = 0;
-    let bystander;
 
     const open = (options) =>
       mode === "raw" ? runtime.openRawSession(options) : runtime.openSession(options);
@@ -54,15 +53,18 @@ for (const mode of ["raw", "reference"]) {
         tools: { beat },
         signal: controller.signal,
       });
-      const ending = await Promise.race([firstBeat.promise, result]);
+      let ending = await Promise.race([firstBeat.promise, result]);
       assert.equal(ending, undefined);
       return {
-        async check() {
+        async stop() {
           noteDelay();
           controller.abort();
-          assert.equal((await result).category, "cancelled");
-          assert.ok(slowestMs < 1000, `the bystander was silent for ${slowestMs} ms`);
+          ending = await result;
           await session.close();
+        },
+        check() {
+          assert.equal(ending.category, "cancelled");
+          assert.ok(slowestMs < 1000, `the bystander was silent for ${slowestMs} ms`);
         },
       };
     }
@@ -79,14 +81,24 @@ for (const mode of ["raw", "reference"]) {
     }
 
     before(
-      () => (runtime = createRuntime({ root: scratch.root, tools, limits: { memoryMb: 64 } })),
+      () => (runtime = createRuntime({ root: scratch.root, tools, limits: { memoryMb: 32 } })),
     );
     after(() => runtime.close());
-    beforeEach(async () => (bystander = await startBystander()));
-    afterEach(() => bystander.check());
+
+    function itSparesOthers(title, test) {
+      it(title, async () => {
+        const bystander = await startBystander();
+        try {
+          await test();
+        } finally {
+          await bystander.stop();
+        }
+        bystander.check();
+      });
+    }
 
     for (const [name, source, ending, limits] of [...HOGS, ...FLOODS, ...TRICKS]) {
-      it(`${name}: ${ending.category}`, async () => {
+      itSparesOthers(`${name}: ${ending.category}`, async () => {
         await using session = openVictim(limits);
         assertEnding(await session.run(program(source)), ending);
         await assertRecovers(session);
@@ -96,10 +108,10 @@ for (const mode of ["raw", "reference"]) {
     /** Starts a cell that waits for ever, and finds its worker: the one that read a large result. */
     async function startAndFindWorker(session) {
       const before = new Map(workersOf().map((pid) => [pid, procNumber(pid, "io", "rchar")]));
-      const source = "await tools.sized(8e6); yield_control(); await tools.never()";
+      const source = "await tools.sized(2e6); yield_control(); await tools.never()";
       const { cellId } = await session.execute(program(source));
       const pid = workersOf().find(
-        (each) => procNumber(each, "io", "rchar") - (before.get(each) ?? 0) >= 8e6,
+        (each) => procNumber(each, "io", "rchar") - (before.get(each) ?? 0) >= 2e6,
       );
       return { cellId, pid };
     }
@@ -108,7 +120,7 @@ for (const mode of ["raw", "reference"]) {
       ["SIGKILL", /ended with SIGKILL/],
       ["SIGSTOP", /stopped answering/],
     ]) {
-      it(`its worker gets ${signal}: host_failure`, async () => {
+      itSparesOthers(`its worker gets ${signal}: host_failure`, async () => {
         await using session = openVictim();
         const { cellId, pid } = await startAndFindWorker(session);
         process.kill(pid, signal);
@@ -118,7 +130,7 @@ for (const mode of ["raw", "reference"]) {
       });
     }
 
-    it("its worker is stopped: terminated within 250 ms", async () => {
+    itSparesOthers("its worker is stopped: terminated within 250 ms", async () => {
       await using session = openVictim();
       const { cellId, pid } = await startAndFindWorker(session);
       process.kill(pid, "SIGSTOP");
@@ -127,12 +139,12 @@ for (const mode of ["raw", "reference"]) {
     });
 
     for (const [name, source] of STALLS) {
-      it(`${name}: timed_out`, async () => {
+      itSparesOthers(`${name}: timed_out`, async () => {
         await using session = openVictim({ timeoutMs: 500 });
         assertEnding(await session.run(program(source)), TIMED_OUT);
         await assertRecovers(session);
       });
-      it(`${name}: terminated within 250 ms`, async () => {
+      itSparesOthers(`${name}: terminated within 250 ms`, async () => {
         await using session = openVictim();
         const { cellId } = await session.execute(program(`yield_control(); ${source}`));
         await sleep(100);

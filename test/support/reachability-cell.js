@@ -133,7 +133,8 @@ function walk(roots) {
   return seen;
 }
 
-const atStart = walk([globalThis]);
+// An error brings V8's nameless accessors of `stack`.
+const atStart = walk([globalThis, new Error()]);
 Error.stackTraceLimit = Infinity;
 Error.prepareStackTrace = catchSites;
 tapMethods([Function.prototype, Array.prototype, Promise.prototype, Object, Reflect, JSON]);
@@ -142,18 +143,26 @@ spy("module")();
 await provoke();
 removeTraps();
 
-const reached = [...walk([...caught, import.meta]).union(atStart).difference(taps)];
+const reached = [
+  ...walk([...caught, import.meta])
+    .union(atStart)
+    .difference(taps),
+];
 const keys = reached.flatMap((value) => ownKeys(value).filter((key) => typeof key === "string"));
 store("report", {
   vantages: [...vantages],
   keys: [...new Set(keys)],
-  functions: reached.filter((value) => typeof value === "function").map((value) => ({
-    name: value.name,
-    length: value.length,
-    source: apply(Function.prototype.toString, value, []),
-    isGained: !atStart.has(value),
-  })),
-  helpers: [...Object.values(globalThis), ...Object.values(tools)].filter((value) => typeof value === "function").map(String),
-  foreignCount: reached.filter((value) => getPrototypeOf(value) && !(value instanceof Object)).length,
+  functions: reached
+    .filter((value) => typeof value === "function")
+    .map((value) => ({
+      name: value.name,
+      source: apply(Function.prototype.toString, value, []),
+      isGained: !atStart.has(value),
+    })),
+  helpers: [...Object.values(globalThis), ...Object.values(tools)]
+    .filter((value) => typeof value === "function")
+    .map(String),
+  foreignCount: reached.filter((value) => getPrototypeOf(value) && !(value instanceof Object))
+    .length,
   files: [...new Set(sitesSeen.values().map((site) => site.getFileName()))],
 });
