@@ -76,8 +76,6 @@ export class Cell implements Tenant {
   begin(admission: Admission | Ending): void {
     if (this.#state.name !== "running") return;
     if ("category" in admission) return this.#end(admission);
-    const { timeoutMs = Infinity } = this.session.limits;
-    this.#cancelDeadline = startTimer(timeoutMs, () => this.#exceed("timeoutMs"));
     this.#admission = admission;
     admission.pool.place(this);
   }
@@ -98,6 +96,9 @@ export class Cell implements Tenant {
 
   placed(lease: Lease): void {
     this.#lease = lease;
+    // The clock starts here, or a cell would pay for replacing the worker that the last one broke.
+    const { timeoutMs = Infinity } = this.session.limits;
+    this.#cancelDeadline = startTimer(timeoutMs, () => this.#exceed("timeoutMs"));
     const { setupJson = "", source = "" } = this.#admission ?? {};
     this.#admission = undefined;
     lease.send(ToWorker.start, setupJson.length, setupJson + source);

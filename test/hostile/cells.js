@@ -120,7 +120,8 @@ export const TRICKS = [
      const broken = { __proto__: null, value() { throw "a replacement ran"; } };
      const answer = tools.echo("answer");
      for (let n = 0; n < slots.length; n++) {
-       if (slots[n].key !== "constructor") defineProperty(slots[n].owner, slots[n].key, broken);
+       const { owner, key } = slots[n];
+       if (key !== "constructor" && key !== "length") defineProperty(owner, key, broken);
      }
      store("note", { text: await answer });
      await new Promise((resolve) => setTimeout(resolve));
