@@ -1,6 +1,6 @@
 // The addon's second door: what runs inside a cell's isolate, loaded by isolated-vm's NativeModule.
-// It holds the one path into V8's parser. Only the guest sees these functions, never the program;
-// src/worker/guest/engine.ts describes each.
+// It holds a program's one path into V8's parser. Only the guest sees these functions, never the
+// program; src/worker/guest/engine.ts describes each.
 
 #include <pthread.h>
 #include <v8.h>
@@ -54,6 +54,25 @@ void SealedText(const Arguments& args) {
     return;
   }
   args.GetReturnValue().Set(text.ToLocalChecked());
+}
+
+// Runs sealrun's own script, always from the worker's main thread. It is compiled in full, once:
+// isolated-vm's cache would leave each cell to compile every function that it calls.
+void RunGuest(const Arguments& args) {
+  static std::unique_ptr<ScriptCompiler::CachedData> cache;
+  Isolate* isolate = args.GetIsolate();
+  Local<Context> context = isolate->GetCurrentContext();
+  bool is_cached =
+      cache && cache->CompatibilityCheck(isolate) == ScriptCompiler::CachedData::kSuccess;
+  ScriptCompiler::Source source(
+      args[0].As<String>(), ScriptOrigin(Name(isolate, "sealrun:guest")),
+      is_cached ? new ScriptCompiler::CachedData(cache->data, cache->length) : nullptr);
+  auto options = is_cached ? ScriptCompiler::kConsumeCodeCache : ScriptCompiler::kEagerCompile;
+  Local<Script> script;
+  Local<Value> result;
+  if (!ScriptCompiler::Compile(context, &source, options).ToLocal(&script)) return;
+  if (!is_cached) cache.reset(ScriptCompiler::CreateCodeCache(script->GetUnboundScript()));
+  if (script->Run(context).ToLocal(&result)) args.GetReturnValue().Set(result);
 }
 
 void Evaluate(const Arguments& args) {
@@ -204,9 +223,9 @@ extern "C" __attribute__((visibility("default"))) void InitForContext(Isolate* i
                                                                       Local<Object> engine) {
   ReplaceCallbacks(isolate);
   constexpr std::pair<const char*, FunctionCallback> kFunctions[] = {
-      {"sealedText", SealedText}, {"evaluate", Evaluate}, {"isFulfilled", IsFulfilled},
-      {"drive", Drive},           {"send", Send},         {"terminate", Terminate},
-      {"forbidEval", ForbidEval}, {"now", Now},
+      {"runGuest", RunGuest},       {"sealedText", SealedText}, {"evaluate", Evaluate},
+      {"isFulfilled", IsFulfilled}, {"drive", Drive},           {"send", Send},
+      {"terminate", Terminate},     {"forbidEval", ForbidEval}, {"now", Now},
   };
   for (auto [name, callback] : kFunctions) {
     Local<Function> function =

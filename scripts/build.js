@@ -7,6 +7,9 @@ import { addonId } from "../native/addon-id.js";
 
 const PROTOBUF_OPTIONS = ["target=ts", "import_extension=js", "erasable_syntax=true"];
 
+const REQUIRE_IN_MODULE = `const { url: moduleUrl, dirname: moduleDirectory } = import.meta;
+const require = process.getBuiltinModule("module").createRequire(moduleUrl);`;
+
 process.chdir(`${import.meta.dirname}/..`);
 const manifest = JSON.parse(fs.readFileSync("package.json", "utf8"));
 
@@ -65,7 +68,10 @@ function buildJavaScript(buildId) {
   buildSync({
     entryPoints: ["dist/worker/main.js"],
     bundle: true,
-    format: "esm",
+    // Importing a module of Node's loads all that it exports, where requiring it does not.
+    format: "cjs",
+    banner: { js: REQUIRE_IN_MODULE },
+    define: { "import.meta.url": "moduleUrl", "import.meta.dirname": "moduleDirectory" },
     platform: "node",
     packages: "external",
     outfile: "dist/worker/main.js",

@@ -1,5 +1,8 @@
 #!/usr/bin/env node
 import "./node-version.js";
+import { spawnEarly } from "../runtime/spawn-worker.js";
+
+spawnEarly();
 
 const [{ Command }, { runProgram }, { defineHost }] = await Promise.all([
   import("commander"),

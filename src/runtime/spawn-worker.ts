@@ -6,11 +6,8 @@ const WORKER_MAIN = join(import.meta.dirname, "../worker/main.js");
 
 const NODE_FLAGS = [
   "--no-node-snapshot", // isolated-vm needs it.
-  "--no-validate-asm", // asm.js is a way into the WebAssembly compiler.
   "--openssl-config=/dev/null", // That file can name code to load.
   "--disable-sigusr1", // The signal would open an inspector.
-  // Codex's V8 has Uint8Array.fromBase64, which Node 24's keeps behind a flag.
-  ...("fromBase64" in Uint8Array ? [] : ["--js-base-64"]),
 ];
 
 /** A cell's `Date` and `Intl` follow these. No other variable reaches a worker. */
@@ -20,7 +17,7 @@ export function workerEnvironment(): NodeJS.ProcessEnv {
 }
 
 /** Its pipes: 0 for messages in, 2 for why it failed to start, 3 for messages out. */
-export function spawnWorker(root: Root | undefined): ChildProcess {
+function spawnProcess(root: Root | undefined): ChildProcess {
   return spawn(process.execPath, [...NODE_FLAGS, WORKER_MAIN, root ? "reference" : "raw"], {
     stdio: ["pipe", "ignore", "pipe", "pipe", root?.descriptor ?? "ignore"],
     env: workerEnvironment(),
@@ -28,4 +25,23 @@ export function spawnWorker(root: Root | undefined): ChildProcess {
     // Ctrl-C goes to the terminal's whole group, and is the application's to handle.
     detached: true,
   });
+}
+
+let early: ChildProcess | undefined;
+
+/** Starts the first raw worker now, so that it boots while this process loads its own code. */
+export function spawnEarly(): void {
+  early = spawnProcess(undefined).on("error", () => {});
+}
+
+export function discardEarly(): void {
+  early?.kill("SIGKILL");
+  early = undefined;
+}
+
+export function spawnWorker(root: Root | undefined): ChildProcess {
+  if (root || early?.exitCode !== null || early.signalCode !== null) return spawnProcess(root);
+  const child = early;
+  early = undefined;
+  return child;
 }

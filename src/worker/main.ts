@@ -1,7 +1,6 @@
 // A worker process: it owns isolates, so that whatever a cell does to V8 costs only this process.
 import { hash } from "node:crypto";
 import { Socket } from "node:net";
-import { setImmediate } from "node:timers/promises";
 import { BUILD_ID } from "../generated/build.js";
 import { addon } from "../source/addon.js";
 import { CellTask } from "./cell-task.js";
@@ -36,8 +35,10 @@ new Socket({ fd: 0, readable: true })
 new Date().getTimezoneOffset();
 if (isReference) hash("sha256", "");
 
+function confineAndGreet(): void {
+  const confinement = addon().confine(isReference ? ROOT_DESCRIPTOR : undefined);
+  send(FromWorker.ready, JSON.stringify({ buildId: BUILD_ID, confinement } satisfies Greeting));
+}
+
 // libuv may use io_uring to start watching stdin, so let it poll once. It watches nothing else.
-await setImmediate();
-await setImmediate();
-const confinement = addon().confine(isReference ? ROOT_DESCRIPTOR : undefined);
-send(FromWorker.ready, JSON.stringify({ buildId: BUILD_ID, confinement } satisfies Greeting));
+setImmediate(() => setImmediate(confineAndGreet));

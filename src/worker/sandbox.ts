@@ -10,25 +10,20 @@ import type { SealedSource } from "../source/authenticate.js";
 import type { Answers } from "./guest/engine.js";
 import type { Guest } from "./guest/main.js";
 
-const GUEST_SOURCE = readFileSync(join(import.meta.dirname, "guest-script.js"), "utf8");
-const engineModule = new ivm.NativeModule(addon().path);
+type Install = (engine: unknown, ask: unknown) => Guest;
 
-/** Compiled code of the guest alone. Nothing of a program's is ever cached. */
-let guestCode: ivm.ExternalCopy<ArrayBuffer> | undefined;
+const GUEST_SOURCE = readFileSync(join(import.meta.dirname, "guest-script.js"), "utf8");
+
+// Set here, since a V8 flag on the command line makes Node compile its own modules afresh.
+setFlagsFromString("--no-validate-asm"); // asm.js is a way into the WebAssembly compiler.
+// Codex's V8 has Uint8Array.fromBase64, which Node 24's keeps behind a flag.
+if (!("fromBase64" in Uint8Array)) setFlagsFromString("--js-base-64");
+
+const engineModule = new ivm.NativeModule(addon().path);
 
 /** isolated-vm's own young generation is so small that allocation spends its time collecting. */
 function sizeYoungGeneration(memoryMb: number): void {
   setFlagsFromString(`--max-semi-space-size=${Math.min(Math.ceil(memoryMb / 16), 32)}`);
-}
-
-function compileGuest(isolate: ivm.Isolate): ivm.Script {
-  const script: ivm.Script & ivm.CachedDataResult = isolate.compileScriptSync(GUEST_SOURCE, {
-    filename: "sealrun:guest",
-    cachedData: guestCode,
-    produceCachedData: true,
-  });
-  guestCode = script.cachedData ?? guestCode;
-  return script;
 }
 
 export class Sandbox {
@@ -44,12 +39,15 @@ export class Sandbox {
     this.memoryMb = memoryMb;
     this.#isolate = new ivm.Isolate({ memoryLimit: memoryMb });
     const context = this.#isolate.createContextSync();
-    const engine = engineModule.createSync(context).derefInto();
-    const install: ivm.Reference<(engine: unknown, ask: unknown) => Guest> = compileGuest(
-      this.#isolate,
-    ).runSync(context, { reference: true });
+    const engine = engineModule.createSync(context);
+    const runGuest: ivm.Reference<(source: string) => Install> = engine.getSync("runGuest", {
+      reference: true,
+    });
+    const install = runGuest.applySync(undefined, [GUEST_SOURCE], { result: { reference: true } });
     const ask = new ivm.Reference((kind: number, text: string) => this.ask(kind, text));
-    this.#guest = install.applySync(undefined, [engine, ask], { result: { reference: true } });
+    this.#guest = install.applySync(undefined, [engine.derefInto(), ask], {
+      result: { reference: true },
+    });
     ask.release(); // The isolate has its own, which goes when it does.
     this.#turn = this.#guest.getSync("turn", { reference: true });
   }

@@ -11,8 +11,7 @@ let context;
 function InspectedIsolate(options) {
   isolate = new ivm.Isolate({ ...options, inspector: true });
   context = isolate.createContextSync({ inspector: true });
-  const compileScriptSync = (...args) => isolate.compileScriptSync(...args);
-  return { createContextSync: () => context, compileScriptSync };
+  return { createContextSync: () => context };
 }
 const { NativeModule, Reference } = ivm;
 globalThis.inspectedIvm = { Isolate: InspectedIsolate, NativeModule, Reference };

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { parseAddress } from "../../host/address.js";
 import { serveStdio } from "../../host/stdio.js";
+import { discardEarly } from "../../runtime/spawn-worker.js";
 import { Supervisor } from "../../runtime/supervisor.js";
 import { Exit } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
@@ -15,6 +16,7 @@ export default async function (flags: SettingsFlags): Promise<number> {
   if (settings.referenceOnly) requireRoot(settings);
   await using supervisor = new Supervisor(settings);
   supervisor.warmUp();
+  discardEarly();
   if (!("ip" in address)) {
     await serveStdio(supervisor, address.protocol === "grpc+stdio", settings.host.sendDuration);
     setTimeout(() => process.exit(Exit.completed), TEARDOWN_MS).unref();

@@ -1,5 +1,7 @@
 /** The functions of native/engine.cc. They trust their arguments, so no program may reach them. */
 export interface Engine {
+  /** Runs the guest's own script, and returns its value. */
+  runGuest(source: string): unknown;
   /** The text of a sealed buffer: over the buffer itself if ASCII, else transcoded once. */
   sealedText(sealedId: number, isAscii: boolean): string;
   /** Parses, links and starts a module. Throws only if it does not parse or link. */
