@@ -1,0 +1,25 @@
+// A host that speaks framed JSON on its stdio, through the client's bare backend.
+import { connectRemote } from "../../dist/client/remote-host.js";
+import { ECHO, PATIENCE_MS, textOf } from "./cell.js";
+
+const tools = [{ name: ECHO, description: "", wireName: { name: ECHO }, kind: "function" }];
+const delegate = {
+  started() {},
+  callTool: (call) => call.resolve(call.inputJson),
+  cancelTool() {},
+  notify() {},
+  closed() {},
+};
+
+export async function connectFramed({ command, args }) {
+  const host = await connectRemote({ command, args, protocol: "framed" });
+  return {
+    openSession() {
+      const session = host.openSession("raw");
+      const execute = (program) =>
+        session.execute({ program, tools, yieldMs: PATIENCE_MS }, delegate);
+      return { execute, run: async (program) => textOf(await execute(program)) };
+    },
+    [Symbol.asyncDispose]: () => host.close(),
+  };
+}
