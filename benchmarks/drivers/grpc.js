@@ -15,7 +15,7 @@ const enabledTools = [{ name: ECHO, toolName: { name: ECHO }, kind: ToolKind.FUN
 export async function connectGrpc(command) {
   const { stdin, stdout, ...host } = await startHost(command);
   const client = connect("http://code-mode-host", {
-    createConnection: () => Duplex.from({ readable: stdout, writable: stdin }),
+    createConnection: () => joinPipes(stdin, stdout),
     settings: { initialWindowSize: WINDOW_BYTES },
     maxSessionMemory: 256,
   });
@@ -28,6 +28,18 @@ export async function connectGrpc(command) {
       await host.stop();
     },
   };
+}
+
+/** A failed write trips an assertion in Node's HTTP/2, so only the end of `stdout` tells of a loss. */
+function joinPipes(stdin, stdout) {
+  const socket = new Duplex({
+    read() {},
+    writev(writes, done) {
+      stdin.write(Buffer.concat(writes.map(({ chunk }) => chunk)), () => done());
+    },
+  });
+  stdout.on("data", (chunk) => socket.push(chunk)).on("close", () => socket.push(null));
+  return socket;
 }
 
 async function openSession(client) {
