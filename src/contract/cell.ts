@@ -48,6 +48,8 @@ export interface ToolCall {
   /** Whichever of these comes first counts. Both do nothing after cancellation. */
   resolve(resultJson: string, isMcpResult?: boolean): void;
   reject(message: string): void;
+  /** Ends the cell, and returns true, if a result of this size would be past its limits. */
+  refuseOversized?(leastBytes: number): boolean;
 }
 
 /** Hears from one cell. `started` comes first and `closed` last. No method may throw. */

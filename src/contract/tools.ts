@@ -51,6 +51,8 @@ export class ToolRunner {
     try {
       const input: unknown = call.inputJson === undefined ? undefined : JSON.parse(call.inputJson);
       const result = await this.#definitions.get(call.tool)?.run(input, context);
+      // Encoding a huge string only to refuse it would stall every other session.
+      if (typeof result === "string" && call.refuseOversized?.(result.length)) return;
       call.resolve(JSON.stringify(result) ?? "null");
     } catch (error) {
       call.reject(messageOf(error));

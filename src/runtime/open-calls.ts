@@ -46,6 +46,7 @@ export class OpenCalls {
       inputJson: text === "" ? undefined : text,
       resolve: (json, isMcpResult) =>
         this.#answer(call, isMcpResult ? ToWorker.mcpResult : ToWorker.toolResult, json),
+      refuseOversized: (leastBytes) => this.#refuseOversized(call, leastBytes),
       reject: (message) => this.#answer(call, ToWorker.toolError, message),
     };
     this.#open.set(call, textBytes);
@@ -63,12 +64,16 @@ export class OpenCalls {
   }
 
   #answer(call: ToolCall, kind: number, text: string): void {
-    if (!this.#close(call)) return;
+    if (this.#refuseOversized(call, Buffer.byteLength(text)) || !this.#close(call)) return;
+    this.#context.send(kind, call.id, text);
+  }
+
+  #refuseOversized(call: ToolCall, bytes: number): boolean {
     const context = this.#context;
-    const bytes = Buffer.byteLength(text);
-    if (bytes > context.limits.toolResultBytes) context.exceed("toolResultBytes");
-    else if (bytes > context.limits.memoryMb * 2 ** 20) context.exceed("memoryMb");
-    else context.send(kind, call.id, text);
+    const { toolResultBytes, memoryMb } = context.limits;
+    if (bytes <= Math.min(toolResultBytes, memoryMb * 2 ** 20)) return false;
+    if (this.#close(call)) context.exceed(bytes > toolResultBytes ? "toolResultBytes" : "memoryMb");
+    return true;
   }
 
   #close(call: ToolCall): boolean {

@@ -23,7 +23,10 @@ const engineModule = new ivm.NativeModule(addon().path);
 
 /** isolated-vm's own young generation is so small that allocation spends its time collecting. */
 function sizeYoungGeneration(memoryMb: number): void {
-  setFlagsFromString(`--max-semi-space-size=${Math.min(Math.ceil(memoryMb / 16), 32)}`);
+  const mostMb = Math.min(Math.ceil(memoryMb / 16), 32);
+  setFlagsFromString(
+    `--min-semi-space-size=${Math.ceil(mostMb / 2)} --max-semi-space-size=${mostMb}`,
+  );
 }
 
 export class Sandbox {

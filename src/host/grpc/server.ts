@@ -2,11 +2,12 @@
 import { createServer as createHttp1Server } from "node:http";
 import { createServer as createHttp2Server, type Http2Server } from "node:http2";
 import { createServer as createTcpServer, type Server } from "node:net";
-import { Duplex, type Readable, type Writable } from "node:stream";
+import type { Readable, Writable } from "node:stream";
 import type { ListenerContext } from "../listener.js";
 import { isHttp2Preface, peekFirstBytes } from "../peek.js";
 import type { Service } from "../service.js";
 import { Call } from "./call.js";
+import { joinPipes } from "./pipes.js";
 import { Router } from "./router.js";
 
 const WINDOW_BYTES = 4 * 2 ** 20;
@@ -40,7 +41,7 @@ export function serveGrpc(service: Service, input: Readable, output: Writable): 
   return new Promise((resolve) => {
     input.on("end", resolve);
     server.on("session", (session) => session.on("close", resolve));
-    const pipes = Duplex.from({ readable: input, writable: output }).on("error", () => resolve());
+    const pipes = joinPipes(input, output).on("error", () => resolve());
     server.emit("connection", pipes);
   });
 }
