@@ -10,6 +10,9 @@ const PROTOBUF_OPTIONS = ["target=ts", "import_extension=js", "erasable_syntax=t
 const REQUIRE_IN_MODULE = `const { url: moduleUrl, dirname: moduleDirectory } = import.meta;
 const require = process.getBuiltinModule("module").createRequire(moduleUrl);`;
 
+const BUNDLED_NOTICE = `// May include code of these dependencies, under the licences in their packages:
+// @bufbuild/protobuf, @humanwhocodes/momoa, commander, valibot.`;
+
 process.chdir(`${import.meta.dirname}/..`);
 const manifest = JSON.parse(fs.readFileSync("package.json", "utf8"));
 
@@ -75,6 +78,19 @@ function buildJavaScript(buildId) {
     platform: "node",
     packages: "external",
     outfile: "dist/worker/main.js",
+    allowOverwrite: true,
+  });
+  // Codex waits for its host, and loading 150 small modules takes longer than Node does to start.
+  buildSync({
+    entryPoints: [manifest.bin["sealrun-host"]],
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    platform: "node",
+    external: ["ws", "smol-toml"],
+    banner: { js: BUNDLED_NOTICE },
+    outdir: "dist/cli",
+    chunkNames: "host-[hash]",
     allowOverwrite: true,
   });
   for (const executable of Object.values(manifest.bin)) fs.chmodSync(executable, 0o755);

@@ -1,5 +1,7 @@
 // A host that speaks framed JSON on its stdio, through the client's bare backend.
-import { connectRemote } from "../../dist/client/remote-host.js";
+import { dialStdio } from "../../dist/client/frame-channels.js";
+import { connectFramed as shakeHands } from "../../dist/client/framed.js";
+import { RemoteHost } from "../../dist/client/remote-host.js";
 import { ECHO, PATIENCE_MS, textOf } from "./cell.js";
 
 const tools = [{ name: ECHO, description: "", wireName: { name: ECHO }, kind: "function" }];
@@ -12,7 +14,10 @@ const delegate = {
 };
 
 export async function connectFramed({ command, args }) {
-  const host = await connectRemote({ command, args, protocol: "framed" });
+  // Requiring nothing, since a rejected hello would have the host started a second time.
+  const host = new RemoteHost(
+    await shakeHands((listener) => dialStdio({ command, args }, listener), []),
+  );
   return {
     openSession() {
       const session = host.openSession("raw");

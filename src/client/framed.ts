@@ -13,9 +13,12 @@ const SHALLOW_LENGTH = 500;
 /** A tool's error message is cut here, so that it always fits a frame. */
 const MAX_ERROR_LENGTH = 2 ** 20;
 
-export async function connectFramed(dial: Dial): Promise<Connection> {
+export async function connectFramed(
+  dial: Dial,
+  required = [CONTRACT_VERSION],
+): Promise<Connection> {
   let link = new FramedLink();
-  let greeting = await link.greet(dial, [CONTRACT_VERSION]);
+  let greeting = await link.greet(dial, required);
   const offer = greeting.type === "connection/ready" ? greeting : greeting.reason;
   const isNegotiated =
     greeting.type === "connection/ready" && greeting.capabilities.includes(CONTRACT_VERSION);
