@@ -30,6 +30,7 @@ export async function attestedRun(
   const record = openEvidenceFile(flags.attestation, [
     referencePath,
     flags.tools,
+    flags.mcp,
     flags.config,
     flags.tokenFile,
   ]);

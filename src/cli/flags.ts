@@ -5,6 +5,7 @@ import { DEFAULT_LIMITS, type Limits } from "../config/limits.js";
 export const REFERENCE = ["<ref>", "a file that holds a reference, or - for stdin"] as const;
 export const ATTESTATION = ["--attestation <file>", "write the run's evidence line here"] as const;
 export const SOURCE_FILE = ["<file>", "a JavaScript module, or - for stdin"] as const;
+export const MCP = ["--mcp <file>", "a JSON file of mcpServers, whose tools are used"] as const;
 
 export const CELL_LIMIT_FLAGS = {
   timeoutMs: "wall time of a cell",
@@ -35,10 +36,15 @@ export interface SettingsFlags extends Partial<Limits> {
   sendDuration?: boolean;
 }
 
-export interface RunFlags extends SettingsFlags {
+export interface ToolFlags {
+  tools?: string;
+  mcp?: string;
+  allowTool?: string[];
+}
+
+export interface RunFlags extends SettingsFlags, ToolFlags {
   json?: boolean;
   attestation?: string;
-  tools?: string;
   store?: [key: string, value: unknown][];
 }
 
@@ -92,6 +98,16 @@ export function addCellFlags(command: Command): Command {
     .option("--allow-eval", "let programs use eval and Function")
     .option("--require-confinement", "run nothing unless the kernel confines the workers");
   return addLimitFlags(command, CELL_LIMIT_FLAGS);
+}
+
+export function addAllowToolFlag(command: Command): Command {
+  const meaning = "a tool to keep, leaving out those not named; repeatable";
+  return command.option("--allow-tool <name>", meaning, repeatable(String));
+}
+
+export function addToolFlags(command: Command): Command {
+  command.option("--tools <module>", "a JavaScript module whose exports are the tools");
+  return addAllowToolFlag(command.option(...MCP));
 }
 
 export function addRunFlags(command: Command): Command {

@@ -3,10 +3,8 @@ import { VERSION } from "../generated/build.js";
 import { lazily, runProgram } from "./action.js";
 import { defineCodex } from "./codex-commands.js";
 import { addLimitFlags, addRunFlags, addSourceFlags, CELL_LIMIT_FLAGS } from "./flags.js";
-import { ATTESTATION, REFERENCE, SOURCE_FILE } from "./flags.js";
+import { addToolFlags, ATTESTATION, REFERENCE, SOURCE_FILE } from "./flags.js";
 import { defineHost } from "./host-command.js";
-
-const TOOLS = ["--tools <module>", "a JavaScript module whose exports are the tools"] as const;
 
 const program = new Command("sealrun")
   .description("Run reviewed JavaScript by reference, and attest what was parsed.")
@@ -31,19 +29,17 @@ sourceCommand("verify")
   .argument(...REFERENCE)
   .action(lazily(() => import("./commands/verify.js")));
 
-addRunFlags(program.command("run"))
+addToolFlags(addRunFlags(program.command("run")))
   .description("run a reference: output on stdout, the attestation on stderr")
   .argument(...REFERENCE)
   .option(...ATTESTATION)
-  .option(...TOOLS)
   .option("--host <url>", "run on a listening host, at ws://IP:PORT or grpc://IP:PORT")
   .option("--token-file <file>", "a file that holds the host's token")
   .action(lazily(() => import("./commands/run.js")));
 
-addRunFlags(program.command("exec"))
+addToolFlags(addRunFlags(program.command("exec")))
   .description("run source that is not pinned yet, with full error text and no attestation")
   .argument(...SOURCE_FILE)
-  .option(...TOOLS)
   .action(lazily(() => import("./commands/exec.js")));
 
 defineHost(program.command("host"));

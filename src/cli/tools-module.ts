@@ -1,10 +1,13 @@
 import { pathToFileURL } from "node:url";
 import { messageOf } from "../contract/errors.js";
 import { ToolRunner, type Tools } from "../contract/tools.js";
+import { toolKey } from "../contract/tool-key.js";
+import { selectTools } from "../mcp/names.js";
 import { UsageError } from "./exit.js";
+import type { ToolFlags } from "./flags.js";
 
 /** The module's default export is its tools. Without one, its named exports are. */
-export async function importTools(path: string | undefined): Promise<Tools> {
+async function importTools(path: string | undefined): Promise<Tools> {
   if (path === undefined) return {};
   try {
     const module: Tools & { default?: Tools } = await import(pathToFileURL(path).href);
@@ -14,4 +17,31 @@ export async function importTools(path: string | undefined): Promise<Tools> {
   } catch (error) {
     throw new UsageError(`cannot load tools from ${path} (${messageOf(error)})`);
   }
+}
+
+/** Loads the MCP SDK. A server that does not start is like a module that does not load. */
+export async function startMcpServers(path: string, signal?: AbortSignal) {
+  const { startServers } = await import("../mcp/servers.js");
+  return startServers(path, { signal }).catch((error: unknown) => {
+    throw new UsageError(messageOf(error));
+  });
+}
+
+/** The tools that the flags give. Disposal ends their servers; `signal` gives up starting them. */
+export async function openTools(
+  flags: ToolFlags,
+  signal?: AbortSignal,
+): Promise<{ tools: Tools } & AsyncDisposable> {
+  const exported = Object.entries(await importTools(flags.tools)).map(([name, definition]) => ({
+    name: toolKey(name),
+    origin: `the tool ${JSON.stringify(name)} of ${flags.tools}`,
+    definition,
+  }));
+  await using stack = new AsyncDisposableStack();
+  const served =
+    flags.mcp === undefined ? [] : stack.use(await startMcpServers(flags.mcp, signal)).tools;
+  const selected = selectTools([...exported, ...served], flags.allowTool);
+  const tools = Object.fromEntries(selected.map(({ name, definition }) => [name, definition]));
+  const servers = stack.move();
+  return { tools, [Symbol.asyncDispose]: () => servers.disposeAsync() };
 }

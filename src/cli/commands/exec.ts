@@ -4,18 +4,19 @@ import { consoleRunOptions, printRaw } from "../console-run.js";
 import type { RunFlags } from "../flags.js";
 import { readSource } from "../input.js";
 import { settingsFrom } from "../settings.js";
-import { importTools } from "../tools-module.js";
+import { openTools } from "../tools-module.js";
 
 export default async function (file: string, flags: RunFlags): Promise<number> {
   const settings = await settingsFrom(flags);
   const source = await readSource(file, settings.limits.sourceBytes);
-  const tools = await importTools(flags.tools);
+  await using opened = await openTools(flags);
   await using supervisor = new Supervisor(settings);
   // A program being written should meet the rule that it will meet once it is pinned.
   const backend = supervisor.openSession("raw", {
     store: Object.fromEntries(flags.store ?? []),
     allowEval: settings.allowEval,
   });
-  const result = await new BackedSession(backend, tools).run(source, consoleRunOptions(flags.json));
+  const session = new BackedSession(backend, opened.tools);
+  const result = await session.run(source, consoleRunOptions(flags.json));
   return printRaw(result, flags.json);
 }

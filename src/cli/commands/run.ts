@@ -3,14 +3,23 @@ import { attestedRun } from "../attested-run.js";
 import { UsageError } from "../exit.js";
 import type { RunFlags } from "../flags.js";
 import { requireRoot } from "../settings.js";
-import { importTools } from "../tools-module.js";
+import { openTools } from "../tools-module.js";
 
 interface Flags extends RunFlags {
   host?: string;
 }
 
 /** Every other flag is a setting, and a host has its own. */
-const REMOTE_FLAGS = new Set(["host", "tokenFile", "json", "attestation", "tools", "store"]);
+const REMOTE_FLAGS = new Set([
+  "host",
+  "tokenFile",
+  "json",
+  "attestation",
+  "store",
+  "tools",
+  "mcp",
+  "allowTool",
+]);
 
 function checkFlags(flags: Flags): void {
   if (flags.host === undefined) {
@@ -38,8 +47,12 @@ export default function (referencePath: string, flags: Flags): Promise<number> {
             root: requireRoot(settings),
           })
         : await connectTo(flags.host, flags.tokenFile);
-    const tools = await importTools(flags.tools);
+    await using opened = await openTools(flags, options.signal).catch((error: unknown) => {
+      // Interrupted while the servers start: the runner attests the cancellation.
+      if (options.signal.aborted) return undefined;
+      throw error;
+    });
     const store = Object.fromEntries(flags.store ?? []);
-    return await runner.run(reference, { ...options, tools, store });
+    return await runner.run(reference, { ...options, tools: opened?.tools, store });
   });
 }

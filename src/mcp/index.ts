@@ -1,0 +1,45 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+import { refuseUnknownOptions } from "../contract/schema.js";
+import type { ToolContext, Tools } from "../contract/tools.js";
+import type { McpConfig } from "./config.js";
+import { selectTools } from "./names.js";
+import { type McpCall, startServers } from "./servers.js";
+
+export type { McpCall, McpConfig };
+
+export interface McpOptions {
+  /** The only tools to keep, by the names that a program uses. */
+  allow?: readonly string[];
+  /** Asked before each call, which waits for the answer. Only `true` lets it go to its server. */
+  approve?: (call: McpCall, context: ToolContext) => boolean | Promise<boolean>;
+  /** Gives up connecting. It has no effect afterwards. */
+  signal?: AbortSignal;
+}
+
+export interface McpConnection extends AsyncDisposable {
+  readonly tools: Tools;
+  /** Ends the servers that were started, and the sessions with the others. */
+  close(): Promise<void>;
+}
+
+/** Connects every enabled server of a configuration, or of the JSON file at a path, or none. */
+export async function connectMcp(
+  config: McpConfig | string,
+  options: McpOptions = {},
+): Promise<McpConnection> {
+  refuseUnknownOptions(options, ["allow", "approve", "signal"]);
+  const { allow, approve, signal } = options;
+  if (allow !== undefined && !(Array.isArray(allow) && allow.every((n) => typeof n === "string"))) {
+    throw new TypeError('"allow" must be an array of tool names');
+  }
+  if (approve !== undefined && typeof approve !== "function") {
+    throw new TypeError('"approve" must be a function');
+  }
+  await using stack = new AsyncDisposableStack();
+  const servers = stack.use(await startServers(config, { approve, signal }));
+  const selected = selectTools(servers.tools, allow);
+  const tools = Object.fromEntries(selected.map(({ name, definition }) => [name, definition]));
+  stack.move();
+  const close = async () => await servers[Symbol.asyncDispose]();
+  return { tools, close, [Symbol.asyncDispose]: close };
+}

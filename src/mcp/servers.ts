@@ -1,0 +1,68 @@
+// The servers of one configuration, which start together and end together.
+import type { Tool } from "@modelcontextprotocol/client";
+import type { ToolContext, ToolDefinition } from "../contract/tools.js";
+import { type McpConfig, readMcpConfig } from "./config.js";
+import { Connection, errorResult } from "./connection.js";
+import { isRecord } from "./json.js";
+import { mcpToolName, type NamedTool } from "./names.js";
+
+export interface McpCall {
+  /** The name that the program called, such as `mcp__files__read_file`. */
+  name: string;
+  /** The server's name in the configuration. */
+  server: string;
+  /** The server's own name for the tool. */
+  tool: string;
+  input: Record<string, unknown>;
+}
+
+/** Only `true` lets the call go to its server. */
+type McpApprove = (call: McpCall, context: ToolContext) => boolean | Promise<boolean>;
+
+export interface ServerTool extends NamedTool {
+  listing: Tool;
+  definition: ToolDefinition;
+}
+
+export interface StartOptions {
+  approve?: McpApprove;
+  signal?: AbortSignal;
+}
+
+function serverTool(connection: Connection, listing: Tool, approve?: McpApprove): ServerTool {
+  const [server, tool] = [connection.name, listing.name];
+  const name = mcpToolName(server, tool);
+  async function run(input: unknown = {}, { signal }: ToolContext) {
+    if (!isRecord(input)) throw new Error(`tool \`${name}\` expects a JSON object for arguments`);
+    if (approve) {
+      const call = { name, server, tool, input: structuredClone(input) };
+      const verdict: unknown = await approve(call, { signal });
+      if (verdict !== true) return errorResult(`the call to ${name} was not approved`);
+    }
+    signal.throwIfAborted();
+    return connection.call(tool, input, signal);
+  }
+  const origin = `the tool ${JSON.stringify(tool)} of MCP server ${JSON.stringify(server)}`;
+  return { name, origin, listing, definition: { description: listing.description, run } };
+}
+
+export async function startServers(
+  config: McpConfig | string,
+  { approve, signal = new AbortController().signal }: StartOptions = {},
+): Promise<{ tools: ServerTool[] } & AsyncDisposable> {
+  const connections = [...readMcpConfig(config)].map((entry) => new Connection(...entry));
+  const close = async () => {
+    await Promise.all(connections.map((each) => each.close()));
+  };
+  const toolsOf = async (connection: Connection) =>
+    (await connection.start(signal)).map((listing) => serverTool(connection, listing, approve));
+  try {
+    signal.throwIfAborted();
+    const tools = await Promise.all(connections.map(toolsOf));
+    return { tools: tools.flat(), [Symbol.asyncDispose]: close };
+  } catch (error) {
+    await close();
+    signal.throwIfAborted();
+    throw error;
+  }
+}

@@ -1,0 +1,102 @@
+// A stdio server that cannot outlive this process. The SDK's own transport signals only its direct
+// child, which is often a wrapper such as npx, and does nothing if this process is killed.
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { statSync } from "node:fs";
+import { ReadBuffer, serializeMessage } from "@modelcontextprotocol/client";
+import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
+import { getDefaultEnvironment } from "@modelcontextprotocol/client/stdio";
+import { messageOf } from "../contract/errors.js";
+import type { StdioServer } from "./config.js";
+
+const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
+const GRACE_SECONDS = 1;
+/** Ends the process group $1 when its own stdin closes, which the kernel does if we die. */
+const REAPER = `read -r _; kill -s TERM -- "-$1" && sleep ${GRACE_SECONDS} && kill -s KILL -- "-$1"`;
+
+export class StdioTransport implements Transport {
+  onclose?: () => void;
+  onerror?: (error: Error) => void;
+  onmessage?: (message: JSONRPCMessage) => void;
+  /** Why the server is gone, once it is. */
+  ending: string | undefined;
+  readonly #server: StdioServer;
+  readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
+  #child: ChildProcess | undefined;
+  #reaper: ChildProcess | undefined;
+  #exited: Promise<unknown> | undefined;
+
+  constructor(server: StdioServer) {
+    this.#server = server;
+  }
+
+  async start(): Promise<void> {
+    const { command, args, env, cwd } = this.#server;
+    // Node would blame the command.
+    if (cwd !== undefined && !statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
+      throw new Error(`its "cwd", ${cwd}, is not a directory`);
+    }
+    const child = spawn(command, args, {
+      cwd,
+      env: { ...getDefaultEnvironment(), ...env },
+      stdio: ["pipe", "pipe", "inherit"],
+      detached: true,
+    });
+    if (child.pid === undefined) throw (await once(child, "error"))[0];
+    const reaper = spawn("/bin/sh", ["-c", REAPER, "sealrun-mcp-reaper", `${child.pid}`], {
+      env: { PATH: "/usr/bin:/bin" },
+      stdio: ["pipe", "ignore", "ignore"],
+      detached: true,
+    });
+    reaper.unref();
+    [this.#child, this.#reaper, this.#exited] = [child, reaper, once(child, "exit")];
+    child.on("exit", (status, signal) => {
+      this.ending ??= signal ? `it was ended by ${signal}` : `it exited with status ${status}`;
+      reaper.stdin.destroy();
+      // Something that left the group may still hold the pipe.
+      setTimeout(() => child.stdout.destroy(), GRACE_SECONDS * 1000).unref();
+    });
+    child.on("close", () => this.onclose?.());
+    child.stdin.on("error", () => void this.close());
+    child.stdout.on("data", (chunk: Buffer) => this.#receive(chunk));
+    child.stdout.on("end", () => void this.close());
+    await once(reaper, "spawn");
+  }
+
+  #receive(chunk: Buffer): void {
+    try {
+      this.#buffer.append(chunk);
+    } catch {
+      this.ending ??= `it sent a message of over ${MAX_MESSAGE_BYTES} bytes`;
+      this.#child?.stdout?.destroy();
+      return void this.close();
+    }
+    for (;;) {
+      try {
+        const message = this.#buffer.readMessage();
+        if (message === null) return;
+        this.onmessage?.(message);
+      } catch (error) {
+        this.onerror?.(new Error(messageOf(error)));
+      }
+    }
+  }
+
+  send(message: JSONRPCMessage): Promise<void> {
+    // A failed write closes the transport, which fails every open request.
+    return new Promise((done) =>
+      this.#child?.stdin?.write(serializeMessage(message), () => done()),
+    );
+  }
+
+  async close(): Promise<void> {
+    this.#child?.stdin?.end();
+    const impatience = setTimeout(() => {
+      this.#reaper?.stdin?.destroy();
+      if (this.#reaper?.pid === undefined) this.#child?.kill("SIGKILL");
+    }, GRACE_SECONDS * 1000);
+    await this.#exited;
+    clearTimeout(impatience);
+    this.#child?.stdout?.destroy();
+  }
+}
