@@ -2,7 +2,7 @@
 
 const WIDTH = 820;
 const LEFT = 400;
-const PLOT_WIDTH = 360;
+const PLOT_WIDTH = 350;
 const TOP = 60;
 const ROW_HEIGHT = 22;
 const COLOURS = ["#0072b2", "#e69f00", "#009e73"];
@@ -24,13 +24,13 @@ export function chart(rows) {
       `<rect x="${LEFT}" y="${y}" width="${x(ratio) - LEFT}" height="16" fill="${colour}">`,
       `<title>${escape(`${subject.name} ÷ ${baseline.name}`)}</title></rect>`,
       target ? `<path d="M${x(target)} ${y - 1}v18" stroke="#000" stroke-width="2"/>` : "",
-      `<text x="${WIDTH - 12}" y="${y + 13}" text-anchor="end">${ratio.toFixed(2)}</text>`,
+      `<text x="${WIDTH - 12}" y="${y + 13}" text-anchor="end">${ratio.toFixed(2)}${ratio > target ? " ✗" : ""}</text>`,
     ];
   });
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${WIDTH} ${bottom + 12}" font-family="sans-serif" font-size="13">`,
     `<rect width="100%" height="100%" fill="#fff"/>`,
-    `<text x="12" y="24" font-weight="bold">Median time ÷ the stock host's. Shorter is faster; a tick marks the target.</text>`,
+    `<text x="12" y="24" font-weight="bold">Median time ÷ the stock host's. Shorter is faster; a tick marks the target, ✗ a miss.</text>`,
     ...bars.filter(Boolean),
     `<path d="M${x(1)} ${TOP - 8}V${bottom}" stroke="#555" stroke-dasharray="4 3"/>`,
     `<text x="${x(1)}" y="${TOP - 12}" text-anchor="middle" fill="#555">stock</text>`,

@@ -16,6 +16,8 @@ import { table } from "./tables.js";
 
 const SECTIONS = { hosts, authentication, startup, memory, growth, library };
 
+const SECTION_NAMES = Object.keys(SECTIONS).join(", ");
+
 function parseCount(text) {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("It must be a whole number from 1.");
   return Number(text);
@@ -25,25 +27,30 @@ async function main(options) {
   // The stock hosts must not see the user's own Codex home.
   await using home = await mkdtempDisposable(join(tmpdir(), "sealrun-bench-"));
   process.env.HOME = process.env.CODEX_HOME = home.path;
+  delete process.env.SEALRUN_HOST_CONFIG;
   const extraHosts = options.host === undefined ? [] : [await identify(options.host)];
 
+  const machine = `${availableParallelism()} × ${cpus()[0].model}, ${type()} ${release()}, Node ${process.version}`;
   const sections = {};
+  // Saved first and after each section, so a bad path fails at once and a late failure loses little.
+  const save = () =>
+    options.json && writeFile(options.json, `${JSON.stringify({ machine, sections }, null, 2)}\n`);
+  await save();
   for (const [name, section] of Object.entries(SECTIONS)) {
     const rows = await Array.fromAsync(section(new Bench(name, options), extraHosts));
     clearProgress();
     if (rows.length === 0) continue;
     sections[name] = rows;
     console.log(table(name, rows));
+    await save();
+    if (name === "hosts" && options.svg) await writeFile(options.svg, chart(rows));
   }
-  if (Object.keys(sections).length === 0) throw new Error(`nothing matches "${options.only}"`);
-
-  const machine = `${availableParallelism()} × ${cpus()[0].model}, ${type()} ${release()}, Node ${process.version}`;
+  if (Object.keys(sections).length === 0) {
+    throw new Error(`nothing matches "${options.only}"; the sections are ${SECTION_NAMES}`);
+  }
   console.log(`Times are medians. Measured on ${machine}.`);
-  if (options.json)
-    await writeFile(options.json, `${JSON.stringify({ machine, sections }, null, 2)}\n`);
-  if (options.svg) {
-    if (!sections.hosts) throw new Error("--svg draws the hosts section, which --only left out");
-    await writeFile(options.svg, chart(sections.hosts));
+  if (options.svg && !sections.hosts) {
+    throw new Error("--svg draws the hosts section, which --only left out");
   }
 }
 
@@ -51,7 +58,7 @@ program
   .name("npm run bench --")
   .option(
     "--only <regex>",
-    `what to run, matched against "section: workload"; the sections are ${Object.keys(SECTIONS).join(", ")}`,
+    `what to run, matched against "section: workload"; the sections are ${SECTION_NAMES}`,
   )
   .option(
     "--samples <n>",

@@ -2,6 +2,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
 const BAR_WIDTH = 24;
+const DEADLINE_MS = 30_000;
+
+/** Rejects if the promise is still pending at the deadline, so that a silent host ends the run. */
+export function inTime(promise) {
+  const late = Promise.withResolvers();
+  const timer = setTimeout(
+    () => late.reject(new Error(`no answer in ${DEADLINE_MS} ms`)),
+    DEADLINE_MS,
+  );
+  return Promise.race([promise, late.promise]).finally(() => clearTimeout(timer));
+}
 
 export class Bench {
   /** `only` is a pattern for "section: name". `samples` replaces each measurement's own count. */
@@ -29,7 +40,7 @@ export class Bench {
         const index = (round + turn) % contenders.length;
         const contender = contenders[index];
         const start = performance.now();
-        const ms = await contender.sample().catch((cause) => {
+        const ms = await inTime(contender.sample()).catch((cause) => {
           throw new Error(`${name}, ${contender.name}: ${cause.message}`, { cause });
         });
         if (round >= warmUps) times[index].push(ms);

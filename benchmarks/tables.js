@@ -17,8 +17,13 @@ const TIMES = {
   ],
 };
 const SIZES = {
-  head: ["Memory", "PSS, MB", "Target"],
-  cells: (row) => [row.name, figure(row.megabytes), verdict(row)],
+  head: ["Memory", "PSS, MB", "Stock 0.148.0", "Target"],
+  cells: (row) => [
+    row.name,
+    figure(row.megabytes),
+    row.stock ? figure(row.stock) : "",
+    verdict(row),
+  ],
 };
 
 export function table(section, rows) {

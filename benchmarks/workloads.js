@@ -24,7 +24,7 @@ export function largePayload(bytes) {
     ));
     const back = await tools.echo({ rows });
     text(back.rows.filter((row, id) => row.id === id && row.name === rows[id].name).length);`;
-  return { source, expected: String(count) };
+  return { source, expected: String(count), calls: 1 };
 }
 
 const callsInTurn = {
@@ -33,6 +33,7 @@ const callsInTurn = {
     for (let n = 0; n < 1000; n++) sum += (await tools.echo({ n })).n;
     text(sum);`,
   expected: "499500",
+  calls: 1000,
 };
 
 // Stock 0.148.0 breaks above 128 calls at once.
@@ -45,6 +46,7 @@ const callsAtOnce = {
     }
     text(right);`,
   expected: "1000",
+  calls: 1000,
 };
 
 const fillMaps = {
@@ -61,7 +63,7 @@ const fillMaps = {
 
 /**
  * A sample runs `cells` cells in turn on each of `sessions` sessions, and counts the time per cell.
- * `targets` bound our time over the stock host's.
+ * `calls` is how often a cell must reach the tool. `targets` bound our time over the stock host's.
  */
 export const WORKLOADS = [
   {

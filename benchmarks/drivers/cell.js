@@ -3,6 +3,9 @@
 /** The one tool that a cell has. It answers with its input. */
 export const ECHO = "echo";
 
+/** Counted, since a host could answer the echo itself, and look fast. */
+export const echoes = { count: 0 };
+
 /** Long enough that no cell yields unasked. */
 export const PATIENCE_MS = 120_000;
 

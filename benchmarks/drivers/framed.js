@@ -2,12 +2,15 @@
 import { dialStdio } from "../../dist/client/frame-channels.js";
 import { connectFramed as shakeHands } from "../../dist/client/framed.js";
 import { RemoteHost } from "../../dist/client/remote-host.js";
-import { ECHO, PATIENCE_MS, textOf } from "./cell.js";
+import { ECHO, echoes, PATIENCE_MS, textOf } from "./cell.js";
 
 const tools = [{ name: ECHO, description: "", wireName: { name: ECHO }, kind: "function" }];
 const delegate = {
   started() {},
-  callTool: (call) => call.resolve(call.inputJson),
+  callTool(call) {
+    echoes.count++;
+    call.resolve(call.inputJson);
+  },
   cancelTool() {},
   notify() {},
   closed() {},
@@ -23,7 +26,11 @@ export async function connectFramed({ command, args }) {
       const session = host.openSession("raw");
       const execute = (program) =>
         session.execute({ program, tools, yieldMs: PATIENCE_MS }, delegate);
-      return { execute, run: async (program) => textOf(await execute(program)) };
+      return {
+        execute,
+        wait: (cellId) => session.wait(cellId, { yieldMs: 0 }),
+        run: async (program) => textOf(await execute(program)),
+      };
     },
     [Symbol.asyncDispose]: () => host.close(),
   };

@@ -5,7 +5,7 @@ import { Duplex } from "node:stream";
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { startHost } from "../../dist/client/child-host.js";
 import { CodeModeHost, ToolKind } from "../../dist/generated/code_mode_pb.js";
-import { ECHO, PATIENCE_MS } from "./cell.js";
+import { ECHO, echoes, PATIENCE_MS } from "./cell.js";
 
 const Rpc = CodeModeHost.method;
 const PREFIX_BYTES = 5;
@@ -49,6 +49,7 @@ async function openSession(client) {
     call(client, Rpc.openSession, {}, reject, hear);
   });
   const echo = ({ invocationId, inputJson }) => {
+    echoes.count++;
     const outcome = { case: "succeeded", value: { outputJson: inputJson } };
     call(client, Rpc.completeToolCall, { sessionId, invocationId, outcome }, lose);
   };

@@ -1,6 +1,7 @@
 // The hosts to compare, and how to start each.
 import { join } from "node:path";
 import { RELEASES } from "../../test/interop/support/releases.js";
+import { inTime } from "../measure.js";
 import { connectFramed } from "./framed.js";
 import { connectGrpc } from "./grpc.js";
 
@@ -11,7 +12,7 @@ export const OURS = RELEASES.map(({ protocol, hostArgs }) => ({
   name: `sealrun (${protocol})`,
   protocol,
   command: process.execPath,
-  args: [OUR_HOST, ...hostArgs],
+  args: [OUR_HOST, "--require-confinement", ...hostArgs],
 }));
 
 export const STOCK = RELEASES.map(({ version, protocol, host, hostArgs }) => ({
@@ -30,8 +31,8 @@ export async function identify(commandLine) {
   for (const protocol of Object.keys(DRIVERS)) {
     const host = { name: `your host (${protocol})`, protocol, command, args };
     try {
-      await using connection = await connect(host);
-      await connection.openSession();
+      await using connection = await inTime(connect(host));
+      await inTime(connection.openSession());
       return host;
     } catch (error) {
       failures.push(`${protocol}: ${error.message}`);

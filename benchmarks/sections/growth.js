@@ -1,7 +1,7 @@
 // Ten times the work may cost at most twelve times the time. Measured through the library.
 import { createRuntime } from "../../dist/index.js";
 import { textOf } from "../drivers/cell.js";
-import { row, timed } from "../measure.js";
+import { check, row, timed } from "../measure.js";
 import { largePayload, largeSource, MB, trivial } from "../workloads.js";
 
 const TENFOLD_TARGET = 12;
@@ -53,6 +53,7 @@ export async function* growth(bench) {
     const contenders = sizes.map((size, index) => {
       const { source, expected, store, cells = 1 } = make(size);
       const session = runtime.openRawSession({ store });
+      check(`${[...session.store.keys()].length} keys`, `${Object.keys(store ?? {}).length} keys`);
       return timed(labels[index], expected.repeat(cells), async () => {
         let written = "";
         for (let cell = 0; cell < cells; cell++) written += textOf(await session.run(source));

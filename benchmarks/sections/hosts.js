@@ -1,4 +1,5 @@
 // Our host beside the stock one, on each protocol.
+import { echoes } from "../drivers/cell.js";
 import { connect, OURS, STOCK } from "../drivers/hosts.js";
 import { check, row } from "../measure.js";
 import { WORKLOADS } from "../workloads.js";
@@ -34,12 +35,15 @@ export async function* hosts(bench, extraHosts) {
   }
 }
 
-async function timePerCell(sessions, { source, expected, cells = 1 }) {
+async function timePerCell(sessions, { source, expected, cells = 1, calls = 0 }) {
+  echoes.count = 0;
   const start = performance.now();
   await Promise.all(
     sessions.map(async (session) => {
       for (let cell = 0; cell < cells; cell++) check(await session.run(source), expected);
     }),
   );
-  return (performance.now() - start) / (sessions.length * cells);
+  const ms = performance.now() - start;
+  check(`${echoes.count} tool calls`, `${sessions.length * cells * calls} tool calls`);
+  return ms / (sessions.length * cells);
 }

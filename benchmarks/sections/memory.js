@@ -1,39 +1,60 @@
-// The proportional set size (PSS) of our host and its workers. Pages that they share with this
+// The proportional set size (PSS) of a framed host and its workers. Pages that they share with this
 // process, such as Node's own code, count only in part.
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { connect, OURS } from "../drivers/hosts.js";
+import { connect, OURS, STOCK } from "../drivers/hosts.js";
 import { check } from "../measure.js";
 import { trivial } from "../workloads.js";
 
-const SESSIONS = 100;
 const CELLS_EACH = 10;
-const SETTLE_MS = 500;
-const WAITING = "yield_control(); await new Promise((resolve) => setTimeout(resolve, 600_000));";
-const IDLE = { name: "idle host with one worker", target: 120 };
-const PER_CELL = { name: "each of 1,000 waiting cells over 100 sessions", target: 2.5 };
+const SETTLE_MS = 1000;
+const WAIT = "yield_control(); await new Promise((resolve) => setTimeout(resolve, 600_000));";
+const LITTER = "for (let n = 0; n < 2000; n++) globalThis.last = new Array(2000).fill(n);";
+
+const CASES = [
+  { name: "idle host with one worker", sessions: 0, target: 120 },
+  {
+    name: "each of 1,000 waiting cells over 100 sessions",
+    sessions: 100,
+    source: WAIT,
+    target: 2.5,
+  },
+  {
+    name: "each of 20 waiting cells that made 32 MB of garbage",
+    sessions: 2,
+    source: LITTER + WAIT,
+  },
+];
 
 export async function* memory(bench) {
-  const wanted = bench.select([IDLE, PER_CELL]);
-  if (wanted.length === 0) return;
-  await using connection = await connect(OURS.find(({ protocol }) => protocol === "framed"));
-  check(await connection.openSession().run(trivial.source), trivial.expected);
-  const idle = await settledMegabytes();
-  if (wanted.includes(IDLE)) yield sizeRow(IDLE, idle);
-  if (!wanted.includes(PER_CELL)) return;
-
-  for (let opened = 0; opened < SESSIONS; opened++) {
-    bench.progress(PER_CELL.name, opened, SESSIONS);
-    const session = connection.openSession();
-    for (let cell = 0; cell < CELLS_EACH; cell++) {
-      check((await session.execute(WAITING)).state, "yielded");
-    }
+  const framed = (hosts) => hosts.find(({ protocol }) => protocol === "framed");
+  for (const memoryCase of bench.select(CASES)) {
+    const { name, target, sessions } = memoryCase;
+    const megabytes = await measure(framed(OURS), memoryCase, bench);
+    // The stock host refuses so many cells.
+    const stock = sessions < 100 ? await measure(framed(STOCK), memoryCase, bench) : undefined;
+    yield { name, megabytes, stock, target, met: target && megabytes <= target };
   }
-  yield sizeRow(PER_CELL, ((await settledMegabytes()) - idle) / (SESSIONS * CELLS_EACH));
 }
 
-function sizeRow({ name, target }, megabytes) {
-  return { name, megabytes, target, met: megabytes <= target };
+async function measure(host, { name, sessions, source }, bench) {
+  await using connection = await connect(host);
+  check(await connection.openSession().run(trivial.source), trivial.expected);
+  const idle = await settledMegabytes();
+  if (sessions === 0) return idle;
+
+  const cells = [];
+  for (let opened = 0; opened < sessions; opened++) {
+    bench.progress(name, opened, sessions);
+    const session = connection.openSession();
+    for (let count = 0; count < CELLS_EACH; count++) {
+      cells.push({ session, ...(await session.execute(source)) });
+    }
+  }
+  const loaded = await settledMegabytes();
+  // A cell that had died would have improved the figure.
+  for (const { session, cellId } of cells) check((await session.wait(cellId)).state, "yielded");
+  return (loaded - idle) / cells.length;
 }
 
 /** The host under test is this process's only child. */

@@ -23,10 +23,7 @@ const engineModule = new ivm.NativeModule(addon().path);
 
 /** isolated-vm's own young generation is so small that allocation spends its time collecting. */
 function sizeYoungGeneration(memoryMb: number): void {
-  const mostMb = Math.min(Math.ceil(memoryMb / 16), 32);
-  setFlagsFromString(
-    `--min-semi-space-size=${Math.ceil(mostMb / 2)} --max-semi-space-size=${mostMb}`,
-  );
+  setFlagsFromString(`--max-semi-space-size=${Math.min(Math.ceil(memoryMb / 16), 32)}`);
 }
 
 export class Sandbox {
@@ -34,7 +31,8 @@ export class Sandbox {
   /** Puts a question of the guest's to the runtime. The isolate waits for the reply. */
   ask: (kind: number, text: string) => Promise<string> = () => Promise.resolve("");
   readonly #isolate: ivm.Isolate;
-  readonly #guest: ivm.Reference<Guest>;
+  readonly #admitText: ivm.Reference<Guest["admitText"]>;
+  readonly #admitSealed: ivm.Reference<Guest["admitSealed"]>;
   readonly #turn: ivm.Reference<Guest["turn"]>;
 
   constructor(memoryMb: number) {
@@ -48,11 +46,13 @@ export class Sandbox {
     });
     const install = runGuest.applySync(undefined, [GUEST_SOURCE], { result: { reference: true } });
     const ask = new ivm.Reference((kind: number, text: string) => this.ask(kind, text));
-    this.#guest = install.applySync(undefined, [engine.derefInto(), ask], {
+    const guest: ivm.Reference<Guest> = install.applySync(undefined, [engine.derefInto(), ask], {
       result: { reference: true },
     });
     ask.release(); // The isolate has its own, which goes when it does.
-    this.#turn = this.#guest.getSync("turn", { reference: true });
+    this.#admitText = guest.getSync("admitText", { reference: true });
+    this.#admitSealed = guest.getSync("admitSealed", { reference: true });
+    this.#turn = guest.getSync("turn", { reference: true });
   }
 
   /** True before `dispose()` only if the isolate ran out of memory. */
@@ -61,14 +61,12 @@ export class Sandbox {
   }
 
   admitText(setupJson: string, source: string): void {
-    const admit = this.#guest.getSync("admitText", { reference: true });
-    admit.applySync(undefined, [setupJson, source]);
+    this.#admitText.applySync(undefined, [setupJson, source]);
   }
 
   /** Returns the measure of the very string that the parser will be given. */
   admitSealed(setupJson: string, source: SealedSource): ParserInput {
-    const admit = this.#guest.getSync("admitSealed", { reference: true });
-    const transcoded: unknown = admit.applySync(undefined, [
+    const transcoded: unknown = this.#admitSealed.applySync(undefined, [
       setupJson,
       source.sealedId,
       source.isAscii,
