@@ -16,7 +16,7 @@ describe("the command line", () => {
     scratch.write("job.ref", JSON.stringify(scratch.program("job.mjs", source)));
 
   it("pins and runs a bundle of highlight.js, and refuses it with one digit changed", async () => {
-    const entryPoints = [join(CHECKOUT, "examples/bundled.js")];
+    const entryPoints = [join(CHECKOUT, "examples/typescript/report.ts")];
     const [{ text: source }] = buildSync({
       entryPoints,
       bundle: true,
@@ -102,7 +102,13 @@ describe("the command line", () => {
 
   it("calls the tools of a module", async () => {
     const job = pinned(fs.readFileSync(join(CHECKOUT, "examples/jobs/invoice.mjs")));
-    const { stdout } = await inRoot(["run", job, ...TOOLS, "--store", 'customer="globex"']);
+    const { stdout } = await inRoot([
+      "run",
+      job,
+      ...TOOLS,
+      "--store",
+      'input={"customer":"globex"}',
+    ]);
     assert.equal(stdout, "globex: 1 orders, 35.70 with tax\n");
   });
 

@@ -10,7 +10,7 @@ function printItem(item: OutputItem): void {
 }
 
 /** The first signal cancels the cell, which is then attested. A second of its kind kills. */
-export function consoleRunOptions(isJson = false): RunOptions & { signal: AbortSignal } {
+export function interruption(): AbortSignal {
   const controller = new AbortController();
   const cancel = (): void => controller.abort();
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, cancel);
@@ -19,8 +19,12 @@ export function consoleRunOptions(isJson = false): RunOptions & { signal: AbortS
     console.error(`sealrun: a tool failed outside any call: ${messageOf(error)}`);
     cancel();
   });
+  return controller.signal;
+}
+
+export function consoleRunOptions(isJson = false): RunOptions & { signal: AbortSignal } {
   return {
-    signal: controller.signal,
+    signal: interruption(),
     onNotification: (text) => process.stderr.write(`${text}\n`),
     ...(!isJson && { onOutput: printItem }),
   };

@@ -2,7 +2,13 @@ import { Command } from "commander";
 import { VERSION } from "../generated/build.js";
 import { lazily, runProgram } from "./action.js";
 import { defineCodex } from "./codex-commands.js";
-import { addLimitFlags, addRunFlags, addSourceFlags, CELL_LIMIT_FLAGS } from "./flags.js";
+import {
+  addCellFlags,
+  addLimitFlags,
+  addRunFlags,
+  addSourceFlags,
+  CELL_LIMIT_FLAGS,
+} from "./flags.js";
 import { addToolFlags, ATTESTATION, REFERENCE, SOURCE_FILE } from "./flags.js";
 import { defineHost } from "./host-command.js";
 
@@ -41,6 +47,11 @@ addToolFlags(addRunFlags(program.command("exec")))
   .description("run source that is not pinned yet, with full error text and no attestation")
   .argument(...SOURCE_FILE)
   .action(lazily(() => import("./commands/exec.js")));
+
+addToolFlags(addCellFlags(program.command("mcp")))
+  .description("serve the pinned programs of the settings file as MCP tools, on stdio")
+  .option("--evidence <file>", "append evidence lines here")
+  .action(lazily(() => import("./commands/mcp.js")));
 
 defineHost(program.command("host"));
 defineCodex(program.command("codex"));

@@ -11,6 +11,9 @@ export function readSettingsFile(path: string): Settings {
     const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
     const settings = resolveSettings(parse(text));
     const beside = (other?: string) => other && resolve(dirname(path), other);
+    for (const program of Object.values(settings.programs)) {
+      program.reference = resolve(dirname(path), program.reference);
+    }
     const host = { ...settings.host, tokenFile: beside(settings.host.tokenFile) };
     return { ...settings, root: beside(settings.root), host };
   } catch (error) {

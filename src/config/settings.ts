@@ -28,7 +28,23 @@ export interface SettingsInput {
 
 const flag = (fallback: boolean) => v.optional(v.boolean("must be true or false"), fallback);
 
-const Path = v.optional(v.pipe(v.string(), v.nonEmpty("must not be empty")));
+const Text = v.pipe(v.string("must be text"), v.nonEmpty("must not be empty"));
+const Path = v.optional(Text);
+
+const ProgramSchema = v.strictObject({
+  description: v.string("must be text"),
+  reference: Text,
+  inputSchema: v.optional(v.looseObject({ type: v.literal("object", 'must be "object"') }), {
+    type: "object",
+    additionalProperties: false,
+  }),
+});
+
+/** What every MCP client accepts as a tool's name. */
+const ProgramName = v.pipe(
+  v.string(),
+  v.regex(/^[A-Za-z][\w-]{0,63}$/, "must be a letter, then up to 63 letters, digits, _ or -"),
+);
 
 const SettingsSchema = v.strictObject({
   root: Path,
@@ -57,11 +73,14 @@ const SettingsSchema = v.strictObject({
     }),
     {},
   ),
-} satisfies Record<keyof SettingsInput | "host", unknown>);
+  programs: v.optional(v.record(ProgramName, ProgramSchema), {}),
+} satisfies Record<keyof SettingsInput | "host" | "programs", unknown>);
 
 export type Settings = v.InferOutput<typeof SettingsSchema>;
 
 export type HostSettings = Settings["host"];
+
+export type ProgramSettings = v.InferOutput<typeof ProgramSchema>;
 
 export function checkSettings<Output>(schema: v.GenericSchema<unknown, Output>, input: unknown) {
   const result = v.safeParse(schema, input);

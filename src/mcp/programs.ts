@@ -1,0 +1,48 @@
+// The pinned programs that `sealrun mcp` serves, and one call of such a program.
+import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/server";
+import { fromJsonSchema } from "@modelcontextprotocol/server";
+import { addFormats, AjvJsonSchemaValidator } from "@modelcontextprotocol/server/validators/ajv";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import type { ProgramSettings } from "../config/settings.js";
+import type { OutputItem } from "../contract/cell.js";
+import { parseReference, type SourceReference } from "../contract/reference.js";
+import type { AttestedResult } from "../contract/session.js";
+
+export interface Program {
+  name: string;
+  description: string;
+  reference: SourceReference;
+  inputSchema: ReturnType<typeof fromJsonSchema>;
+}
+
+/** Throws if the reference is malformed, or the schema would not check what it seems to. */
+export function defineProgram(name: string, settings: ProgramSettings, reference: string): Program {
+  // The SDK's own validator ignores a misspelt keyword, and so lets any input through.
+  const ajv = new Ajv2020({ strictSchema: true, strictTypes: false, strictTuples: false });
+  addFormats(ajv);
+  return {
+    name,
+    description: settings.description,
+    reference: parseReference(reference),
+    inputSchema: fromJsonSchema(settings.inputSchema, new AjvJsonSchemaValidator(ajv)),
+  };
+}
+
+const BASE64_URL = /^data:([^;,]+)[^,]*;base64,([A-Za-z0-9+/]*={0,2})$/i;
+
+/** MCP carries media only as base64. Any other `data:` URL goes as text. */
+function toBlock(item: OutputItem): ContentBlock {
+  if (item.type === "text") return item;
+  const [, mimeType, data] = BASE64_URL.exec(item.url) ?? [];
+  if (!mimeType || !data || data.length % 4 !== 0) return { type: "text", text: item.url };
+  return { type: item.type, mimeType, data };
+}
+
+/** Clients show a model either `content` or `structuredContent`, so each holds everything. */
+export function toToolResult({ output, attestation }: AttestedResult): CallToolResult {
+  return {
+    content: [...output.map(toBlock), { type: "text", text: JSON.stringify({ attestation }) }],
+    structuredContent: { output, attestation },
+    isError: attestation.category !== "completed",
+  };
+}
