@@ -176,6 +176,8 @@ void Send(const Arguments& args) {
   QueueMessage(ToUint32(args[0]), running_cell, ToUint32(args[1]), {bytes.get(), size});
 }
 
+void Shrink(const Arguments& args) { args.GetIsolate()->LowMemoryNotification(); }
+
 void Terminate(const Arguments& args) { args.GetIsolate()->TerminateExecution(); }
 
 void Now(const Arguments& args) {
@@ -226,6 +228,7 @@ extern "C" __attribute__((visibility("default"))) void InitForContext(Isolate* i
       {"runGuest", RunGuest},       {"sealedText", SealedText}, {"evaluate", Evaluate},
       {"isFulfilled", IsFulfilled}, {"drive", Drive},           {"send", Send},
       {"terminate", Terminate},     {"forbidEval", ForbidEval}, {"now", Now},
+      {"shrink", Shrink},
   };
   for (auto [name, callback] : kFunctions) {
     Local<Function> function =

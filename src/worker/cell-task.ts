@@ -13,6 +13,8 @@ import type { Sandbox } from "./sandbox.js";
 
 /** How often a running turn is looked at. A turn that lasts this long is reported as busy. */
 const TICK_MS = 10;
+/** A cell that has waited this long gives back the memory of its garbage. */
+const REST_MS = 500;
 /** Answers are passed as arguments, of which a call can take only so many. */
 const MAX_ANSWER_PARTS = 3 * 512;
 
@@ -107,7 +109,11 @@ export class CellTask {
       const sleepMs = await this.#turn(sandbox);
       if (sleepMs === CELL_ENDED) return;
       this.#supply.replenish();
-      if (sleepMs > 0 && this.#answers.length === 0 && !this.#isStopped) await this.#sleep(sleepMs);
+      const wakeAt = performance.now() + sleepMs;
+      await this.#sleep(Math.min(sleepMs, REST_MS));
+      if (sleepMs <= REST_MS || !this.#isIdle) continue;
+      await sandbox.shrink();
+      await this.#sleep(wakeAt - performance.now());
     }
   }
 
@@ -131,7 +137,12 @@ export class CellTask {
     if (this.#cpu && this.#cpu.charge() > (this.#setup.limits.cpuMs ?? 0)) this.#exceed("cpuMs");
   }
 
+  get #isIdle(): boolean {
+    return this.#answers.length === 0 && !this.#isStopped;
+  }
+
   async #sleep(delayMs: number): Promise<void> {
+    if (delayMs <= 0 || !this.#isIdle) return;
     const { promise, resolve } = Promise.withResolvers<void>();
     this.#wake = resolve;
     const cancel = startTimer(Math.ceil(delayMs), resolve);

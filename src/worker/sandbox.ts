@@ -19,11 +19,18 @@ setFlagsFromString("--no-validate-asm"); // asm.js is a way into the WebAssembly
 // Codex's V8 has Uint8Array.fromBase64, which Node 24's keeps behind a flag.
 if (!("fromBase64" in Uint8Array)) setFlagsFromString("--js-base-64");
 
+const SHRINK_STEP_BYTES = 2 * 2 ** 20;
+/** A collection cannot be interrupted, and one of a larger heap would delay a termination. */
+const MAX_SHRUNK_BYTES = 64 * 2 ** 20;
+
 const engineModule = new ivm.NativeModule(addon().path);
 
 /** isolated-vm's own young generation is so small that allocation spends its time collecting. */
 function sizeYoungGeneration(memoryMb: number): void {
-  setFlagsFromString(`--max-semi-space-size=${Math.min(Math.ceil(memoryMb / 16), 32)}`);
+  const mostMb = Math.min(Math.ceil(memoryMb / 16), 32);
+  setFlagsFromString(
+    `--min-semi-space-size=${Math.ceil(mostMb / 2)} --max-semi-space-size=${mostMb}`,
+  );
 }
 
 export class Sandbox {
@@ -34,6 +41,8 @@ export class Sandbox {
   readonly #admitText: ivm.Reference<Guest["admitText"]>;
   readonly #admitSealed: ivm.Reference<Guest["admitSealed"]>;
   readonly #turn: ivm.Reference<Guest["turn"]>;
+  readonly #shrink: ivm.Reference<() => void>;
+  #shrunkBytes = 0;
 
   constructor(memoryMb: number) {
     sizeYoungGeneration(memoryMb);
@@ -49,6 +58,7 @@ export class Sandbox {
     const guest: ivm.Reference<Guest> = install.applySync(undefined, [engine.derefInto(), ask], {
       result: { reference: true },
     });
+    this.#shrink = engine.getSync("shrink", { reference: true });
     ask.release(); // The isolate has its own, which goes when it does.
     this.#admitText = guest.getSync("admitText", { reference: true });
     this.#admitSealed = guest.getSync("admitSealed", { reference: true });
@@ -79,6 +89,15 @@ export class Sandbox {
   /** Runs on another thread. Rejects if the program was stopped. */
   turn(cell: number, answers: Answers): Promise<number> {
     return this.#turn.apply(undefined, [cell, ...answers]);
+  }
+
+  /** For a cell that is resting: its young generation would stay resident for as long as it waits. */
+  async shrink(): Promise<void> {
+    const { total_physical_size: resident, used_heap_size: used } =
+      this.#isolate.getHeapStatisticsSync();
+    if (resident < 2 * this.#shrunkBytes + SHRINK_STEP_BYTES || used > MAX_SHRUNK_BYTES) return;
+    await this.#shrink.apply();
+    this.#shrunkBytes = this.#isolate.getHeapStatisticsSync().total_physical_size;
   }
 
   dispose(): void {

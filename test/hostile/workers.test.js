@@ -1,7 +1,15 @@
 import assert from "node:assert/strict";
 import { createRuntime } from "sealrun";
 import * as sinon from "sinon";
-import { CHECKOUT, isAlive, start, textsOf, until, workersOf } from "../support/processes.js";
+import {
+  CHECKOUT,
+  isAlive,
+  procNumber,
+  start,
+  textsOf,
+  until,
+  workersOf,
+} from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
 import { HOGS } from "./cells.js";
 
@@ -85,5 +93,24 @@ describe("a worker that fails at start", () => {
     sinon.restore();
     await until(async () => (await session.run("1")).category === "completed");
     assert.deepEqual(textsOf(await session.run("text(load('kept'))")), ["intact"]);
+  });
+});
+
+describe("a waiting cell", () => {
+  it("gives back the memory of its garbage, and still wakes on time", async () => {
+    await using runtime = createRuntime();
+    await using session = runtime.openRawSession();
+    await session.run("1");
+    const residentMb = () => procNumber(workersOf()[0], "status", "RssAnon") / 1024;
+    const beforeMb = residentMb();
+    const { cellId } = await session.execute(`
+      for (let n = 0; n < 4000; n++) globalThis.last = new Array(2000).fill(n);
+      const start = Date.now();
+      yield_control();
+      await new Promise((wake) => setTimeout(wake, 2500));
+      text(Math.floor((Date.now() - start) / 2500));`);
+    assert.ok(residentMb() > beforeMb + 16);
+    await until(() => residentMb() < beforeMb + 12, 2000);
+    assert.deepEqual(textsOf(await session.wait(cellId)), ["1"]);
   });
 });

@@ -27,6 +27,8 @@ export interface Engine {
   /** Stops all JavaScript at the next loop or call. */
   terminate(): void;
   forbidEval(): void;
+  /** Collects all garbage, and gives its pages back. Runs no JavaScript. */
+  shrink(): void;
   /** Milliseconds on a monotonic clock. */
   now(): number;
 }
