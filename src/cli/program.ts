@@ -2,14 +2,7 @@ import { Command } from "commander";
 import { VERSION } from "../generated/build.js";
 import { lazily, runProgram } from "./action.js";
 import { defineCodex } from "./codex-commands.js";
-import {
-  addCellFlags,
-  addLimitFlags,
-  addRunFlags,
-  addSourceFlags,
-  CELL_LIMIT_FLAGS,
-} from "./flags.js";
-import { addToolFlags, ATTESTATION, REFERENCE, SOURCE_FILE } from "./flags.js";
+import { addAllowToolFlag, addCellFlags, addLimitFlags, addRunFlags, addSourceFlags, addToolFlags, ATTESTATION, CELL_LIMIT_FLAGS, MCP, REFERENCE, SOURCE_FILE } from "./flags.js";
 import { defineHost } from "./host-command.js";
 
 const program = new Command("sealrun")
@@ -52,6 +45,10 @@ addToolFlags(addCellFlags(program.command("mcp")))
   .description("serve the pinned programs of the settings file as MCP tools, on stdio")
   .option("--evidence <file>", "append evidence lines here")
   .action(lazily(() => import("./commands/mcp.js")));
+
+addAllowToolFlag(program.command("types").requiredOption(...MCP))
+  .description("print TypeScript declarations for the tools of MCP servers")
+  .action(lazily(() => import("./commands/types.js")));
 
 defineHost(program.command("host"));
 defineCodex(program.command("codex"));

@@ -1,0 +1,86 @@
+import assert from "node:assert/strict";
+import { homedir } from "node:os";
+import { connectMcp } from "sealrun/mcp";
+import { useScratch } from "../support/scratch.js";
+import { configFile, TEST_SERVER } from "./support/mcp.js";
+
+describe("an mcpServers file", () => {
+  const scratch = useScratch();
+  before(() => (process.env.SEALRUN_TEST_SECRET = "s3cret ${HOME}"));
+  after(() => delete process.env.SEALRUN_TEST_SECRET);
+
+  async function launchOf(config) {
+    await using mcp = await connectMcp(config);
+    const { content } = await mcp.tools.mcp__t__where.run({}, new AbortController());
+    return JSON.parse(content[0].text);
+  }
+
+  it("is read as people save it, and its text stays text", async () => {
+    scratch.write("sub/file", "");
+    const args = ["$(id); *", "${SEALRUN_TEST_SECRET}", "${SEALRUN_UNSET:-b}", "${userHome}"];
+    const t = {
+      type: "stdio",
+      command: process.execPath,
+      args: [TEST_SERVER, ...args],
+      env: { KEY: "${env:SEALRUN_TEST_SECRET}" },
+      cwd: "sub",
+      disabled: false,
+      autoApprove: [],
+    };
+    const text = `\uFEFF{\r\n// mine\r\n"preferences": {},\r\n"mcpServers": {"t": ${JSON.stringify(t)},
+      "off": {"type": "sse", "url": "\${SEALRUN_UNSET}", "disabled": true},}}`;
+    const launch = await launchOf(scratch.write("saved.json", text));
+    assert.deepEqual(launch.args, ["$(id); *", "s3cret ${HOME}", "b", homedir()]);
+    assert.equal(launch.cwd, scratch.path("sub"));
+    assert.deepEqual(
+      [launch.env.KEY, launch.env.SEALRUN_TEST_SECRET],
+      ["s3cret ${HOME}", undefined],
+    );
+  });
+
+  it("expands nothing in an object", async () => {
+    const t = { command: process.execPath, args: [TEST_SERVER, "${HOME}"] };
+    assert.deepEqual((await launchOf({ mcpServers: { t } })).args, ["${HOME}"]);
+  });
+
+  const [command, url] = ["false", "http://mcp.invalid/"];
+  const refusedWith = (cause) => (error) => {
+    assert.equal(error.code, "invalid_settings");
+    assert.match(error.message, cause);
+    assert.doesNotMatch(error.message, /s3cret/);
+    return true;
+  };
+
+  for (const [entry, cause] of [
+    [{ type: "sse", url }, /"sse" transport is not supported/],
+    [{ type: "http", command }, /"url" is missing/],
+    [{ command, url }, /both "command" and "url"/],
+    [{}, /"command" is missing/],
+    [null, /must be an object/],
+    [{ command, envFile: ".env" }, /"envFile" is not a known key/],
+    [{ command, disabledTools: ["x"] }, /"disabledTools" is not a known key/],
+    [{ command, disabled: "true" }, /"disabled": must be true or false/],
+    [{ command, args: "s3cret" }, /"args": must be an array/],
+    [{ command, env: { PORT: 1 } }, /"env.PORT": must be a string/],
+    [{ command, env: ["A=s3cret"] }, /"env": must be an object/],
+    [{ command, args: ["${SEALRUN_UNSET}"] }, /SEALRUN_UNSET is not set/],
+    [{ command, args: ["${input:key}"] }, /\{input:key\} is not supported/],
+    [{ command, args: ["${workspaceFolder}"] }, /workspaceFolder/],
+    [{ url: "ftp://mcp.invalid/" }, /http or https/],
+    [{ url: "http://me:s3cret@mcp.invalid/" }, /no user or password/],
+    [{ url, headers: { A: "s3cret\r\nB: c" } }, /"headers.A": must be one line/],
+  ]) {
+    it(`refuses ${JSON.stringify(entry)}`, () =>
+      assert.rejects(connectMcp(configFile(scratch, { t: entry })), refusedWith(cause)));
+  }
+
+  for (const [text, cause] of [
+    ['{"servers": {}}', /"mcpServers"/],
+    ['{"mcpServers": {"a": {},\n"a": {}}}', /"a" is repeated on line 2/],
+    ['{"mcpServers":\n"s3cret" 1}', /\(2:10\)/],
+    ["", /bad\.json: /],
+  ]) {
+    it(`refuses the text ${JSON.stringify(text)}`, () =>
+      assert.rejects(connectMcp(scratch.write("bad.json", text)), refusedWith(cause)));
+  }
+});
