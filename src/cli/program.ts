@@ -2,7 +2,19 @@ import { Command } from "commander";
 import { VERSION } from "../generated/build.js";
 import { lazily, runProgram } from "./action.js";
 import { defineCodex } from "./codex-commands.js";
-import { addAllowToolFlag, addCellFlags, addLimitFlags, addRunFlags, addSourceFlags, addToolFlags, ATTESTATION, CELL_LIMIT_FLAGS, MCP, REFERENCE, SOURCE_FILE } from "./flags.js";
+import {
+  addAllowToolFlag,
+  addCellFlags,
+  addLimitFlags,
+  addRunFlags,
+  addSourceFlags,
+  addToolFlags,
+  ATTESTATION,
+  CELL_LIMIT_FLAGS,
+  MCP,
+  REFERENCE,
+  SOURCE_FILE,
+} from "./flags.js";
 import { defineHost } from "./host-command.js";
 
 const program = new Command("sealrun")

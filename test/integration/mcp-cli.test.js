@@ -24,10 +24,10 @@ describe("--mcp", () => {
 
   it("runs nothing after a clash, an unknown name or a failed start", async () => {
     const module = scratch.write("clash.mjs", "export const mcp__t__echo = () => 1;");
-    for (const [fault, flags, cause] of [
-      ["stubborn", ["--tools", module], /both be named mcp__t__echo/],
-      ["none", ["--allow-tool", "echo"], /"echo" does not exist/],
-      ["stillborn", [], /"t" did not start: it exited with status 1/],
+    for (const { fault, flags = [], cause } of [
+      { fault: "stubborn", flags: ["--tools", module], cause: /both be named mcp__t__echo/ },
+      { fault: "none", flags: ["--allow-tool", "echo"], cause: /"echo" does not exist/ },
+      { fault: "stillborn", cause: /"t" did not start: it exited with status 1/ },
     ]) {
       const server = testServer(scratch, { faults: [fault] });
       const result = await cli(["exec", "-", ...flagsFor(server.entry), ...flags], {

@@ -16,7 +16,8 @@ export const realServer = (name, ...args) => ({
 /** An entry for mcp-server.js, and a view of what that server has been sent. */
 export function testServer(scratch, { faults = [], tools } = {}) {
   const LOG = scratch.path(`${randomUUID()}.log`);
-  const env = { LOG, ...(tools && { TOOLS: JSON.stringify(tools) }) };
+  // A file's `${…}` would be expanded.
+  const env = { LOG, ...(tools && { TOOLS: JSON.stringify(tools).replaceAll("$", "\\u0024") }) };
   const lines = () => (existsSync(LOG) ? readFileSync(LOG, "utf8").split("\n").slice(0, -1) : []);
   const log = () => lines().map((line) => JSON.parse(line));
   return {
