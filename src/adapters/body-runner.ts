@@ -7,6 +7,7 @@ import { messageOf } from "../contract/errors.js";
 import { refuseUnknownOptions } from "../contract/schema.js";
 import { createRuntime } from "../runtime/runtime.js";
 import { type Codec, createCodec, type Failure, type Link, runInCell } from "./in-cell.js";
+import { inThread } from "./in-thread.js";
 
 export interface AdapterOptions {
   /** The runtime's limits. Where the framework passes one too, the lower holds. */
@@ -32,6 +33,9 @@ interface Dialect {
 
 export type NamedFunction = readonly [name: string, run: (input: unknown) => unknown];
 
+/** Has a script rewrite the job's code, in a thread and within the job's time limit. */
+export type Rewrite = (script: URL) => Promise<string>;
+
 interface Prepared {
   body: string;
   functions: NamedFunction[];
@@ -40,7 +44,7 @@ interface Prepared {
 interface Job {
   code: string;
   /** Gives the code as a function body, and what it can call. A throw fails the job. */
-  prepare(): Prepared | Promise<Prepared>;
+  prepare(rewrite: Rewrite): Prepared | Promise<Prepared>;
   limits?: Partial<CellLimits>;
   signal?: AbortSignal | undefined;
 }
@@ -93,7 +97,9 @@ export function createBodyRunner(dialect: Dialect, options: AdapterOptions = {})
       const message = `the code exceeded its source limit of ${limits.sourceBytes} bytes`;
       return { error: { name: "LimitError", message }, logs: [] };
     }
-    const { body, functions } = await job.prepare();
+    const timeoutMs = Math.min(limits.timeoutMs ?? Infinity, job.limits?.timeoutMs ?? Infinity);
+    const rewrite: Rewrite = (script) => inThread(script, job.code, timeoutMs, job.signal);
+    const { body, functions } = await job.prepare(rewrite);
     const bytesKey = dialect.carriesBytes ? randomUUID() : undefined;
     const codec = createCodec(bytesKey);
     const source = `await (${String(runInCell)})(

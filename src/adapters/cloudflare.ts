@@ -10,6 +10,12 @@ type Connector = NonNullable<ExecuteOptions["connectors"]>[number];
 
 const RESERVED_NAMESPACES = new Set(["Promise", "setTimeout", "Error", "console"]);
 
+const AS_FUNCTION_BODY = new URL("cloudflare-thread.js", import.meta.url);
+/** Code up to this length is parsed sooner than a thread would start. */
+const SHORT_CODE = 16_384;
+/** The code is parsed outside the cell's memory limit, so less of it is taken. */
+const defaultLimits = { timeoutMs: 60_000, sourceBytes: 2 ** 20 };
+
 const Call = v.object({ name: v.string(), args: v.array(v.unknown()) });
 const Control = v.object({
   __codemode_control__: v.picklist(["pause", "error"]),
@@ -55,21 +61,24 @@ function prepare(code: string, providers: ResolvedProvider[], connectors: Connec
     seen.add(name);
   }
   const preludes = providers.map(({ prelude = "" }) => `${prelude}\n;`).join("");
-  const body = `"use strict"; ${preludes} return (async () => {\n${asFunctionBody(code)}\n})();`;
+  const body = `"use strict"; ${preludes} return (async () => {\n${code}\n})();`;
   return { body, functions };
 }
 
 /** An `Executor` for Cloudflare's code mode, on Node. It runs raw cells, and attests nothing. */
 export function createSealrunExecutor(options?: AdapterOptions): Executor & Closable {
-  const dialect = { furnish, carriesBytes: true, defaultLimits: { timeoutMs: 60_000 } };
-  const runner = createBodyRunner(dialect, options);
+  const runner = createBodyRunner({ furnish, carriesBytes: true, defaultLimits }, options);
   return {
     ...runner.closable,
     async execute(code, tools, { connectors = [] } = {}) {
       const providers = Array.isArray(tools) ? tools : [{ name: "codemode", fns: tools }];
       const { value, error, logs } = await runner.run({
         code,
-        prepare: () => prepare(code, providers, connectors),
+        async prepare(rewrite) {
+          const body =
+            code.length > SHORT_CODE ? await rewrite(AS_FUNCTION_BODY) : asFunctionBody(code);
+          return prepare(body, providers, connectors);
+        },
       });
       if (!error) return { result: value, logs };
       // Callers take an empty `error` for success.

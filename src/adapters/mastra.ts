@@ -3,9 +3,10 @@ import { type CodeModeTransport, sanitizeToolId } from "@mastra/core/tools";
 import { type AdapterOptions, type Closable, createBodyRunner } from "./body-runner.js";
 import type { NamedFunction } from "./body-runner.js";
 import type { Link } from "./in-cell.js";
-import { stripTypes } from "./strip-types.js";
 
 type Run = Parameters<CodeModeTransport["run"]>[0];
+
+const STRIP_TYPES = new URL("strip-thread.js", import.meta.url);
 
 function furnish(link: Link, names: string[]): void {
   link.captureConsole({}, (value) => (typeof value === "string" ? value : JSON.stringify(value)));
@@ -57,8 +58,8 @@ export function createSealrunTransport(options?: AdapterOptions): CodeModeTransp
       const { value, error, logs } = await runner.run({
         code: run.program,
         // Mastra passes TypeScript, though its types say otherwise.
-        prepare: async () => ({
-          body: `"use strict"; ${await stripTypes(run.program, run.timeout, run.abortSignal)}`,
+        prepare: async (rewrite) => ({
+          body: `"use strict"; ${await rewrite(STRIP_TYPES)}`,
           functions: externals(run),
         }),
         limits: { timeoutMs: run.timeout },

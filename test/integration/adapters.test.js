@@ -280,6 +280,14 @@ describe("Mastra's own contract", () => {
     assert.equal((await run("return 1", options)).error.name, "AbortError");
   });
 
+  it("takes a timeout that is too long for a timer", async () => {
+    await using patient = createSealrunTransport();
+    assert.equal(
+      valueOf(await FRAMEWORKS.mastra.run(patient, "return 1", { timeout: 2 ** 31 })),
+      1,
+    );
+  });
+
   it("names tools as its instructions do, and refuses a clash", async () => {
     const functions = { "get-user": async () => 1, "2fa": async () => 2 };
     const code = "return [await external_get_user({}), await external__2fa({})]";
@@ -327,6 +335,16 @@ describe("Cloudflare's own contract", () => {
       assert.deepEqual(await executor.execute(code, []), { result: 3, logs: [] }, code);
     }
     assert.deepEqual(await executor.execute("", []), { result: undefined, logs: [] });
+  });
+
+  it("parses long code without stalling the application", async () => {
+    await using hasty = createSealrunExecutor({ limits: { timeoutMs: 300 } });
+    const slow = Array.from({ length: 80_000 }, (_, index) => `let a${index};`).join("");
+    assert.match((await hasty.execute(slow, [])).error, /parsing the code took over 300 ms/);
+    assert.match((await hasty.execute("a;".repeat(2 ** 20), [])).error, /source limit/);
+    await using patient = createSealrunExecutor();
+    const long = `async () => "${"a".repeat(100_000)}".length`;
+    assert.equal((await patient.execute(long, [])).result, 100_000);
   });
 
   it("serves tools under the names that it declares to the model", async () => {
