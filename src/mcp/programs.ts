@@ -17,8 +17,17 @@ export interface Program {
 
 /** Throws if the reference is malformed, or the schema would not check what it seems to. */
 export function defineProgram(name: string, settings: ProgramSettings, reference: string): Program {
+  // The SDK keeps its tools in a plain object, and would fail at the client's first message.
+  if (name in Object.prototype) throw new Error("that name is reserved");
   // The SDK's own validator ignores a misspelt keyword, and so lets any input through.
-  const ajv = new Ajv2020({ strictSchema: true, strictTypes: false, strictTuples: false });
+  const ajv = new Ajv2020({
+    strictSchema: true,
+    strictTypes: false,
+    strictTuples: false,
+    ownProperties: true,
+  });
+  // It makes the verdict a promise, which the SDK takes for a yes.
+  ajv.removeKeyword("$async");
   addFormats(ajv);
   return {
     name,
@@ -28,7 +37,7 @@ export function defineProgram(name: string, settings: ProgramSettings, reference
   };
 }
 
-const BASE64_URL = /^data:([^;,]+)[^,]*;base64,([A-Za-z0-9+/]*={0,2})$/i;
+const BASE64_URL = /^data:([^;,]+)(?:;[^,]*)?;base64,([A-Za-z0-9+/]*={0,2})$/i;
 
 /** MCP carries media only as base64. Any other `data:` URL goes as text. */
 function toBlock(item: OutputItem): ContentBlock {

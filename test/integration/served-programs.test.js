@@ -10,6 +10,7 @@ import { sha256, useScratch } from "../support/scratch.js";
 const SOURCES = {
   greet: `text("hello " + load("input").name); text(await tools.shout("x"));`,
   media: `image("data:image/png;base64,AAAA"); image("data:image/svg+xml,<svg/>");`,
+  long: `image("data:" + "a".repeat(200_000) + ",x"); image("data:a/b;c=d;base64,AAAA");`,
   fail: `text("before"); throw new Error("secret");`,
   hang: `notify("waiting"); await new Promise(() => {});`,
   tampered: `text(1000);`,
@@ -127,6 +128,12 @@ describe("sealrun mcp", () => {
       ]);
     });
 
+    it("is not stalled by a long media type", async () => {
+      const { content } = await call("long", {}, { timeout: 10_000 });
+      assert.equal(content[0].type, "text");
+      assert.deepEqual(content[1], { type: "image", mimeType: "a/b", data: "AAAA" });
+    });
+
     it("reports progress, and cancels the cell with the call", async () => {
       const controller = new AbortController();
       const onprogress = ({ message }) => controller.abort(message);
@@ -149,6 +156,17 @@ describe("sealrun mcp", () => {
     }
   });
 
+  it("does not take an inherited property for an argument", async () => {
+    const schema = {
+      type: "object",
+      properties: { valueOf: { type: "string" } },
+      required: ["toString"],
+    };
+    await using client = await connect("--config", configure({ a: pinned("tampered", schema) }));
+    const fails = async (input) => (await client.callTool({ name: "a", arguments: input })).isError;
+    assert.deepEqual([await fails({ toString: "" }), await fails({ valueOf: "" })], [false, true]);
+  });
+
   it("serves the example configuration", async () => {
     fs.cpSync(join(CHECKOUT, "examples"), scratch.path("examples"), { recursive: true });
     const job = scratch.path("examples/jobs/invoice.mjs");
@@ -163,6 +181,12 @@ describe("sealrun mcp", () => {
   for (const [fault, programs, message] of [
     ["no program", () => ({}), /nothing to serve/],
     ["a bad name", () => ({ "a b": pinned("fail") }), /programs\.a b.*must be a letter/],
+    ["a name that every object has", () => ({ toString: pinned("fail") }), /name is reserved/],
+    [
+      "a schema that Ajv would check later",
+      () => ({ a: pinned("fail", { type: "object", $async: true }) }),
+      /unknown keyword: "\$async"/,
+    ],
     ["no reference", () => ({ a: { description: "" } }), /programs\.a\.reference" is missing/],
     [
       "a malformed reference",
