@@ -1,6 +1,6 @@
 // One MCP server, from its start to its end.
 import { setTimeout as sleep } from "node:timers/promises";
-import { Client, type Tool } from "@modelcontextprotocol/client";
+import { Client, SdkHttpError, type Tool } from "@modelcontextprotocol/client";
 import { messageOf, SealrunError } from "../contract/errors.js";
 import { VERSION } from "../generated/build.js";
 import type { ServerEntry } from "./config.js";
@@ -9,6 +9,7 @@ import { StdioTransport } from "./stdio-transport.js";
 
 const START_MS = 60_000;
 const MAX_TOOL_PAGES = 1000;
+const MAX_HTTP_ERROR_LENGTH = 500;
 const FAREWELL_MS = 1000;
 /** A call is bounded by its cell's limits. The SDK needs a number, and this is a timer's longest. */
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
@@ -97,6 +98,10 @@ export class Connection {
   }
 
   #explain(error: unknown): string {
+    // The SDK's message has no status, and a body that may be empty or a whole web page.
+    if (error instanceof SdkHttpError) {
+      return `HTTP ${error.status}: ${error.message.slice(0, MAX_HTTP_ERROR_LENGTH)}`;
+    }
     const ending = this.#transport instanceof StdioTransport ? this.#transport.ending : undefined;
     const cause = error instanceof Error && error.cause ? ` (${messageOf(error.cause)})` : "";
     return ending ?? messageOf(error) + cause;

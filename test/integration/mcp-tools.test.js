@@ -88,16 +88,19 @@ describe("MCP servers as tools", () => {
     });
   });
 
-  it("sends the configured headers", async () => {
+  it("sends the configured headers, and reports a refusal briefly with its status", async () => {
     let seen;
     await using server = createServer((request, response) => {
       seen = request.headers.authorization;
-      response.writeHead(403).end("not you");
+      response.writeHead(403).end("not you".padEnd(100_000, "!"));
     }).listen(0, "127.0.0.1");
     await once(server, "listening");
     const url = `http://127.0.0.1:${server.address().port}/`;
     const web = { url, headers: { Authorization: "Bearer x" } };
-    await assert.rejects(connectMcp({ mcpServers: { web } }), /"web" did not start.*not you/);
+    await assert.rejects(
+      connectMcp({ mcpServers: { web } }),
+      /"web" did not start: HTTP 403.*not you!{1,500}$/,
+    );
     assert.equal(seen, "Bearer x");
   });
 
