@@ -9,15 +9,26 @@ declare global {
     [key: string]: unknown;
   }
 
-  type McpContent =
+  type McpContent = {
+    annotations?: { audience?: ("user" | "assistant")[]; priority?: number; lastModified?: string };
+  } & (
     | { type: "text"; text: string }
     | { type: "image"; data: string; mimeType: string }
     | { type: "audio"; data: string; mimeType: string }
-    | { type: "resource_link"; uri: string; name: string; mimeType?: string }
+    | {
+        type: "resource_link";
+        uri: string;
+        name: string;
+        title?: string;
+        description?: string;
+        mimeType?: string;
+        size?: number;
+      }
     | {
         type: "resource";
         resource: { uri: string; mimeType?: string; text?: string; blob?: string };
-      };
+      }
+  );
 
   interface McpResult<Structured = unknown> {
     content: McpContent[];
@@ -54,8 +65,8 @@ declare global {
   /** `undefined` if nothing is stored under the key. */
   function load<Key extends string>(key: Key): SealrunStore[Key];
 
-  /** A pending timer does not keep the cell alive: await it. */
-  function setTimeout(callback: () => void, ms?: number): number;
+  /** A pending timer does not keep the cell alive: await it. The callback gets no argument. */
+  function setTimeout(callback: (nothing: void) => void, ms?: number): number;
   function clearTimeout(id: number | undefined): void;
   /** Hands the output so far to whoever is observing. The cell goes on. */
   function yield_control(): void;

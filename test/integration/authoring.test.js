@@ -33,6 +33,17 @@ describe("sealrun/cell", () => {
     assert.deepEqual([status, stdout], [0, ""]);
   });
 
+  it("takes the usual sleep, and the optional fields of MCP content", async () => {
+    const { status, stdout } = await check(`
+      await new Promise((resolve) => setTimeout(resolve, 1));
+      await new Promise<void>((resolve) => setTimeout(resolve, 1));
+      setTimeout(() => text(1));
+      declare const block: McpContent;
+      if (block.type === "image") image(block);
+      if (block.type === "resource_link") text([block.description, block.annotations?.priority]);`);
+    assert.deepEqual([status, stdout], [0, ""]);
+  });
+
   it("faults what a cell does not have", async () => {
     const { stdout } = await check(`
       declare global { interface SealrunStore { count: number } }
