@@ -3,7 +3,7 @@ import type { Duplex } from "node:stream";
 import { type WebSocket, WebSocketServer } from "ws";
 import { MAX_MESSAGE_BYTES, PREFIX_BYTES } from "../../protocol/framing.js";
 import { ProtocolError } from "../../protocol/json-text.js";
-import { batchWrites, pauseWhileBackedUp, whenDrained } from "../back-pressure.js";
+import { batchWrites, pauseWhileBackedUp, whenDrained } from "../../contract/back-pressure.js";
 import type { ListenerContext } from "../listener.js";
 import { FramedConnection } from "./connection.js";
 

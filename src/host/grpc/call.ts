@@ -5,7 +5,7 @@ import { type ErrorCode, SealrunError } from "../../contract/errors.js";
 import { FrameSplitter } from "../../contract/frames.js";
 import { startTimer } from "../../contract/timer.js";
 import { MAX_MESSAGE_BYTES } from "../../protocol/framing.js";
-import { whenDrained } from "../back-pressure.js";
+import { whenDrained } from "../../contract/back-pressure.js";
 
 export const Status = {
   ok: 0,

@@ -1,0 +1,47 @@
+import * as v from "valibot";
+import { messageOf } from "../contract/errors.js";
+import { describeIssue } from "../contract/schema.js";
+import { TargetError } from "../target/errors.js";
+
+export const Code = {
+  notFound: -32004,
+  refused: -32600,
+  unknownMethod: -32601,
+  invalidParams: -32602,
+  failed: -32603,
+} as const;
+
+export class RequestError extends Error {
+  readonly kind: keyof typeof Code;
+
+  constructor(kind: keyof typeof Code, message: string) {
+    super(message);
+    this.kind = kind;
+  }
+}
+
+export function toWireError(error: unknown): { code: number; message: string } {
+  const kind = error instanceof RequestError || error instanceof TargetError ? error.kind : "failed";
+  return { code: Code[kind], message: messageOf(error) };
+}
+
+export type Method = (params: unknown) => Promise<object> | object;
+
+/** A method that is given only parameters that fit its schema. Unknown ones are ignored. */
+export function method<Params>(
+  schema: v.GenericSchema<unknown, Params>,
+  handle: (params: Params) => Promise<object> | object,
+): Method {
+  return (params) => {
+    const parsed = v.safeParse(schema, params);
+    if (!parsed.success) throw new RequestError("invalidParams", describeIssue(parsed.issues));
+    return handle(parsed.output);
+  };
+}
+
+/** Node's decoder skips what it does not know, so the text is checked by encoding it again. */
+export function decodeBase64(text: string, kind: keyof typeof Code): Buffer {
+  const bytes = Buffer.from(text, "base64");
+  if (bytes.toString("base64") !== text) throw new RequestError(kind, "the data is not base64");
+  return bytes;
+}

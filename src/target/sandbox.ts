@@ -1,0 +1,79 @@
+// Enforces a policy with the target's bubblewrap.
+import { posix } from "node:path";
+import { isWithin } from "../contract/paths.js";
+import { shellQuote } from "../contract/shell.js";
+import { TargetError } from "./errors.js";
+import type { Facts } from "./facts.js";
+import { fail, printable, words } from "./script.js";
+import { noConnectFilter } from "./seccomp.js";
+
+/** Everything can be read. A deeper entry overrules one that contains it. */
+export interface Policy {
+  hasNetwork: boolean;
+  /** A read-only path cannot be made either, unless it `mayBeMissing`. */
+  entries: { path: string; isWritable: boolean; mayBeMissing?: boolean }[];
+}
+
+const ISOLATION = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"];
+
+/** A placeholder is known by its sticky bit. */
+const PLACEHOLDER_MODE = "1755";
+
+const isBeneathWritable = ({ entries }: Policy, path: string): boolean =>
+  entries.some((entry) => entry.isWritable && entry.path !== path && isWithin(entry.path, path));
+
+/** Only what exists can be mounted read-only, so a missing one gets an empty directory meanwhile. */
+export function protectedPaths(policy: Policy): string[] {
+  return policy.entries
+    .filter(({ isWritable, mayBeMissing }) => !isWritable && !mayBeMissing)
+    .filter(({ path }) => isBeneathWritable(policy, path))
+    .map(({ path }) => path);
+}
+
+export function removePlaceholders(paths: Iterable<string>): string {
+  return `for path in ${words([...paths])}; do [ -k "$path" ] && command -p rmdir -- "$path"; done 2>/dev/null; :`;
+}
+
+/** bubblewrap follows links, and an earlier command could have made one lead anywhere. */
+function refuseLinks(policy: Policy, path: string): string[] {
+  if (!isBeneathWritable(policy, path)) return [];
+  const complaint = fail(`the sandbox cannot be made, since ${path} is a symbolic link`);
+  return [`[ -L ${shellQuote(path)} ] && ${complaint}`, ...refuseLinks(policy, posix.dirname(path))];
+}
+
+function mountsOf({ entries }: Policy): string[] {
+  // Where two entries name one path, the read-only one is mounted last.
+  const ordered = entries.toSorted(
+    (a, b) => a.path.length - b.path.length || Number(b.isWritable) - Number(a.isWritable),
+  );
+  const mount = ({ path, isWritable }: Policy["entries"][number]) => [
+    isWritable ? "--bind-try" : "--ro-bind-try",
+    path,
+    path,
+  ];
+  return [
+    ...ordered.filter(({ path }) => path === "/").flatMap(mount),
+    ...["--dev", "/dev", "--proc", "/proc"],
+    ...ordered.filter(({ path }) => path !== "/").flatMap(mount),
+  ];
+}
+
+/** The script that runs `script` inside the sandbox. It uses descriptors 6 and 7. */
+export function confine(script: string, policy: Policy, { bwrap, machine }: Facts): string {
+  if (!bwrap) throw new TargetError("failed", "the target has no bubblewrap");
+  const filter = noConnectFilter(machine);
+  if (!filter) throw new TargetError("failed", `the sandbox does not know a ${machine} machine`);
+  const placeholders = protectedPaths(policy);
+  const network = policy.hasNetwork ? [] : ["--unshare-net", "--seccomp", "7"];
+  // In a variable, the script is in no process list. With a session of its own it would lose its
+  // terminal, and that terminal is no way out: nothing outside the sandbox reads it.
+  const command = [bwrap, ...ISOLATION, ...network, ...mountsOf(policy)];
+  return [
+    ...new Set(policy.entries.flatMap(({ path, mayBeMissing }) => (mayBeMissing ? [] : refuseLinks(policy, path)))),
+    placeholders.length > 0
+      ? `command -p mkdir -m ${PLACEHOLDER_MODE} -- ${words(placeholders)} 2>/dev/null`
+      : "",
+    `{ printf '${printable(filter)}' | sealrun_script=${shellQuote(script)} ${words(command)}` +
+      ` /bin/sh -c 'exec 7<&-; eval "$sealrun_script"' 7<&0 <&6 6<&-; } 6<&0`,
+  ].join("\n");
+}

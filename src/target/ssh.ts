@@ -1,0 +1,68 @@
+// The system's ssh as a carrier: one master connection, and a session on it for each command.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { messageOf, SealrunError } from "../contract/errors.js";
+import type { Carrier } from "./carrier.js";
+import { makeSocketDirectory } from "./socket-directory.js";
+import type { SshUrl } from "./ssh-url.js";
+
+const options = (...settings: string[]): string[] => settings.flatMap((each) => ["-o", each]);
+
+/** The command line wins over the operator's configuration, which decides all the rest. */
+const MASTER_OPTIONS = options(
+  "ControlMaster=yes",
+  // Its sessions end with this process, however that ends, and then it does too.
+  "ControlPersist=10",
+  "ForwardAgent=no",
+  "ForwardX11=no",
+  "GSSAPIDelegateCredentials=no",
+  "ClearAllForwardings=yes",
+  "Tunnel=no",
+  "PermitLocalCommand=no",
+  "RemoteCommand=none",
+  // Only the first SetEnv counts, and it cannot be empty.
+  "SetEnv=SEALRUN=1",
+  "ServerAliveInterval=10",
+  "ServerAliveCountMax=3",
+);
+
+/** No configuration, so no SendEnv. Without the proxy, a lost master would mean a new connection. */
+const SESSION_OPTIONS = ["-F", "/dev/null", "-e", "none", ...options("ProxyCommand=false", "LogLevel=ERROR")];
+
+/** ssh talks to the operator's terminal itself, for a passphrase or a new host key. */
+export async function connectSsh({ host, user, port }: SshUrl): Promise<Carrier> {
+  await using stack = new AsyncDisposableStack();
+  const socket = join(stack.use(makeSocketDirectory()).path, "ssh");
+  const control = ["-S", socket.replaceAll("%", "%%")];
+  const session = (flags: string[], ...command: string[]) =>
+    spawn("ssh", [...SESSION_OPTIONS, ...control, ...flags, "--", "target", ...command], {
+      env: { PATH: process.env.PATH, HOME: process.env.HOME, TERM: "dumb" },
+      // Ctrl-C goes to the terminal's whole group, and is the application's to handle.
+      detached: true,
+    });
+
+  const address = [...(user ? ["-l", user] : []), ...(port ? ["-p", port] : []), "--", host];
+  const master = spawn("ssh", ["-f", "-N", ...control, ...MASTER_OPTIONS, ...address], {
+    stdio: ["ignore", "ignore", "inherit"],
+  });
+  const [status]: unknown[] = await once(master, "exit").catch((error: unknown) => [messageOf(error)]);
+  if (status !== 0) {
+    throw new SealrunError("unavailable", `ssh could not connect to ${host} (${String(status)})`);
+  }
+  stack.defer(async () => void (await once(session(["-O", "exit"]), "close")));
+
+  // OpenSSH turns Nagle's algorithm off only if the first session has a terminal. With it on, a
+  // reply of two packets waits 40 ms for an acknowledgement.
+  const first = session(["-tt"], "true");
+  for (const output of [first.stdout, first.stderr]) output.resume();
+  first.stdin.end();
+  await once(first, "close");
+
+  const connection = stack.move();
+  return {
+    start: (commandLine, isTerminal) => session([isTerminal ? "-tt" : "-T"], commandLine),
+    isFull: (complaint) => complaint.includes("Session open refused by peer"),
+    [Symbol.asyncDispose]: () => connection.disposeAsync(),
+  };
+}
