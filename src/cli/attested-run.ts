@@ -19,7 +19,7 @@ type Runner = (
   options: RunOptions & { signal: AbortSignal },
   /** For the runner to add what it learns. */
   evidence: Partial<Evidence>,
-) => Promise<AttestedResult>;
+) => Promise<AttestedResult & { loss?: unknown }>;
 
 /** Returns the exit status. */
 export async function attestedRun(
@@ -44,14 +44,14 @@ export async function attestedRun(
 
   try {
     reference = await readReferenceText(referencePath);
-    const { output, attestation } = await run(
+    const { output, attestation, loss } = await run(
       reference,
       settings,
       consoleRunOptions(flags.json),
       evidence,
     );
     finish(output, attestation);
-    return statusOfCategory(attestation.category);
+    return loss ? reportError(loss) : statusOfCategory(attestation.category);
   } catch (error) {
     const code = error instanceof SealrunError ? error.code : undefined;
     const status = reportError(error);

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import type { TargetOptions } from "../codex/redirect.js";
 import type { SandboxMode } from "../codex/scripted-turn.js";
 import type { ToolchainOptions } from "../codex/toolchain.js";
 import { lazily } from "./action.js";
@@ -10,9 +11,10 @@ import {
   repeatable,
   type RunFlags,
   SOURCE_FILE,
+  TARGET,
 } from "./flags.js";
 
-export interface CodexRunFlags extends RunFlags, ToolchainOptions {
+export interface CodexRunFlags extends RunFlags, ToolchainOptions, TargetOptions {
   sandbox: SandboxMode;
   approvalPolicy?: string;
 }
@@ -30,9 +32,15 @@ export function defineCodex(codex: Command): void {
     codex
       .command(name)
       .option("--codex <path>", "npm's launcher or a native binary (default: codex on PATH)")
-      .option("--state-dir <dir>", "where sealrun keeps what the sandbox must not write");
+      .option("--state-dir <dir>", "where sealrun keeps what the sandbox must not write")
+      .option(...TARGET);
+  const withOwnSettings = (name: string) =>
+    command(name).option(
+      "--allow-local-programs",
+      "with --target, keep your stdio MCP servers, hooks and notify",
+    );
   const scripted = (name: string) =>
-    addRunFlags(command(name))
+    addRunFlags(withOwnSettings(name))
       .addOption(
         new Option("--sandbox <mode>", "Codex's sandbox")
           .choices(["read-only", "workspace-write", "danger-full-access"])
@@ -59,7 +67,7 @@ export function defineCodex(codex: Command): void {
     .argument(...SOURCE_FILE)
     .action(lazily(() => import("./commands/codex-exec.js")));
 
-  addCellFlags(command("launch"))
+  addCellFlags(withOwnSettings("launch"))
     .description("start Codex on sealrun's host")
     .argument("[codex-args...]", "Codex's own arguments, after --")
     .option(
@@ -72,6 +80,6 @@ export function defineCodex(codex: Command): void {
     .action(lazily(() => import("./commands/codex-launch.js")));
 
   command("verify")
-    .description("prove, by a real offline turn, that Codex uses sealrun's host")
+    .description("prove, by a real offline turn, that Codex uses sealrun's host, and any target")
     .action(lazily(() => import("./commands/codex-verify.js")));
 }

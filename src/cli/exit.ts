@@ -11,11 +11,15 @@ export function statusOfCategory(category: string): number {
   return isRefusal(category) ? Exit.refused : Exit.failed;
 }
 
+export function warn(message: string): void {
+  console.error(`sealrun: ${message}`);
+}
+
 /** Says what went wrong, with no stack, and returns the exit status. */
 export function reportError(error: unknown): number {
   const code = error instanceof SealrunError ? error.code : undefined;
   const isUsage = error instanceof UsageError || code === "invalid_settings";
-  console.error(`sealrun: ${code && !isUsage ? `${code}: ` : ""}${messageOf(error)}`);
+  warn(`${code && !isUsage ? `${code}: ` : ""}${messageOf(error)}`);
   if (isUsage) return Exit.usage;
   return code === "outcome_unknown" ? Exit.unknown : statusOfCategory(code ?? "host_failure");
 }

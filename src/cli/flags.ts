@@ -116,3 +116,8 @@ export function addRunFlags(command: Command): Command {
     .option("--store <key=json>", "a value for load(key); repeatable", repeatable(storeEntry));
   return addCellFlags(command);
 }
+
+export const TARGET = [
+  "--target <url>",
+  "ssh://[user@]host[:port]/dir, where commands and file operations happen",
+] as const;

@@ -14,6 +14,7 @@ import {
   MCP,
   REFERENCE,
   SOURCE_FILE,
+  TARGET,
 } from "./flags.js";
 import { defineHost } from "./host-command.js";
 
@@ -61,6 +62,12 @@ addToolFlags(addCellFlags(program.command("mcp")))
 addAllowToolFlag(program.command("types").requiredOption(...MCP))
   .description("print TypeScript declarations for the tools of MCP servers")
   .action(lazily(() => import("./commands/types.js")));
+
+program
+  .command("exec-server")
+  .description("be Codex's exec-server on stdio, with the work done on another machine")
+  .requiredOption(...TARGET)
+  .action(lazily(() => import("./commands/exec-server.js")));
 
 defineHost(program.command("host"));
 defineCodex(program.command("codex"));

@@ -1,6 +1,7 @@
-// Reads just enough of Codex's command line to keep it on our host.
+// Reads just enough of Codex's command line to keep it on our host, and on a target.
 import { parseArgs } from "node:util";
 import { SealrunError } from "../contract/errors.js";
+import { removeLocalPrograms } from "./local-programs.js";
 import { isTable, parseOverride } from "./toml.js";
 
 const VALUE = { type: "string" } as const;
@@ -25,6 +26,9 @@ const OTHER_HOST_FLAGS = ["code-mode-host", "remote", "cloud"];
 /** These reach Codex through a daemon or a cloud, or would replace the copy that was verified. */
 const OTHER_HOST_COMMANDS = ["agents", "queue", "cloud", "remote-control", "update"];
 const OTHER_HOST_SERVERS = ["daemon", "proxy"];
+/** These skip the file that names the target, or act on this machine whatever it says. */
+const LOCAL_FLAGS = ["ignore-user-config", "worktree"];
+const LOCAL_COMMANDS = ["sandbox", "apply", "a", "exec-server"];
 const HOST_FEATURE =
   /^features\.code_mode(_host|_only)?(\.enabled|\.disable_in_process_fallback)?$/;
 
@@ -32,6 +36,7 @@ export interface CodexArguments {
   /** Every `-c`, and `--enable` and `--disable` in that form, to be given together. */
   overrides: string[];
   rest: string[];
+  command: string;
   /** The values of each flag, by its long name. */
   flags: Map<string, string[]>;
 }
@@ -79,5 +84,20 @@ export function readCodexArguments(args: string[]): CodexArguments {
     if (switchesHostOff(key, value))
       refuseArgument(`setting ${key}`, "it would switch the host off");
   }
-  return { overrides, flags, rest: args.filter((_arg, index) => !taken.has(index)) };
+  return { overrides, flags, command, rest: args.filter((_arg, index) => !taken.has(index)) };
+}
+
+export function refuseLocalWork(
+  { flags, command, overrides }: CodexArguments,
+  allowsPrograms = false,
+): void {
+  const reason = "it would work on this machine, not on the target";
+  for (const flag of LOCAL_FLAGS) if (flags.has(flag)) refuseArgument(`--${flag}`, reason);
+  if (LOCAL_COMMANDS.includes(command)) refuseArgument(command, reason);
+  const [setting] = overrides.flatMap((each) => removeLocalPrograms(parseOverride(each).layer));
+  if (setting === undefined || allowsPrograms) return;
+  refuseArgument(
+    `setting ${setting}`,
+    "it runs programs on this machine, which needs --allow-local-programs",
+  );
 }

@@ -1,35 +1,39 @@
 // Ordinary Codex, on our host.
-import { spawn } from "node:child_process";
 import { hash } from "node:crypto";
 import { appendFileSync } from "node:fs";
-import { constants } from "node:os";
 import { join, resolve } from "node:path";
 import type { Settings } from "../config/settings.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
 import { evidenceLine } from "../contract/evidence.js";
 import { requestedSha256 } from "../contract/reference.js";
-import { readCodexArguments } from "./arguments.js";
+import { PathMap } from "../exec-server/paths.js";
+import { readCodexArguments, refuseLocalWork } from "./arguments.js";
 import { hostOverrides, settingsFor, toFlags } from "./forced-settings.js";
+import { runInForeground } from "./foreground.js";
 import { JournalReader } from "./host/journal.js";
 import type { Plan, PlannedProgram } from "./host/plan.js";
+import { instructionsOverride } from "./instructions.js";
+import { fillHome, type HomeOptions } from "./managed-home.js";
 import { OperatorHome } from "./operator-home.js";
 import { requireOurHost } from "./probe.js";
+import { connectTarget, redirect, requireSandbox } from "./redirect.js";
 import { withCheckedRoot } from "./run.js";
-import { override, parseOverride, type Table } from "./toml.js";
+import { parseOverride, type Table } from "./toml.js";
 import { codexEnvironment, Toolchain, type ToolchainOptions } from "./toolchain.js";
 import { workspaceWriteRoots } from "./writable-roots.js";
 
-export interface LaunchOptions extends ToolchainOptions {
+export interface LaunchOptions extends ToolchainOptions, HomeOptions {
   settings: Settings;
   pins: PlannedProgram[];
   evidence?: string | undefined;
-  warn(message: string): void;
 }
 
 /** Resolves to Codex's exit status. */
 export async function launch(args: string[], options: LaunchOptions): Promise<number> {
   const { pins } = options;
-  const { overrides, flags, rest } = readCodexArguments(args);
+  const given = readCodexArguments(args);
+  if (options.target !== undefined) refuseLocalWork(given, options.allowLocalPrograms);
+  const { overrides, flags, rest } = given;
   const settings = withCheckedRoot(options.settings);
   const workspace = resolve(flags.get("cd")?.at(-1) ?? ".");
   const operator = new OperatorHome();
@@ -45,23 +49,36 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
   const chosenEvidence =
     options.evidence && writable.requireOutside(options.evidence, "the --evidence file");
   const toolchain = new Toolchain(options, writable);
-  const { codexVersion, hasDaemon } = await requireOurHost({ toolchain, operator, overrides });
+  const ownLayers = [operator.config, ...givenLayers];
+  await using target = await connectTarget(options);
+  if (target) requireSandbox(target, sandboxModeOf(flags, ownLayers));
+  const paths = target && new PathMap(workspace, target.facts.directory);
+  const { codexVersion, hasDaemon } = await requireOurHost({
+    toolchain,
+    operator,
+    target,
+    overrides,
+  });
 
   const evidence = {
     path: chosenEvidence ?? join(toolchain.stateDir, "evidence.jsonl"),
     codexVersion,
   };
   const plan: Plan = { settings: settingsFor(codexVersion, settings) };
-  const forced = hostOverrides(pins.length > 0);
   if (pins.length > 0) {
     requireAppendable(evidence.path);
     plan.pinned = { mode: "reference", programs: pins, divertsOutput: false, evidence };
-    forced.push(instructionsFor(pins, [operator.config, ...givenLayers]));
   }
   using stage = toolchain.stage(plan);
-  // It outlasts the launch, so that sessions can be resumed.
-  const home = join(toolchain.stateDir, "homes", hash("sha256", operator.path).slice(0, 16));
-  operator.carryTo(home);
+  // It outlasts the launch, so that sessions can be resumed, each on the machine that it knows.
+  const homeKey = JSON.stringify([operator.path, options.target, options.allowLocalPrograms]);
+  const home = join(toolchain.stateDir, "homes", hash("sha256", homeKey).slice(0, 16));
+  const forced = [
+    ...fillHome(home, operator, workspace, options),
+    ...hostOverrides(pins.length > 0),
+    ...instructionsOverride(ownLayers, pins, paths),
+  ];
+  await using redirection = target && paths && (await redirect(target, paths, stage, home));
   const warning = operator.carryLoginTo(home);
   if (warning) options.warn(warning);
 
@@ -70,7 +87,8 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
   const status = await runInForeground(
     stage.codex,
     [...noDaemon, ...toFlags([...overrides, ...forced]), ...rest],
-    home,
+    { ...codexEnvironment(home), ...redirection?.variables },
+    target?.loss,
   );
   for (const { name, text } of unfinishedRuns(stage.plan.journal, pins)) {
     const line = evidenceLine({
@@ -81,7 +99,16 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
     });
     appendFileSync(evidence.path, line);
   }
+  target?.loss.throwIfAborted();
   return status;
+}
+
+function sandboxModeOf(flags: Map<string, string[]>, layers: Table[]): unknown {
+  if (flags.has("dangerously-bypass-approvals-and-sandbox") || flags.has("yolo"))
+    return "danger-full-access";
+  return (
+    flags.get("sandbox")?.at(-1) ?? layers.findLast((layer) => layer.sandbox_mode)?.sandbox_mode
+  );
 }
 
 function requireAppendable(path: string): void {
@@ -94,31 +121,6 @@ function requireAppendable(path: string): void {
       { cause },
     );
   }
-}
-
-function instructionsFor(pins: PlannedProgram[], layers: Table[]): string {
-  const own = layers
-    .map((layer) => layer.developer_instructions)
-    .findLast((text) => typeof text === "string");
-  const names = pins.map(
-    ({ name, isRepeatable }) => `- ${name}${isRepeatable ? "" : " (only once)"}`,
-  );
-  const rule =
-    "In this session the exec tool does not run JavaScript that you write. It runs reviewed programs " +
-    "by name. Its input must be exactly one of these names, with no other character or newline:";
-  return override("developer_instructions", [...(own ? [own, ""] : []), rule, ...names].join("\n"));
-}
-
-function runInForeground(codex: string, args: string[], home: string): Promise<number> {
-  const child = spawn(codex, args, { stdio: "inherit", env: codexEnvironment(home) });
-  // The launcher has to outlive Codex. A terminal sends Ctrl-C to both by itself.
-  process.on("SIGINT", () => process.stdin.isTTY || child.kill("SIGINT"));
-  for (const signal of ["SIGTERM", "SIGHUP"] as const) process.on(signal, () => child.kill(signal));
-  return new Promise((done, fail) => {
-    child
-      .on("error", fail)
-      .on("exit", (code, signal) => done(signal ? 128 + constants.signals[signal] : (code ?? 1)));
-  });
 }
 
 function unfinishedRuns(journalPath: string, pins: PlannedProgram[]): PlannedProgram[] {

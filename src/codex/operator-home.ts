@@ -1,7 +1,7 @@
 // The operator's own CODEX_HOME, which is only ever read, and the managed homes made from it.
 import * as fs from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join, relative, resolve } from "node:path";
 import * as v from "valibot";
 import { SealrunError } from "../contract/errors.js";
 import { copyFile, filesUnder, type FileSet, placeFiles, replaceFile } from "./copies.js";
@@ -12,6 +12,7 @@ const CARRIED_DIRECTORIES = ["rules", "skills", "prompts", "agents", "hooks", "p
 /** These would send Codex's writes back to the operator's directories. */
 const DROPPED_SETTINGS = ["sqlite_home", "log_dir"];
 const PATH_SETTING = /^(path|config_file|model_catalog_json|\w*(instructions|prompt)_file)$/;
+const IS_CONFIGURATION = /^([^/]*config|agents\/.*)\.toml$/s;
 const MANIFEST = ".sealrun-carried";
 
 const Login = v.looseObject({ tokens: v.nullish(v.looseObject({ access_token: v.string() })) });
@@ -29,30 +30,38 @@ export class OperatorHome {
   layers(workspace: string): Table[] {
     const profiles = fs
       .globSync("*.config.toml", { cwd: this.path })
-      .map((name) => join(this.path, name));
+      .map((name) => readToml(join(this.path, name)));
+    return [this.config, ...profiles, ...this.foreignLayers(workspace)];
+  }
+
+  /** Those that Codex reads where they are: a project's, and the machine's. */
+  foreignLayers(workspace: string): Table[] {
     const projects = [];
     for (let directory = resolve(workspace); directory !== "/"; directory = dirname(directory)) {
       projects.push(join(directory, ".codex/config.toml"));
     }
-    return [this.config, ...[...profiles, ...projects].map(readToml), ...this.systemLayers()];
+    return [...projects.map(readToml), ...this.systemLayers()];
   }
 
   /** Copies, not links, since Codex writes to some of these. `edit` is given each configuration. */
-  carryTo(home: string, edit: (config: Table) => void = () => {}): void {
+  carryTo(
+    home: string,
+    { omitted, edit }: { omitted: string[]; edit: (config: Table) => void },
+  ): void {
     const files: FileSet = [
       ...fs
-        .globSync(CARRIED_FILES, { cwd: this.path, exclude: ["auth.json"] })
+        .globSync(CARRIED_FILES, { cwd: this.path, exclude: ["auth.json", ...omitted] })
         .map((name): FileSet[number] => [name, join(this.path, name)])
         .filter(([, source]) => fs.statSync(source, { throwIfNoEntry: false })?.isFile()),
       ...CARRIED_DIRECTORIES.flatMap((name) => filesUnder(join(this.path, name), name)),
     ];
     removeCarried(home, files);
     placeFiles(files, home, (from, to) => {
-      if (dirname(to) !== home || !to.endsWith("config.toml"))
+      if (!IS_CONFIGURATION.test(relative(home, to)))
         return replaceFile(to, (draft) => copyFile(from, draft));
       const config = readToml(from);
       for (const name of DROPPED_SETTINGS) delete config[name];
-      anchorPaths(config, this.path);
+      anchorPaths(config, dirname(from));
       edit(config);
       replaceFile(to, (draft) => fs.writeFileSync(draft, toToml(config), { mode: 0o600 }));
     });

@@ -1,15 +1,20 @@
-// The experiment behind every launch: which host answers when this Codex calls `exec`?
+// The experiment behind every launch: which host answers when this Codex calls `exec`, and which
+// machine when it runs a command?
 import { hash } from "node:crypto";
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as v from "valibot";
 import { resolveSettings } from "../config/settings.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
+import { PathMap } from "../exec-server/paths.js";
+import type { Target } from "../target/target.js";
 import { replaceFile } from "./copies.js";
 import { settingsFor } from "./forced-settings.js";
 import type { OperatorHome } from "./operator-home.js";
 import { TRIGGER } from "./provider.js";
+import { redirect } from "./redirect.js";
 import { runScriptedTurn } from "./scripted-turn.js";
+import { MARKER_PROGRAM, plantMarker } from "./target-probe.js";
 import { toToml } from "./toml.js";
 import type { Toolchain } from "./toolchain.js";
 
@@ -22,7 +27,7 @@ const Verdict = v.object({
   schema: v.literal(SCHEMA),
   codexVersion: v.string(),
   hasDaemon: v.boolean(),
-  /** Null if our host answered. */
+  /** Null if our host answered, and the target if there is one. */
   fault: v.nullable(v.string()),
 });
 export type Verdict = v.InferOutput<typeof Verdict>;
@@ -32,15 +37,22 @@ export interface ProbeOptions {
   operator: OperatorHome;
   /** The operator's own. Only those of features can bear on the host. */
   overrides: string[];
+  target: Target | undefined;
   ignoresCache?: boolean;
 }
 
 /** Rejects as `unavailable` unless our host is known to answer. */
 export async function requireOurHost(options: ProbeOptions): Promise<Verdict> {
-  const { toolchain, operator } = options;
+  const { toolchain, operator, target } = options;
   const overrides = options.overrides.filter((each) => /^\s*features\b/.test(each));
   const config = toToml({ features: operator.config.features });
-  const bearing = [toolchain.identity, config, overrides, operator.systemLayers().map(toToml)];
+  const bearing = [
+    toolchain.identity,
+    config,
+    overrides,
+    operator.systemLayers().map(toToml),
+    target?.url,
+  ];
   const path = join(
     toolchain.stateDir,
     "verdicts",
@@ -48,9 +60,12 @@ export async function requireOurHost(options: ProbeOptions): Promise<Verdict> {
   );
 
   if (options.ignoresCache) rmSync(path, { force: true });
-  const verdict = readVerdict(path) ?? (await probe(toolchain, config, overrides));
-  mkdirSync(dirname(path), { recursive: true });
-  replaceFile(path, (draft) => writeFileSync(draft, JSON.stringify(verdict)));
+  const verdict = readVerdict(path) ?? (await probe(options, config, overrides));
+  // A target can be mended with no change that the key would show.
+  if (verdict.fault === null || !target) {
+    mkdirSync(dirname(path), { recursive: true });
+    replaceFile(path, (draft) => writeFileSync(draft, JSON.stringify(verdict)));
+  }
   if (verdict.fault === null) return verdict;
   const message = `Codex ${verdict.codexVersion} failed the probe: ${verdict.fault}\n${ADVICE}`;
   throw new SealrunError("unavailable", message);
@@ -65,24 +80,31 @@ function readVerdict(path: string): Verdict | undefined {
 }
 
 /** A probe that cannot be made throws, and leaves no verdict. */
-async function probe(toolchain: Toolchain, config: string, overrides: string[]): Promise<Verdict> {
+async function probe(
+  { toolchain, target }: ProbeOptions,
+  config: string,
+  overrides: string[],
+): Promise<Verdict> {
   const { version: codexVersion, hasDaemon } = await toolchain.describeCodex();
   // Only the plan holds the secret. It is in nothing that Codex is given.
   const secret = crypto.randomUUID();
-  const programs = [
-    { name: TRIGGER, text: `text(${JSON.stringify(secret)})`, isRepeatable: false },
-  ];
+  const text = `text("${secret}"); ${target ? MARKER_PROGRAM : ""}`;
+  const programs = [{ name: TRIGGER, text, isRepeatable: false }];
   const settings = settingsFor(codexVersion, resolveSettings({}));
   using stage = toolchain.stage({
     settings,
     pinned: { mode: "raw", programs, divertsOutput: false },
   });
   writeFileSync(join(stage.home, "config.toml"), config);
+  await using marker = target && (await plantMarker(target));
+  await using redirection =
+    target && marker && (await redirect(target, new PathMap(stage.home, marker.directory), stage));
   const answer = await runScriptedTurn({
     stage,
     overrides,
+    variables: redirection?.variables,
     workspace: stage.home,
-    sandbox: "read-only",
+    sandbox: target?.sandboxFault ? "danger-full-access" : "read-only",
     approve: () => Promise.resolve(false),
     signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
   }).catch((cause: unknown) => {
@@ -90,8 +112,11 @@ async function probe(toolchain: Toolchain, config: string, overrides: string[]):
       cause,
     });
   });
-  const fault = answer.includes(secret)
-    ? null
-    : `sealrun's host did not answer; the model was told ${JSON.stringify(answer)}`;
+  const silent = !answer.includes(secret)
+    ? "sealrun's host"
+    : marker && !answer.includes(marker.secret) && "the target";
+  const fault = silent
+    ? `${silent} did not answer; the model was told ${JSON.stringify(answer)}`
+    : null;
   return { schema: SCHEMA, codexVersion, hasDaemon, fault };
 }

@@ -5,13 +5,16 @@ import { attest } from "../contract/attestation.js";
 import type { Ending, Mode, OutputItem } from "../contract/cell.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
 import type { RunOptions, RunResult } from "../contract/session.js";
+import { PathMap } from "../exec-server/paths.js";
 import { Root } from "../source/root.js";
 import type { Approve } from "./approvals.js";
 import { settingsFor } from "./forced-settings.js";
 import { JournalReader } from "./host/journal.js";
+import { fillHome, type HomeOptions } from "./managed-home.js";
 import { OperatorHome } from "./operator-home.js";
 import { requireOurHost } from "./probe.js";
 import { TRIGGER } from "./provider.js";
+import { connectTarget, redirect, requireSandbox } from "./redirect.js";
 import { runScriptedTurn, type SandboxMode } from "./scripted-turn.js";
 import { Toolchain, type ToolchainOptions } from "./toolchain.js";
 import { realPath, workspaceWriteRoots, WritableRoots } from "./writable-roots.js";
@@ -20,13 +23,18 @@ const JOURNAL_POLL_MS = 20;
 /** How long Codex has to finish its turn once the program has ended, or was told to. */
 const WIND_DOWN_MS = 3000;
 
-export interface CodexRunOptions extends ToolchainOptions, Omit<RunOptions, "tools"> {
+export interface CodexRunOptions extends ToolchainOptions, HomeOptions, Omit<RunOptions, "tools"> {
   settings: Settings;
   store: Record<string, unknown>;
   sandbox: SandboxMode;
   approvalPolicy?: string | undefined;
   approve: Approve;
   onVerified?: (codexVersion: string) => void;
+}
+
+export interface CodexRunResult extends RunResult {
+  /** Set if the connection to the target broke, so that what the program did there is unknown. */
+  loss?: unknown;
 }
 
 /** The host has another working directory, and no way to report a bad root. */
@@ -45,20 +53,33 @@ export async function runUnderCodex(
   mode: Mode,
   text: string,
   options: CodexRunOptions,
-): Promise<RunResult> {
+): Promise<CodexRunResult> {
   const workspace = process.cwd();
   const settings = withCheckedRoot(options.settings);
   const operator = new OperatorHome();
   const writable = writableUnder(options.sandbox, operator);
   const toolchain = new Toolchain(options, writable);
-  const { codexVersion } = await requireOurHost({ toolchain, operator, overrides: [] });
+  await using target = await connectTarget(options);
+  if (target) requireSandbox(target, options.sandbox);
+  const paths = target && new PathMap(workspace, target.facts.directory);
+  const { codexVersion } = await requireOurHost({ toolchain, operator, target, overrides: [] });
   options.onVerified?.(codexVersion);
 
   const programs = [{ name: TRIGGER, text, isRepeatable: false }];
   const pinned = { mode, programs, store: options.store, divertsOutput: true };
   using stage = toolchain.stage({ settings: settingsFor(codexVersion, settings), pinned });
   // The script needs a model that Codex itself knows.
-  operator.carryTo(stage.home, (config) => delete config.model_catalog_json);
+  const overrides = fillHome(
+    stage.home,
+    operator,
+    workspace,
+    options,
+    (config) => delete config.model_catalog_json,
+  );
+  await using redirection = target && paths && (await redirect(target, paths, stage));
+  const cancellation = AbortSignal.any(
+    [options.signal, target?.loss].filter((each) => each !== undefined),
+  );
 
   using journal = new JournalReader(stage.plan.journal);
   const output: OutputItem[] = [];
@@ -66,7 +87,7 @@ export async function runUnderCodex(
   let ending: Ending | undefined;
   let windDown: NodeJS.Timeout | undefined;
   const follow = (): void => {
-    if (options.signal?.aborted && !windDown) {
+    if (cancellation.aborted && !windDown) {
       // Taking the run's one claim means that it has not started, and never will.
       if (stage.plan.claimRun(0)) ending = cancelledBeforeStart(mode);
       stage.plan.cancel();
@@ -78,8 +99,7 @@ export async function runUnderCodex(
       output.push(entry.item);
       options.onOutput?.(entry.item);
     }
-    if (ending || options.signal?.aborted)
-      windDown ??= setTimeout(() => stop.abort(), WIND_DOWN_MS);
+    if (ending || cancellation.aborted) windDown ??= setTimeout(() => stop.abort(), WIND_DOWN_MS);
   };
 
   const polling = setInterval(follow, JOURNAL_POLL_MS);
@@ -90,14 +110,16 @@ export async function runUnderCodex(
     sandbox,
     approvalPolicy,
     approve,
-    overrides: [],
+    overrides,
+    variables: redirection?.variables,
     signal: stop.signal,
   };
   const lastWord = await runScriptedTurn(turn).catch((error: unknown) => error);
   clearInterval(polling);
   follow();
   clearTimeout(windDown);
-  if (ending) return { ...ending, output };
+  if (ending) return { ...ending, output, loss: target?.loss.reason };
+  target?.loss.throwIfAborted();
   if (lastWord instanceof SealrunError) throw lastWord;
   const said = `(Codex: ${messageOf(lastWord).trim()})`;
   if (stage.plan.claimRun(0))

@@ -37,6 +37,8 @@ const TurnEnd = v.object({
 export interface Turn {
   stage: Stage;
   overrides: string[];
+  /** To add to Codex's environment. */
+  variables: NodeJS.ProcessEnv | undefined;
   workspace: string;
   sandbox: SandboxMode;
   approvalPolicy?: string | undefined;
@@ -54,6 +56,7 @@ export async function runScriptedTurn(turn: Turn): Promise<string> {
   const overrides = [...turn.overrides, ...OFFLINE, ...provider.overrides, ...hostOverrides(true)];
   const env = {
     ...codexEnvironment(stage.home),
+    ...turn.variables,
     ...bypassProxy("NO_PROXY"),
     ...bypassProxy("no_proxy"),
   };

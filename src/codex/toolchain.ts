@@ -23,6 +23,8 @@ export interface ToolchainOptions {
 /** A package tree of Codex's with our host in it, for one launch. */
 export interface Stage extends Disposable {
   codex: string;
+  /** A program that joins its stdio to the Unix socket that it is given. */
+  relay: string;
   plan: PlanDirectory;
   /** An empty directory. */
   home: string;
@@ -82,24 +84,27 @@ export class Toolchain {
     directory.write(plan);
     // Hard links, since Codex looks for its host beside its own real path.
     placeFiles(filesUnder(this.#codex, ""), join(path, "tree"), fs.linkSync);
-    fs.writeFileSync(join(path, "tree/bin", HOST_NAME), this.#hostScript(path), { mode: 0o700 });
+    this.#writeScript(join(path, "tree/bin", HOST_NAME), "main.js", path);
+    this.#writeScript(join(path, "relay"), "relay.js");
     fs.mkdirSync(join(path, "home"));
     return {
       codex: join(path, "tree/bin/codex"),
+      relay: join(path, "relay"),
       plan: directory,
       home: join(path, "home"),
       [Symbol.dispose]: () => fs.rmSync(path, { recursive: true, force: true, maxRetries: 5 }),
     };
   }
 
-  /** Codex hands its host all of its environment, where NODE_OPTIONS could name code to load. */
-  #hostScript(planPath: string): string {
+  /** Codex hands its children all of its environment, where NODE_OPTIONS could name code to load. */
+  #writeScript(path: string, module: string, ...args: string[]): void {
     const variables = Object.entries(workerEnvironment()).map(
       ([name, value]) => `${name}=${value}`,
     );
-    const main = join(this.#sealrun, "dist/codex/host/main.js");
-    const command = ["/usr/bin/env", "-i", ...variables, this.#node];
-    return `#!/bin/sh\ncd /\nexec ${[...command, "--openssl-config=/dev/null", main, planPath].map(shellQuote).join(" ")} "$@"\n`;
+    const node = ["/usr/bin/env", "-i", ...variables, this.#node, "--openssl-config=/dev/null"];
+    const command = [...node, join(this.#sealrun, "dist/codex/host", module), ...args];
+    const script = `#!/bin/sh\ncd /\nexec ${command.map(shellQuote).join(" ")} "$@"\n`;
+    fs.writeFileSync(path, script, { mode: 0o700 });
   }
 }
 

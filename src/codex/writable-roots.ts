@@ -3,11 +3,8 @@ import { existsSync, lstatSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { SealrunError } from "../contract/errors.js";
+import { isWithin } from "../contract/paths.js";
 import { isTable, type Table } from "./toml.js";
-
-export function isWithin(directory: string, path: string): boolean {
-  return join(path, "/").startsWith(join(directory, "/"));
-}
 
 /** The real path, as far as it exists. */
 export function realPath(path: string): string {

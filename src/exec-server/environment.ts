@@ -2,7 +2,19 @@
 import * as v from "valibot";
 import { Text } from "./paths.js";
 
-const CORE = ["PATH", "SHELL", "TMPDIR", "TEMP", "TMP", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "USER"];
+const CORE = [
+  "PATH",
+  "SHELL",
+  "TMPDIR",
+  "TEMP",
+  "TMP",
+  "HOME",
+  "LANG",
+  "LC_ALL",
+  "LC_CTYPE",
+  "LOGNAME",
+  "USER",
+];
 const DEFAULT_EXCLUDES = ["*KEY*", "*SECRET*", "*TOKEN*"];
 
 export const Variables = v.record(v.pipe(Text, v.regex(/^[^=]+$/, "is no variable's name")), Text);
@@ -16,8 +28,11 @@ export const EnvironmentPolicy = v.object({
 });
 
 function matcher(patterns: string[]): (name: string) => boolean {
-  const translate = (part: string) => (part === "?" ? "." : part[0] === "*" ? ".*" : RegExp.escape(part));
-  const expressions = patterns.map((each) => new RegExp(`^${each.replace(/\*+|./gsu, translate)}$`, "isu"));
+  const translate = (part: string) =>
+    part === "?" ? "." : part[0] === "*" ? ".*" : RegExp.escape(part);
+  const expressions = patterns.map(
+    (each) => new RegExp(`^${each.replace(/\*+|./gsu, translate)}$`, "isu"),
+  );
   return (name) => expressions.some((expression) => expression.test(name));
 }
 
@@ -33,7 +48,9 @@ export function applyPolicy(
   const isIncluded = matcher(includeOnly.length > 0 ? includeOnly : ["*"]);
   const kept = Object.entries(set).filter(([name]) => isIncluded(name));
   return {
-    inherited: loginNames.filter((name) => isOffered(name) && !isExcluded(name) && isIncluded(name)),
+    inherited: loginNames.filter(
+      (name) => isOffered(name) && !isExcluded(name) && isIncluded(name),
+    ),
     variables: { ...Object.fromEntries(kept), ...added },
   };
 }

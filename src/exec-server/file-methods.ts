@@ -36,7 +36,10 @@ export function fileMethods(target: Target, paths: PathMap, readPolicy: PolicyRe
   /** A method on one path. One with nothing to say answers with an empty object. */
   function onPath<Entries extends v.ObjectEntries>(
     entries: Entries,
-    act: (access: Access, params: v.InferOutput<v.ObjectSchema<Entries, undefined>>) => Promise<object | void>,
+    act: (
+      access: Access,
+      params: v.InferOutput<v.ObjectSchema<Entries, undefined>>,
+    ) => Promise<object | void>,
   ): Method {
     return (params) =>
       method(Place, ({ path, sandbox: described, followSymlinks }) => {
@@ -52,7 +55,10 @@ export function fileMethods(target: Target, paths: PathMap, readPolicy: PolicyRe
     })),
     "fs/writeFile": onPath({ dataBase64: v.string() }, (access, { dataBase64 }) => {
       const bytes = decodeBase64(dataBase64, "refused");
-      requireThat(bytes.length <= MAX_FILE_BYTES, `the file is larger than ${MAX_FILE_BYTES} bytes`);
+      requireThat(
+        bytes.length <= MAX_FILE_BYTES,
+        `the file is larger than ${MAX_FILE_BYTES} bytes`,
+      );
       return files.write(access, bytes);
     }),
     "fs/createDirectory": onPath({ recursive: flag(true) }, (access, { recursive }) =>
@@ -75,7 +81,9 @@ export function fileMethods(target: Target, paths: PathMap, readPolicy: PolicyRe
       const { maxDepth, maxDirectories, maxEntries } = options;
       requireThat(maxDirectories > 0 && maxEntries > 0, "a walk's limits must be above zero");
       requireThat(
-        maxDepth <= MAX_WALK.maxDepth && maxDirectories <= MAX_WALK.maxDirectories && maxEntries <= MAX_WALK.maxEntries,
+        maxDepth <= MAX_WALK.maxDepth &&
+          maxDirectories <= MAX_WALK.maxDirectories &&
+          maxEntries <= MAX_WALK.maxEntries,
         `a walk's limits can be at most ${JSON.stringify(MAX_WALK)}`,
       );
       const { entries, errors, truncated } = await walk(target, files, path, options);
@@ -83,24 +91,32 @@ export function fileMethods(target: Target, paths: PathMap, readPolicy: PolicyRe
       return { entries: entries.map(withUri), errors: errors.map(withUri), truncated };
     }),
     "fs/copy": method(
-      v.object({ sourcePath: paths.Path, destinationPath: paths.Path, recursive: v.boolean(), sandbox }),
+      v.object({
+        sourcePath: paths.Path,
+        destinationPath: paths.Path,
+        recursive: v.boolean(),
+        sandbox,
+      }),
       async (params) => {
         const source = { path: params.sourcePath, policy: readPolicy(params.sandbox) };
         await files.copy(source, params.destinationPath, params.recursive);
         return {};
       },
     ),
-    "fs/open": onPath({ ...Handle, mode: v.nullish(v.literal("read")) }, async (access, { handleId }) => {
-      requireThat(!handles.has(handleId), "that file handle is in use");
-      requireThat(handles.size < MAX_HANDLES, `at most ${MAX_HANDLES} files can be open`);
-      const opened = files.open(access);
-      handles.set(handleId, opened);
-      await opened.catch((error: unknown) => {
-        handles.delete(handleId);
-        throw error;
-      });
-      return { handleId };
-    }),
+    "fs/open": onPath(
+      { ...Handle, mode: v.nullish(v.literal("read")) },
+      async (access, { handleId }) => {
+        requireThat(!handles.has(handleId), "that file handle is in use");
+        requireThat(handles.size < MAX_HANDLES, `at most ${MAX_HANDLES} files can be open`);
+        const opened = files.open(access);
+        handles.set(handleId, opened);
+        await opened.catch((error: unknown) => {
+          handles.delete(handleId);
+          throw error;
+        });
+        return { handleId };
+      },
+    ),
     "fs/readBlock": method(v.object({ ...Handle, offset: Count, len: Count }), async (params) => {
       const { handleId, offset, len } = params;
       requireThat(len >= 1 && len <= MAX_BLOCK_BYTES, `a block is 1 to ${MAX_BLOCK_BYTES} bytes`);

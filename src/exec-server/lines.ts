@@ -1,5 +1,8 @@
 /** Each line of a stream. One that is too long gives `null` as soon as it is, and is then skipped. */
-export async function* linesOf(stream: AsyncIterable<Buffer>, maxBytes: number): AsyncGenerator<string | null> {
+export async function* linesOf(
+  stream: AsyncIterable<Buffer>,
+  maxBytes: number,
+): AsyncGenerator<string | null> {
   let parts: Buffer[] = [];
   let length = 0;
   for await (let chunk of stream) {

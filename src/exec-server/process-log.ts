@@ -26,7 +26,11 @@ interface Options {
   onClosed: () => void;
 }
 
-const onWire = ({ seq, stream, bytes }: Chunk) => ({ seq, stream, chunk: bytes.toString("base64") });
+const onWire = ({ seq, stream, bytes }: Chunk) => ({
+  seq,
+  stream,
+  chunk: bytes.toString("base64"),
+});
 
 export class ProcessLog implements ProcessListener {
   readonly #options: Options;
@@ -43,7 +47,11 @@ export class ProcessLog implements ProcessListener {
   }
 
   output(stream: Stream, bytes: Buffer): Promise<void> | undefined {
-    const chunk: Chunk = { seq: this.#nextSeq, stream: this.#options.isTerminal ? "pty" : stream, bytes };
+    const chunk: Chunk = {
+      seq: this.#nextSeq,
+      stream: this.#options.isTerminal ? "pty" : stream,
+      bytes,
+    };
     this.#retained.add(chunk);
     this.#retainedBytes += bytes.length + CHUNK_OVERHEAD_BYTES;
     for (const oldest of this.#retained) {
@@ -71,10 +79,13 @@ export class ProcessLog implements ProcessListener {
 
   /** Gives at least one chunk if there is any, however small `maxBytes` is. */
   async read(afterSeq: number, maxBytes: number, waitMs: number): Promise<object> {
-    if (this.#nextSeq <= afterSeq + 1 && !this.#isClosed && waitMs > 0) await this.#nextEvent(waitMs);
+    if (this.#nextSeq <= afterSeq + 1 && !this.#isClosed && waitMs > 0)
+      await this.#nextEvent(waitMs);
     const unread = [...this.#retained].filter(({ seq }) => seq > afterSeq);
     let total = 0;
-    const chunks = unread.filter(({ bytes }, index) => (total += bytes.length) <= maxBytes || index === 0);
+    const chunks = unread.filter(
+      ({ bytes }, index) => (total += bytes.length) <= maxBytes || index === 0,
+    );
     return {
       chunks: chunks.map(onWire),
       nextSeq: unread[chunks.length]?.seq ?? this.#nextSeq,

@@ -58,16 +58,24 @@ export class Processes {
     this.#readPolicy = readPolicy;
     this.#notify = notify;
     const Write = v.object({ ...Id, chunk: v.string(), writeId: v.pipe(v.string(), v.nonEmpty()) });
-    const Read = v.object({ ...Id, afterSeq: count(0), maxBytes: count(2 ** 64), waitMs: count(0) });
+    const Read = v.object({
+      ...Id,
+      afterSeq: count(0),
+      maxBytes: count(2 ** 64),
+      waitMs: count(0),
+    });
     this.methods = {
       "process/start": method(startSchema(paths), (params) => this.#start(params)),
       "process/write": method(Write, async ({ processId, chunk, writeId }) => ({
         status: await this.#write(processId, decodeBase64(chunk, "invalidParams"), writeId),
       })),
-      "process/signal": method(v.object({ ...Id, signal: v.literal("interrupt") }), async (params) => {
-        await (await this.#find(params.processId))?.interrupt();
-        return {};
-      }),
+      "process/signal": method(
+        v.object({ ...Id, signal: v.literal("interrupt") }),
+        async (params) => {
+          await (await this.#find(params.processId))?.interrupt();
+          return {};
+        },
+      ),
       "process/terminate": method(v.object(Id), async ({ processId }) => {
         const process = await this.#find(processId);
         // Codex terminates every command that has ended, and what it left running should stay.
@@ -84,7 +92,9 @@ export class Processes {
   }
 
   async killAll(): Promise<void> {
-    await Promise.allSettled(this.#entries.values().map(async ({ starting }) => (await starting).kill()));
+    await Promise.allSettled(
+      this.#entries.values().map(async ({ starting }) => (await starting).kill()),
+    );
   }
 
   async #find(processId: string): Promise<RemoteProcess | undefined> {
@@ -93,7 +103,8 @@ export class Processes {
 
   async #start(params: v.InferOutput<ReturnType<typeof startSchema>>): Promise<object> {
     const { processId, argv, cwd: directory, tty: isTerminal, pipeStdin } = params;
-    if (this.#entries.has(processId)) throw new RequestError("refused", "that process id is in use");
+    if (this.#entries.has(processId))
+      throw new RequestError("refused", "that process id is in use");
     if (params.enforceManagedNetwork) {
       throw new RequestError("failed", "a managed network cannot be enforced on the target");
     }
@@ -110,7 +121,11 @@ export class Processes {
       onClosed: () => this.#retire(processId),
     });
     const input = isTerminal ? "terminal" : pipeStdin ? "pipe" : "none";
-    const starting = RemoteProcess.start(this.#target, { argv, directory, input, policy, ...environment }, log);
+    const starting = RemoteProcess.start(
+      this.#target,
+      { argv, directory, input, policy, ...environment },
+      log,
+    );
     const entry: Entry = { log, starting, hasInput: input !== "none", writeIds: new Set() };
     this.#entries.set(processId, entry);
     try {

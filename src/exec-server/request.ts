@@ -21,7 +21,8 @@ export class RequestError extends Error {
 }
 
 export function toWireError(error: unknown): { code: number; message: string } {
-  const kind = error instanceof RequestError || error instanceof TargetError ? error.kind : "failed";
+  const kind =
+    error instanceof RequestError || error instanceof TargetError ? error.kind : "failed";
   return { code: Code[kind], message: messageOf(error) };
 }
 

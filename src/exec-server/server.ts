@@ -35,11 +35,16 @@ export async function serveExec(target: Target, paths: PathMap, input: Readable,
 
   const { shell, temporaryDirectory } = target.facts;
   const readPolicy = policyReader(paths, temporaryDirectory);
-  const processes = new Processes(target, paths, readPolicy, (name, params) => send({ method: name, params }));
+  const processes = new Processes(target, paths, readPolicy, (name, params) =>
+    send({ method: name, params }),
+  );
   const methods = new Map<string, Method>(
     Object.entries({
       // With no capabilities, Codex uses only the methods that both releases have.
-      "environment/info": () => ({ shell: { name: basename(shell), path: shell }, cwd: paths.toUri(paths.remote) }),
+      "environment/info": () => ({
+        shell: { name: basename(shell), path: shell },
+        cwd: paths.toUri(paths.remote),
+      }),
       "environment/status": () => ({ status: "ready" }),
       ...processes.methods,
       ...fileMethods(target, paths, readPolicy),
@@ -58,15 +63,20 @@ export async function serveExec(target: Target, paths: PathMap, input: Readable,
     if (name === "initialize") return initialize(params);
     const handle = methods.get(name);
     if (!handle) throw new RequestError("unknownMethod", `unknown method ${name}`);
-    if (state !== "ready") throw new RequestError("refused", "send initialize and initialized first");
+    if (state !== "ready")
+      throw new RequestError("refused", "send initialize and initialized first");
     return handle(params);
   }
 
   function receive(line: string | null): void {
     const parsed = v.safeParse(Message, line);
     if (!parsed.success) {
-      const cause = line === null ? `is longer than ${MAX_MESSAGE_BYTES} bytes` : "is not a request";
-      return void send({ id: UNKNOWN_ID, error: toWireError(new RequestError("refused", `the message ${cause}`)) });
+      const cause =
+        line === null ? `is longer than ${MAX_MESSAGE_BYTES} bytes` : "is not a request";
+      return void send({
+        id: UNKNOWN_ID,
+        error: toWireError(new RequestError("refused", `the message ${cause}`)),
+      });
     }
     const { id, method: name, params } = parsed.output;
     if (name === "initialized" && state === "greeted") state = "ready";

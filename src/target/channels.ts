@@ -11,13 +11,14 @@ const READY = "sealrun-is-ready";
 
 /**
  * All that the login shell sees, whether it is sh, csh or fish. The script follows as one line on
- * stdin, where no process list shows it. A terminal would echo that line and cut it short.
+ * stdin, where no process list shows it. A terminal would echo that line and cut it short, so it
+ * gets its usual modes only afterwards.
  */
 const BOOTSTRAP = [
-  `test -t 0 && sealrun_modes=$(command -p stty -g) && command -p stty raw -echo`,
+  `test -t 0 && command -p stty raw -echo`,
   `echo ${READY}`,
   `IFS= read -r sealrun_script || exit`,
-  `test -t 0 && command -p stty "$sealrun_modes" && command -p stty rows 24 cols 80`,
+  `test -t 0 && command -p stty sane cs8 38400 rows 24 cols 80`,
   `eval "$(printf "$sealrun_script")"`,
 ].join("; ");
 

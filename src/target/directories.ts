@@ -42,7 +42,9 @@ const LIST = `${MUST_EXIST}
   done`;
 
 export async function list(target: Target, access: Access) {
-  const [realPath = "", ...lines] = (await target.run(select(access) + LIST)).toString().split("\0");
+  const [realPath = "", ...lines] = (await target.run(select(access) + LIST))
+    .toString()
+    .split("\0");
   // A pattern that matches nothing stands for itself, and may be the name of another's match.
   const entries = [...new Set(lines)].map((line): Entry => {
     const kind = line[0] === "d" ? "directory" : line[0] === "f" ? "file" : "other";
@@ -61,7 +63,9 @@ export async function walk(target: Target, files: Files, root: string, options: 
   const queue = [{ path: root, depth: 0 }];
   const listOrReport = (path: string) => list(target, { path }).catch(messageOf);
   while (queue.length > 0) {
-    const batch = queue.splice(0, BATCH_SIZE).map((each) => ({ ...each, listed: listOrReport(each.path) }));
+    const batch = queue
+      .splice(0, BATCH_SIZE)
+      .map((each) => ({ ...each, listed: listOrReport(each.path) }));
     for (const { path, depth, listed } of batch) {
       const listing = await listed;
       target.loss.throwIfAborted();
@@ -70,7 +74,8 @@ export async function walk(target: Target, files: Files, root: string, options: 
         continue;
       }
       if (seen.has(listing.realPath)) continue;
-      if (seen.add(listing.realPath).size > options.maxDirectories) return { ...result, truncated: true };
+      if (seen.add(listing.realPath).size > options.maxDirectories)
+        return { ...result, truncated: true };
       for (const { name, kind, isLink } of listing.entries) {
         const isFollowed = kind === "directory" && options.followDirectorySymlinks;
         if (kind === "other" || (isLink && !isFollowed)) continue;

@@ -28,8 +28,15 @@ export async function askFacts(shell: Shell, wanted: string): Promise<Facts> {
     cd -P -- ${shellQuote(wanted)} 2>/dev/null || ${fail("its directory is missing, or cannot be entered")}
     printf '%s\\0' "$PWD" "$SHELL" "$(uname -m)" "$TMPDIR" "$(command -v env)" "$(command -v bwrap)"
     awk 'BEGIN { for (name in ENVIRON) print name }'`);
-  const [directory = "", login = "", machine = "", temporary = "", env = "", bwrap = "", names = ""] =
-    output.toString().split("\0");
+  const [
+    directory = "",
+    login = "",
+    machine = "",
+    temporary = "",
+    env = "",
+    bwrap = "",
+    names = "",
+  ] = output.toString().split("\0");
   return {
     directory,
     shell: login,

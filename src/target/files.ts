@@ -73,7 +73,10 @@ export class Files {
   }
 
   async metadata(access: Access): Promise<Metadata> {
-    const output = await this.#read(access, `[ -L "$p" ] && printf L; exec stat -L -c ' %f %s %W %Y %y' -- "$p"`);
+    const output = await this.#read(
+      access,
+      `[ -L "$p" ] && printf L; exec stat -L -c ' %f %s %W %Y %y' -- "$p"`,
+    );
     const [link, mode = "", size, created, modified, , time = ""] = output.toString().split(" ");
     const type = Number.parseInt(mode, 16) & TYPE_BITS;
     return {
@@ -102,7 +105,10 @@ export class Files {
   /** Resolves to the function that reads a block. It fails once another file has taken the path. */
   async open(access: Access): Promise<(offset: number, length: number) => Promise<Buffer>> {
     const identify = `stat -L -c %d:%i -- "$p"`;
-    const opened = await this.#read(access, `${MUST_BE_FILE}; head -c 1 -- "$p" >/dev/null && ${identify}`);
+    const opened = await this.#read(
+      access,
+      `${MUST_BE_FILE}; head -c 1 -- "$p" >/dev/null && ${identify}`,
+    );
     const identity = shellQuote(opened.toString().trim());
     return (offset, length) =>
       this.#read(

@@ -97,7 +97,9 @@ export class RemoteProcess {
 
   /** Resolves to false if the input has closed. */
   write(bytes: Buffer): Promise<boolean> {
-    return new Promise((resolve) => this.#channel?.child.stdin.write(bytes, (error) => resolve(!error)));
+    return new Promise((resolve) =>
+      this.#channel?.child.stdin.write(bytes, (error) => resolve(!error)),
+    );
   }
 
   async interrupt(): Promise<void> {
@@ -115,7 +117,9 @@ export class RemoteProcess {
     const marks = new Marks();
     let text = scriptOf(command, this.#target.facts.env, marks);
     if (command.policy) {
-      text = thenEndSandbox(this.#held.use(await this.#target.sandbox(command.policy)).confine(text));
+      text = thenEndSandbox(
+        this.#held.use(await this.#target.sandbox(command.policy)).confine(text),
+      );
     } else await this.#target.tidied();
     this.#channel = await this.#target.channels.open(
       { text, marks, isTerminal: command.input === "terminal" },

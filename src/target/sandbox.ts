@@ -16,6 +16,8 @@ export interface Policy {
 
 const ISOLATION = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"];
 
+const OWN_MOUNTS = ["--dev", "/dev", "--proc", "/proc"];
+
 /** A placeholder is known by its sticky bit. */
 const PLACEHOLDER_MODE = "1755";
 
@@ -38,7 +40,10 @@ export function removePlaceholders(paths: Iterable<string>): string {
 function refuseLinks(policy: Policy, path: string): string[] {
   if (!isBeneathWritable(policy, path)) return [];
   const complaint = fail(`the sandbox cannot be made, since ${path} is a symbolic link`);
-  return [`[ -L ${shellQuote(path)} ] && ${complaint}`, ...refuseLinks(policy, posix.dirname(path))];
+  return [
+    `[ -L ${shellQuote(path)} ] && ${complaint}`,
+    ...refuseLinks(policy, posix.dirname(path)),
+  ];
 }
 
 function mountsOf({ entries }: Policy): string[] {
@@ -53,7 +58,7 @@ function mountsOf({ entries }: Policy): string[] {
   ];
   return [
     ...ordered.filter(({ path }) => path === "/").flatMap(mount),
-    ...["--dev", "/dev", "--proc", "/proc"],
+    ...OWN_MOUNTS,
     ...ordered.filter(({ path }) => path !== "/").flatMap(mount),
   ];
 }
@@ -69,7 +74,11 @@ export function confine(script: string, policy: Policy, { bwrap, machine }: Fact
   // terminal, and that terminal is no way out: nothing outside the sandbox reads it.
   const command = [bwrap, ...ISOLATION, ...network, ...mountsOf(policy)];
   return [
-    ...new Set(policy.entries.flatMap(({ path, mayBeMissing }) => (mayBeMissing ? [] : refuseLinks(policy, path)))),
+    ...new Set(
+      policy.entries.flatMap(({ path, mayBeMissing }) =>
+        mayBeMissing ? [] : refuseLinks(policy, path),
+      ),
+    ),
     placeholders.length > 0
       ? `command -p mkdir -m ${PLACEHOLDER_MODE} -- ${words(placeholders)} 2>/dev/null`
       : "",

@@ -28,7 +28,13 @@ const MASTER_OPTIONS = options(
 );
 
 /** No configuration, so no SendEnv. Without the proxy, a lost master would mean a new connection. */
-const SESSION_OPTIONS = ["-F", "/dev/null", "-e", "none", ...options("ProxyCommand=false", "LogLevel=ERROR")];
+const SESSION_OPTIONS = [
+  "-F",
+  "/dev/null",
+  "-e",
+  "none",
+  ...options("ProxyCommand=false", "LogLevel=ERROR"),
+];
 
 /** ssh talks to the operator's terminal itself, for a passphrase or a new host key. */
 export async function connectSsh({ host, user, port }: SshUrl): Promise<Carrier> {
@@ -46,11 +52,15 @@ export async function connectSsh({ host, user, port }: SshUrl): Promise<Carrier>
   const master = spawn("ssh", ["-f", "-N", ...control, ...MASTER_OPTIONS, ...address], {
     stdio: ["ignore", "ignore", "inherit"],
   });
-  const [status]: unknown[] = await once(master, "exit").catch((error: unknown) => [messageOf(error)]);
+  const [status]: unknown[] = await once(master, "exit").catch((error: unknown) => [
+    messageOf(error),
+  ]);
   if (status !== 0) {
     throw new SealrunError("unavailable", `ssh could not connect to ${host} (${String(status)})`);
   }
-  stack.defer(async () => void (await once(session(["-O", "exit"]), "close")));
+  stack.defer(async () => {
+    await once(session(["-O", "exit"]), "close");
+  });
 
   // OpenSSH turns Nagle's algorithm off only if the first session has a terminal. With it on, a
   // reply of two packets waits 40 ms for an acknowledgement.

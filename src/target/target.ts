@@ -14,6 +14,7 @@ const CLOSE_GRACE_MS = 2000;
 const READ_ONLY: Policy = { hasNetwork: false, entries: [{ path: "/", isWritable: false }] };
 
 interface Parts {
+  url: string;
   carrier: Carrier;
   channels: Channels;
   /** Two, so that a slow file cannot hold up a signal. */
@@ -24,6 +25,7 @@ interface Parts {
 }
 
 export class Target implements AsyncDisposable {
+  readonly url: string;
   readonly facts: Facts;
   readonly channels: Channels;
   /** Why no policy can be enforced, with the advice to give. */
@@ -47,7 +49,7 @@ export class Target implements AsyncDisposable {
       const facts = await askFacts(files, address.directory);
       const sandboxFault = await findSandboxFault(files, facts);
       stack.move();
-      return new Target({ carrier, channels, files, signals, facts, sandboxFault });
+      return new Target({ url, carrier, channels, files, signals, facts, sandboxFault });
     } catch (cause) {
       throw new SealrunError("unavailable", `cannot use ${url}: ${messageOf(cause)}`, { cause });
     }
@@ -55,7 +57,12 @@ export class Target implements AsyncDisposable {
 
   private constructor(parts: Parts) {
     this.#parts = parts;
-    ({ facts: this.facts, channels: this.channels, sandboxFault: this.sandboxFault } = parts);
+    ({
+      url: this.url,
+      facts: this.facts,
+      channels: this.channels,
+      sandboxFault: this.sandboxFault,
+    } = parts);
     const loss = new AbortController();
     this.loss = loss.signal;
     void Promise.race([parts.files.closed, parts.signals.closed]).then(() => {
@@ -93,7 +100,12 @@ export class Target implements AsyncDisposable {
   adopt(group: number): Disposable {
     this.#groups.add(group);
     this.#updateLastWill();
-    return { [Symbol.dispose]: () => void (this.#groups.delete(group) && this.#updateLastWill()) };
+    return {
+      [Symbol.dispose]: () => {
+        this.#groups.delete(group);
+        this.#updateLastWill();
+      },
+    };
   }
 
   /** Rejects only if the connection is lost. */

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -33,6 +34,13 @@ export async function until(isTrue, timeoutMs = 15_000) {
     assert.ok(Date.now() < deadline, `timed out waiting for ${isTrue}`);
     await sleep(10);
   }
+}
+
+/** For a server that cannot choose its own. */
+export async function freePort() {
+  await using server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  return server.address().port;
 }
 
 function procFile(pid, name) {

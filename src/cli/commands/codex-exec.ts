@@ -1,6 +1,7 @@
 import { runUnderCodex } from "../../codex/run.js";
 import type { CodexRunFlags } from "../codex-commands.js";
 import { consoleRunOptions, printRaw } from "../console-run.js";
+import { reportError, warn } from "../exit.js";
 import { readSource } from "../input.js";
 import { settingsFrom } from "../settings.js";
 import { terminalApproval } from "../terminal-approval.js";
@@ -14,6 +15,8 @@ export default async function (file: string, flags: CodexRunFlags): Promise<numb
     settings,
     store: Object.fromEntries(flags.store ?? []),
     approve: terminalApproval(),
+    warn,
   });
-  return printRaw(result, flags.json);
+  const status = printRaw(result, flags.json);
+  return result.loss ? reportError(result.loss) : status;
 }

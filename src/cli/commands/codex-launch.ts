@@ -2,7 +2,7 @@ import { launch } from "../../codex/launch.js";
 import type { ToolchainOptions } from "../../codex/toolchain.js";
 import { parseReference } from "../../contract/reference.js";
 import { checkEvidencePath } from "../evidence-file.js";
-import { UsageError } from "../exit.js";
+import { UsageError, warn } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
 import { readReferenceText } from "../input.js";
 import { requireRoot, settingsFrom } from "../settings.js";
@@ -34,6 +34,6 @@ export default async function (args: string[], flags: Flags): Promise<number> {
     ...flags,
     settings,
     pins,
-    warn: (message) => console.error(`sealrun: ${message}`),
+    warn,
   });
 }

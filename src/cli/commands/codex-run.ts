@@ -2,6 +2,7 @@ import { runUnderCodex, writableUnder } from "../../codex/run.js";
 import { SealrunError } from "../../contract/errors.js";
 import { attestedRun } from "../attested-run.js";
 import type { CodexRunFlags } from "../codex-commands.js";
+import { warn } from "../exit.js";
 import { requireRoot } from "../settings.js";
 import { terminalApproval } from "../terminal-approval.js";
 
@@ -17,6 +18,7 @@ export default function (referencePath: string, flags: CodexRunFlags): Promise<n
       settings,
       store: Object.fromEntries(flags.store ?? []),
       approve: terminalApproval(),
+      warn,
       onVerified: (codexVersion) => Object.assign(evidence, { codexVersion }),
     });
     if (!attestation) throw new SealrunError("outcome_unknown", "the host gave no attestation");

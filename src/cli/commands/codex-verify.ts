@@ -1,19 +1,26 @@
 import { OperatorHome } from "../../codex/operator-home.js";
 import { requireOurHost } from "../../codex/probe.js";
+import { connectTarget, type TargetOptions } from "../../codex/redirect.js";
 import { Toolchain, type ToolchainOptions } from "../../codex/toolchain.js";
 import { WritableRoots } from "../../codex/writable-roots.js";
 import { Exit } from "../exit.js";
 
-export default async function (flags: ToolchainOptions): Promise<number> {
-  // The probe's turn runs no command, so nothing is writable.
+export default async function (flags: ToolchainOptions & TargetOptions): Promise<number> {
+  // The probe's turn runs no command here, so nothing is writable.
   const toolchain = new Toolchain(flags, new WritableRoots([]));
   const operator = new OperatorHome();
+  await using target = await connectTarget(flags);
   const { codexVersion } = await requireOurHost({
     toolchain,
     operator,
+    target,
     overrides: [],
     ignoresCache: true,
   });
   console.log(`Codex ${codexVersion} runs its programs on sealrun's host.`);
+  if (target)
+    console.log(
+      `Its commands run on ${target.url}.\n${target.sandboxFault ?? "Bubblewrap enforces its sandbox there"}.`,
+    );
   return Exit.completed;
 }

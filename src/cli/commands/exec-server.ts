@@ -9,7 +9,10 @@ export default async function (flags: { target: string }): Promise<number> {
   await using target = await Target.connect(flags.target);
   const paths = new PathMap(process.cwd(), target.facts.directory);
   const stop = AbortSignal.any([target.loss, interruption()]);
-  await Promise.race([serveExec(target, paths, process.stdin, process.stdout), once(stop, "abort")]);
+  await Promise.race([
+    serveExec(target, paths, process.stdin, process.stdout),
+    once(stop, "abort"),
+  ]);
   target.loss.throwIfAborted();
   return Exit.completed;
 }
