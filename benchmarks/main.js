@@ -12,9 +12,10 @@ import { hosts } from "./sections/hosts.js";
 import { library } from "./sections/library.js";
 import { memory } from "./sections/memory.js";
 import { startup } from "./sections/startup.js";
+import { target } from "./sections/target.js";
 import { table } from "./tables.js";
 
-const SECTIONS = { hosts, authentication, startup, memory, growth, library };
+const SECTIONS = { hosts, authentication, startup, memory, growth, library, target };
 
 const SECTION_NAMES = Object.keys(SECTIONS).join(", ");
 

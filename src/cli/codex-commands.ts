@@ -37,7 +37,7 @@ export function defineCodex(codex: Command): void {
   const withOwnSettings = (name: string) =>
     command(name).option(
       "--allow-local-programs",
-      "with --target, keep your stdio MCP servers, hooks and notify",
+      "with --target, keep the settings that run programs here, such as hooks",
     );
   const scripted = (name: string) =>
     addRunFlags(withOwnSettings(name))

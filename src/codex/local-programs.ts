@@ -3,7 +3,13 @@ import { SealrunError } from "../contract/errors.js";
 import { isTable, override, type Table } from "./toml.js";
 
 /** Plugins bring hooks and servers, and a skill can ask for a server to be installed. */
-const LOCAL_FEATURES = ["hooks", "plugins", "shell_snapshot", "skill_mcp_dependency_install"];
+const LOCAL_FEATURES = [
+  "hooks",
+  "codex_hooks",
+  "plugins",
+  "shell_snapshot",
+  "skill_mcp_dependency_install",
+];
 const LOCAL_SERVER_KEYS = ["command", "http_headers_helper"];
 
 function localServers({ mcp_servers: servers }: Table): [name: string, server: Table][] {
@@ -46,6 +52,9 @@ export function localProgramOverrides(layers: Table[]): string[] {
       override(`mcp_servers.${name}.enabled`, false),
     ];
   });
-  const features = LOCAL_FEATURES.map((name) => override(`features.${name}`, false));
+  // Codex warns of the older name, over which the newer one wins.
+  const features = LOCAL_FEATURES.filter((name) => name !== "codex_hooks").map((name) =>
+    override(`features.${name}`, false),
+  );
   return [...servers, ...features, "notify=[]"];
 }

@@ -27,9 +27,7 @@ export function fillHome(
     },
   });
   if (removed.size > 0) {
-    options.warn(
-      `left out ${[...removed].join(", ")}; --allow-local-programs runs them on this machine`,
-    );
+    options.warn(`left out ${[...removed].join(", ")}; --allow-local-programs keeps such settings`);
   }
   return isStrict ? localProgramOverrides(operator.foreignLayers(workspace)) : [];
 }

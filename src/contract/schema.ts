@@ -32,3 +32,24 @@ export function integerBetween(least: number, most: number) {
     v.maxValue(most, message),
   );
 }
+
+/** valibot's `record` would drop these keys in silence. */
+const RESERVED_KEYS = ["__proto__", "prototype", "constructor"];
+
+export function recordOf<Value extends v.GenericSchema>(
+  key: v.GenericSchema<string>,
+  value: Value,
+) {
+  return v.pipe(
+    v.custom<object>(
+      (input) => typeof input === "object" && input !== null && !Array.isArray(input),
+      "must be an object",
+    ),
+    v.check(
+      (input) => !RESERVED_KEYS.some((name) => Object.hasOwn(input, name)),
+      `no key may be ${RESERVED_KEYS.join(", ")}`,
+    ),
+    v.transform((input): unknown => input),
+    v.record(key, value),
+  );
+}

@@ -1,5 +1,6 @@
 // Codex's policy on a command's environment, applied to the target's login and never to this machine.
 import * as v from "valibot";
+import { recordOf } from "../contract/schema.js";
 import { Text } from "./paths.js";
 
 const CORE = [
@@ -17,7 +18,7 @@ const CORE = [
 ];
 const DEFAULT_EXCLUDES = ["*KEY*", "*SECRET*", "*TOKEN*"];
 
-export const Variables = v.record(v.pipe(Text, v.regex(/^[^=]+$/, "is no variable's name")), Text);
+export const Variables = recordOf(v.pipe(Text, v.regex(/^[^=]+$/, "is no variable's name")), Text);
 
 export const EnvironmentPolicy = v.object({
   inherit: v.picklist(["all", "core", "none"]),

@@ -2,7 +2,7 @@
 import { resolve } from "node:path";
 import * as v from "valibot";
 import { messageOf, SealrunError } from "../contract/errors.js";
-import { describeIssue } from "../contract/schema.js";
+import { describeIssue, recordOf } from "../contract/schema.js";
 import { expandVariables, readJsonFile } from "./config-file.js";
 import { isRecord } from "./json.js";
 
@@ -46,13 +46,7 @@ function schemasFor(expand: (text: string) => string) {
     v.excludes("\0", "must not hold a NUL character"),
   );
   const mapOf = (key: RegExp, value: v.GenericSchema<string>) =>
-    v.optional(
-      v.pipe(
-        v.custom<Record<string, string>>(isRecord, "must be an object"),
-        v.record(v.pipe(v.string(), v.regex(key, "is not a valid name")), value),
-      ),
-      {},
-    );
+    v.optional(recordOf(v.pipe(v.string(), v.regex(key, "is not a valid name")), value), {});
   const headerValue = v.pipe(text, v.regex(/^[\t -~\x80-\xff]*$/, "must be one line of Latin-1"));
   const shared = {
     disabled: v.optional(v.boolean("must be true or false")),

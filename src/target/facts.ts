@@ -44,6 +44,9 @@ export async function askFacts(shell: Shell, wanted: string): Promise<Facts> {
     temporaryDirectory: temporary,
     env,
     bwrap,
-    variables: names.split("\n").filter((name) => /^[A-Za-z_]\w*$/.test(name)),
+    // Seeing SSH_CLIENT, a command's bash would read .bashrc again.
+    variables: names
+      .split("\n")
+      .filter((name) => /^[A-Za-z_]\w*$/.test(name) && name !== "SSH_CLIENT"),
   };
 }

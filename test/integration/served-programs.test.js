@@ -181,6 +181,7 @@ describe("sealrun mcp", () => {
   for (const [fault, programs, message] of [
     ["no program", () => ({}), /nothing to serve/],
     ["a bad name", () => ({ "a b": pinned("fail") }), /programs\.a b.*must be a letter/],
+    ["a name that the schema would drop", () => ({ constructor: pinned("fail") }), /no key may be/],
     ["a name that every object has", () => ({ toString: pinned("fail") }), /name is reserved/],
     [
       "a schema that Ajv would check later",

@@ -81,3 +81,6 @@ export function childrenOf(pid) {
     }
   });
 }
+
+export const descendantsOf = (pid) =>
+  childrenOf(pid).flatMap((child) => [child, ...descendantsOf(child)]);

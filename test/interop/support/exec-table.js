@@ -96,6 +96,8 @@ export const TABLE = [
     file("canonicalize", `names/${name}/${name}`),
   ]),
   file("readDirectory", "names"),
+  // The stock walk loses the newlines of a name.
+  file("remove", "names/new\nline\n"),
   walk("names"),
   walk("tree"),
   walk("tree", { followDirectorySymlinks: true, pruneHiddenDirectories: true }),

@@ -4,7 +4,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { CLI, start, workersOf } from "../../support/processes.js";
 import { Scratch, sha256, useScratch } from "../../support/scratch.js";
-import { childrenOf, codexHome } from "./codex.js";
+import { codexHome, descendantsOf } from "./codex.js";
 
 // Codex's sandbox may write to /tmp, so sealrun refuses to keep anything there.
 const shared = useScratch("/var/tmp");
@@ -23,9 +23,6 @@ export const jsonLines = (text) =>
 export function assertStatus({ status, stdout, stderr }, expected) {
   assert.equal(status, expected, `status ${status}, not ${expected}\n${stderr}\n${stdout}`);
 }
-
-export const descendantsOf = (pid) =>
-  childrenOf(pid).flatMap((child) => [child, ...descendantsOf(child)]);
 
 /** sealrun's host among a process's descendants. Only it has workers. */
 export const hostUnder = (pid) => descendantsOf(pid).find((child) => workersOf(child).length > 0);

@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { freePort, isAlive, start, until } from "../../support/processes.js";
 import { Scratch } from "../../support/scratch.js";
-import { descendantsOf } from "./operator.js";
+import { descendantsOf } from "./codex.js";
 
 export const HOST_NAME = "faraway";
 export const DIRECTORY = "/srv/the app";
@@ -39,7 +39,7 @@ export class Sshd extends Scratch {
   }
 
   async start({ isBusyBox = false, settings = "" } = {}) {
-    const port = await freePort();
+    const port = (this.port = await freePort());
     for (const name of ["srv/the app", "home/app", "tmp", "etc"]) {
       fs.mkdirSync(this.path(`tree/${name}`), { recursive: true });
     }
@@ -55,10 +55,10 @@ export class Sshd extends Scratch {
       `${settings}\nListenAddress 127.0.0.1:${port}\nHostKey /etc/host\nAuthorizedKeysFile /etc/authorized
        PidFile none\nStrictModes no\nAcceptEnv *\nSetEnv TARGETS_OWN=yes TARGETS_TOKEN=secret\n`,
     );
-    this.write("known_hosts", `[127.0.0.1]:${port} ${this.read("tree/etc/host.pub")}`);
+    this.write("known_hosts", `box ${this.read("tree/etc/host.pub")}`);
     this.write(
       "ssh_config",
-      `HostName 127.0.0.1\nPort ${port}\nUser app\nIdentityFile ${this.path("key")}\nBatchMode yes
+      `HostName 127.0.0.1\nPort ${port}\nUser app\nIdentityFile ${this.path("key")}\nBatchMode yes\nHostKeyAlias box
        UserKnownHostsFile ${this.path("known_hosts")}\nStrictHostKeyChecking yes
        ForwardAgent yes\nSendEnv *\nSetEnv CONFIGURED=canary\n`,
     );
@@ -95,7 +95,7 @@ export class Sshd extends Scratch {
     const { pid } = this.#server.child;
     for (const each of descendantsOf(pid).filter(isAlive)) {
       try {
-        if (/^sshd/.test(fs.readFileSync(`/proc/${each}/comm`, "utf8")))
+        if (fs.readFileSync(`/proc/${each}/comm`, "utf8").startsWith("sshd"))
           process.kill(each, "SIGKILL");
       } catch (error) {
         assert.match(error.code, /ENOENT|ESRCH/);
