@@ -87,7 +87,7 @@ function buildJavaScript(buildId) {
     splitting: true,
     format: "esm",
     platform: "node",
-    external: ["ws", "smol-toml"],
+    external: ["pino", "prom-client", "smol-toml", "ws"],
     banner: { js: BUNDLED_NOTICE },
     outdir: "dist/cli",
     chunkNames: "host-[hash]",
