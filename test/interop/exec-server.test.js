@@ -153,6 +153,33 @@ describe("sealrun exec-server", () => {
       }
     });
 
+    it("lets no datagram reach a Unix socket outside, and leaves other sockets alone", async () => {
+      const perl = (code) => `perl -MSocket -e '$| = 1; ${code}'`;
+      const address = 'pack_sockaddr_un("datagrams")';
+      const listener = await client.start(
+        perl(`socket(S, AF_UNIX, SOCK_DGRAM, 0); bind(S, ${address}); print "ready"; sleep 50`),
+      );
+      await listener.prints(/ready/);
+      const status = async (code, network) =>
+        (
+          await client.run(perl(`${code} or exit 9`), {
+            sandbox: client.sandbox("read-only", network),
+          })
+        ).exitCode;
+      for (const make of [
+        "socket(S, AF_UNIX, SOCK_DGRAM",
+        "socket(S, AF_UNIX, SOCK_RAW",
+        "socketpair(S, T, AF_UNIX, SOCK_DGRAM",
+      ]) {
+        const code = `${make}, 0) and send(S, "x", 0, ${address})`;
+        assert.deepEqual([await status(code, "enabled"), await status(code)], [0, 9], make);
+      }
+      const harmless = `socketpair(S, T, AF_UNIX, SOCK_STREAM, 0) and
+        socketpair(U, V, AF_UNIX, SOCK_SEQPACKET, 0) and socket(W, AF_INET, SOCK_DGRAM, 0)`;
+      assert.equal(await status(harmless), 0);
+      await listener.call("terminate");
+    });
+
     it("interrupts and terminates a command inside it", async () => {
       const params = { sandbox: client.sandbox("workspace-write") };
       const trapping = await client.start(
