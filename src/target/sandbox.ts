@@ -18,13 +18,16 @@ const ISOLATION = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-dr
 
 const OWN_MOUNTS = ["--dev", "/dev", "--proc", "/proc"];
 
-/** A placeholder is known by its sticky bit. */
+/**
+ * A placeholder is known by its sticky bit. Each connection that needs it keeps a claim in it, an
+ * empty directory, so that no other connection can remove it meanwhile.
+ */
 const PLACEHOLDER_MODE = "1755";
 
 const isBeneathWritable = ({ entries }: Policy, path: string): boolean =>
   entries.some((entry) => entry.isWritable && entry.path !== path && isWithin(entry.path, path));
 
-/** Only what exists can be mounted read-only, so a missing one gets an empty directory meanwhile. */
+/** Only what exists can be mounted read-only, so a missing one gets a placeholder meanwhile. */
 export function protectedPaths(policy: Policy): string[] {
   return policy.entries
     .filter(({ isWritable, mayBeMissing }) => !isWritable && !mayBeMissing)
@@ -32,8 +35,22 @@ export function protectedPaths(policy: Policy): string[] {
     .map(({ path }) => path);
 }
 
-export function removePlaceholders(paths: Iterable<string>): string {
-  return `for path in ${words([...paths])}; do [ -k "$path" ] && command -p rmdir -- "$path"; done 2>/dev/null; :`;
+/** The second pass makes up for another connection's removing one during the first. */
+function claimPlaceholders(paths: string[], claim: string): string {
+  return `for sealrun_pass in 1 2; do
+    set --
+    for sealrun_path in ${words(paths)}; do
+      [ -e "$sealrun_path" ] && [ ! -k "$sealrun_path" ] || [ -d "$sealrun_path/${claim}" ] ||
+        set -- "$@" "$sealrun_path" "$sealrun_path/${claim}"
+    done
+    [ $# = 0 ] || command -p mkdir -m ${PLACEHOLDER_MODE} -- "$@" 2>/dev/null
+  done`;
+}
+
+export function removePlaceholders(paths: Iterable<string>, claim: string): string {
+  return `for path in ${words([...paths])}; do
+    [ -k "$path" ] && command -p rmdir -- "$path/${claim}" "$path"
+  done 2>/dev/null; :`;
 }
 
 /** bubblewrap follows links, and an earlier command could have made one lead anywhere. */
@@ -64,11 +81,15 @@ function mountsOf({ entries }: Policy): string[] {
 }
 
 /** The script that runs `script` inside the sandbox. It uses descriptors 6 and 7. */
-export function confine(script: string, policy: Policy, { bwrap, machine }: Facts): string {
+export function confine(
+  script: string,
+  policy: Policy,
+  { bwrap, machine }: Facts,
+  claim: string,
+): string {
   if (!bwrap) throw new TargetError("failed", "the target has no bubblewrap");
   const filter = noConnectFilter(machine);
   if (!filter) throw new TargetError("failed", `the sandbox does not know a ${machine} machine`);
-  const placeholders = protectedPaths(policy);
   const network = policy.hasNetwork ? [] : ["--unshare-net", "--seccomp", "7"];
   // In a variable, the script is in no process list. With a session of its own it would lose its
   // terminal, and that terminal is no way out: nothing outside the sandbox reads it.
@@ -79,9 +100,7 @@ export function confine(script: string, policy: Policy, { bwrap, machine }: Fact
         mayBeMissing ? [] : refuseLinks(policy, path),
       ),
     ),
-    placeholders.length > 0
-      ? `command -p mkdir -m ${PLACEHOLDER_MODE} -- ${words(placeholders)} 2>/dev/null`
-      : "",
+    claimPlaceholders(protectedPaths(policy), claim),
     `{ printf '${printable(filter)}' | sealrun_script=${shellQuote(script)} ${words(command)}` +
       ` /bin/sh -c 'exec 7<&-; eval "$sealrun_script"' 7<&0 <&6 6<&-; } 6<&0`,
   ].join("\n");

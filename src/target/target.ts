@@ -35,6 +35,7 @@ export class Target implements AsyncDisposable {
   readonly #parts: Parts;
   readonly #groups = new Set<number>();
   readonly #placeholders = new Set<string>();
+  readonly #claim = `sealrun-${crypto.randomUUID()}`;
   #sandboxes = 0;
   #tidying: Promise<unknown> = Promise.resolve();
   #isClosing = false;
@@ -86,7 +87,7 @@ export class Target implements AsyncDisposable {
     this.#updateLastWill();
     await this.tidied();
     return {
-      confine: (script) => confine(script, policy, this.facts),
+      confine: (script) => confine(script, policy, this.facts, this.#claim),
       [Symbol.dispose]: () => this.#leaveSandbox(),
     };
   }
@@ -126,19 +127,20 @@ export class Target implements AsyncDisposable {
   /** Removing a placeholder unmounts it in every sandbox, so it waits for the last of them. */
   #leaveSandbox(): void {
     if (--this.#sandboxes > 0 || this.#placeholders.size === 0) return;
-    this.#tidying = this.run(removePlaceholders(this.#placeholders)).catch(() => {});
+    this.#tidying = this.run(removePlaceholders(this.#placeholders, this.#claim)).catch(() => {});
     this.#placeholders.clear();
   }
 
   #updateLastWill(): void {
     const kills = [...this.#groups].map((group) => `kill -KILL -${group} 2>/dev/null;`).join("");
-    this.#parts.signals.atExit(shellQuote(`${kills} ${removePlaceholders(this.#placeholders)}`));
+    const removals = removePlaceholders(this.#placeholders, this.#claim);
+    this.#parts.signals.atExit(shellQuote(`${kills} ${removals}`));
   }
 }
 
 async function findSandboxFault(shell: Shell, facts: Facts): Promise<string | undefined> {
   try {
-    await shell.run(confine(":", READ_ONLY, facts));
+    await shell.run(confine(":", READ_ONLY, facts, ""));
     return undefined;
   } catch (error) {
     return (

@@ -111,6 +111,20 @@ describe("sealrun exec-server", () => {
       });
     }
 
+    it("keeps a missing .git from being made when another connection's sandbox ends", async () => {
+      const params = { sandbox: client.sandbox("workspace-write"), pipeStdin: true };
+      const waiting = await client.start("echo ready; read -r _; mkdir -p .git/hooks", params);
+      await waiting.prints(/ready/);
+      {
+        await using other = await connect(sshd);
+        await other.run("true", params);
+      }
+      await waiting.write("\n");
+      assert.equal((await waiting.ending()).sandboxDenied, true);
+      await client.run("true");
+      assert.deepEqual(fs.globSync(".*", { cwd: sshd.file() }), []);
+    });
+
     it("holds file operations to it, through links too", async () => {
       fs.symlinkSync("/home/app/.bashrc", sshd.file("escape"));
       fs.symlinkSync("/home/app", sshd.file("home"));
