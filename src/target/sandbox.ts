@@ -63,20 +63,23 @@ function refuseLinks(policy: Policy, path: string): string[] {
   ];
 }
 
+/** Commands that add bubblewrap's mounts to the shell's arguments. */
 function mountsOf({ entries }: Policy): string[] {
   // Where two entries name one path, the read-only one is mounted last.
   const ordered = entries.toSorted(
     (a, b) => a.path.length - b.path.length || Number(b.isWritable) - Number(a.isWritable),
   );
-  const mount = ({ path, isWritable }: Policy["entries"][number]) => [
-    isWritable ? "--bind-try" : "--ro-bind-try",
-    path,
-    path,
-  ];
+  const add = (list: string[]) => `set -- "$@" ${words(list)}`;
+  const mount = ({ path, isWritable, mayBeMissing }: Policy["entries"][number]) => {
+    const added = add([isWritable ? "--bind-try" : "--ro-bind-try", path, path]);
+    // A command can make such a path a link, on which every later sandbox would fail.
+    const quoted = shellQuote(path);
+    return mayBeMissing ? `[ -e ${quoted} ] && [ ! -L ${quoted} ] && ${added}` : added;
+  };
   return [
-    ...ordered.filter(({ path }) => path === "/").flatMap(mount),
-    ...OWN_MOUNTS,
-    ...ordered.filter(({ path }) => path !== "/").flatMap(mount),
+    ...ordered.filter(({ path }) => path === "/").map(mount),
+    add(OWN_MOUNTS),
+    ...ordered.filter(({ path }) => path !== "/").map(mount),
   ];
 }
 
@@ -91,9 +94,6 @@ export function confine(
   const filter = noConnectFilter(machine);
   if (!filter) throw new TargetError("failed", `the sandbox does not know a ${machine} machine`);
   const network = policy.hasNetwork ? [] : ["--unshare-net", "--seccomp", "7"];
-  // In a variable, the script is in no process list. With a session of its own it would lose its
-  // terminal, and that terminal is no way out: nothing outside the sandbox reads it.
-  const command = [bwrap, ...ISOLATION, ...network, ...mountsOf(policy)];
   return [
     ...new Set(
       policy.entries.flatMap(({ path, mayBeMissing }) =>
@@ -101,7 +101,11 @@ export function confine(
       ),
     ),
     claimPlaceholders(protectedPaths(policy), claim),
-    `{ printf '${printable(filter)}' | sealrun_script=${shellQuote(script)} ${words(command)}` +
+    `set -- ${words([bwrap, ...ISOLATION, ...network])}`,
+    ...mountsOf(policy),
+    // In a variable, the script is in no process list. With a session of its own it would lose its
+    // terminal, and that terminal is no way out: nothing outside the sandbox reads it.
+    `{ printf '${printable(filter)}' | sealrun_script=${shellQuote(script)} "$@"` +
       ` /bin/sh -c 'exec 7<&-; eval "$sealrun_script"' 7<&0 <&6 6<&-; } 6<&0`,
   ].join("\n");
 }

@@ -125,6 +125,22 @@ describe("sealrun exec-server", () => {
       assert.deepEqual(fs.globSync(".*", { cwd: sshd.file() }), []);
     });
 
+    it("protects a further root's .git, and is not stopped by a link there or by a root that is a file", async () => {
+      const sandbox = client.sandbox("workspace-write");
+      sshd.write("tree/srv/more/.git/config", "");
+      sshd.write("tree/srv/log", "");
+      for (const path of ["file:///srv/more", "file:///srv/log"]) {
+        sandbox.permissions.file_system.entries.push({
+          path: { type: "path", path },
+          access: "write",
+        });
+      }
+      const status = async (script) => (await client.run(script, { sandbox })).exitCode;
+      assert.equal(await status("ln -s /etc /srv/more/.codex"), 0);
+      assert.equal(await status("echo line >>/srv/log"), 0);
+      assert.equal(await status("touch /srv/more/.git/config"), 1);
+    });
+
     it("holds file operations to it, through links too", async () => {
       fs.symlinkSync("/home/app/.bashrc", sshd.file("escape"));
       fs.symlinkSync("/home/app", sshd.file("home"));
