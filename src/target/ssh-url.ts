@@ -21,6 +21,8 @@ export function parseSshUrl(text: string): SshUrl {
     if (url.protocol !== "ssh:") throw new Error("it does not begin with ssh://");
     if (url.password) throw new Error("it holds a password");
     if (/[?#\t\n\r]/.test(text)) throw new Error("percent-encode ?, # and control characters");
+    // The parser would take /~/../x for /x.
+    if (/\/(\.|%2e){2}(\/|$)/i.test(text)) throw new Error("its path holds ..");
     if (!NAME.test(host) && !isIPv6(host)) throw new Error("the host is not a name or an address");
     if (user && !NAME.test(user)) throw new Error("the user is not a name");
     if (directory === "" || directory.includes("\0")) throw new Error("it names no directory");

@@ -255,6 +255,7 @@ describe("sealrun exec-server", () => {
       "ssh://-oProxyCommand=x/x",
       "ssh://a%3Bb@box/x",
       "ssh://a:b@box/x",
+      "ssh://box/~/../tmp",
     ]) {
       const { status, stderr } = await start(url);
       assert.equal(status, 2, url);
