@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
-import { messageOf, SealrunError } from "../contract/errors.js";
+import { SealrunError } from "../contract/errors.js";
 import type { Carrier } from "./carrier.js";
 import { makeSocketDirectory } from "./socket-directory.js";
 import type { SshUrl } from "./ssh-url.js";
@@ -36,6 +36,19 @@ const SESSION_OPTIONS = [
   ...options("ProxyCommand=false", "LogLevel=ERROR"),
 ];
 
+/** A jump host's ssh stays in the terminal's group, so it must inherit a deafness to Ctrl-C. */
+async function startMaster(args: string[]): Promise<unknown> {
+  const master = spawn("/bin/sh", ["-c", 'trap "" INT; exec ssh "$@"', "sh", ...args], {
+    stdio: ["ignore", "ignore", "inherit"],
+  });
+  const giveUp = (): void => void master.kill();
+  process.on("SIGINT", giveUp);
+  const [status, signal]: unknown[] = await once(master, "exit").finally(() =>
+    process.off("SIGINT", giveUp),
+  );
+  return status ?? signal;
+}
+
 /** ssh talks to the operator's terminal itself, for a passphrase or a new host key. */
 export async function connectSsh({ host, user, port }: SshUrl): Promise<Carrier> {
   await using stack = new AsyncDisposableStack();
@@ -49,12 +62,7 @@ export async function connectSsh({ host, user, port }: SshUrl): Promise<Carrier>
     });
 
   const address = [...(user ? ["-l", user] : []), ...(port ? ["-p", port] : []), "--", host];
-  const master = spawn("ssh", ["-f", "-N", ...control, ...MASTER_OPTIONS, ...address], {
-    stdio: ["ignore", "ignore", "inherit"],
-  });
-  const [status]: unknown[] = await once(master, "exit").catch((error: unknown) => [
-    messageOf(error),
-  ]);
+  const status = await startMaster(["-f", "-N", ...control, ...MASTER_OPTIONS, ...address]);
   if (status !== 0) {
     throw new SealrunError("unavailable", `ssh could not connect to ${host} (${String(status)})`);
   }

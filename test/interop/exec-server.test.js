@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { createServer } from "node:net";
 import { once } from "node:events";
-import { cli, isAlive, until } from "../support/processes.js";
+import { cli, isAlive, startCli, until } from "../support/processes.js";
 import { sha256, useScratch } from "../support/scratch.js";
 import { base64, ExecClient } from "./support/exec-client.js";
 import { NAMES } from "./support/exec-table.js";
@@ -243,6 +243,17 @@ describe("sealrun exec-server", () => {
       }
       assert.ok(!fs.existsSync(sshd.file("ran")));
     });
+  });
+
+  it("gives up connecting on Ctrl-C", async () => {
+    await using silent = createServer().listen(0, "127.0.0.1");
+    await once(silent, "listening");
+    const args = ["exec-server", "--target", `ssh://box:${silent.address().port}/x`];
+    const { child, done } = startCli(args, { env: { PATH: sshd.searchPath }, detached: true });
+    const [socket] = await once(silent, "connection");
+    process.kill(-Number(child.pid), "SIGINT");
+    await once(socket.resume(), "close");
+    assert.equal((await done).status, 3);
   });
 
   it("says why it cannot use a target", async () => {

@@ -191,6 +191,24 @@ for (const release of RELEASES) {
       assert.equal(fs.readFileSync(bare.file("new dir/patched"), "utf8"), "hello\n");
     });
 
+    it("cancels on Ctrl-C without breaking a connection through a jump host", async () => {
+      await using far = await new Sshd("/var/tmp").start();
+      far.write(
+        "ssh_config",
+        `${far.read("ssh_config")}Host box\nProxyCommand ssh -W %h:%p jump\n`,
+      );
+      const operator = operatorOf(far, release);
+      operator.pin("job", PERSISTENT);
+      const { child, done } = operator.start(
+        operator.runArgv("job", ...target, "--sandbox", "workspace-write"),
+      );
+      await until(() => fs.existsSync(far.file("started")), 40_000);
+      process.kill(-Number(child.pid), "SIGINT");
+      const result = await done;
+      assertStatus(result, 1);
+      assert.match(result.stderr, /"category":"cancelled"/);
+    });
+
     for (const command of ["run", "launch"]) {
       it(`${command} fails loudly when sshd is killed mid-turn, and runs nothing here`, async () => {
         await using doomed = await new Sshd("/var/tmp").start();
