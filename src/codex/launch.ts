@@ -99,6 +99,8 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
     });
     appendFileSync(evidence.path, line);
   }
+  // Ending what still runs on the target may be what shows that the connection has broken.
+  await redirection?.[Symbol.asyncDispose]();
   target?.loss.throwIfAborted();
   return status;
 }

@@ -118,6 +118,8 @@ export async function runUnderCodex(
   clearInterval(polling);
   follow();
   clearTimeout(windDown);
+  // Ending what still runs on the target may be what shows that the connection has broken.
+  await redirection?.[Symbol.asyncDispose]();
   if (ending) return { ...ending, output, loss: target?.loss.reason };
   target?.loss.throwIfAborted();
   if (lastWord instanceof SealrunError) throw lastWord;

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../support/processes.js";
 import { exec, say, startProvider } from "./support/mock-provider.js";
-import { assertStatus, Operator, shell } from "./support/operator.js";
+import { assertStatus, hostUnder, Operator, shell } from "./support/operator.js";
 import { RELEASES } from "./support/releases.js";
 import { DIRECTORY, HOST_NAME, Sshd, useSshd } from "./support/sshd.js";
 import { openTerminal } from "./support/terminal.js";
@@ -210,6 +211,28 @@ for (const release of RELEASES) {
     });
 
     for (const command of ["run", "launch"]) {
+      it(`${command} fails loudly when a silent connection outlasts the turn`, async () => {
+        await using frozen = await new Sshd("/var/tmp").start();
+        const job = shell("touch started; sleep 20", { yield_time_ms: 3000 });
+        using provider = await startProvider([exec("job", job), say("done")]);
+        const operator = operatorOf(frozen, release, provider);
+        operator.pin("job", job);
+        const { child, done } =
+          command === "run"
+            ? operator.start(operator.runArgv("job", ...target, "--sandbox", "workspace-write"))
+            : operator.startTurn([], target);
+        await until(() => fs.existsSync(frozen.file("started")), 40_000);
+        await sleep(500);
+        frozen.kill("SIGSTOP");
+        // This spares the test ssh's own wait for an answer.
+        await until(() => !hostUnder(child.pid), 30_000);
+        await sleep(500);
+        frozen.kill();
+        const result = await done;
+        assertStatus(result, 4);
+        assert.match(result.stderr, /the connection to the target was lost/);
+      });
+
       it(`${command} fails loudly when sshd is killed mid-turn, and runs nothing here`, async () => {
         await using doomed = await new Sshd("/var/tmp").start();
         using provider = await startProvider([exec("job", PERSISTENT), say("done")]);

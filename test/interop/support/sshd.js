@@ -90,13 +90,13 @@ export class Sshd extends Scratch {
     return this.#server.printed.stderr;
   }
 
-  /** Kills the listener and every connection, and none of the commands that they started. */
-  kill() {
+  /** Signals the listener and every connection, and none of the commands that they started. */
+  kill(signal = "SIGKILL") {
     const { pid } = this.#server.child;
     for (const each of descendantsOf(pid).filter(isAlive)) {
       try {
         if (fs.readFileSync(`/proc/${each}/comm`, "utf8").startsWith("sshd"))
-          process.kill(each, "SIGKILL");
+          process.kill(each, signal);
       } catch (error) {
         assert.match(error.code, /ENOENT|ESRCH/);
       }
