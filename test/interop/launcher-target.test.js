@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../support/processes.js";
+import { ExecClient } from "./support/exec-client.js";
 import { exec, say, startProvider } from "./support/mock-provider.js";
 import { assertStatus, hostUnder, Operator, shell } from "./support/operator.js";
 import { RELEASES } from "./support/releases.js";
@@ -116,6 +117,23 @@ for (const release of RELEASES) {
       const operator = operatorOf(sshd, release, provider, { model: "scripted" });
       using terminal = openTerminal(operator, operator.launchArgv([], ["go"], target));
       await terminal.shows(new RegExp(`"${HOST_NAME}`));
+    });
+
+    it("lets no app-server client run a command or write a file here", async () => {
+      const operator = operatorOf(sshd, release);
+      const { cwd, env } = operator.options;
+      const [command, ...args] = operator.launchArgv([], ["app-server"], target);
+      await using client = new ExecClient(command, args, cwd, env);
+      await client.call("initialize", { clientInfo: { name: "test", version: "1" } });
+      const { thread } = await client.call("thread/start", {});
+      for (const { error } of [
+        await client.request("command/exec", { command: ["touch", "ran"] }),
+        await client.request("thread/shellCommand", { threadId: thread.id, command: "touch ran" }),
+        await client.request("fs/writeFile", { path: `${cwd}/ran`, dataBase64: "" }),
+      ]) {
+        assert.match(error.message, /local \w+ is not configured/);
+      }
+      assertUntouched(operator);
     });
 
     it("keeps the operator's local programs only if asked to", async () => {
