@@ -33,6 +33,9 @@ export async function attestedRun(
     flags.mcp,
     flags.config,
     flags.tokenFile,
+    flags.tlsCa,
+    flags.tlsCert,
+    flags.tlsKey,
   ]);
   const settings = await settingsFrom(flags);
   const evidence: Partial<Evidence> = {};

@@ -31,9 +31,6 @@ export interface SettingsFlags extends Partial<Limits> {
   allowOwner?: number[];
   allowGroupWrite?: boolean;
   refusePortable?: boolean;
-  listen?: string;
-  tokenFile?: string;
-  sendDuration?: boolean;
 }
 
 export interface ToolFlags {
@@ -42,10 +39,22 @@ export interface ToolFlags {
   allowTool?: string[];
 }
 
-export interface RunFlags extends SettingsFlags, ToolFlags {
+/** What `run` shows a host, and checks it by. */
+export interface CredentialFlags {
+  tokenFile?: string;
+  tlsCa?: string;
+  tlsCert?: string;
+  tlsKey?: string;
+}
+
+export interface RunFlags extends SettingsFlags, ToolFlags, CredentialFlags {
   json?: boolean;
   attestation?: string;
   store?: [key: string, value: unknown][];
+}
+
+export function flagOf(name: string): string {
+  return `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 }
 
 export function wholeNumber(text: string): number {
@@ -73,8 +82,7 @@ export function addLimitFlags(
 ): Command {
   const defaults: Partial<Record<string, number>> = DEFAULT_LIMITS;
   for (const [name, meaning] of Object.entries(flags)) {
-    const flag = `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)} <n>`;
-    const option = new Option(flag, `${meaning} (default: ${defaults[name] ?? "none"})`);
+    const option = new Option(`${flagOf(name)} <n>`, `${meaning} (default: ${defaults[name] ?? "none"})`);
     command.addOption(option.argParser(wholeNumber).helpGroup("Limits:"));
   }
   return command;

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { lazily } from "./action.js";
-import { addCellFlags, addLimitFlags } from "./flags.js";
+import { addCellFlags, addLimitFlags, wholeNumber } from "./flags.js";
 
 /** Serves both `sealrun host` and the `sealrun-host` executable. */
 export function defineHost(command: Command): Command {
@@ -8,7 +8,12 @@ export function defineHost(command: Command): Command {
     .description("serve Codex's Code Mode protocols, and references if given a root")
     .option("--listen <url>", "stdio (the default), grpc+stdio://, ws://IP:PORT or grpc://IP:PORT")
     .option("--reference-only", "refuse raw sessions")
-    .option("--token-file <file>", "the bearer token that references need on a listener")
+    .option("--token-file <file>", "the bearer token of a listener's clients")
+    .option("--tls-cert <file>", "serve TLS with this certificate chain")
+    .option("--tls-key <file>", "the certificate's private key")
+    .option("--client-ca <file>", "require client certificates from these authorities")
+    .option("--evidence <file>", "append an evidence line for each reference here")
+    .option("--drain-ms <n>", "how long cells may go on after SIGTERM (default: 60000)", wholeNumber)
     .option("--send-duration", "put a duration in framed outcomes, for Codex 0.152 to 0.157");
   addLimitFlags(addCellFlags(command), {
     cells: "number of cells running or not yet collected",

@@ -47,6 +47,9 @@ addToolFlags(addRunFlags(program.command("run")))
   .option(...ATTESTATION)
   .option("--host <url>", "run on a listening host, at ws://IP:PORT or grpc://IP:PORT")
   .option("--token-file <file>", "a file that holds the host's token")
+  .option("--tls-ca <file>", "the authorities that the host's certificate must come from")
+  .option("--tls-cert <file>", "a client certificate to show the host")
+  .option("--tls-key <file>", "that certificate's private key")
   .action(lazily(() => import("./commands/run.js")));
 
 addToolFlags(addRunFlags(program.command("exec")))

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { parse } from "smol-toml";
-import { resolveSettings, type Settings } from "../config/settings.js";
+import { HOST_FILES, resolveSettings, type Settings } from "../config/settings.js";
 import { messageOf } from "../contract/errors.js";
 import { UsageError } from "./exit.js";
 
@@ -14,8 +14,8 @@ export function readSettingsFile(path: string): Settings {
     for (const program of Object.values(settings.programs)) {
       program.reference = resolve(dirname(path), program.reference);
     }
-    const host = { ...settings.host, tokenFile: beside(settings.host.tokenFile) };
-    return { ...settings, root: beside(settings.root), host };
+    for (const name of HOST_FILES) settings.host[name] = beside(settings.host[name]);
+    return { ...settings, root: beside(settings.root) };
   } catch (error) {
     throw new UsageError(`${path}: ${messageOf(error)}`);
   }

@@ -1,5 +1,5 @@
 import { LimitsSchema } from "../config/limits.js";
-import { resolveSettings, type Settings } from "../config/settings.js";
+import { type HostSettings, resolveSettings, type Settings } from "../config/settings.js";
 import { UsageError } from "./exit.js";
 import type { SettingsFlags } from "./flags.js";
 
@@ -10,7 +10,7 @@ function given<Fields extends object>(fields: Fields): Partial<Fields> {
 }
 
 /** The settings file, if any, with the flags laid over it. */
-export async function settingsFrom(flags: SettingsFlags): Promise<Settings> {
+export async function settingsFrom(flags: SettingsFlags, hostFlags: Partial<HostSettings> = {}): Promise<Settings> {
   const base =
     flags.config === undefined
       ? resolveSettings({})
@@ -21,13 +21,12 @@ export async function settingsFrom(flags: SettingsFlags): Promise<Settings> {
     allowGroupWrite: flags.allowGroupWrite,
     allowPortable: flags.refusePortable ? false : undefined,
   });
-  const { root, referenceOnly, allowEval, requireConfinement, listen, tokenFile, sendDuration } =
-    flags;
+  const { root, referenceOnly, allowEval, requireConfinement } = flags;
   return resolveSettings({
     ...base,
     ...given({ root, referenceOnly, allowEval, requireConfinement }),
     policy: { ...base.policy, ...policy },
-    host: { ...base.host, ...given({ listen, tokenFile, sendDuration }) },
+    host: { ...base.host, ...given(hostFlags) },
     limits: { ...base.limits, ...Object.fromEntries(limits) },
   });
 }

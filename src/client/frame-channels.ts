@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { frameSplitter, MAX_MESSAGE_BYTES, PREFIX_BYTES } from "../protocol/framing.js";
 import { ProtocolError } from "../protocol/json-text.js";
 import { startHost } from "./child-host.js";
-import { bearer, type Command, CONNECT_MS } from "./wire.js";
+import { bearer, type Command, CONNECT_MS, type Credentials, KEEPALIVE_MS } from "./wire.js";
 
 export interface FrameListener {
   receive(frame: Buffer): void;
@@ -35,11 +35,12 @@ export async function dialStdio(command: Command, listener: FrameListener): Prom
 
 export async function dialWebSocket(
   url: URL,
-  token: string | undefined,
+  { token, tls }: Credentials,
   listener: FrameListener,
 ): Promise<FrameChannel> {
   const { WebSocket } = await import("ws");
   const socket = new WebSocket(url, {
+    ...tls,
     headers: bearer(token),
     handshakeTimeout: CONNECT_MS,
     maxPayload: PREFIX_BYTES + MAX_MESSAGE_BYTES,
@@ -49,6 +50,7 @@ export async function dialWebSocket(
     if (isBinary && Buffer.isBuffer(data)) listener.receive(data);
     else listener.lose(new ProtocolError("a WebSocket message is not binary"));
   });
+  socket.on("upgrade", (response) => response.socket.setKeepAlive(true, KEEPALIVE_MS));
   socket.on("error", (error) => listener.lose(error));
   socket.on("close", () => listener.lose(new Error("the connection closed")));
   await once(socket, "open");

@@ -1,9 +1,10 @@
 // Typed calls on a grpc-js channel, over TCP or a child's stdio.
 import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
-import { createServer } from "node:net";
+import { createServer, isIP } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { checkServerIdentity } from "node:tls";
 import type { DescMessage, DescMethod, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import {
@@ -15,7 +16,7 @@ import {
 } from "@grpc/grpc-js";
 import { MAX_MESSAGE_BYTES } from "../protocol/framing.js";
 import { startHost } from "./child-host.js";
-import { bearer, type Command } from "./wire.js";
+import { bearer, type Command, type Credentials, KEEPALIVE_MS } from "./wire.js";
 
 type Method<In, Out> = DescMethod & { input: In; output: Out };
 
@@ -49,12 +50,9 @@ export class GrpcChannel {
   readonly #metadata: Metadata;
   readonly #release: (() => Promise<void>) | undefined;
 
-  constructor(address: string, token?: string, release?: () => Promise<void>) {
+  constructor(client: Client, token?: string, release?: () => Promise<void>) {
+    this.#client = client;
     this.#metadata = Metadata.fromHttp2Headers(bearer(token));
-    const options = release
-      ? { ...CHANNEL_OPTIONS, "grpc.default_authority": "code-mode-host" }
-      : CHANNEL_OPTIONS;
-    this.#client = new Client(address, credentials.createInsecure(), options);
     this.#release = release;
   }
 
@@ -91,6 +89,23 @@ export class GrpcChannel {
   }
 }
 
+/** It uses TLS if the credentials have `tls`. */
+export function channelToUrl({ hostname, port }: URL, { token, tls }: Credentials): GrpcChannel {
+  const name = hostname.replace(/^\[(.*)\]$/, "$1");
+  const [ca, key, cert] = [tls?.ca, tls?.key, tls?.cert].map((pem) => (pem ? Buffer.from(pem) : null));
+  const security = tls
+    ? credentials.createSsl(ca, key, cert, { checkServerIdentity: (_sent, peer) => checkServerIdentity(name, peer) })
+    : credentials.createInsecure();
+  const options = {
+    ...CHANNEL_OPTIONS,
+    "grpc.keepalive_time_ms": KEEPALIVE_MS,
+    "grpc.keepalive_timeout_ms": KEEPALIVE_MS,
+    // grpc-js would send an address as the server's name, which TLS forbids and Node 26 refuses.
+    ...(tls && isIP(name) && { "grpc.ssl_target_name_override": "code-mode-host" }),
+  };
+  return new GrpcChannel(new Client(`dns:${hostname}:${port || (tls ? 443 : 80)}`, security, options), token);
+}
+
 /** grpc-js only dials addresses, so a socket in a private directory stands in for the pipes. */
 export async function channelToChild(command: Command): Promise<GrpcChannel> {
   await using undo = new AsyncDisposableStack();
@@ -112,5 +127,7 @@ export async function channelToChild(command: Command): Promise<GrpcChannel> {
   const path = join(directory, "host");
   await once(server.listen(path), "listening");
   const release = undo.move();
-  return new GrpcChannel(`unix:${path}`, undefined, () => release.disposeAsync());
+  const options = { ...CHANNEL_OPTIONS, "grpc.default_authority": "code-mode-host" };
+  const client = new Client(`unix:${path}`, credentials.createInsecure(), options);
+  return new GrpcChannel(client, undefined, () => release.disposeAsync());
 }

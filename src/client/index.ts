@@ -7,6 +7,7 @@ import { BackedSession, type RunOptions, type RunResult } from "../contract/sess
 import type { Tools } from "../contract/tools.js";
 import { wellFormedJson } from "./remote-cell.js";
 import { connectRemote, type Target } from "./remote-host.js";
+import type { TlsOptions } from "./wire.js";
 
 export { SealrunError } from "../contract/errors.js";
 export type { HostCommand, Target } from "./remote-host.js";
@@ -14,6 +15,8 @@ export type { HostCommand, Target } from "./remote-host.js";
 export interface ConnectOptions {
   /** The bearer token of a listening host. */
   token?: string | undefined;
+  /** For a URL with TLS. */
+  tls?: TlsOptions | undefined;
   /** The tools of every cell, unless its session or its own options give others. */
   tools?: Tools | undefined;
 }
@@ -49,9 +52,9 @@ function storeJson(store: HostSessionOptions["store"] = {}): string | undefined 
 
 /** Connects to a host, or starts one, and asks which contract versions it serves. */
 export async function connect(target: Target, connectOptions: ConnectOptions = {}): Promise<Host> {
-  refuseUnknownOptions(connectOptions, ["token", "tools"]);
-  const { token, tools = {} } = connectOptions;
-  const remote = await connectRemote(target, token);
+  refuseUnknownOptions(connectOptions, ["token", "tls", "tools"]);
+  const { token, tls, tools = {} } = connectOptions;
+  const remote = await connectRemote(target, { token, tls });
 
   function openSession(options: HostSessionOptions = {}): ReferenceSession {
     refuseUnknownOptions(options, ["tools", "store"]);

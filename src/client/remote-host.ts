@@ -5,7 +5,7 @@ import { refuseUnknownOptions } from "../contract/schema.js";
 import { dialStdio, dialWebSocket } from "./frame-channels.js";
 import { connectFramed } from "./framed.js";
 import { RemoteSession } from "./remote-session.js";
-import type { Connection } from "./wire.js";
+import type { Connection, Credentials } from "./wire.js";
 
 export interface HostCommand {
   command: string;
@@ -14,8 +14,10 @@ export interface HostCommand {
   protocol: "framed" | "grpc";
 }
 
-/** A `ws://`, `grpc://` or `http://` URL, or a host to start. */
+/** A `ws://`, `grpc://` or `http://` URL, one of those with an `s` for TLS, or a host to start. */
 export type Target = string | URL | HostCommand;
+
+const SECURE_SCHEMES = ["wss:", "grpcs:", "https:"];
 
 export class RemoteHost {
   readonly #connection: Connection;
@@ -43,12 +45,16 @@ export class RemoteHost {
   }
 }
 
-export async function connectRemote(target: Target, token?: string): Promise<RemoteHost> {
+export async function connectRemote(target: Target, { token, tls }: Credentials = {}): Promise<RemoteHost> {
   if (token !== undefined && !/^[!-~]+$/.test(token)) {
     throw new SealrunError("invalid_settings", "a token must be printable ASCII, with no spaces");
   }
   const isUrl = typeof target === "string" || target instanceof URL;
-  const connecting = isUrl ? dialUrl(hostUrl(target), token) : spawnHost(hostCommand(target));
+  const place = isUrl ? hostUrl(target) : hostCommand(target);
+  const isSecure = place instanceof URL && SECURE_SCHEMES.includes(place.protocol);
+  refuseUnknownOptions(tls ?? {}, ["ca", "cert", "key"]);
+  if (tls && !isSecure) throw new SealrunError("invalid_settings", "certificates need a wss://, grpcs:// or https:// URL");
+  const connecting = place instanceof URL ? dialUrl(place, { token, tls: isSecure ? { ...tls } : undefined }) : spawnHost(place);
   try {
     return new RemoteHost(await connecting);
   } catch (cause) {
@@ -60,8 +66,8 @@ export async function connectRemote(target: Target, token?: string): Promise<Rem
 function hostUrl(target: string | URL): URL {
   const url = URL.parse(String(target));
   const isBare = url?.href.replace(/\/$/, "") === `${url?.protocol}//${url?.host}`;
-  if (url?.host && isBare && ["ws:", "grpc:", "http:"].includes(url.protocol)) return url;
-  const message = "a host's URL must be ws://HOST:PORT, grpc://HOST:PORT or http://HOST:PORT";
+  if (url?.host && isBare && ["ws:", "grpc:", "http:", ...SECURE_SCHEMES].includes(url.protocol)) return url;
+  const message = "a host's URL must be SCHEME://HOST:PORT, with ws, wss, grpc, grpcs, http or https";
   throw new SealrunError("invalid_settings", message);
 }
 
@@ -73,11 +79,11 @@ function hostCommand(target: HostCommand): HostCommand {
 
 const loadGrpc = () => Promise.all([import("./grpc.js"), import("./grpc-channel.js")]);
 
-async function dialUrl(url: URL, token: string | undefined): Promise<Connection> {
-  if (url.protocol === "ws:")
-    return connectFramed((listener) => dialWebSocket(url, token, listener));
-  const [{ connectGrpc }, { GrpcChannel }] = await loadGrpc();
-  return connectGrpc(new GrpcChannel(`dns:${url.hostname}:${url.port || 80}`, token));
+async function dialUrl(url: URL, credentials: Credentials): Promise<Connection> {
+  if (url.protocol.startsWith("ws"))
+    return connectFramed((listener) => dialWebSocket(url, credentials, listener));
+  const [{ connectGrpc }, { channelToUrl }] = await loadGrpc();
+  return connectGrpc(channelToUrl(url, credentials));
 }
 
 async function spawnHost(target: HostCommand): Promise<Connection> {

@@ -4,6 +4,8 @@ import type { RemoteCell } from "./remote-cell.js";
 
 /** How long a host may take to greet a new connection. */
 export const CONNECT_MS = 30_000;
+/** After this much silence, the connection is checked, since a machine can go without a word. */
+export const KEEPALIVE_MS = 30_000;
 /** How long a host may take to close a session, or to exit. */
 export const CLOSE_MS = 5000;
 
@@ -43,6 +45,20 @@ export interface Connection {
 export interface Command {
   command: string;
   args?: readonly string[] | undefined;
+}
+
+/** Certificates and a key, in PEM. */
+export interface TlsOptions {
+  /** The authorities to trust, in place of Node's own. */
+  ca?: string | undefined;
+  /** The client's own certificate, for a host that asks for one. */
+  cert?: string | undefined;
+  key?: string | undefined;
+}
+
+export interface Credentials {
+  token?: string | undefined;
+  tls?: TlsOptions | undefined;
 }
 
 export function bearer(token: string | undefined): Record<string, string> {

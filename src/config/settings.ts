@@ -30,6 +30,10 @@ const flag = (fallback: boolean) => v.optional(v.boolean("must be true or false"
 
 const Text = v.pipe(v.string("must be text"), v.nonEmpty("must not be empty"));
 const Path = v.optional(Text);
+const count = (fallback: number) => v.optional(integerBetween(1, 2 ** 31), fallback);
+
+/** The host's settings that name a file. */
+export const HOST_FILES = ["tokenFile", "tlsCert", "tlsKey", "clientCa", "evidence"] as const;
 
 const ProgramSchema = v.strictObject({
   description: v.string("must be text"),
@@ -68,8 +72,13 @@ const SettingsSchema = v.strictObject({
   host: v.optional(
     v.strictObject({
       listen: v.optional(v.string(), "stdio"),
-      tokenFile: Path,
+      ...v.entriesFromList(HOST_FILES, Path),
       sendDuration: flag(false),
+      connections: count(1024),
+      handshakes: count(256),
+      sessionsPerConnection: count(256),
+      cellsPerConnection: count(1024),
+      drainMs: v.optional(integerBetween(0, 2 ** 31 - 1), 60_000),
     }),
     {},
   ),

@@ -38,7 +38,18 @@ export class Pool {
 
   /** Starts a worker ahead of the first cell. A failure is left for that cell to report. */
   warmUp(): void {
-    if (this.#workers.size === 0) this.#startWorker();
+    if (this.#workers.values().every(({ process }) => process.isDying)) this.#startWorker();
+  }
+
+  get workerCount(): number {
+    return this.#workers.size;
+  }
+
+  /** Whether some worker answers. If there is none, one is started. */
+  isHealthy(): Promise<boolean> {
+    this.warmUp();
+    const answers = [...this.#workers].map(async ({ process }) => (await process.probe()) || Promise.reject(new Error("dead")));
+    return Promise.any(answers).catch(() => false);
   }
 
   place(tenant: Tenant): void {

@@ -49,6 +49,17 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     (this.settings.referenceOnly ? this.pools.reference : this.pools.raw)?.warmUp();
   }
 
+  /** Whether each mode that it serves has a worker that answers. */
+  async isHealthy(): Promise<boolean> {
+    const { raw, reference } = this.pools;
+    const pools = [this.settings.referenceOnly ? undefined : raw, reference].filter((pool) => pool !== undefined);
+    return !this.#closing && (await Promise.all(pools.map((pool) => pool.isHealthy()))).every(Boolean);
+  }
+
+  get workerCount(): number {
+    return this.pools.raw.workerCount + (this.pools.reference?.workerCount ?? 0);
+  }
+
   get cellCount(): number {
     return this.#cellCount;
   }

@@ -51,6 +51,7 @@ export class WorkerProcess {
   #silentPings = 0;
   #killReason: string | undefined;
   #startErrors = "";
+  #probe: PromiseWithResolvers<boolean> | undefined;
 
   constructor(options: WorkerOptions, listener: WorkerListener) {
     const { root, maxMessageBytes } = options;
@@ -84,6 +85,7 @@ export class WorkerProcess {
       this.#silentPings = 0;
       try {
         splitter.push(chunk);
+        if (this.#isReady) this.#endProbe(true);
       } catch (error) {
         output.destroy();
         this.kill(messageOf(error));
@@ -101,6 +103,13 @@ export class WorkerProcess {
     if (this.isDying && !isNeeded) return;
     this.#isNeeded = isNeeded;
     for (const handle of [this.#child, this.#output]) handle[isNeeded ? "ref" : "unref"]();
+  }
+
+  /** Resolves to true when it next speaks, or to false when it dies, as it does of silence. */
+  probe(): Promise<boolean> {
+    if (this.isDying) return Promise.resolve(false);
+    if (this.#isReady && !this.#probe) this.send(ToWorker.ping, 0);
+    return (this.#probe ??= Promise.withResolvers()).promise;
   }
 
   /** Messages of one tick leave in one write. */
@@ -147,8 +156,13 @@ export class WorkerProcess {
     this.#listener.ready(greeting);
   }
 
+  #endProbe(isAlive: boolean): void {
+    this.#probe?.resolve(isAlive);
+    this.#probe = undefined;
+  }
+
   #ping(): void {
-    if (!this.#isNeeded) return;
+    if (!this.#isNeeded && !this.#probe) return;
     const patience = this.#isReady ? SILENT_PINGS_WHEN_READY : SILENT_PINGS_AT_START;
     if (++this.#silentPings > patience) this.kill("it stopped answering");
     else if (this.#isReady) this.send(ToWorker.ping, 0);
@@ -158,6 +172,7 @@ export class WorkerProcess {
     if (this.#isDead) return;
     this.#isDead = true;
     clearInterval(this.#pinger);
+    this.#endProbe(false);
     for (const pipe of this.#child.stdio) pipe?.destroy();
     const startError = /^\w*Error\b.*/m.exec(this.#startErrors)?.[0];
     this.#listener.died({

@@ -1,7 +1,8 @@
+import { readCertificates, readKeyPair } from "../../config/pem-files.js";
 import { readTokenFile } from "../../config/token-file.js";
 import { attestedRun } from "../attested-run.js";
 import { UsageError } from "../exit.js";
-import type { RunFlags } from "../flags.js";
+import { flagOf, type RunFlags } from "../flags.js";
 import { requireRoot } from "../settings.js";
 import { openTools } from "../tools-module.js";
 
@@ -9,10 +10,11 @@ interface Flags extends RunFlags {
   host?: string;
 }
 
+const CREDENTIAL_FLAGS = ["tokenFile", "tlsCa", "tlsCert", "tlsKey"];
 /** Every other flag is a setting, and a host has its own. */
 const REMOTE_FLAGS = new Set([
   "host",
-  "tokenFile",
+  ...CREDENTIAL_FLAGS,
   "json",
   "attestation",
   "store",
@@ -22,19 +24,18 @@ const REMOTE_FLAGS = new Set([
 ]);
 
 function checkFlags(flags: Flags): void {
-  if (flags.host === undefined) {
-    if (flags.tokenFile !== undefined) throw new UsageError("--token-file needs --host");
-    return;
-  }
-  const setting = Object.keys(flags).find((name) => !REMOTE_FLAGS.has(name));
-  if (setting === undefined) return;
-  const flag = setting.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
-  throw new UsageError(`--${flag} cannot be used with --host: set it where the host is started`);
+  const isRemote = flags.host !== undefined;
+  const stray = Object.keys(flags).find((name) => (isRemote ? !REMOTE_FLAGS.has(name) : CREDENTIAL_FLAGS.includes(name)));
+  if (stray === undefined) return;
+  const fault = isRemote ? "cannot be used with --host: set it where the host is started" : "needs --host";
+  throw new UsageError(`${flagOf(stray)} ${fault}`);
 }
 
-async function connectTo(url: string, tokenFile: string | undefined) {
+async function connectTo(url: string, { tokenFile, tlsCa, tlsCert, tlsKey }: Flags) {
   const { connect } = await import("../../client/index.js");
-  return connect(url, { token: tokenFile && readTokenFile(tokenFile) });
+  const identity = readKeyPair(tlsCert, tlsKey);
+  const ca = tlsCa === undefined ? undefined : readCertificates(tlsCa);
+  return connect(url, { token: tokenFile && readTokenFile(tokenFile), tls: ca || identity ? { ca, ...identity } : undefined });
 }
 
 export default function (referencePath: string, flags: Flags): Promise<number> {
@@ -46,7 +47,7 @@ export default function (referencePath: string, flags: Flags): Promise<number> {
             ...settings,
             root: requireRoot(settings),
           })
-        : await connectTo(flags.host, flags.tokenFile);
+        : await connectTo(flags.host, flags);
     await using opened = await openTools(flags, options.signal).catch((error: unknown) => {
       // Interrupted while the servers start: the runner attests the cancellation.
       if (options.signal.aborted) return undefined;

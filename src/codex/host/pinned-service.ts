@@ -6,6 +6,7 @@ import { SealrunError } from "../../contract/errors.js";
 import { evidenceLine } from "../../contract/evidence.js";
 import { requestedSha256 } from "../../contract/reference.js";
 import type { HostSession, Service } from "../../host/service.js";
+import { witnessed, wrapSession } from "../../host/wrappers.js";
 import type { SessionSetup, Supervisor } from "../../runtime/supervisor.js";
 import { journalWriter } from "./journal.js";
 import type { Plan, PlanDirectory, PlannedProgram } from "./plan.js";
@@ -35,7 +36,7 @@ export class PinnedService implements Service {
     const session = this.#supervisor.openSession(mode, { limits, store, allowEval });
     const forCodex = (pending: Promise<Outcome>) =>
       pending.then((outcome) => this.#forCodex(outcome));
-    return {
+    return wrapSession(session, {
       mode: "raw",
       execute: (request, delegate) => {
         const program = this.#claim(request.program);
@@ -45,10 +46,7 @@ export class PinnedService implements Service {
       },
       wait: (cellId, patience) => forCodex(session.wait(cellId, patience)),
       terminate: (cellId) => forCodex(session.terminate(cellId)),
-      yield: (cellId) => session.yield(cellId),
-      abandon: (cellId, error) => session.abandon(cellId, error),
-      close: () => session.close(),
-    };
+    });
   }
 
   #claim(text: string): PlannedProgram {
@@ -71,20 +69,15 @@ export class PinnedService implements Service {
 
   /** Hears of a cell as it runs, whether or not Codex ever collects it. */
   #witness(program: PlannedProgram, codex: CellDelegate): CellDelegate {
-    const { divertsOutput } = this.#pinned;
-    return {
-      started: (cellId) => {
-        this.#record({ type: "started", name: program.name });
-        codex.started(cellId);
-      },
-      callTool: (call) => codex.callTool(call),
-      cancelTool: (call) => codex.cancelTool(call),
-      notify: (text) =>
-        divertsOutput ? this.#record({ type: "notification", text }) : codex.notify(text),
-      emitted: (item) => (divertsOutput ? this.#record({ type: "output", item }) : undefined),
-      drained: () => codex.drained?.(),
+    const delegate = witnessed(codex, {
+      started: () => this.#record({ type: "started", name: program.name }),
       ended: (ending) => this.#ended(program, ending),
-      closed: () => codex.closed(),
+    });
+    if (!this.#pinned.divertsOutput) return delegate;
+    return {
+      ...delegate,
+      notify: (text) => this.#record({ type: "notification", text }),
+      emitted: (item) => this.#record({ type: "output", item }),
     };
   }
 

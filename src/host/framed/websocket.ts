@@ -1,57 +1,52 @@
-import { createServer, type IncomingMessage, type Server, STATUS_CODES } from "node:http";
+import { type IncomingMessage, STATUS_CODES } from "node:http";
+import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { type WebSocket, WebSocketServer } from "ws";
+import { batchWrites, pauseWhileBackedUp, whenDrained } from "../../contract/back-pressure.js";
 import { MAX_MESSAGE_BYTES, PREFIX_BYTES } from "../../protocol/framing.js";
 import { ProtocolError } from "../../protocol/json-text.js";
-import { batchWrites, pauseWhileBackedUp, whenDrained } from "../../contract/back-pressure.js";
-import type { ListenerContext } from "../listener.js";
-import { FramedConnection } from "./connection.js";
+import type { NetworkCaller } from "../caller.js";
+import { plainServer } from "../plain-http.js";
+import { FramedConnection, type FramedOptions } from "./connection.js";
 
-function statusOf({ headers, method, url }: IncomingMessage): number {
-  // A web page can reach loopback. Browsers send an Origin, and nothing that should be here does.
+function upgradeRefusal({ url, headers }: IncomingMessage, caller: NetworkCaller): number | undefined {
   if (headers.origin !== undefined) return 403;
-  if (url === "/readyz" && method === "GET") return 200;
-  return url === "/" ? 400 : 404;
+  if (url !== "/") return 404;
+  return caller.admit(headers.authorization) ? undefined : 401;
 }
 
-export function createWebSocketServer(context: ListenerContext): Server {
+/** Returns the function that serves one connection. */
+export function webSocketServer(sendDuration: boolean) {
   const upgrader = new WebSocketServer({
     noServer: true,
+    clientTracking: false,
     maxPayload: PREFIX_BYTES + MAX_MESSAGE_BYTES,
   });
-  const server = createServer((request, response) => response.writeHead(statusOf(request)).end());
-  return server.on("upgrade", (request, socket, head) => {
-    if (request.url === "/" && request.headers.origin === undefined) {
-      const mayUseReferences = context.mayUseReferences(request.headers.authorization);
-      upgrader.handleUpgrade(request, socket, head, (client) =>
-        serve(context, client, socket, mayUseReferences),
-      );
-    } else {
-      const status = statusOf(request);
-      socket.on("error", () => {});
-      socket.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\ncontent-length: 0\r\n\r\n`, () =>
-        socket.destroy(),
-      );
-    }
-  });
+  return (socket: Socket, caller: NetworkCaller): void => {
+    const http = plainServer(caller, ({ url }) => (url === "/" ? 400 : 404));
+    http.on("upgrade", (request, _socket, head) => {
+      const status = upgradeRefusal(request, caller);
+      if (status) {
+        const reply = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\ncontent-length: 0\r\n\r\n`;
+        return void socket.end(reply, () => socket.destroy());
+      }
+      const mayUseReferences = caller.mayUseReferences(request.headers.authorization);
+      upgrader.handleUpgrade(request, socket, head, (client) => serve(caller, client, socket, { mayUseReferences, sendDuration }));
+    });
+    http.emit("connection", socket);
+  };
 }
 
-function serve(
-  context: ListenerContext,
-  client: WebSocket,
-  socket: Duplex,
-  mayUseReferences: boolean,
-): void {
+function serve(caller: NetworkCaller, client: WebSocket, socket: Duplex, options: FramedOptions): void {
   const write = (frame: Buffer): void => {
     batchWrites(socket);
     client.send(frame);
     pauseWhileBackedUp(socket, client);
   };
   const sink = { write, drained: () => whenDrained(socket) };
-  const { service, sendDuration } = context;
-  const connection = new FramedConnection(service, sink, { mayUseReferences, sendDuration });
+  const connection = new FramedConnection(caller.service, sink, options);
   const drop = (error: unknown): void => {
-    context.connectionFailed(error);
+    caller.failed(error);
     connection.close();
     client.terminate();
   };

@@ -6,6 +6,7 @@ import { FrameSplitter } from "../../contract/frames.js";
 import { startTimer } from "../../contract/timer.js";
 import { MAX_MESSAGE_BYTES } from "../../protocol/framing.js";
 import { whenDrained } from "../../contract/back-pressure.js";
+import type { Caller, PlainReply } from "../caller.js";
 
 export const Status = {
   ok: 0,
@@ -20,6 +21,7 @@ export const Status = {
   unimplemented: 12,
   internal: 13,
   unavailable: 14,
+  unauthenticated: 16,
 } as const;
 
 export class GrpcError extends Error {
@@ -67,17 +69,23 @@ export class Call {
   /** Runs if the call ends in any way but `finish`: the client went away, or its time ran out. */
   onAbandoned: (() => void) | undefined;
   readonly headers: IncomingHttpHeaders;
+  readonly caller: Caller;
   readonly #stream: ServerHttp2Stream;
   #cancelTimeout: (() => void) | undefined;
   #isOver = false;
 
-  constructor(stream: ServerHttp2Stream, headers: IncomingHttpHeaders) {
+  constructor(stream: ServerHttp2Stream, headers: IncomingHttpHeaders, caller: Caller) {
     this.#stream = stream;
     this.headers = headers;
+    this.caller = caller;
     stream.on("error", () => {}).on("close", () => this.#abandon());
     const [, amount, unit = ""] = /^(\d{1,8})(\w)$/.exec(String(headers["grpc-timeout"])) ?? [];
     const unitMs = TIMEOUT_UNITS_MS[unit];
     if (unitMs) this.#cancelTimeout = startTimer(Number(amount) * unitMs, () => this.#abandon());
+  }
+
+  get mayUseReferences(): boolean {
+    return this.caller.mayUseReferences(this.headers.authorization);
   }
 
   /** Every method of the protocol takes one message. What `handle` throws becomes the status. */
@@ -136,6 +144,15 @@ export class Call {
     // An id that is quoted in a message could otherwise pass the peer's limit on headers.
     const text = encodeURI(message.slice(0, 1024).toWellFormed());
     this.#end({ "grpc-status": String(status), ...(text && { "grpc-message": text }) });
+  }
+
+  /** For a request that is not gRPC. */
+  answerPlainly({ status, headers, body }: PlainReply): void {
+    if (!this.#isOpen) return;
+    this.#isOver = true;
+    this.#cancelTimeout?.();
+    this.#stream.respond({ ...headers, ":status": status }, { endStream: body === undefined });
+    if (body !== undefined) this.#stream.end(body);
   }
 
   get #isOpen(): boolean {

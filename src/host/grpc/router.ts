@@ -12,7 +12,7 @@ import {
   ListVersionsResponseSchema,
   ReferenceVersions,
 } from "../../generated/reference_versions_pb.js";
-import { DEFAULT_OPEN_CALLS, type HostSession, parseStore, type Service } from "../service.js";
+import { DEFAULT_OPEN_CALLS, type HostSession, parseStore } from "../service.js";
 import { type Call, GrpcError, Status } from "./call.js";
 import { decode } from "./decode.js";
 import { checkUuid, invalid, optionalNumber } from "./requests.js";
@@ -21,19 +21,16 @@ import { GrpcSession } from "./session.js";
 const HOST_TRUNCATION = 2;
 
 export class Router {
-  readonly #service: Service;
-  readonly #mayUseReferences: (call: Call) => boolean;
   readonly #sessions = new Map<string, GrpcSession>();
   readonly #routes = new Map<string, (call: Call, request: Buffer) => void>();
 
-  constructor(service: Service, mayUseReferences: (authorization: string | undefined) => boolean) {
-    this.#service = service;
-    this.#mayUseReferences = (call) => mayUseReferences(call.headers.authorization);
+  constructor() {
     this.#addCodexMethods();
     this.#addReferenceMethods();
   }
 
   route(call: Call): void {
+    if (!call.caller.admit(call.headers.authorization)) return call.fail(new GrpcError(Status.unauthenticated, "the token is missing or wrong"));
     const {
       ":method": method,
       ":path": path = "",
@@ -72,7 +69,7 @@ export class Router {
   #addReferenceMethods(): void {
     this.#add(ReferenceVersions.method.list, (call) => {
       call.send(ListVersionsResponseSchema, {
-        versions: this.#mayUseReferences(call) ? [CONTRACT_VERSION] : [],
+        versions: call.mayUseReferences ? [CONTRACT_VERSION] : [],
       });
       call.finish();
     });
@@ -115,14 +112,14 @@ export class Router {
       throw invalid("unknown code-mode output truncation mode");
     if (openToolCalls === 0) throw invalid("callback capacity must be positive");
     const maxYieldMs = optionalNumber(request.cellExecutionLimits?.maxYieldTimeMs);
-    const session = this.#service.openSession("raw", { limits: { openToolCalls } });
+    const session = call.caller.service.openSession("raw", { limits: { openToolCalls } });
     this.#adopt(session, call, request.heartbeatIntervalS, maxYieldMs);
   }
 
   #openReference(call: Call, request: OpenReferenceSessionRequest): void {
     this.#requireReferences(call);
     if (request.$unknown) throw invalid("invalid_request");
-    const session = this.#service.openSession("reference", {
+    const session = call.caller.service.openSession("reference", {
       store: parseStore(request.storeJson),
     });
     this.#adopt(session, call, request.heartbeatIntervalS);
@@ -135,13 +132,13 @@ export class Router {
   }
 
   #requireReferences(call: Call): void {
-    if (!this.#mayUseReferences(call)) throw new GrpcError(Status.permissionDenied, "unavailable");
+    if (!call.mayUseReferences) throw new GrpcError(Status.permissionDenied, "unavailable");
   }
 
   #find(call: Call, { sessionId }: { sessionId: string }): GrpcSession {
     const session =
       this.#sessions.get(sessionId) ?? this.#sessions.get(checkUuid(sessionId, "session ID"));
-    if (session && (session.mode === "raw" || this.#mayUseReferences(call))) return session;
+    if (session && (session.mode === "raw" || call.mayUseReferences)) return session;
     throw new GrpcError(Status.notFound, `unknown code-mode session ${sessionId}`);
   }
 }

@@ -1,43 +1,36 @@
 // gRPC's HTTP/2 server, on a pair of pipes or a TCP listener.
-import { createServer as createHttp1Server } from "node:http";
-import { createServer as createHttp2Server, type Http2Server } from "node:http2";
-import { createServer as createTcpServer, type Server } from "node:net";
+import { createServer, type Http2Server } from "node:http2";
+import type { Socket } from "node:net";
 import type { Readable, Writable } from "node:stream";
-import type { ListenerContext } from "../listener.js";
+import type { NetworkCaller } from "../caller.js";
 import { isHttp2Preface, peekFirstBytes } from "../peek.js";
+import { plainServer } from "../plain-http.js";
 import type { Service } from "../service.js";
 import { Call } from "./call.js";
 import { joinPipes } from "./pipes.js";
 import { Router } from "./router.js";
 
 const WINDOW_BYTES = 4 * 2 ** 20;
+/** Further calls wait in the client. */
+const MAX_CALLS_PER_CONNECTION = 16_384;
 
-function createGrpcServer(router: Router): Http2Server {
-  const server = createHttp2Server({
-    settings: { initialWindowSize: WINDOW_BYTES, maxFrameSize: 2 ** 20 },
+function createGrpcServer(maxConcurrentStreams?: number): Http2Server {
+  const server = createServer({
+    settings: { initialWindowSize: WINDOW_BYTES, maxFrameSize: 2 ** 20, maxConcurrentStreams },
     // Past this many unsent megabytes a connection's new calls are refused.
     maxSessionMemory: 256,
     // Codex resets every call that it has finished with, which nghttp2 takes for an attack.
     streamResetBurst: Number.MAX_SAFE_INTEGER,
     streamResetRate: Number.MAX_SAFE_INTEGER,
   });
-  server.on("session", (session) => session.setLocalWindowSize(4 * WINDOW_BYTES));
-  return server.on("stream", (stream, headers) => {
-    const call = new Call(stream, headers);
-    const status = plainStatus(headers.origin, headers[":method"], headers[":path"]);
-    if (status) stream.respond({ ":status": status }, { endStream: true });
-    else router.route(call);
-  });
+  return server.on("session", (session) => session.setLocalWindowSize(4 * WINDOW_BYTES));
 }
 
-function plainStatus(origin?: string, method?: string, path?: string): number | undefined {
-  if (origin !== undefined) return 403;
-  return method === "GET" && path === "/healthz" ? 200 : undefined;
-}
-
-/** Serves one connection to its end. */
+/** Serves one connection to its end. Whoever holds the pipes is trusted. */
 export function serveGrpc(service: Service, input: Readable, output: Writable): Promise<void> {
-  const server = createGrpcServer(new Router(service, () => service.servesReferences));
+  const caller = { service, admit: () => true, mayUseReferences: () => service.servesReferences };
+  const router = new Router();
+  const server = createGrpcServer().on("stream", (stream, headers) => router.route(new Call(stream, headers, caller)));
   return new Promise((resolve) => {
     input.on("end", resolve);
     server.on("session", (session) => session.on("close", resolve));
@@ -46,20 +39,26 @@ export function serveGrpc(service: Service, input: Readable, output: Writable): 
   });
 }
 
-/** Health checks may come as HTTP/1.1, which cleartext HTTP/2 has no way to negotiate. */
-export function createGrpcListener(context: ListenerContext): Server {
-  const http2 = createGrpcServer(new Router(context.service, context.mayUseReferences));
-  const http1 = createHttp1Server(({ headers, method, url }, response) => {
-    response
-      .writeHead(plainStatus(headers.origin, method, url) ?? 505, { connection: "close" })
-      .end();
+function serveHttp2(router: Router, socket: Socket, caller: NetworkCaller): void {
+  const server = createGrpcServer(MAX_CALLS_PER_CONNECTION);
+  server.on("sessionError", (error) => caller.failed(error));
+  server.on("stream", (stream, headers) => {
+    const call = new Call(stream, headers, caller);
+    const reply = caller.endpoint({ method: headers[":method"], url: headers[":path"], headers });
+    if (reply) void reply.then((plain) => call.answerPlainly(plain));
+    else router.route(call);
   });
-  http2.on("sessionError", context.connectionFailed);
-  return createTcpServer({ noDelay: true }, (socket) => {
-    socket.on("error", () => {});
-    void peekFirstBytes(socket).then((bytes) => {
-      if (bytes) (isHttp2Preface(bytes) ? http2 : http1).emit("connection", socket);
-      else socket.destroy();
-    });
-  });
+  server.emit("connection", socket);
+}
+
+/** Returns the function that serves one connection. A session can be used from any of them. */
+export function grpcSocketServer() {
+  const router = new Router();
+  return async (socket: Socket, caller: NetworkCaller): Promise<void> => {
+    // Health checks may come as HTTP/1.1, which cleartext HTTP/2 has no way to negotiate.
+    const bytes = await peekFirstBytes(socket);
+    if (!bytes) socket.destroy();
+    else if (isHttp2Preface(bytes)) serveHttp2(router, socket, caller);
+    else plainServer(caller, () => 505).emit("connection", socket);
+  };
 }

@@ -1,0 +1,97 @@
+// The sessions and cells that a listener has taken on, and each connection's share of them.
+import { EventEmitter, once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { HostSettings } from "../config/settings.js";
+import type { Ending, Mode } from "../contract/cell.js";
+import { SealrunError } from "../contract/errors.js";
+import type { HostSession, Service } from "../host/service.js";
+import { witnessed, wrapSession } from "../host/wrappers.js";
+
+/** After a cell is collected, its result may be held for its notifications, or still be on its way. */
+const DELIVERY_MS = 11_000;
+/** For the reply to the last session's close. */
+const FAREWELL_MS = 100;
+
+type Kind = "sessions" | "cells";
+type Share = Record<Kind, number>;
+
+export type CellReport = (mode: Mode, ending: Ending, durationMs: number) => void;
+
+export class Work {
+  readonly open: Share = { sessions: 0, cells: 0 };
+  readonly #service: Service;
+  readonly #most: Share;
+  readonly #report: CellReport;
+  readonly #changes = new EventEmitter();
+  #lastCollectedAt = -Infinity;
+  #isRefusing = false;
+
+  constructor(service: Service, settings: HostSettings, report: CellReport) {
+    this.#service = service;
+    this.#most = { sessions: settings.sessionsPerConnection, cells: settings.cellsPerConnection };
+    this.#report = report;
+  }
+
+  serviceForConnection(): Service {
+    const share: Share = { sessions: 0, cells: 0 };
+    return {
+      servesReferences: this.#service.servesReferences,
+      openSession: (mode, setup) => {
+        this.#requireRoom(share, "sessions");
+        return this.#track(this.#service.openSession(mode, setup), share);
+      },
+    };
+  }
+
+  refuseMore(): void {
+    this.#isRefusing = true;
+  }
+
+  /** Resolves to true once none is open, or to false if `signal` aborts first. */
+  async whenNone(kind: Kind, signal: AbortSignal): Promise<boolean> {
+    while (this.open[kind] > 0 && !signal.aborted) {
+      await once(this.#changes, "change", { signal }).catch(() => {});
+    }
+    return this.open[kind] === 0;
+  }
+
+  /** A client that closes its session has had its results. Any other is given time. */
+  async whenDelivered(): Promise<void> {
+    const leftMs = Math.ceil(Math.max(0, this.#lastCollectedAt + DELIVERY_MS - performance.now()));
+    await this.whenNone("sessions", AbortSignal.timeout(leftMs));
+    await sleep(FAREWELL_MS);
+  }
+
+  #requireRoom(share: Share, kind: Kind): void {
+    if (this.#isRefusing) throw new SealrunError("unavailable", "the host is shutting down");
+    if (share[kind] < this.#most[kind]) return;
+    throw new SealrunError("limit_exceeded", `this connection has too many ${kind}`);
+  }
+
+  #count(share: Share, kind: Kind, change: number): void {
+    share[kind] += change;
+    this.open[kind] += change;
+    this.#changes.emit("change");
+  }
+
+  #track(session: HostSession, share: Share): HostSession {
+    this.#count(share, "sessions", 1);
+    let closing: Promise<void> | undefined;
+    return wrapSession(session, {
+      execute: (request, client) => {
+        this.#requireRoom(share, "cells");
+        const began = performance.now();
+        const delegate = witnessed(client, {
+          started: () => this.#count(share, "cells", 1),
+          ended: (ending) => this.#report(session.mode, ending, performance.now() - began),
+          closed: () => {
+            this.#lastCollectedAt = performance.now();
+            this.#count(share, "cells", -1);
+          },
+        });
+        return session.execute(request, delegate);
+      },
+      close: () => (closing ??= session.close().then(() => this.#count(share, "sessions", -1))),
+    });
+  }
+}
