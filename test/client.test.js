@@ -133,7 +133,7 @@ describe("the client", () => {
 
   it("refuses a bad target or token", async () => {
     const invalid = { code: "invalid_settings" };
-    for (const url of ["", "127.0.0.1:1", "wss://127.0.0.1:1", "grpc://127.0.0.1:1/path"]) {
+    for (const url of ["", "127.0.0.1:1", "ftp://127.0.0.1:1", "grpc://127.0.0.1:1/path"]) {
       await assert.rejects(connect(url), invalid);
     }
     await assert.rejects(connect({ command: "true", protocol: "json" }), invalid);

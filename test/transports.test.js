@@ -17,7 +17,7 @@ for (const transport of TRANSPORTS) {
     let remote;
     before(async () => {
       host = await hostOn(transport, scratch);
-      remote = await connectRemote(host.target, host.token);
+      remote = await connectRemote(host.target, { token: host.token });
     });
     after(async () => {
       await remote?.close();

@@ -82,7 +82,10 @@ export function addLimitFlags(
 ): Command {
   const defaults: Partial<Record<string, number>> = DEFAULT_LIMITS;
   for (const [name, meaning] of Object.entries(flags)) {
-    const option = new Option(`${flagOf(name)} <n>`, `${meaning} (default: ${defaults[name] ?? "none"})`);
+    const option = new Option(
+      `${flagOf(name)} <n>`,
+      `${meaning} (default: ${defaults[name] ?? "none"})`,
+    );
     command.addOption(option.argParser(wholeNumber).helpGroup("Limits:"));
   }
   return command;

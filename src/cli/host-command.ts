@@ -13,7 +13,11 @@ export function defineHost(command: Command): Command {
     .option("--tls-key <file>", "the certificate's private key")
     .option("--client-ca <file>", "require client certificates from these authorities")
     .option("--evidence <file>", "append an evidence line for each reference here")
-    .option("--drain-ms <n>", "how long cells may go on after SIGTERM (default: 60000)", wholeNumber)
+    .option(
+      "--drain-ms <n>",
+      "how long cells may go on after SIGTERM (default: 60000)",
+      wholeNumber,
+    )
     .option("--send-duration", "put a duration in framed outcomes, for Codex 0.152 to 0.157");
   addLimitFlags(addCellFlags(command), {
     cells: "number of cells running or not yet collected",

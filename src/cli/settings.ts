@@ -10,7 +10,10 @@ function given<Fields extends object>(fields: Fields): Partial<Fields> {
 }
 
 /** The settings file, if any, with the flags laid over it. */
-export async function settingsFrom(flags: SettingsFlags, hostFlags: Partial<HostSettings> = {}): Promise<Settings> {
+export async function settingsFrom(
+  flags: SettingsFlags,
+  hostFlags: Partial<HostSettings> = {},
+): Promise<Settings> {
   const base =
     flags.config === undefined
       ? resolveSettings({})

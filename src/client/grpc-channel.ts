@@ -92,9 +92,13 @@ export class GrpcChannel {
 /** It uses TLS if the credentials have `tls`. */
 export function channelToUrl({ hostname, port }: URL, { token, tls }: Credentials): GrpcChannel {
   const name = hostname.replace(/^\[(.*)\]$/, "$1");
-  const [ca, key, cert] = [tls?.ca, tls?.key, tls?.cert].map((pem) => (pem ? Buffer.from(pem) : null));
+  const [ca, key, cert] = [tls?.ca, tls?.key, tls?.cert].map((pem) =>
+    pem ? Buffer.from(pem) : null,
+  );
   const security = tls
-    ? credentials.createSsl(ca, key, cert, { checkServerIdentity: (_sent, peer) => checkServerIdentity(name, peer) })
+    ? credentials.createSsl(ca, key, cert, {
+        checkServerIdentity: (_sent, peer) => checkServerIdentity(name, peer),
+      })
     : credentials.createInsecure();
   const options = {
     ...CHANNEL_OPTIONS,
@@ -103,7 +107,10 @@ export function channelToUrl({ hostname, port }: URL, { token, tls }: Credential
     // grpc-js would send an address as the server's name, which TLS forbids and Node 26 refuses.
     ...(tls && isIP(name) && { "grpc.ssl_target_name_override": "code-mode-host" }),
   };
-  return new GrpcChannel(new Client(`dns:${hostname}:${port || (tls ? 443 : 80)}`, security, options), token);
+  return new GrpcChannel(
+    new Client(`dns:${hostname}:${port || (tls ? 443 : 80)}`, security, options),
+    token,
+  );
 }
 
 /** grpc-js only dials addresses, so a socket in a private directory stands in for the pipes. */

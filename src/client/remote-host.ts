@@ -45,7 +45,10 @@ export class RemoteHost {
   }
 }
 
-export async function connectRemote(target: Target, { token, tls }: Credentials = {}): Promise<RemoteHost> {
+export async function connectRemote(
+  target: Target,
+  { token, tls }: Credentials = {},
+): Promise<RemoteHost> {
   if (token !== undefined && !/^[!-~]+$/.test(token)) {
     throw new SealrunError("invalid_settings", "a token must be printable ASCII, with no spaces");
   }
@@ -53,8 +56,15 @@ export async function connectRemote(target: Target, { token, tls }: Credentials 
   const place = isUrl ? hostUrl(target) : hostCommand(target);
   const isSecure = place instanceof URL && SECURE_SCHEMES.includes(place.protocol);
   refuseUnknownOptions(tls ?? {}, ["ca", "cert", "key"]);
-  if (tls && !isSecure) throw new SealrunError("invalid_settings", "certificates need a wss://, grpcs:// or https:// URL");
-  const connecting = place instanceof URL ? dialUrl(place, { token, tls: isSecure ? { ...tls } : undefined }) : spawnHost(place);
+  if (tls && !isSecure)
+    throw new SealrunError(
+      "invalid_settings",
+      "certificates need a wss://, grpcs:// or https:// URL",
+    );
+  const connecting =
+    place instanceof URL
+      ? dialUrl(place, { token, tls: isSecure ? { ...tls } : undefined })
+      : spawnHost(place);
   try {
     return new RemoteHost(await connecting);
   } catch (cause) {
@@ -66,8 +76,10 @@ export async function connectRemote(target: Target, { token, tls }: Credentials 
 function hostUrl(target: string | URL): URL {
   const url = URL.parse(String(target));
   const isBare = url?.href.replace(/\/$/, "") === `${url?.protocol}//${url?.host}`;
-  if (url?.host && isBare && ["ws:", "grpc:", "http:", ...SECURE_SCHEMES].includes(url.protocol)) return url;
-  const message = "a host's URL must be SCHEME://HOST:PORT, with ws, wss, grpc, grpcs, http or https";
+  if (url?.host && isBare && ["ws:", "grpc:", "http:", ...SECURE_SCHEMES].includes(url.protocol))
+    return url;
+  const message =
+    "a host's URL must be SCHEME://HOST:PORT, with ws, wss, grpc, grpcs, http or https";
   throw new SealrunError("invalid_settings", message);
 }
 

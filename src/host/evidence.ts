@@ -8,14 +8,18 @@ import { witnessed, wrapSession } from "./wrappers.js";
  * Records each reference's ending before its client can hear of it. Once a record has failed,
  * `failure` aborts and no further reference is run.
  */
-export function withEvidence(service: Service, record: (evidence: Evidence) => void): { service: Service; failure: AbortSignal } {
+export function withEvidence(
+  service: Service,
+  record: (evidence: Evidence) => void,
+): { service: Service; failure: AbortSignal } {
   const failure = new AbortController();
   const openSession: Service["openSession"] = (mode, setup) => {
     const session = service.openSession(mode, setup);
     if (mode === "raw") return session;
     return wrapSession(session, {
       execute(request, client) {
-        if (failure.signal.aborted) throw new SealrunError("unavailable", "the host cannot keep evidence");
+        if (failure.signal.aborted)
+          throw new SealrunError("unavailable", "the host cannot keep evidence");
         const delegate = witnessed(client, {
           ended({ attestation = null }) {
             try {
@@ -29,5 +33,8 @@ export function withEvidence(service: Service, record: (evidence: Evidence) => v
       },
     });
   };
-  return { service: { servesReferences: service.servesReferences, openSession }, failure: failure.signal };
+  return {
+    service: { servesReferences: service.servesReferences, openSession },
+    failure: failure.signal,
+  };
 }

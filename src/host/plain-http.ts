@@ -2,9 +2,14 @@ import { createServer, type IncomingMessage, type Server } from "node:http";
 import type { NetworkCaller } from "./caller.js";
 
 /** HTTP/1.1 for one connection, which ends with its first reply. */
-export function plainServer(caller: NetworkCaller, otherwise: (request: IncomingMessage) => number): Server {
+export function plainServer(
+  caller: NetworkCaller,
+  otherwise: (request: IncomingMessage) => number,
+): Server {
   return createServer(async (request, response) => {
-    const { status, headers, body } = (await caller.endpoint(request)) ?? { status: otherwise(request) };
+    const { status, headers, body } = (await caller.endpoint(request)) ?? {
+      status: otherwise(request),
+    };
     response.writeHead(status, { ...headers, connection: "close" }).end(body);
   });
 }

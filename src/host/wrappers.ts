@@ -16,7 +16,10 @@ export function wrapSession(session: HostSession, own: Partial<HostSession>): Ho
 }
 
 /** Lets a witness hear of a cell's life before its client does. */
-export function witnessed(client: CellDelegate, witness: Partial<Pick<CellDelegate, "started" | "ended" | "closed">>): CellDelegate {
+export function witnessed(
+  client: CellDelegate,
+  witness: Partial<Pick<CellDelegate, "started" | "ended" | "closed">>,
+): CellDelegate {
   return {
     callTool: (call) => client.callTool(call),
     cancelTool: (call) => client.cancelTool(call),

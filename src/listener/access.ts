@@ -18,12 +18,18 @@ function refuse(message: string): never {
   throw new SealrunError("invalid_settings", message);
 }
 
-export function accessFor(address: NetworkAddress, settings: HostSettings, servesReferences: boolean): Access {
+export function accessFor(
+  address: NetworkAddress,
+  settings: HostSettings,
+  servesReferences: boolean,
+): Access {
   const { tlsCert, tlsKey, clientCa, tokenFile } = settings;
   const identity = readKeyPair(tlsCert, tlsKey);
   const hasCredential = tokenFile !== undefined || clientCa !== undefined;
   if (!isLoopback(address.ip) && !(identity && hasCredential)) {
-    refuse(`${address.ip} is not a loopback address, so it needs --tls-cert, --tls-key, and --token-file or --client-ca`);
+    refuse(
+      `${address.ip} is not a loopback address, so it needs --tls-cert, --tls-key, and --token-file or --client-ca`,
+    );
   }
   if (!identity && (address.isSecure || clientCa !== undefined)) {
     refuse("a TLS listener, or --client-ca, needs --tls-cert and --tls-key");
@@ -31,7 +37,10 @@ export function accessFor(address: NetworkAddress, settings: HostSettings, serve
   if (servesReferences && !hasCredential) {
     refuse("a listener with --root needs --token-file or --client-ca, even on loopback");
   }
-  const clients = clientCa === undefined ? {} : { ca: readCertificates(clientCa), requestCert: true, rejectUnauthorized: true };
+  const clients =
+    clientCa === undefined
+      ? {}
+      : { ca: readCertificates(clientCa), requestCert: true, rejectUnauthorized: true };
   const ALPNProtocols = address.protocol === "grpc" ? ["h2", "http/1.1"] : ["http/1.1"];
   return {
     tls: identity && { ...identity, ...clients, ALPNProtocols },

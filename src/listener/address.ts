@@ -13,7 +13,9 @@ export function parseAddress(url: string): Address {
   if (url === "stdio" || url === "stdio://") return { protocol: "stdio" };
   if (url === "grpc+stdio://") return { protocol: "grpc+stdio" };
   const isSecure = /^(wss|grpcs):/.test(url);
-  const protocol = (["ws", "grpc"] as const).find((scheme) => url.startsWith(`${scheme}${isSecure ? "s" : ""}://`));
+  const protocol = (["ws", "grpc"] as const).find((scheme) =>
+    url.startsWith(`${scheme}${isSecure ? "s" : ""}://`),
+  );
   if (!protocol) {
     const expected = "`ws://IP:PORT`, `grpc://IP:PORT`, `grpc+stdio://`, `stdio`, or `stdio://`";
     throw new Error(`unsupported --listen URL \`${url}\`; expected ${expected}`);

@@ -6,7 +6,8 @@ const HANDSHAKE_MS = 10_000;
 export type Refusal = "connections" | "handshakes" | "handshake_timeout" | "credentials" | "tls";
 
 /** TLS gives a second socket for the same connection, and this is what the two have in common. */
-const keyOf = (socket: Socket): string => `${socket.remoteAddress} ${socket.remotePort} ${socket.localAddress}`;
+const keyOf = (socket: Socket): string =>
+  `${socket.remoteAddress} ${socket.remotePort} ${socket.localAddress}`;
 
 export class Connections {
   readonly #limits: { connections: number; handshakes: number };
@@ -15,7 +16,10 @@ export class Connections {
   readonly #handshakes = new Map<string, { socket: Socket; deadline: NodeJS.Timeout }>();
   readonly #admitted = new Set<Socket>();
 
-  constructor(limits: { connections: number; handshakes: number }, refused: (reason: Refusal) => void) {
+  constructor(
+    limits: { connections: number; handshakes: number },
+    refused: (reason: Refusal) => void,
+  ) {
     this.#limits = limits;
     this.#refused = refused;
   }

@@ -33,33 +33,56 @@ export class Listener {
     const access = accessFor(address, supervisor.settings.host, service.servesReferences);
     const serve =
       address.protocol === "ws"
-        ? (await import("../host/framed/websocket.js")).webSocketServer(supervisor.settings.host.sendDuration)
+        ? (await import("../host/framed/websocket.js")).webSocketServer(
+            supervisor.settings.host.sendDuration,
+          )
         : (await import("../host/grpc/server.js")).grpcSocketServer();
     const listener = new Listener(supervisor, service, access, serve);
     await once(listener.#server.listen(address.port, address.ip), "listening");
     const bound = listener.#server.address();
     const port = typeof bound === "object" && bound ? bound.port : address.port;
     const url = urlOf({ ...address, port, isSecure: access.tls !== undefined });
-    listener.#server.on("error", (error) => listener.log.error({ reason: error.message }, "the listener failed"));
+    listener.#server.on("error", (error) =>
+      listener.log.error({ reason: error.message }, "the listener failed"),
+    );
     listener.log.info({ url }, `codex-code-mode-host listening on ${url}`);
     return { listener, url };
   }
 
-  private constructor(supervisor: Supervisor, service: Service, access: Access, serve: ServeSocket) {
+  private constructor(
+    supervisor: Supervisor,
+    service: Service,
+    access: Access,
+    serve: ServeSocket,
+  ) {
     const telemetry = this.#telemetry;
     this.#supervisor = supervisor;
     this.#access = access;
     this.#connections = new Connections(supervisor.settings.host, telemetry.refused);
     this.#work = new Work(service, supervisor.settings.host, telemetry.cellEnded);
-    const onSocket = (socket: Socket): void => serve(socket.on("error", () => {}), this.#callerOn(socket));
+    const onSocket = (socket: Socket): void =>
+      serve(
+        socket.on("error", () => {}),
+        this.#callerOn(socket),
+      );
     this.#server = access.tls
-      ? createTlsServer({ ...SOCKET_OPTIONS, ...access.tls }, onSocket).on("tlsClientError", () => telemetry.refused("tls"))
+      ? createTlsServer({ ...SOCKET_OPTIONS, ...access.tls }, onSocket).on("tlsClientError", () =>
+          telemetry.refused("tls"),
+        )
       : createTcpServer(SOCKET_OPTIONS, onSocket);
     this.#server.prependListener("connection", (socket) => this.#connections.accept(socket));
 
-    telemetry.gauge("connections", "Connections past their handshake", () => this.#connections.count);
+    telemetry.gauge(
+      "connections",
+      "Connections past their handshake",
+      () => this.#connections.count,
+    );
     telemetry.gauge("sessions", "Open sessions", () => this.#work.open.sessions);
-    telemetry.gauge("cells", "Cells that are running or not yet collected", () => this.#work.open.cells);
+    telemetry.gauge(
+      "cells",
+      "Cells that are running or not yet collected",
+      () => this.#work.open.cells,
+    );
     telemetry.gauge("workers", "Worker processes", () => supervisor.workerCount);
   }
 
@@ -75,7 +98,8 @@ export class Listener {
     // No GOAWAY is sent. A gRPC client would make its sessions' further calls to another host.
     this.#work.refuseMore();
     const isClean = await this.#work.whenNone("cells", patience);
-    if (!isClean) this.log.warn({ cells: this.#work.open.cells }, "cancelling the cells that are left");
+    if (!isClean)
+      this.log.warn({ cells: this.#work.open.cells }, "cancelling the cells that are left");
     await this.#supervisor.close();
     await this.#work.whenDelivered();
     this.#server.close();
@@ -89,8 +113,10 @@ export class Listener {
     let isAdmitted = false;
     return {
       service,
-      admit: (authorization) => this.#isAllowed(authorization) && (isAdmitted ||= this.#connections.admit(socket)),
-      mayUseReferences: (authorization) => service.servesReferences && this.#access.isTrusted(authorization),
+      admit: (authorization) =>
+        this.#isAllowed(authorization) && (isAdmitted ||= this.#connections.admit(socket)),
+      mayUseReferences: (authorization) =>
+        service.servesReferences && this.#access.isTrusted(authorization),
       endpoint: (request) => this.#endpoint(request),
       failed: (error) => {
         if (isAdmitted) this.log.warn({ reason: messageOf(error) }, "dropped a connection");
@@ -109,7 +135,8 @@ export class Listener {
     if (headers.origin !== undefined) return Promise.resolve({ status: 403 });
     if (method !== "GET") return undefined;
     if (url === "/healthz") return Promise.resolve({ status: 200 });
-    if (url === "/readyz") return this.#isReady().then((isReady) => ({ status: isReady ? 200 : 503 }));
+    if (url === "/readyz")
+      return this.#isReady().then((isReady) => ({ status: isReady ? 200 : 503 }));
     if (url !== "/metrics") return undefined;
     if (this.#isAllowed(headers.authorization)) return this.#telemetry.scrape();
     return Promise.resolve({ status: 401, headers: { "www-authenticate": "Bearer" } });

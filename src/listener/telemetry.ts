@@ -12,17 +12,27 @@ const DURATION_BUCKETS = [0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300];
 
 export class Telemetry {
   readonly log: Logger = pino(
-    { base: { pid: process.pid }, timestamp: stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
+    {
+      base: { pid: process.pid },
+      timestamp: stdTimeFunctions.isoTime,
+      formatters: { level: (level) => ({ level }) },
+    },
     destination({ fd: process.stderr.fd, sync: false, maxLength: MAX_UNWRITTEN_BYTES }),
   );
   readonly #registry = new Registry();
-  readonly #cells = new Counter({ ...this.#metric("cells_total", "Cells that have ended"), labelNames: ["mode", "category"] });
+  readonly #cells = new Counter({
+    ...this.#metric("cells_total", "Cells that have ended"),
+    labelNames: ["mode", "category"],
+  });
   readonly #durations = new Histogram({
     ...this.#metric("cell_duration_seconds", "Time from a cell's request to its end"),
     labelNames: ["mode"],
     buckets: DURATION_BUCKETS,
   });
-  readonly #refusals = new Counter({ ...this.#metric("refusals_total", "Connections and requests that were turned away"), labelNames: ["reason"] });
+  readonly #refusals = new Counter({
+    ...this.#metric("refusals_total", "Connections and requests that were turned away"),
+    labelNames: ["reason"],
+  });
 
   constructor() {
     collectDefaultMetrics({ register: this.#registry });
@@ -31,7 +41,12 @@ export class Telemetry {
   readonly cellEnded: CellReport = (mode, { category, attestation }, durationMs) => {
     this.#cells.inc({ mode, category });
     this.#durations.observe({ mode }, durationMs / 1000);
-    const fields = { mode, category, durationMs: Math.round(durationMs), parserInputSha256: attestation?.parserInputSha256 };
+    const fields = {
+      mode,
+      category,
+      durationMs: Math.round(durationMs),
+      parserInputSha256: attestation?.parserInputSha256,
+    };
     this.log[category === "host_failure" ? "error" : "info"](fields, "a cell ended");
   };
 
@@ -39,7 +54,10 @@ export class Telemetry {
   readonly refused = (reason: Refusal): void => this.#refusals.inc({ reason });
 
   gauge(name: string, help: string, read: () => number): void {
-    const gauge: Gauge = new Gauge({ ...this.#metric(name, help), collect: () => gauge.set(read()) });
+    const gauge: Gauge = new Gauge({
+      ...this.#metric(name, help),
+      collect: () => gauge.set(read()),
+    });
   }
 
   async scrape(): Promise<PlainReply> {

@@ -48,7 +48,9 @@ export class Pool {
   /** Whether some worker answers. If there is none, one is started. */
   isHealthy(): Promise<boolean> {
     this.warmUp();
-    const answers = [...this.#workers].map(async ({ process }) => (await process.probe()) || Promise.reject(new Error("dead")));
+    const answers = [...this.#workers].map(
+      async ({ process }) => (await process.probe()) || Promise.reject(new Error("dead")),
+    );
     return Promise.any(answers).catch(() => false);
   }
 

@@ -52,8 +52,12 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
   /** Whether each mode that it serves has a worker that answers. */
   async isHealthy(): Promise<boolean> {
     const { raw, reference } = this.pools;
-    const pools = [this.settings.referenceOnly ? undefined : raw, reference].filter((pool) => pool !== undefined);
-    return !this.#closing && (await Promise.all(pools.map((pool) => pool.isHealthy()))).every(Boolean);
+    const pools = [this.settings.referenceOnly ? undefined : raw, reference].filter(
+      (pool) => pool !== undefined,
+    );
+    return (
+      !this.#closing && (await Promise.all(pools.map((pool) => pool.isHealthy()))).every(Boolean)
+    );
   }
 
   get workerCount(): number {

@@ -31,7 +31,7 @@ export async function hostOn({ protocol, listen }, scratch) {
   const { child, printed, done } = start(process.execPath, [...args, "--token-file", tokenFile]);
   await until(() => printed.stdout.endsWith("\n") || child.exitCode !== null);
   if (child.exitCode !== null) throw new Error((await done).stderr);
-  const stop = (signal) => (child.kill(signal), done);
+  const stop = (signal = "SIGKILL") => (child.kill(signal), done);
   return { target: printed.stdout.trim(), token: TOKEN, tokenFile, stop };
 }
 

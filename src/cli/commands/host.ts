@@ -17,11 +17,21 @@ type Recorded = ReturnType<typeof withEvidence>;
 
 export default async function (flags: SettingsFlags & Partial<HostSettings>): Promise<number> {
   const { listen, tokenFile, tlsCert, tlsKey, clientCa, evidence, drainMs, sendDuration } = flags;
-  const settings = await settingsFrom(flags, { listen, tokenFile, tlsCert, tlsKey, clientCa, evidence, drainMs, sendDuration });
+  const settings = await settingsFrom(flags, {
+    listen,
+    tokenFile,
+    tlsCert,
+    tlsKey,
+    clientCa,
+    evidence,
+    drainMs,
+    sendDuration,
+  });
   const { host } = settings;
   const address = parseAddress(host.listen);
   if (settings.referenceOnly || host.evidence) requireRoot(settings);
-  if (!("ip" in address) && (tlsCert ?? tlsKey ?? clientCa)) throw new UsageError("TLS needs --listen with an address");
+  if (!("ip" in address) && (tlsCert ?? tlsKey ?? clientCa))
+    throw new UsageError("TLS needs --listen with an address");
   const inputs = HOST_FILES.filter((name) => name !== "evidence").map((name) => host[name]);
   const record = openEvidenceLog(host.evidence, [flags.config, ...inputs]);
 
@@ -38,7 +48,11 @@ export default async function (flags: SettingsFlags & Partial<HostSettings>): Pr
 }
 
 /** SIGTERM drains it, as does a failure to keep evidence. Ctrl-C cancels its cells at once. */
-async function serveUntilStopped(supervisor: Supervisor, { service, failure }: Recorded, address: NetworkAddress): Promise<number> {
+async function serveUntilStopped(
+  supervisor: Supervisor,
+  { service, failure }: Recorded,
+  address: NetworkAddress,
+): Promise<number> {
   const [terminated, interrupted] = [new AbortController(), new AbortController()];
   process.on("SIGTERM", () => terminated.abort()).once("SIGINT", () => interrupted.abort());
   const { Listener } = await import("../../listener/listener.js");

@@ -25,9 +25,13 @@ const REMOTE_FLAGS = new Set([
 
 function checkFlags(flags: Flags): void {
   const isRemote = flags.host !== undefined;
-  const stray = Object.keys(flags).find((name) => (isRemote ? !REMOTE_FLAGS.has(name) : CREDENTIAL_FLAGS.includes(name)));
+  const stray = Object.keys(flags).find((name) =>
+    isRemote ? !REMOTE_FLAGS.has(name) : CREDENTIAL_FLAGS.includes(name),
+  );
   if (stray === undefined) return;
-  const fault = isRemote ? "cannot be used with --host: set it where the host is started" : "needs --host";
+  const fault = isRemote
+    ? "cannot be used with --host: set it where the host is started"
+    : "needs --host";
   throw new UsageError(`${flagOf(stray)} ${fault}`);
 }
 
@@ -35,7 +39,10 @@ async function connectTo(url: string, { tokenFile, tlsCa, tlsCert, tlsKey }: Fla
   const { connect } = await import("../../client/index.js");
   const identity = readKeyPair(tlsCert, tlsKey);
   const ca = tlsCa === undefined ? undefined : readCertificates(tlsCa);
-  return connect(url, { token: tokenFile && readTokenFile(tokenFile), tls: ca || identity ? { ca, ...identity } : undefined });
+  return connect(url, {
+    token: tokenFile && readTokenFile(tokenFile),
+    tls: ca || identity ? { ca, ...identity } : undefined,
+  });
 }
 
 export default function (referencePath: string, flags: Flags): Promise<number> {

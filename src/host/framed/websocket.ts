@@ -9,7 +9,10 @@ import type { NetworkCaller } from "../caller.js";
 import { plainServer } from "../plain-http.js";
 import { FramedConnection, type FramedOptions } from "./connection.js";
 
-function upgradeRefusal({ url, headers }: IncomingMessage, caller: NetworkCaller): number | undefined {
+function upgradeRefusal(
+  { url, headers }: IncomingMessage,
+  caller: NetworkCaller,
+): number | undefined {
   if (headers.origin !== undefined) return 403;
   if (url !== "/") return 404;
   return caller.admit(headers.authorization) ? undefined : 401;
@@ -31,13 +34,20 @@ export function webSocketServer(sendDuration: boolean) {
         return void socket.end(reply, () => socket.destroy());
       }
       const mayUseReferences = caller.mayUseReferences(request.headers.authorization);
-      upgrader.handleUpgrade(request, socket, head, (client) => serve(caller, client, socket, { mayUseReferences, sendDuration }));
+      upgrader.handleUpgrade(request, socket, head, (client) =>
+        serve(caller, client, socket, { mayUseReferences, sendDuration }),
+      );
     });
     http.emit("connection", socket);
   };
 }
 
-function serve(caller: NetworkCaller, client: WebSocket, socket: Duplex, options: FramedOptions): void {
+function serve(
+  caller: NetworkCaller,
+  client: WebSocket,
+  socket: Duplex,
+  options: FramedOptions,
+): void {
   const write = (frame: Buffer): void => {
     batchWrites(socket);
     client.send(frame);

@@ -30,7 +30,8 @@ export class Router {
   }
 
   route(call: Call): void {
-    if (!call.caller.admit(call.headers.authorization)) return call.fail(new GrpcError(Status.unauthenticated, "the token is missing or wrong"));
+    if (!call.caller.admit(call.headers.authorization))
+      return call.fail(new GrpcError(Status.unauthenticated, "the token is missing or wrong"));
     const {
       ":method": method,
       ":path": path = "",

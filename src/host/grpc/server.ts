@@ -30,7 +30,9 @@ function createGrpcServer(maxConcurrentStreams?: number): Http2Server {
 export function serveGrpc(service: Service, input: Readable, output: Writable): Promise<void> {
   const caller = { service, admit: () => true, mayUseReferences: () => service.servesReferences };
   const router = new Router();
-  const server = createGrpcServer().on("stream", (stream, headers) => router.route(new Call(stream, headers, caller)));
+  const server = createGrpcServer().on("stream", (stream, headers) =>
+    router.route(new Call(stream, headers, caller)),
+  );
   return new Promise((resolve) => {
     input.on("end", resolve);
     server.on("session", (session) => session.on("close", resolve));

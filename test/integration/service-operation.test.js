@@ -1,0 +1,163 @@
+import assert from "node:assert/strict";
+import { connect } from "sealrun/client";
+import { CLI, isAlive, textsOf, until, workersOf } from "../support/processes.js";
+import { useScratch } from "../support/scratch.js";
+import { holding, jsonLines, startService, TOKEN } from "./support/service.js";
+
+describe("a listener in operation", () => {
+  const scratch = useScratch();
+  let held;
+  before(() => {
+    scratch.write("token", TOKEN);
+    held = scratch.program("held.mjs", "notify('a'); text((await tools.hold()).repeat(3e6))");
+  });
+
+  for (const scheme of ["ws", "grpc"]) {
+    describe(`over ${scheme}`, () => {
+      const serve = (...flags) =>
+        startService([
+          "host",
+          "--listen",
+          `${scheme}://127.0.0.1:0`,
+          "--root",
+          scratch.root,
+          "--token-file",
+          scratch.path("token"),
+          ...flags,
+        ]);
+
+      it("logs, counts and records each cell, with no word of its path or source", async () => {
+        const evidence = scratch.write(`${scheme}.jsonl`, '{"earlier":true}\n');
+        await using service = await serve("--evidence", evidence);
+        await using host = await connect(service.url, { token: TOKEN });
+        const failing = scratch.program(
+          "hush-name.mjs",
+          "text('hush-output'); throw new Error('hush-error')",
+        );
+        const references = [failing, { ...failing, path: "hush-absent.mjs" }, '{"hush-key":1}'];
+        const attestations = [];
+        for (const each of references) attestations.push((await host.run(each)).attestation);
+        await host.runRaw("throw new Error('hush-raw')");
+
+        const [earlier, ...lines] = jsonLines(scratch.read(`${scheme}.jsonl`));
+        assert.deepEqual(earlier, { earlier: true });
+        assert.deepEqual(
+          lines.map(({ attestation }) => attestation),
+          attestations,
+        );
+        assert.deepEqual(
+          lines.map(({ requestedSha256 }) => requestedSha256),
+          [failing.sha256, failing.sha256, null],
+        );
+
+        const { body: metrics } = await service.get("/metrics");
+        for (const line of [
+          'sealrun_cells_total{mode="reference",category="runtime_error"} 1',
+          'sealrun_cells_total{mode="raw",category="runtime_error"} 1',
+          'sealrun_cell_duration_seconds_count{mode="reference"} 3',
+          "sealrun_cells 0",
+          "sealrun_sessions 0",
+          "sealrun_workers 2",
+        ]) {
+          assert.ok(metrics.split("\n").includes(line), line);
+        }
+        service.child.kill("SIGINT");
+        const { status, stderr } = await service.done;
+        assert.equal(status, 0);
+        assert.deepEqual(
+          jsonLines(stderr).map(({ category, msg }) => category ?? msg),
+          [
+            `codex-code-mode-host listening on ${service.url}`,
+            ...attestations.map(({ category }) => category),
+            "runtime_error",
+            "draining",
+            "stopped",
+          ],
+        );
+        for (const text of [stderr, metrics, scratch.read(`${scheme}.jsonl`)]) {
+          for (const secret of ["hush", scratch.root, TOKEN])
+            assert.ok(!text.includes(secret), secret);
+        }
+      });
+
+      it("drains on SIGTERM: not ready, then no new cell, and every old one delivered", async () => {
+        await using service = await serve();
+        const { tools, calls, release } = holding();
+        await using host = await connect(service.url, { token: TOKEN, tools });
+        const running = host.run(held);
+        await using yielded = host.openSession();
+        const { cellId } = await yielded.execute(held, { yieldMs: 0 });
+        await calls(2);
+        service.child.kill("SIGTERM");
+        await until(async () => (await service.readiness()) === 503);
+        assert.equal((await service.get("/healthz")).status, 200);
+        const refusal = await until(() =>
+          yielded.run("{}").then(
+            () => undefined,
+            (error) => error,
+          ),
+        );
+        assert.partialDeepStrictEqual(
+          [refusal.code, refusal.message],
+          ["host_failure", "the host is shutting down"],
+        );
+
+        release("x");
+        assert.equal(textsOf(await running)[0].length, 3e6);
+        assert.equal(textsOf(await yielded.wait(cellId, { yieldMs: 20_000 }))[0].length, 3e6);
+        await yielded.close();
+        assert.equal((await service.done).status, 0);
+      });
+
+      it("cancels and attests a cell that outlasts the drain", async () => {
+        await using service = await serve("--drain-ms", "100");
+        const { tools, calls } = holding();
+        await using host = await connect(service.url, { token: TOKEN, tools });
+        const running = host.run(held);
+        await calls(1);
+        const workers = workersOf(service.child.pid);
+        service.child.kill("SIGTERM");
+        assert.partialDeepStrictEqual((await running).attestation, {
+          category: "cancelled",
+          parserInputSha256: held.sha256,
+        });
+        assert.equal((await service.done).status, 1);
+        assert.ok(workers.length > 0 && !workers.some(isAlive));
+      });
+    });
+  }
+
+  it("is not ready while its worker is stopped, and is again with a new one", async () => {
+    await using service = await startService(["host", "--listen", "ws://127.0.0.1:0"]);
+    assert.equal(await service.readiness(), 200);
+    const [worker] = workersOf(service.child.pid);
+    process.kill(worker, "SIGSTOP");
+    assert.equal(await service.readiness(), 503);
+    assert.equal(await service.readiness(), 200);
+    assert.ok(!isAlive(worker));
+  });
+
+  it("runs no further reference, and stops, once it cannot keep evidence", async () => {
+    const flags = ["--root", scratch.root, "--evidence", "/dev/full"];
+    const reference = scratch.program("once.mjs", "await tools.count()");
+    await using service = await startService([
+      "host",
+      "--listen",
+      "ws://127.0.0.1:0",
+      "--token-file",
+      scratch.path("token"),
+      ...flags,
+    ]);
+    for (const target of [
+      service.url,
+      { command: process.execPath, args: [CLI, "host", ...flags], protocol: "framed" },
+    ]) {
+      let runs = 0;
+      await using host = await connect(target, { token: TOKEN, tools: { count: () => ++runs } });
+      await host.run(reference);
+      await assert.rejects(host.run(reference), { message: /cannot keep evidence/ });
+      assert.equal(runs, 1);
+    }
+    assert.equal((await service.done).status, 1);
+  });
+});
