@@ -4,7 +4,7 @@ import * as v from "valibot";
 import { type CellLimits, DEFAULT_LIMITS, type Limits } from "../config/limits.js";
 import type { Category } from "../contract/attestation.js";
 import { messageOf } from "../contract/errors.js";
-import { refuseUnknownOptions } from "../contract/schema.js";
+import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { createRuntime } from "../runtime/runtime.js";
 import { type Codec, createCodec, type Failure, type Link, runInCell } from "./in-cell.js";
 import { inThread } from "./in-thread.js";

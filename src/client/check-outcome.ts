@@ -8,7 +8,7 @@ import {
 } from "../contract/attestation.js";
 import { type Ending, missingCell, type Mode, type Outcome } from "../contract/cell.js";
 import { parseReference, Sha256 } from "../contract/reference.js";
-import { integerBetween } from "../contract/schema.js";
+import { integerBetween } from "../plumbing/schema.js";
 import { ProtocolError } from "../protocol/json-text.js";
 import type { WireOutcome } from "./wire.js";
 

@@ -1,7 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 // `sealrun/client`: the runtime's sessions, on a host in another process.
 import type { SourceReference } from "../contract/reference.js";
-import { refuseUnknownOptions } from "../contract/schema.js";
+import { refuseUnknownOptions } from "../plumbing/schema.js";
 import type { AttestedResult, RawSession, ReferenceSession } from "../contract/session.js";
 import { BackedSession, type RunOptions, type RunResult } from "../contract/session.js";
 import type { Tools } from "../contract/tools.js";

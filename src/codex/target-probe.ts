@@ -1,5 +1,5 @@
 // The part of the probe that asks which machine answers.
-import { shellQuote } from "../contract/shell.js";
+import { shellQuote } from "../plumbing/shell.js";
 import type { Target } from "../target/target.js";
 
 const READ_MARKER = { cmd: "cat marker", login: false, yield_time_ms: 30_000 };

@@ -5,7 +5,7 @@ import { homedir } from "node:os";
 import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import { messageOf, SealrunError } from "../contract/errors.js";
-import { shellQuote } from "../contract/shell.js";
+import { shellQuote } from "../plumbing/shell.js";
 import { workerEnvironment } from "../runtime/spawn-worker.js";
 import { copyOnce, filesUnder, identityOf, placeFiles, removeUnused } from "./copies.js";
 import { nodeFiles, sealrunFiles } from "./host-files.js";

@@ -3,7 +3,7 @@ import { existsSync, lstatSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { SealrunError } from "../contract/errors.js";
-import { isWithin } from "../contract/paths.js";
+import { isWithin } from "../plumbing/paths.js";
 import { isTable, type Table } from "./toml.js";
 
 /** The real path, as far as it exists. */

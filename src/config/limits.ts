@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { integerBetween } from "../contract/schema.js";
+import { integerBetween } from "../plumbing/schema.js";
 
 const MIB = 2 ** 20;
 const MOST_BYTES = 256 * MIB; // Half of V8's longest string.

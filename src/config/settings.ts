@@ -1,7 +1,7 @@
 // The one closed schema of settings, shared by the library, the flags and the settings file.
 import * as v from "valibot";
 import { SealrunError } from "../contract/errors.js";
-import { describeIssue, integerBetween, recordOf } from "../contract/schema.js";
+import { describeIssue, integerBetween, recordOf } from "../plumbing/schema.js";
 import { combineLimits, DEFAULT_LIMITS, type Limits, LimitsSchema } from "./limits.js";
 
 /** Which files a host accepts, whatever a reference says. */

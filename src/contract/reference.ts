@@ -3,7 +3,7 @@ import { parse as parseSyntax, type ValueNode } from "@humanwhocodes/momoa";
 import * as v from "valibot";
 import { CONTRACT_VERSION } from "./attestation.js";
 import { messageOf, SealrunError } from "./errors.js";
-import { describeIssue, integerBetween } from "./schema.js";
+import { describeIssue, integerBetween } from "../plumbing/schema.js";
 
 /** Names one reviewed file beneath a root. */
 export interface SourceReference {

@@ -4,7 +4,7 @@ import { CellControl, type CellOptions } from "./cell-control.js";
 import type { Ending, Outcome, OutputItem, Patience, SessionBackend } from "./cell.js";
 import { SealrunError } from "./errors.js";
 import { referenceText, type SourceReference } from "./reference.js";
-import { refuseUnknownOptions } from "./schema.js";
+import { refuseUnknownOptions } from "../plumbing/schema.js";
 import type { Tools } from "./tools.js";
 
 export interface RunOptions extends CellOptions {

@@ -1,6 +1,6 @@
 // Codex's policy on a command's environment, applied to the target's login and never to this machine.
 import * as v from "valibot";
-import { recordOf } from "../contract/schema.js";
+import { recordOf } from "../plumbing/schema.js";
 import { Text } from "./paths.js";
 
 const CORE = [

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { integerBetween } from "../contract/schema.js";
+import { integerBetween } from "../plumbing/schema.js";
 import { list, walk } from "../target/directories.js";
 import { type Access, Files, MAX_FILE_BYTES } from "../target/files.js";
 import type { Target } from "../target/target.js";

@@ -3,7 +3,7 @@ import { join, relative, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import * as v from "valibot";
 import { SealrunError } from "../contract/errors.js";
-import { isWithin } from "../contract/paths.js";
+import { isWithin } from "../plumbing/paths.js";
 
 const MAX_URI_LENGTH = 16_384;
 

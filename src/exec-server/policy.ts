@@ -1,7 +1,7 @@
 // Reads Codex's description of its sandbox. What is not understood is refused, never dropped.
 import { join, resolve } from "node:path";
 import * as v from "valibot";
-import { describeIssue } from "../contract/schema.js";
+import { describeIssue } from "../plumbing/schema.js";
 import type { Policy } from "../target/sandbox.js";
 import { type PathMap, Text } from "./paths.js";
 import { RequestError } from "./request.js";

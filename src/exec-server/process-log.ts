@@ -1,5 +1,5 @@
 // A process's events as Codex hears of them: numbered without gaps, and the latest output kept.
-import { startTimer } from "../contract/timer.js";
+import { startTimer } from "../plumbing/timer.js";
 import type { Stream } from "../target/channels.js";
 import type { ProcessListener } from "../target/process.js";
 

@@ -1,6 +1,6 @@
 // The `process/*` methods, and the processes that one client has started.
 import * as v from "valibot";
-import { integerBetween } from "../contract/schema.js";
+import { integerBetween } from "../plumbing/schema.js";
 import { RemoteProcess } from "../target/process.js";
 import type { Target } from "../target/target.js";
 import { applyPolicy, EnvironmentPolicy, Variables } from "./environment.js";

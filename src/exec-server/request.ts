@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { messageOf } from "../contract/errors.js";
-import { describeIssue } from "../contract/schema.js";
+import { describeIssue } from "../plumbing/schema.js";
 import { TargetError } from "../target/errors.js";
 
 export const Code = {

@@ -2,7 +2,7 @@
 import { basename } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import * as v from "valibot";
-import { whenDrained } from "../contract/back-pressure.js";
+import { whenDrained } from "../plumbing/back-pressure.js";
 import { MAX_FILE_BYTES } from "../target/files.js";
 import type { Target } from "../target/target.js";
 import { fileMethods } from "./file-methods.js";

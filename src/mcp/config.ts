@@ -2,7 +2,7 @@
 import { resolve } from "node:path";
 import * as v from "valibot";
 import { messageOf, SealrunError } from "../contract/errors.js";
-import { describeIssue, recordOf } from "../contract/schema.js";
+import { describeIssue, recordOf } from "../plumbing/schema.js";
 import { expandVariables, readJsonFile } from "./config-file.js";
 import { isRecord } from "./json.js";
 

@@ -1,5 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import { refuseUnknownOptions } from "../contract/schema.js";
+import { refuseUnknownOptions } from "../plumbing/schema.js";
 import type { ToolContext, Tools } from "../contract/tools.js";
 import type { McpConfig } from "./config.js";
 import { selectTools } from "./names.js";

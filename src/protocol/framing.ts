@@ -1,6 +1,6 @@
 // Framed JSON: a 4-byte little-endian length, then that many bytes of UTF-8 JSON.
 import { isUtf8 } from "node:buffer";
-import { FrameSplitter } from "../contract/frames.js";
+import { FrameSplitter } from "../plumbing/frames.js";
 import { ProtocolError } from "./json-text.js";
 
 /** The limit of both protocols, in both directions. */

@@ -8,7 +8,7 @@ import type { CellLimits } from "../config/limits.js";
 import { attest, CATEGORIES, type ParserInput } from "../contract/attestation.js";
 import type { CellDelegate, Ending, Mode, Outcome, Patience, ToolSpec } from "../contract/cell.js";
 import { IMAGE_DETAILS, type OutputItem } from "../contract/cell.js";
-import { startTimer } from "../contract/timer.js";
+import { startTimer } from "../plumbing/timer.js";
 import { FromWorker, type Message, ToWorker } from "../worker/messages.js";
 import type { Admission } from "./admission.js";
 import { audioItem } from "./audio.js";

@@ -1,7 +1,7 @@
 // What a cell has emitted and nobody has read, and the one observer who may be waiting for it.
 import type { Ending, Outcome, OutputItem, Patience } from "../contract/cell.js";
 import { SealrunError } from "../contract/errors.js";
-import { startTimer } from "../contract/timer.js";
+import { startTimer } from "../plumbing/timer.js";
 
 interface Observer extends PromiseWithResolvers<Outcome> {
   isStreaming: boolean;

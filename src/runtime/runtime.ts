@@ -5,7 +5,7 @@ import type { Mode } from "../contract/cell.js";
 import type { SourceReference } from "../contract/reference.js";
 import type { AttestedResult, RawSession, ReferenceSession } from "../contract/session.js";
 import { BackedSession, type RunOptions, type RunResult } from "../contract/session.js";
-import { refuseUnknownOptions } from "../contract/schema.js";
+import { refuseUnknownOptions } from "../plumbing/schema.js";
 import type { Tools } from "../contract/tools.js";
 import type { Counters } from "./counters.js";
 import type { LocalSession } from "./local-session.js";

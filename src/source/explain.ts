@@ -2,7 +2,7 @@
 import { resolve } from "node:path";
 import type { Settings } from "../config/settings.js";
 import type { FileIdentity } from "../contract/reference.js";
-import { shellQuote } from "../contract/shell.js";
+import { shellQuote } from "../plumbing/shell.js";
 import type { FileStatus } from "./addon.js";
 import type { Expectation, Refusal } from "./authenticate.js";
 

@@ -1,5 +1,5 @@
 // What is asked of a target once, as the connection opens.
-import { shellQuote } from "../contract/shell.js";
+import { shellQuote } from "../plumbing/shell.js";
 import { fail } from "./script.js";
 import type { Shell } from "./shell.js";
 

@@ -1,5 +1,5 @@
 // File operations as scripts, each one round trip. They need only what BusyBox also has.
-import { shellQuote } from "../contract/shell.js";
+import { shellQuote } from "../plumbing/shell.js";
 import { TargetError } from "./errors.js";
 import type { Policy } from "./sandbox.js";
 import { fail, refuse } from "./script.js";

@@ -1,5 +1,5 @@
 // A command on the target. A shell stays as its parent, to tell of its start and its exit status.
-import { shellQuote } from "../contract/shell.js";
+import { shellQuote } from "../plumbing/shell.js";
 import type { Channel, Stream } from "./channels.js";
 import { DENIED, NOT_FOUND, TargetError } from "./errors.js";
 import { Marks } from "./marks.js";

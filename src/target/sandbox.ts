@@ -1,7 +1,7 @@
 // Enforces a policy with the target's bubblewrap.
 import { posix } from "node:path";
-import { isWithin } from "../contract/paths.js";
-import { shellQuote } from "../contract/shell.js";
+import { isWithin } from "../plumbing/paths.js";
+import { shellQuote } from "../plumbing/shell.js";
 import { TargetError } from "./errors.js";
 import type { Facts } from "./facts.js";
 import { fail, printable, words } from "./script.js";

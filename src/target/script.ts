@@ -1,5 +1,5 @@
 // Pieces of POSIX shell. All text of a request enters a script through `shellQuote` or `printable`.
-import { shellQuote } from "../contract/shell.js";
+import { shellQuote } from "../plumbing/shell.js";
 
 /** The exit status of a script that refuses its request. */
 export const REFUSED = 64;

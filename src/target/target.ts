@@ -1,6 +1,6 @@
 // Another machine, reached over one connection. Nothing here can run a request on this one.
 import { messageOf, SealrunError } from "../contract/errors.js";
-import { shellQuote } from "../contract/shell.js";
+import { shellQuote } from "../plumbing/shell.js";
 import type { Carrier } from "./carrier.js";
 import { Channels } from "./channels.js";
 import { TargetError } from "./errors.js";

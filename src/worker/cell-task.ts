@@ -1,7 +1,7 @@
 // The worker's side of one cell: authenticate it, give it an isolate, and feed it turns.
 import type { CellLimits } from "../config/limits.js";
 import { CATEGORIES, type Category } from "../contract/attestation.js";
-import { startTimer } from "../contract/timer.js";
+import { startTimer } from "../plumbing/timer.js";
 import { addon } from "../source/addon.js";
 import { authenticate } from "../source/authenticate.js";
 import { CpuMeter } from "./cpu-meter.js";

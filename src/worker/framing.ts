@@ -1,4 +1,4 @@
-import { FrameSplitter } from "../contract/frames.js";
+import { FrameSplitter } from "../plumbing/frames.js";
 import type { Message } from "./messages.js";
 
 const HEADER_BYTES = 16;

@@ -1,7 +1,7 @@
 // The readers of binary data. Each input is built from a description, which is the oracle.
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { FrameSplitter } from "../../dist/contract/frames.js";
+import { FrameSplitter } from "../../dist/plumbing/frames.js";
 import { audioItem } from "../../dist/runtime/audio.js";
 
 function littleEndian(number, size) {

@@ -2,7 +2,7 @@ import { type IncomingMessage, STATUS_CODES } from "node:http";
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { type WebSocket, WebSocketServer } from "ws";
-import { batchWrites, pauseWhileBackedUp, whenDrained } from "../../contract/back-pressure.js";
+import { batchWrites, pauseWhileBackedUp, whenDrained } from "../../plumbing/back-pressure.js";
 import { MAX_MESSAGE_BYTES, PREFIX_BYTES } from "../../protocol/framing.js";
 import { ProtocolError } from "../../protocol/json-text.js";
 import type { NetworkCaller } from "../caller.js";

@@ -2,10 +2,10 @@
 import { constants, type IncomingHttpHeaders, type ServerHttp2Stream } from "node:http2";
 import { create, type DescMessage, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { type ErrorCode, SealrunError } from "../../contract/errors.js";
-import { FrameSplitter } from "../../contract/frames.js";
-import { startTimer } from "../../contract/timer.js";
+import { FrameSplitter } from "../../plumbing/frames.js";
+import { startTimer } from "../../plumbing/timer.js";
 import { MAX_MESSAGE_BYTES } from "../../protocol/framing.js";
-import { whenDrained } from "../../contract/back-pressure.js";
+import { whenDrained } from "../../plumbing/back-pressure.js";
 import type { Caller, PlainReply } from "../caller.js";
 
 export const Status = {

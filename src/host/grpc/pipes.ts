@@ -1,5 +1,5 @@
 import { Duplex, type Readable, type Writable } from "node:stream";
-import { whenDrained } from "../../contract/back-pressure.js";
+import { whenDrained } from "../../plumbing/back-pressure.js";
 
 /**
  * Two pipes as the one socket that node:http2 wants. It writes a reply's frames one by one, and each

@@ -1,7 +1,7 @@
 // One gRPC session. It lasts as long as its OpenSession stream.
 import { randomUUID } from "node:crypto";
 import type { Mode, Outcome } from "../../contract/cell.js";
-import { startTimer } from "../../contract/timer.js";
+import { startTimer } from "../../plumbing/timer.js";
 import * as pb from "../../generated/code_mode_pb.js";
 import { toGrpcOutcome } from "../../protocol/grpc-outcome.js";
 import { type HostSession, startStopwatch, wrongModeError, yieldTimeMs } from "../service.js";

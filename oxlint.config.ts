@@ -1,0 +1,58 @@
+import { defineConfig } from "oxlint";
+
+const BASE = ["generated", "plumbing", "contract"];
+/** What each folder of src/ may import, all of it listed earlier. Only the CLI may import any. */
+const IMPORTS: Record<string, string[]> = {
+  plumbing: [],
+  contract: ["generated", "plumbing"],
+  config: BASE,
+  protocol: BASE,
+  target: BASE,
+  "exec-server": [...BASE, "target"],
+  source: [...BASE, "config"],
+  worker: [...BASE, "config", "source"],
+  runtime: [...BASE, "config", "source", "worker"],
+  client: [...BASE, "protocol"],
+  host: [...BASE, "protocol", "runtime"],
+  listener: [...BASE, "config", "host", "runtime"],
+  adapters: [...BASE, "config", "runtime"],
+  mcp: [...BASE, "config", "runtime"],
+  codex: [...BASE, "config", "exec-server", "host", "runtime", "source", "target"],
+};
+
+const layers = Object.entries(IMPORTS).map(([folder, allowed]) => {
+  const others = [...Object.keys(IMPORTS), "cli"].filter((name) => !allowed.includes(name));
+  const patterns = [
+    { regex: `^(\\.\\./)+(${others.join("|")})/`, message: "Imports run one way." },
+    ...(folder === "worker"
+      ? []
+      : [{ regex: "^isolated-vm$", message: "Only a worker has isolates." }]),
+  ];
+  const rule: ["error", object] = ["error", { patterns }];
+  return { files: [`src/${folder}/**`], rules: { "no-restricted-imports": rule } };
+});
+
+export default defineConfig({
+  plugins: ["typescript", "unicorn", "oxc", "import"],
+  categories: { correctness: "error", suspicious: "error" },
+  rules: {
+    "import/no-cycle": "error",
+    "import/no-unassigned-import": "off",
+    "no-underscore-dangle": "off",
+    "typescript/consistent-return": "off",
+    "typescript/no-explicit-any": "error",
+    "typescript/no-non-null-assertion": "error",
+    "unicorn/consistent-function-scoping": "off",
+  },
+  overrides: [
+    ...layers,
+    {
+      files: ["**/*.js"],
+      rules: {
+        "typescript/await-thenable": "off",
+        "typescript/no-base-to-string": "off",
+        "typescript/restrict-template-expressions": "off",
+      },
+    },
+  ],
+});
