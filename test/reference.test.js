@@ -107,17 +107,19 @@ describe("a reference", () => {
   }
 
   it("attests a parse exactly when one happened, however early it is cancelled", async () => {
+    // The last test may have killed a worker as it started, after which a runtime rests for 1 s.
+    await using fresh = createRuntime({ root: scratch.root });
     const reference = scratch.program("early.mjs", "await new Promise(() => {})");
-    await runtime.run(scratch.program("warm.mjs", "1"));
+    await fresh.run(scratch.program("warm.mjs", "1"));
     for (let delayMs = 0; delayMs < 40; delayMs++) {
-      const { parses } = runtime.counters;
-      const { attestation } = await runtime.run(reference, {
+      const { parses } = fresh.counters;
+      const { attestation } = await fresh.run(reference, {
         signal: AbortSignal.timeout(delayMs % 4),
       });
       assert.equal(attestation.category, "cancelled");
       assert.equal(
         attestation.parserInputBytes,
-        (runtime.counters.parses - parses) * reference.byteCount,
+        (fresh.counters.parses - parses) * reference.byteCount,
       );
     }
   });

@@ -133,8 +133,12 @@ function walk(roots) {
   return seen;
 }
 
-// An error brings V8's nameless accessors of `stack`.
-const atStart = walk([globalThis, new Error()]);
+// An error brings V8's nameless accessors of `stack`, and `arguments` the language's own
+// %ThrowTypeError%, to which no global leads on Node 26.
+const ownArguments = (function () {
+  return arguments;
+})();
+const atStart = walk([globalThis, new Error(), ownArguments]);
 Error.stackTraceLimit = Infinity;
 Error.prepareStackTrace = catchSites;
 tapMethods([Function.prototype, Array.prototype, Promise.prototype, Object, Reflect, JSON]);
