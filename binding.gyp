@@ -24,14 +24,14 @@
       "cflags": [
         "-Wall",
         "-Wextra",
-        "-Werror",
         "-fvisibility=hidden",
         "-isystem <(node_root_dir)/include/node",
       ],
+      "ldflags": ["-s"],
       "xcode_settings": {
         "GCC_ENABLE_CPP_EXCEPTIONS": "YES",
         "GCC_SYMBOLS_PRIVATE_EXTERN": "YES",
-        "OTHER_CFLAGS": ["-Wall", "-Wextra", "-Werror", "-isystem <(node_root_dir)/include/node"],
+        "OTHER_CFLAGS": ["-Wall", "-Wextra", "-isystem <(node_root_dir)/include/node"],
       },
     }
   ]

@@ -4,6 +4,7 @@ import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { buildSync } from "esbuild";
 import { addonId } from "../native/addon-id.js";
+import { compileAddon, PREBUILD } from "./compile-addon.js";
 
 const PROTOBUF_OPTIONS = ["target=ts", "import_extension=js", "erasable_syntax=true"];
 
@@ -36,14 +37,6 @@ function whenStale(output, id, build) {
   build();
   fs.mkdirSync(".cache/stamps", { recursive: true });
   fs.writeFileSync(stamp, id);
-}
-
-function buildAddon() {
-  process.env.JOBS ??= "max";
-  process.env.npm_config_loglevel = "warn";
-  run("prebuildify", "--no-napi", "--strip", "--tag-libc", "--target", process.versions.node);
-  // node-gyp-build would prefer anything left here, whichever Node it was built for.
-  remove("build");
 }
 
 function buildJavaScript(buildId) {
@@ -96,10 +89,7 @@ function buildJavaScript(buildId) {
   for (const executable of Object.values(manifest.bin)) fs.chmodSync(executable, 0o755);
 }
 
-const { platform, arch, versions } = process;
-const libc = platform === "linux" && fs.existsSync("/etc/alpine-release") ? "musl" : "glibc";
-const addon = `prebuilds/${platform}-${arch}/sealrun.abi${versions.modules}.${libc}.node`;
-whenStale(addon, addonId + digestOf(["binding.gyp"]), buildAddon);
+whenStale(PREBUILD, addonId + digestOf(["binding.gyp"]), compileAddon);
 
 const inputs = [
   "src/**/*.ts",

@@ -83,7 +83,8 @@ export function addon(): Addon & { path: string } {
 
 function load(): Addon & { path: string } {
   const require = createRequire(import.meta.url);
-  const fix = `run "npm rebuild sealrun", or "npm run build" in a checkout`;
+  // Unlike `npm rebuild`, this runs even where install scripts are turned off.
+  const fix = `run "npm explore sealrun -- npm run install", or "npm run build" in a checkout`;
   let path: string;
   let exports: Addon;
   try {
