@@ -6,7 +6,10 @@ import { addCellFlags, addLimitFlags, wholeNumber } from "./flags.js";
 export function defineHost(command: Command): Command {
   command
     .description("serve Codex's Code Mode protocols, and references if given a root")
-    .option("--listen <url>", "stdio (the default), grpc+stdio://, ws://IP:PORT or grpc://IP:PORT")
+    .option(
+      "--listen <url>",
+      "stdio (the default), grpc+stdio://, ws[s]://IP:PORT or grpc[s]://IP:PORT",
+    )
     .option("--reference-only", "refuse raw sessions")
     .option("--token-file <file>", "the bearer token of a listener's clients")
     .option("--tls-cert <file>", "serve TLS with this certificate chain")
