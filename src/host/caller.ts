@@ -10,6 +10,7 @@ export interface Caller {
 
 /** A caller on a listener, which also answers plain HTTP and keeps a log. */
 export interface NetworkCaller extends Caller {
+  isAdmitted(): boolean;
   /** Undefined for a request that is not for an endpoint. */
   endpoint(request: PlainRequest): Promise<PlainReply> | undefined;
   failed(error: unknown): void;

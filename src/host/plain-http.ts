@@ -6,7 +6,10 @@ export function plainServer(
   caller: NetworkCaller,
   otherwise: (request: IncomingMessage) => number,
 ): Server {
+  let requests = 0;
   return createServer(async (request, response) => {
+    // Node would keep any number of pipelined requests, none of which can be answered.
+    if (++requests > 1) return void request.socket.destroy();
     const { status, headers, body } = (await caller.endpoint(request)) ?? {
       status: otherwise(request),
     };

@@ -117,6 +117,7 @@ export class Listener {
         this.#isAllowed(authorization) && (isAdmitted ||= this.#connections.admit(socket)),
       mayUseReferences: (authorization) =>
         service.servesReferences && this.#access.isTrusted(authorization),
+      isAdmitted: () => isAdmitted,
       endpoint: (request) => this.#endpoint(request),
       failed: (error) => {
         if (isAdmitted) this.log.warn({ reason: messageOf(error) }, "dropped a connection");

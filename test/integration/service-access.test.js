@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import * as http2 from "node:http2";
 import { connect as dial } from "node:net";
+import { connect as dialTls } from "node:tls";
 import { connect } from "sealrun/client";
 import { makeCertificate } from "../support/certificates.js";
 import { cli, textsOf, until } from "../support/processes.js";
@@ -164,6 +166,28 @@ describe("a listener's access", () => {
     assert.ok(!strangers.at(-1).closed);
     await until(() => strangers.every(({ closed }) => closed));
     assert.deepEqual(textsOf(await session.run("text(load('kept'))")), ["1"]);
+    const { body } = await service.get("/metrics", WITH_TOKEN);
+    assert.deepEqual(body.match(/(?<=reason=")\w+/g), ["handshakes", "handshake_timeout"]);
+  });
+
+  it("drops a stranger who piles up requests, in either version of HTTP", async () => {
+    await using service = await startService(
+      ["host", "--listen", "grpcs://127.0.0.1:0", ...tls(), ...token()],
+      { ca },
+    );
+    const first = dialTls({ host: "127.0.0.1", port: service.port, ca });
+    first.on("error", () => {}).write("GET /readyz HTTP/1.1\r\nhost: a\r\n\r\n".repeat(2));
+    const heard = [];
+    first.on("data", (chunk) => heard.push(chunk));
+    const second = http2.connect(service.url, { ca }).on("error", () => {});
+    for (let count = 0; count < 17; count++)
+      second
+        .request({ ":path": "/readyz" })
+        .on("error", () => {})
+        .resume();
+    await until(() => first.closed && second.destroyed, 5000);
+    assert.deepEqual(heard, []);
+    assert.equal(await service.readiness(), 200);
   });
 
   it("reads PEM files with a BOM and CRLF", async () => {

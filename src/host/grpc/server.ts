@@ -13,6 +13,8 @@ import { Router } from "./router.js";
 const WINDOW_BYTES = 4 * 2 ** 20;
 /** Further calls wait in the client. */
 const MAX_CALLS_PER_CONNECTION = 16_384;
+/** Each request holds memory, so a connection that has not been let in is dropped past this many. */
+const MAX_STRANGER_REQUESTS = 16;
 
 function createGrpcServer(maxConcurrentStreams?: number): Http2Server {
   const server = createServer({
@@ -44,11 +46,15 @@ export function serveGrpc(service: Service, input: Readable, output: Writable): 
 function serveHttp2(router: Router, socket: Socket, caller: NetworkCaller): void {
   const server = createGrpcServer(MAX_CALLS_PER_CONNECTION);
   server.on("sessionError", (error) => caller.failed(error));
+  let requests = 0;
   server.on("stream", (stream, headers) => {
     const call = new Call(stream, headers, caller);
+    if (++requests > MAX_STRANGER_REQUESTS && !caller.isAdmitted())
+      return stream.session?.destroy();
     const reply = caller.endpoint({ method: headers[":method"], url: headers[":path"], headers });
-    if (reply) void reply.then((plain) => call.answerPlainly(plain));
-    else router.route(call);
+    if (!reply) return router.route(call);
+    stream.resume(); // A body would be kept for as long as the reply takes.
+    void reply.then((plain) => call.answerPlainly(plain));
   });
   server.emit("connection", socket);
 }
