@@ -66,8 +66,13 @@ export class Listener {
         this.#callerOn(socket),
       );
     this.#server = access.tls
-      ? createTlsServer({ ...SOCKET_OPTIONS, ...access.tls }, onSocket).on("tlsClientError", () =>
-          telemetry.refused("tls"),
+      ? createTlsServer({ ...SOCKET_OPTIONS, ...access.tls }, onSocket).on(
+          "tlsClientError",
+          (error, socket) => {
+            // A bad certificate is reported as a hang-up, and so is a handshake that was dropped here.
+            const isHangUp = "code" in error && error.code === "ECONNRESET";
+            if (!isHangUp || socket.authorizationError) telemetry.refused("tls");
+          },
         )
       : createTcpServer(SOCKET_OPTIONS, onSocket);
     this.#server.prependListener("connection", (socket) => this.#connections.accept(socket));

@@ -9,6 +9,8 @@ import { cli, textsOf, until } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
 import { holding, startService, TOKEN } from "./support/service.js";
 
+const WITH_TOKEN = { headers: { authorization: `Bearer ${TOKEN}` } };
+
 describe("a listener's access", () => {
   const scratch = useScratch();
   const pem = {};
@@ -62,9 +64,7 @@ describe("a listener's access", () => {
           [await service.readiness(), (await service.get("/metrics")).status],
           [200, 401],
         );
-        const { body } = await service.get("/metrics", {
-          headers: { authorization: `Bearer ${TOKEN}` },
-        });
+        const { body } = await service.get("/metrics", WITH_TOKEN);
         assert.match(body, /^sealrun_refusals_total\{reason="credentials"\} [3-9]$/m);
       });
 
@@ -73,6 +73,8 @@ describe("a listener's access", () => {
         await assertServes(service.url, { tls: { ca, ...pem.client } });
         await assertTurnsAway(service.url, { tls: { ca } });
         await assertTurnsAway(service.url, { tls: { ca, ...pem.stranger } });
+        const { body } = await service.get("/metrics", pem.client);
+        assert.match(body, /^sealrun_refusals_total\{reason="tls"\} [2-9]$/m);
         const run = await cli([
           "run",
           scratch.path("job.ref"),
@@ -137,17 +139,20 @@ describe("a listener's access", () => {
 
   it("drops idle strangers, the oldest at once and the rest in time, and keeps its clients", async () => {
     const config = scratch.write("handshakes.toml", "[host]\nhandshakes = 4");
-    await using service = await startService([
-      "host",
-      "--listen",
-      "grpcs://127.0.0.1:0",
-      "--root",
-      scratch.root,
-      "--config",
-      config,
-      ...tls(),
-      ...token(),
-    ]);
+    await using service = await startService(
+      [
+        "host",
+        "--listen",
+        "grpcs://127.0.0.1:0",
+        "--root",
+        scratch.root,
+        "--config",
+        config,
+        ...tls(),
+        ...token(),
+      ],
+      { ca },
+    );
     const credentials = { token: TOKEN, tls: { ca } };
     await using client = await connect(service.url, credentials);
     await using session = client.openRawSession();
