@@ -1,6 +1,6 @@
 // What a transport needs of whatever runs its cells. A transport only translates.
 import { SealrunError } from "../contract/errors.js";
-import type { Mode } from "../contract/cell.js";
+import type { Mode, Outcome } from "../contract/cell.js";
 import { checkJson } from "../protocol/json-text.js";
 import type { LocalSession } from "../runtime/local-session.js";
 import type { SessionSetup } from "../runtime/supervisor.js";
@@ -39,6 +39,14 @@ export function parseStore(storeJson: string | null | undefined): Record<string,
     // Refused below, in words that quote nothing.
   }
   throw new SealrunError("invalid_request", "the store must be the text of a JSON object");
+}
+
+/** For output that does not fit a message. A reference must be attested all the same. */
+export function attestedWithoutOutput(outcome: Outcome): Outcome | undefined {
+  if (outcome.state !== "ended" || !outcome.attestation) return undefined;
+  const category = "limit_exceeded";
+  const attestation = { ...outcome.attestation, category } as const;
+  return { ...outcome, output: [], category, error: category, attestation };
 }
 
 export function wrongModeError(session: HostSession): SealrunError {

@@ -3,7 +3,13 @@ import type { Outcome, ToolSpec } from "../../contract/cell.js";
 import { messageOf } from "../../contract/errors.js";
 import type { Operation } from "../../protocol/framed-client-messages.js";
 import { toFramedOutcome } from "../../protocol/framed-outcome.js";
-import { type HostSession, startStopwatch, wrongModeError, yieldTimeMs } from "../service.js";
+import {
+  attestedWithoutOutput,
+  type HostSession,
+  startStopwatch,
+  wrongModeError,
+  yieldTimeMs,
+} from "../service.js";
 import { FramedCell } from "./cell.js";
 import type { Peer, ReplyType } from "./peer.js";
 
@@ -104,14 +110,6 @@ export class FramedSession {
     if (cell) cell.relay(pending, send, fail);
     else pending.then(send, fail);
   }
-}
-
-/** Escaping can push output past the frame limit. A reference must be attested all the same. */
-function attestedWithoutOutput(outcome: Outcome): Outcome | undefined {
-  if (outcome.state !== "ended" || !outcome.attestation) return undefined;
-  const category = "limit_exceeded";
-  const attestation = { ...outcome.attestation, category } as const;
-  return { ...outcome, output: [], category, error: category, attestation };
 }
 
 function programOf({ method, request }: Execution): string {

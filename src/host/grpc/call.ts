@@ -165,8 +165,9 @@ export class Call {
     this.#isOver = true;
     this.#cancelTimeout?.();
     if (!wasOpen) return;
-    if (stream.headersSent) stream.once("wantTrailers", () => stream.sendTrailers(trailers)).end();
-    else stream.respond({ ...HEADERS, ...trailers }, { endStream: true });
+    if (stream.headersSent)
+      return void stream.once("wantTrailers", () => stream.sendTrailers(trailers)).end();
+    stream.respond({ ...HEADERS, ...trailers }, { endStream: true });
     // A client that is still sending a refused request is told to stop.
     if (trailers["grpc-status"] === String(Status.outOfRange))
       stream.close(constants.NGHTTP2_NO_ERROR);

@@ -4,7 +4,13 @@ import type { Mode, Outcome } from "../../contract/cell.js";
 import { startTimer } from "../../plumbing/timer.js";
 import * as pb from "../../generated/code_mode_pb.js";
 import { toGrpcOutcome } from "../../protocol/grpc-outcome.js";
-import { type HostSession, startStopwatch, wrongModeError, yieldTimeMs } from "../service.js";
+import {
+  attestedWithoutOutput,
+  type HostSession,
+  startStopwatch,
+  wrongModeError,
+  yieldTimeMs,
+} from "../service.js";
 import { type Call, GrpcError, Status } from "./call.js";
 import { Catalog } from "./catalog.js";
 import { GrpcCell } from "./cell.js";
@@ -162,7 +168,14 @@ async function answer(
   send: (outcome: Outcome) => void,
 ): Promise<void> {
   try {
-    send(await pending);
+    const outcome = await pending;
+    try {
+      send(outcome);
+    } catch (error) {
+      const smaller = attestedWithoutOutput(outcome);
+      if (!smaller) throw error;
+      send(smaller);
+    }
     call.finish();
   } catch (error) {
     call.fail(error);
