@@ -1,6 +1,6 @@
 // A listener's log and metrics. Nothing that a client or a program wrote goes into either: only
 // modes, categories, digests and numbers.
-import { destination, type Logger, pino, stdTimeFunctions } from "pino";
+import { type Logger, pino, stdTimeFunctions } from "pino";
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { PlainReply } from "../host/caller.js";
 import type { Refusal } from "./connections.js";
@@ -17,7 +17,12 @@ export class Telemetry {
       timestamp: stdTimeFunctions.isoTime,
       formatters: { level: (level) => ({ level }) },
     },
-    destination({ fd: process.stderr.fd, sync: false, maxLength: MAX_UNWRITTEN_BYTES }),
+    // Pino's own destination throws on a full disk, and at exit retries a write for ever.
+    {
+      write(line) {
+        if (process.stderr.writableLength < MAX_UNWRITTEN_BYTES) process.stderr.write(line);
+      },
+    },
   );
   readonly #registry = new Registry();
   readonly #cells = new Counter({

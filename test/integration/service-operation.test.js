@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { connect } from "sealrun/client";
-import { CLI, isAlive, textsOf, until, workersOf } from "../support/processes.js";
+import { CLI, isAlive, start, textsOf, until, workersOf } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
 import { holding, jsonLines, startService, TOKEN } from "./support/service.js";
 
@@ -124,6 +124,55 @@ describe("a listener in operation", () => {
         assert.equal((await service.done).status, 1);
         assert.ok(workers.length > 0 && !workers.some(isAlive));
       });
+    });
+  }
+
+  it("gives a status for a result too large for gRPC, and attests a reference without it", async () => {
+    const source = 'for (let i = 0; i < 65; i++) text("x".repeat(2 ** 20))';
+    const access = ["--root", scratch.root, "--token-file", scratch.path("token")];
+    await using service = await startService([
+      "host",
+      "--listen",
+      "grpc://127.0.0.1:0",
+      ...access,
+      "--output-bytes",
+      String(2 ** 27),
+    ]);
+    await using host = await connect(service.url, { token: TOKEN });
+    await assert.rejects(host.runRaw(source), {
+      code: "outcome_unknown",
+      message: /OUT_OF_RANGE: Error, encoded message length too large/,
+    });
+    const reference = scratch.program("large.mjs", source);
+    assert.partialDeepStrictEqual((await host.run(reference)).attestation, {
+      category: "limit_exceeded",
+      parserInputSha256: reference.sha256,
+    });
+  });
+
+  for (const [state, redirection] of [
+    ["is never read", "2<>fifo"],
+    ["is on a full disk", "2>/dev/full"],
+  ]) {
+    it(`serves, and stops, though its log ${state}`, async () => {
+      const script = `[ -p fifo ] || mkfifo fifo; exec "$@" ${redirection}`;
+      const command = [process.execPath, CLI, "host", "--listen", "ws://127.0.0.1:0"];
+      const { child, printed, done } = start("sh", ["-c", script, "sh", ...command], {
+        cwd: scratch.root,
+      });
+      try {
+        await until(() => printed.stdout.endsWith("\n"));
+        await using host = await connect(printed.stdout.trim());
+        await using session = host.openRawSession();
+        // More than the 64 KiB that a pipe holds.
+        for (let count = 0; count < 600; count++) await session.run("1");
+        await session.close();
+        child.kill("SIGINT");
+        await until(() => child.exitCode !== null);
+      } finally {
+        child.kill("SIGKILL");
+      }
+      assert.equal((await done).status, 0);
     });
   }
 

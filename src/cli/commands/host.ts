@@ -10,7 +10,7 @@ import { Exit, UsageError } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
 import { requireRoot, settingsFrom } from "../settings.js";
 
-/** How long a client that has closed stdin is given to read what is left. */
+/** How long the readers of stdout and stderr are given to take what is left. */
 const TEARDOWN_MS = 5000;
 
 type Recorded = ReturnType<typeof withEvidence>;
@@ -64,5 +64,7 @@ async function serveUntilStopped(
   if (failure.aborted) listener.log.error("the evidence file cannot be written");
   setTimeout(() => interrupted.abort(), supervisor.settings.host.drainMs);
   const isClean = await listener.drain(interrupted.signal);
-  return isClean && !failure.aborted ? Exit.completed : Exit.failed;
+  const status = isClean && !failure.aborted ? Exit.completed : Exit.failed;
+  setTimeout(() => process.exit(status), TEARDOWN_MS).unref();
+  return status;
 }
