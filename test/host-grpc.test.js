@@ -20,6 +20,11 @@ const NOBODY = "00000000-0000-4000-8000-000000000000";
 const TOKEN = "0123456789abcdef0123456789abcdef";
 /** Field 99, the varint 1. */
 const UNKNOWN_FIELD = Buffer.of(0x98, 0x06, 0x01);
+const EXECUTE = {
+  ":method": "POST",
+  ":path": "/codex.code_mode.v1.CodeModeHost/Execute",
+  "content-type": "application/grpc",
+};
 
 const textsOf = ({ contentItems = [] }) => contentItems.map(({ text }) => text.text);
 const invalid = (details) => ({ code: status.INVALID_ARGUMENT, details });
@@ -348,6 +353,39 @@ describe("the host, over gRPC on TCP", () => {
       assert.deepEqual(textsOf((await execute.done).outcome), ["denied"]);
     });
 
+    it("takes 128 subscriptions, and another once one has gone", async () => {
+      const { session, calls } = current;
+      await Promise.all(Array.from({ length: 127 }, () => session.subscribe()));
+      assert.deepEqual(await session.call(RPC.subscribeToToolCalls), {
+        code: status.RESOURCE_EXHAUSTED,
+        details: "code-mode session has too many tool subscriptions",
+      });
+      calls.stream.cancel();
+      await until(() => {
+        const { headers, done } = session.start(RPC.subscribeToToolCalls);
+        return Promise.race([headers, done.then(() => false)]);
+      });
+    });
+
+    it("ends a call, and its cell, at its grpc-timeout", async () => {
+      const { session } = current;
+      const request = encode(RPC.execute.input, session.execution({ source: FOREVER }));
+      const prefix = Buffer.alloc(5);
+      prefix.writeUInt32BE(request.length, 1);
+      const client = http2.connect(host.url);
+      const stream = client.request({ ...EXECUTE, "grpc-timeout": "300m" });
+      const [trailers] = await once(
+        stream.end(Buffer.concat([prefix, request])).resume(),
+        "trailers",
+      );
+      client.destroy();
+      assert.deepEqual(
+        [Number(trailers["grpc-status"]), decodeURI(trailers["grpc-message"])],
+        [status.CANCELLED, "Timeout expired"],
+      );
+      await session.events.find(({ cellClosed }) => cellClosed);
+    });
+
     it("skips an unknown field in a raw request", async () => {
       const known = encode(RPC.execute.input, current.session.execution({ source: "text(1)" }));
       const { outcome } = await host.call(RPC.execute, Buffer.concat([known, UNKNOWN_FIELD]));
@@ -356,11 +394,7 @@ describe("the host, over gRPC on TCP", () => {
 
     it("refuses an oversized message by its prefix, and survives a peer that is not HTTP", async () => {
       const client = http2.connect(host.url);
-      const stream = client.request({
-        ":method": "POST",
-        ":path": "/codex.code_mode.v1.CodeModeHost/Execute",
-        "content-type": "application/grpc",
-      });
+      const stream = client.request(EXECUTE);
       const prefix = Buffer.alloc(5);
       prefix.writeUInt32BE(MAX_MESSAGE_BYTES + 1, 1);
       stream.write(prefix);
