@@ -36,7 +36,9 @@ export default defineConfig({
   plugins: ["typescript", "unicorn", "oxc", "import"],
   categories: { correctness: "error", suspicious: "error" },
   rules: {
+    curly: ["error", "multi-line"],
     "import/no-cycle": "error",
+    "import/no-duplicates": "error",
     "import/no-unassigned-import": "off",
     "no-underscore-dangle": "off",
     "typescript/consistent-return": "off",

@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { buildSync } from "esbuild";
 import { addonId } from "../native/addon-id.js";
-import { compileAddon, PREBUILD } from "./compile-addon.js";
+import { PREBUILD, prebuildAddon } from "./compile-addon.js";
 
 const PROTOBUF_OPTIONS = ["target=ts", "import_extension=js", "erasable_syntax=true"];
 
@@ -31,8 +31,9 @@ function digestOf(patterns) {
 
 function whenStale(output, id, build) {
   const stamp = `.cache/stamps/${output.replaceAll("/", "_")}`;
-  if (fs.existsSync(output) && fs.existsSync(stamp) && fs.readFileSync(stamp, "utf8") === id)
+  if (fs.existsSync(output) && fs.existsSync(stamp) && fs.readFileSync(stamp, "utf8") === id) {
     return;
+  }
   remove(stamp);
   build();
   fs.mkdirSync(".cache/stamps", { recursive: true });
@@ -89,7 +90,7 @@ function buildJavaScript(buildId) {
   for (const executable of Object.values(manifest.bin)) fs.chmodSync(executable, 0o755);
 }
 
-whenStale(PREBUILD, addonId + digestOf(["binding.gyp"]), compileAddon);
+whenStale(PREBUILD, addonId + digestOf(["binding.gyp"]), prebuildAddon);
 
 const inputs = [
   "src/**/*.ts",

@@ -9,7 +9,8 @@ const libc = existsSync("/etc/alpine-release") ? "musl" : "glibc"; // As node-gy
 /** Relative to the package's root, which must be the working directory. */
 export const PREBUILD = `prebuilds/${platform}-${arch}/sealrun.abi${versions.modules}.${libc}.node`;
 
-export function compileAddon() {
+/** `build` is given the function that runs a build tool, and must leave `PREBUILD` behind. */
+function compileWith(build) {
   const env = { JOBS: "max", ...process.env, npm_config_loglevel: "warn" };
   // Node's own headers need no download, and npm's settings may name those of another Node.
   const prefix = join(process.execPath, "../..");
@@ -18,11 +19,22 @@ export function compileAddon() {
   }
   try {
     // `npm pack --json` runs this, and owns stdout.
-    execFileSync("node-gyp", ["rebuild"], { env, stdio: ["ignore", 2, 2] });
-    mkdirSync(dirname(PREBUILD), { recursive: true });
-    renameSync("build/Release/sealrun.node", PREBUILD);
+    build((tool, ...args) => execFileSync(tool, args, { env, stdio: ["ignore", 2, 2] }));
   } finally {
     // node-gyp-build would load a file from here on any Node, and another major crashes on it.
     rmSync("build", { recursive: true, force: true });
   }
+}
+
+export function prebuildAddon() {
+  compileWith((run) => run("prebuildify", "--no-napi", "--tag-libc", "--target", versions.node));
+}
+
+/** An installed package has only npm's own node-gyp. */
+export function compileAddon() {
+  compileWith((run) => {
+    run("node-gyp", "rebuild");
+    mkdirSync(dirname(PREBUILD), { recursive: true });
+    renameSync("build/Release/sealrun.node", PREBUILD);
+  });
 }

@@ -4,8 +4,15 @@ import { get } from "node:http";
 import { isAlive, start, until, workersOf } from "./support/processes.js";
 import { useScratch, VERSION } from "./support/scratch.js";
 import { frame, hello, ok, overStdio, overWebSocket, prefix } from "./support/wire-framed.js";
-import { assertStaysFlat, FLOOD, FOREVER, HOST, listen } from "./support/wire.js";
-import { MAX_MESSAGE_BYTES, THOUSAND_CALLS } from "./support/wire.js";
+import {
+  assertStaysFlat,
+  FLOOD,
+  FOREVER,
+  HOST,
+  listen,
+  MAX_MESSAGE_BYTES,
+  THOUSAND_CALLS,
+} from "./support/wire.js";
 
 const LIMITS = "session-cell-execution-resource-limits";
 const VERSIONS = "sealrun-reference-versions";

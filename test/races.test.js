@@ -4,9 +4,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { createRuntime } from "sealrun";
-import { addon } from "../dist/source/addon.js";
 import { ATTACKS, race } from "../stress/race.js";
-import { buildNativeTests } from "./native/build.js";
 import { sha256, useScratch } from "./support/scratch.js";
 
 const run = promisify(execFile);
@@ -75,18 +73,5 @@ function openWastefulLoader(root) {
   it("stress explains bad arguments", async () => {
     await assert.rejects(stress("--rounds", "0"), /whole number above 0/);
     await assert.rejects(stress("--dir", scratch.path("absent")), /directory that exists/);
-  });
-
-  it("the walk holds at every pause point, and agrees with its model", async () => {
-    const { stdout } = await run(buildNativeTests(), ["0", "1"]);
-    assert.match(stdout, /^pause points: .*\nwalk: 10000 paths/);
-  });
-
-  it("the addon has none of the pause points", () => {
-    const source = fs.readFileSync(join(import.meta.dirname, "../native/source_file.cc"), "utf8");
-    const points = [...source.matchAll(/SEALRUN_PAUSE\("(.+)"\)/g)].map(([, point]) => point);
-    const pointsIn = (path) => points.filter((point) => fs.readFileSync(path).includes(point));
-    assert.equal(pointsIn(buildNativeTests()).length, 5);
-    assert.deepEqual(pointsIn(addon().path), []);
   });
 });

@@ -89,12 +89,12 @@ function call(client, method, request, onFailure, onMessage) {
     if (ending["grpc-status"] === "0") return;
     onFailure(new Error(`${method.name} failed: ${ending["grpc-message"] ?? "no status came"}`));
   });
-  if (onMessage)
+  if (onMessage) {
     stream.on(
       "data",
       splitter((bytes) => onMessage(fromBinary(method.output, bytes))),
     );
-  else stream.resume();
+  } else stream.resume();
 
   const body = toBinary(method.input, create(method.input, request));
   const prefix = Buffer.alloc(PREFIX_BYTES);

@@ -2,9 +2,9 @@
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
-import { start } from "../../test/support/processes.js";
 import { base64, ExecClient } from "../../test/interop/support/exec-client.js";
 import { Sshd } from "../../test/interop/support/sshd.js";
+import { start } from "../../test/support/processes.js";
 import { row, timed } from "../measure.js";
 
 const CONTENT = base64("x".repeat(1000));

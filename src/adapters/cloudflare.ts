@@ -1,8 +1,12 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { ExecuteOptions, Executor, ResolvedProvider } from "@cloudflare/codemode";
 import * as v from "valibot";
-import { type AdapterOptions, type Closable, createBodyRunner } from "./body-runner.js";
-import type { NamedFunction } from "./body-runner.js";
+import {
+  type AdapterOptions,
+  type Closable,
+  createBodyRunner,
+  type NamedFunction,
+} from "./body-runner.js";
 import { asFunctionBody, declaredName } from "./cloudflare-code.js";
 import { furnish } from "./cloudflare-globals.js";
 

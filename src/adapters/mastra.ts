@@ -1,7 +1,11 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import { type CodeModeTransport, sanitizeToolId } from "@mastra/core/tools";
-import { type AdapterOptions, type Closable, createBodyRunner } from "./body-runner.js";
-import type { NamedFunction } from "./body-runner.js";
+import {
+  type AdapterOptions,
+  type Closable,
+  createBodyRunner,
+  type NamedFunction,
+} from "./body-runner.js";
 import type { Link } from "./in-cell.js";
 
 type Run = Parameters<CodeModeTransport["run"]>[0];

@@ -58,8 +58,9 @@ export async function attestedRun(
   } catch (error) {
     const code = error instanceof SealrunError ? error.code : undefined;
     const status = reportError(error);
-    if (code === "invalid_request" || code === "limit_exceeded" || code === "unavailable")
+    if (code === "invalid_request" || code === "limit_exceeded" || code === "unavailable") {
       finish([], attest(code, 0));
+    }
     if (code === "outcome_unknown") finish([], null);
     return status;
   }

@@ -33,7 +33,7 @@ function openRecorder(flags: "w" | "a", path: string | undefined, inputs: Inputs
       }
     };
   } catch (error) {
-    throw new UsageError(`cannot write the attestation to ${path} (${messageOf(error)})`);
+    throw new UsageError(`cannot write evidence to ${path} (${messageOf(error)})`);
   }
 }
 

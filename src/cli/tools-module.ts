@@ -1,7 +1,7 @@
 import { pathToFileURL } from "node:url";
 import { messageOf } from "../contract/errors.js";
-import { ToolRunner, type Tools } from "../contract/tools.js";
 import { toolKey } from "../contract/tool-key.js";
+import { ToolRunner, type Tools } from "../contract/tools.js";
 import { selectTools } from "../mcp/names.js";
 import { UsageError } from "./exit.js";
 import type { ToolFlags } from "./flags.js";

@@ -1,8 +1,12 @@
 // One framed JSON connection: its handshake, and the matching of replies to requests.
 import { messageOf } from "../contract/errors.js";
 import { Capability } from "../protocol/framed-client-messages.js";
-import type { FramedOutcome, HostMessage, Reply } from "../protocol/framed-host-messages.js";
-import { parseHostMessage } from "../protocol/framed-host-messages.js";
+import {
+  type FramedOutcome,
+  type HostMessage,
+  parseHostMessage,
+  type Reply,
+} from "../protocol/framed-host-messages.js";
 import { decodeFrame, encodeFrame } from "../protocol/framing.js";
 import { ProtocolError } from "../protocol/json-text.js";
 import type { Dial, FrameChannel, FrameListener } from "./frame-channels.js";

@@ -1,16 +1,22 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 // `sealrun/client`: the runtime's sessions, on a host in another process.
 import type { SourceReference } from "../contract/reference.js";
-import { refuseUnknownOptions } from "../plumbing/schema.js";
-import type { AttestedResult, RawSession, ReferenceSession } from "../contract/session.js";
-import { BackedSession, type RunOptions, type RunResult } from "../contract/session.js";
+import {
+  type AttestedResult,
+  BackedSession,
+  type RawSession,
+  type ReferenceSession,
+  type RunOptions,
+  type RunResult,
+} from "../contract/session.js";
 import type { Tools } from "../contract/tools.js";
+import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { wellFormedJson } from "./remote-cell.js";
-import { connectRemote, type Target } from "./remote-host.js";
+import { connectRemote, type HostAddress } from "./remote-host.js";
 import type { TlsOptions } from "./wire.js";
 
 export { SealrunError } from "../contract/errors.js";
-export type { HostCommand, Target } from "./remote-host.js";
+export type { HostCommand, HostAddress } from "./remote-host.js";
 
 export interface ConnectOptions {
   /** The bearer token of a listening host. */
@@ -51,7 +57,10 @@ function storeJson(store: HostSessionOptions["store"] = {}): string | undefined 
 }
 
 /** Connects to a host, or starts one, and asks which contract versions it serves. */
-export async function connect(target: Target, connectOptions: ConnectOptions = {}): Promise<Host> {
+export async function connect(
+  target: HostAddress,
+  connectOptions: ConnectOptions = {},
+): Promise<Host> {
   refuseUnknownOptions(connectOptions, ["token", "tls", "tools"]);
   const { token, tls, tools = {} } = connectOptions;
   const remote = await connectRemote(target, { token, tls });

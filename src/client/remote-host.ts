@@ -15,7 +15,7 @@ export interface HostCommand {
 }
 
 /** A `ws://`, `grpc://` or `http://` URL, one of those with an `s` for TLS, or a host to start. */
-export type Target = string | URL | HostCommand;
+export type HostAddress = string | URL | HostCommand;
 
 const SECURE_SCHEMES = ["wss:", "grpcs:", "https:"];
 
@@ -46,7 +46,7 @@ export class RemoteHost {
 }
 
 export async function connectRemote(
-  target: Target,
+  target: HostAddress,
   { token, tls }: Credentials = {},
 ): Promise<RemoteHost> {
   if (token !== undefined && !/^[!-~]+$/.test(token)) {
@@ -56,11 +56,12 @@ export async function connectRemote(
   const place = isUrl ? hostUrl(target) : hostCommand(target);
   const isSecure = place instanceof URL && SECURE_SCHEMES.includes(place.protocol);
   refuseUnknownOptions(tls ?? {}, ["ca", "cert", "key"]);
-  if (tls && !isSecure)
+  if (tls && !isSecure) {
     throw new SealrunError(
       "invalid_settings",
       "certificates need a wss://, grpcs:// or https:// URL",
     );
+  }
   const connecting =
     place instanceof URL
       ? dialUrl(place, { token, tls: isSecure ? { ...tls } : undefined })
@@ -76,8 +77,9 @@ export async function connectRemote(
 function hostUrl(target: string | URL): URL {
   const url = URL.parse(String(target));
   const isBare = url?.href.replace(/\/$/, "") === `${url?.protocol}//${url?.host}`;
-  if (url?.host && isBare && ["ws:", "grpc:", "http:", ...SECURE_SCHEMES].includes(url.protocol))
+  if (url?.host && isBare && ["ws:", "grpc:", "http:", ...SECURE_SCHEMES].includes(url.protocol)) {
     return url;
+  }
   const message =
     "a host's URL must be SCHEME://HOST:PORT, with ws, wss, grpc, grpcs, http or https";
   throw new SealrunError("invalid_settings", message);
@@ -92,8 +94,9 @@ function hostCommand(target: HostCommand): HostCommand {
 const loadGrpc = () => Promise.all([import("./grpc.js"), import("./grpc-channel.js")]);
 
 async function dialUrl(url: URL, credentials: Credentials): Promise<Connection> {
-  if (url.protocol.startsWith("ws"))
+  if (url.protocol.startsWith("ws")) {
     return connectFramed((listener) => dialWebSocket(url, credentials, listener));
+  }
   const [{ connectGrpc }, { channelToUrl }] = await loadGrpc();
   return connectGrpc(channelToUrl(url, credentials));
 }

@@ -1,8 +1,15 @@
 // A session on a host, over either protocol. Once anything goes wrong that leaves a cell's fate in
 // doubt, the whole session is lost: its store is in doubt too.
 import { attest, CONTRACT_VERSION } from "../contract/attestation.js";
-import type { CellDelegate, CellRequest, Mode, Outcome, Patience } from "../contract/cell.js";
-import { missingCell, type SessionBackend } from "../contract/cell.js";
+import {
+  type CellDelegate,
+  type CellRequest,
+  missingCell,
+  type Mode,
+  type Outcome,
+  type Patience,
+  type SessionBackend,
+} from "../contract/cell.js";
 import { type ErrorCode, messageOf, SealrunError } from "../contract/errors.js";
 import { ProtocolError } from "../protocol/json-text.js";
 import { checkOutcome } from "./check-outcome.js";
@@ -56,11 +63,13 @@ export class RemoteSession implements SessionBackend {
 
   async execute(request: CellRequest, delegate: CellDelegate): Promise<Outcome> {
     if (this.#closing) throw new SealrunError("closed", "the session is closed");
-    if (this.#loss)
+    if (this.#loss) {
       throw new SealrunError("host_failure", "the session was lost; nothing was sent");
+    }
     const isRaw = this.mode === "raw";
-    if (!isRaw && !this.#connection.versions.includes(CONTRACT_VERSION))
+    if (!isRaw && !this.#connection.versions.includes(CONTRACT_VERSION)) {
       return this.#refuse(delegate);
+    }
 
     const program = isRaw ? request.program : escapeLoneSurrogates(request.program);
     const cell = new RemoteCell(program, request.tools, delegate);
@@ -144,8 +153,9 @@ export class RemoteSession implements SessionBackend {
     cellId?: string,
   ): Promise<Outcome> {
     const told = await pending;
-    if (told.cellId !== (cellId ?? cell?.id))
+    if (told.cellId !== (cellId ?? cell?.id)) {
       throw new ProtocolError("the outcome is another cell's");
+    }
     const outcome = checkOutcome(told, this.mode, cell?.program);
     // Over gRPC, the cell's last notifications and calls may still be on their way.
     if (outcome.state === "ended") await cell?.closed;

@@ -41,7 +41,7 @@ export interface CodexArguments {
   flags: Map<string, string[]>;
 }
 
-export function refuseArgument(argument: string, reason: string): never {
+function refuseArgument(argument: string, reason: string): never {
   throw new SealrunError("invalid_settings", `Codex's ${argument} is refused: ${reason}`);
 }
 
@@ -81,8 +81,9 @@ export function readCodexArguments(args: string[]): CodexArguments {
     refuseArgument(`app-server ${inner}`, reason);
   }
   for (const { key, value } of overrides.map(parseOverride)) {
-    if (switchesHostOff(key, value))
+    if (switchesHostOff(key, value)) {
       refuseArgument(`setting ${key}`, "it would switch the host off");
+    }
   }
   return { overrides, flags, command, rest: args.filter((_arg, index) => !taken.has(index)) };
 }

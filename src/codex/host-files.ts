@@ -46,8 +46,9 @@ export function nodeFiles(writable: WritableRoots): { files: FileSet; isExposed:
   const prefix = dirname(dirname(process.execPath));
   const libraries = loadedLibraries();
   for (const library of libraries) {
-    if (!isWithin(prefix, library))
+    if (!isWithin(prefix, library)) {
       writable.requireOutside(library, "a library that Node has loaded");
+    }
   }
   const own = [process.execPath, ...libraries.filter((library) => isWithin(prefix, library))];
   return {

@@ -55,10 +55,11 @@ export function codexFiles(name: string): FileSet {
     ["bin/codex", binary],
     ...filesUnder(join(tree ?? dirname(binary), "codex-resources"), `${resources}codex-resources`),
   ];
-  if (tree)
+  if (tree) {
     files.push(
       ["codex-package.json", manifest],
       ...filesUnder(join(tree, "codex-path"), "codex-path"),
     );
+  }
   return files.filter(([path]) => basename(path) !== HOST_NAME);
 }

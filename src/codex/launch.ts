@@ -106,8 +106,9 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
 }
 
 function sandboxModeOf(flags: Map<string, string[]>, layers: Table[]): unknown {
-  if (flags.has("dangerously-bypass-approvals-and-sandbox") || flags.has("yolo"))
+  if (flags.has("dangerously-bypass-approvals-and-sandbox") || flags.has("yolo")) {
     return "danger-full-access";
+  }
   return (
     flags.get("sandbox")?.at(-1) ?? layers.findLast((layer) => layer.sandbox_mode)?.sandbox_mode
   );

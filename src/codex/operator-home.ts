@@ -57,8 +57,9 @@ export class OperatorHome {
     ];
     removeCarried(home, files);
     placeFiles(files, home, (from, to) => {
-      if (!IS_CONFIGURATION.test(relative(home, to)))
+      if (!IS_CONFIGURATION.test(relative(home, to))) {
         return replaceFile(to, (draft) => copyFile(from, draft));
+      }
       const config = readToml(from);
       for (const name of DROPPED_SETTINGS) delete config[name];
       anchorPaths(config, dirname(from));
@@ -82,8 +83,9 @@ export class OperatorHome {
       v.pipe(v.string(), v.trim(), v.parseJson(), Login),
       fs.readFileSync(path, "utf8"),
     );
-    if (!login.success)
+    if (!login.success) {
       throw new SealrunError("invalid_settings", `${path} is not a login of Codex's`);
+    }
     const { tokens } = login.output;
     const copy = { ...login.output, tokens: tokens && { ...tokens, refresh_token: "" } };
     replaceFile(join(home, "auth.json"), (draft) =>
@@ -111,8 +113,9 @@ function removeCarried(home: string, files: FileSet): void {
   const manifest = fs.readFileSync(join(home, MANIFEST), { encoding: "utf8", flag: "a+" });
   const earlier = new Set([...manifest.split("\0").filter(Boolean), "config.toml"]);
   const current = files.map(([path]) => path);
-  for (const path of earlier.difference(new Set(current)))
+  for (const path of earlier.difference(new Set(current))) {
     fs.rmSync(join(home, path), { force: true });
+  }
   replaceFile(join(home, MANIFEST), (draft) => fs.writeFileSync(draft, current.join("\0")));
 }
 

@@ -35,8 +35,9 @@ function nextItem(toolOutputs: string[]): object {
     };
   }
   const cell_id = /^Script running with cell ID (\S+)/.exec(last)?.[1];
-  if (cell_id === undefined)
+  if (cell_id === undefined) {
     return { type: "message", role: "assistant", content: [{ type: "output_text", text: "done" }] };
+  }
   return {
     type: "function_call",
     call_id,

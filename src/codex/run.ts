@@ -124,8 +124,9 @@ export async function runUnderCodex(
   target?.loss.throwIfAborted();
   if (lastWord instanceof SealrunError) throw lastWord;
   const said = `(Codex: ${messageOf(lastWord).trim()})`;
-  if (stage.plan.claimRun(0))
+  if (stage.plan.claimRun(0)) {
     throw new SealrunError("unavailable", `the program was never started ${said}`);
+  }
   throw new SealrunError("outcome_unknown", `the host reported no ending ${said}`);
 }
 

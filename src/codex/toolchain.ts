@@ -114,8 +114,9 @@ function makePrivateDirectory(path: string): void {
     if (fs.statSync(path).uid !== process.geteuid?.()) throw new Error("another user owns it");
     // Old entries are deleted from it, so it must not be a directory of someone else's files.
     const names = fs.readdirSync(path);
-    if (names.length > 0 && !names.includes(MARKER))
+    if (names.length > 0 && !names.includes(MARKER)) {
       throw new Error("it is not empty, and not sealrun's");
+    }
     fs.writeFileSync(join(path, MARKER), "");
     fs.chmodSync(path, 0o700);
     fs.mkdirSync(join(path, "launches"), { recursive: true });

@@ -1,9 +1,9 @@
 // Step 2 of the contract: the one parser of references, whatever carried them.
 import { parse as parseSyntax, type ValueNode } from "@humanwhocodes/momoa";
 import * as v from "valibot";
+import { describeIssue, integerBetween } from "../plumbing/schema.js";
 import { CONTRACT_VERSION } from "./attestation.js";
 import { messageOf, SealrunError } from "./errors.js";
-import { describeIssue, integerBetween } from "../plumbing/schema.js";
 
 /** Names one reviewed file beneath a root. */
 export interface SourceReference {

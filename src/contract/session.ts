@@ -1,10 +1,10 @@
 // The session that the library's users hold, the same over the local runtime and a remote host.
+import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { attest, type Attestation } from "./attestation.js";
 import { CellControl, type CellOptions } from "./cell-control.js";
 import type { Ending, Outcome, OutputItem, Patience, SessionBackend } from "./cell.js";
 import { SealrunError } from "./errors.js";
 import { referenceText, type SourceReference } from "./reference.js";
-import { refuseUnknownOptions } from "../plumbing/schema.js";
 import type { Tools } from "./tools.js";
 
 export interface RunOptions extends CellOptions {

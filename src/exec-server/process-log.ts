@@ -79,8 +79,9 @@ export class ProcessLog implements ProcessListener {
 
   /** Gives at least one chunk if there is any, however small `maxBytes` is. */
   async read(afterSeq: number, maxBytes: number, waitMs: number): Promise<object> {
-    if (this.#nextSeq <= afterSeq + 1 && !this.#isClosed && waitMs > 0)
+    if (this.#nextSeq <= afterSeq + 1 && !this.#isClosed && waitMs > 0) {
       await this.#nextEvent(waitMs);
+    }
     const unread = [...this.#retained].filter(({ seq }) => seq > afterSeq);
     let total = 0;
     const chunks = unread.filter(

@@ -103,8 +103,9 @@ export class Processes {
 
   async #start(params: v.InferOutput<ReturnType<typeof startSchema>>): Promise<object> {
     const { processId, argv, cwd: directory, tty: isTerminal, pipeStdin } = params;
-    if (this.#entries.has(processId))
+    if (this.#entries.has(processId)) {
       throw new RequestError("refused", "that process id is in use");
+    }
     if (params.enforceManagedNetwork) {
       throw new RequestError("failed", "a managed network cannot be enforced on the target");
     }

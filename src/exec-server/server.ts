@@ -63,8 +63,9 @@ export async function serveExec(target: Target, paths: PathMap, input: Readable,
     if (name === "initialize") return initialize(params);
     const handle = methods.get(name);
     if (!handle) throw new RequestError("unknownMethod", `unknown method ${name}`);
-    if (state !== "ready")
+    if (state !== "ready") {
       throw new RequestError("refused", "send initialize and initialized first");
+    }
     return handle(params);
   }
 

@@ -18,8 +18,9 @@ export function withEvidence(
     if (mode === "raw") return session;
     return wrapSession(session, {
       execute(request, client) {
-        if (failure.signal.aborted)
+        if (failure.signal.aborted) {
           throw new SealrunError("unavailable", "the host cannot keep evidence");
+        }
         const delegate = witnessed(client, {
           ended({ attestation = null }) {
             try {

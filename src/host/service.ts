@@ -1,6 +1,6 @@
 // What a transport needs of whatever runs its cells. A transport only translates.
-import { SealrunError } from "../contract/errors.js";
 import type { Mode, Outcome } from "../contract/cell.js";
+import { SealrunError } from "../contract/errors.js";
 import { checkJson } from "../protocol/json-text.js";
 import type { LocalSession } from "../runtime/local-session.js";
 import type { SessionSetup } from "../runtime/supervisor.js";

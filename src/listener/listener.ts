@@ -103,8 +103,9 @@ export class Listener {
     // No GOAWAY is sent. A gRPC client would make its sessions' further calls to another host.
     this.#work.refuseMore();
     const isClean = await this.#work.whenNone("cells", patience);
-    if (!isClean)
+    if (!isClean) {
       this.log.warn({ cells: this.#work.open.cells }, "cancelling the cells that are left");
+    }
     await this.#supervisor.close();
     await this.#work.whenDelivered();
     this.#server.close();
@@ -141,8 +142,9 @@ export class Listener {
     if (headers.origin !== undefined) return Promise.resolve({ status: 403 });
     if (method !== "GET") return undefined;
     if (url === "/healthz") return Promise.resolve({ status: 200 });
-    if (url === "/readyz")
+    if (url === "/readyz") {
       return this.#isReady().then((isReady) => ({ status: isReady ? 200 : 503 }));
+    }
     if (url !== "/metrics") return undefined;
     if (this.#isAllowed(headers.authorization)) return this.#telemetry.scrape();
     return Promise.resolve({ status: 401, headers: { "www-authenticate": "Bearer" } });

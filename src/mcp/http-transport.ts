@@ -1,5 +1,8 @@
-import { INTERNAL_ERROR, isJSONRPCRequest } from "@modelcontextprotocol/client";
-import { StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import {
+  INTERNAL_ERROR,
+  isJSONRPCRequest,
+  StreamableHTTPClientTransport,
+} from "@modelcontextprotocol/client";
 
 type Send = StreamableHTTPClientTransport["send"];
 

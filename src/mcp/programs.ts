@@ -1,6 +1,9 @@
 // The pinned programs that `sealrun mcp` serves, and one call of such a program.
-import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/server";
-import { fromJsonSchema } from "@modelcontextprotocol/server";
+import {
+  type CallToolResult,
+  type ContentBlock,
+  fromJsonSchema,
+} from "@modelcontextprotocol/server";
 import { addFormats, AjvJsonSchemaValidator } from "@modelcontextprotocol/server/validators/ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import type { ProgramSettings } from "../config/settings.js";

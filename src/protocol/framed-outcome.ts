@@ -19,8 +19,9 @@ export function toFramedOutcome(outcome: Outcome, durationNs: number | undefined
     code_mode_host_duration_ns: durationNs,
   };
   if (outcome.state === "yielded") return { Yielded: body };
-  if (outcome.state !== "ended")
+  if (outcome.state !== "ended") {
     return { Result: { ...body, error_text: missingCellError(outcome.cellId) } };
+  }
   const { category, error = null, attestation } = outcome;
   if (category === "cancelled") return { Terminated: { ...body, attestation } };
   return { Result: { ...body, error_text: error, attestation } };

@@ -44,8 +44,9 @@ class Reader {
       const key = this.#readScalar(depth);
       if (typeof key !== "string" || !this.#take(COLON)) throw notJson();
       // No message has a `__proto__` field, and assigning one would hide it.
-      if (Object.hasOwn(members, key) || key === "__proto__")
+      if (Object.hasOwn(members, key) || key === "__proto__") {
         throw new ProtocolError("duplicate field");
+      }
       members[key] = isPayload(key, depth + 1)
         ? this.#readText(depth + 1)
         : this.read(depth + 1, isPayload);

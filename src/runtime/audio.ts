@@ -33,7 +33,8 @@ function samplesToMs(sampleBytes: number, format: Buffer): number | undefined {
   const encoding = format.readUInt16LE(isExtensible ? 24 : 0);
   const framesPerSecond = format.readUInt32LE(4);
   const frameBytes = format.readUInt16LE(12);
-  if ((encoding !== PCM && encoding !== FLOAT) || framesPerSecond * frameBytes === 0)
+  if ((encoding !== PCM && encoding !== FLOAT) || framesPerSecond * frameBytes === 0) {
     return undefined;
+  }
   return (Math.floor(sampleBytes / frameBytes) * 1000) / framesPerSecond;
 }

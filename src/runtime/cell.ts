@@ -6,8 +6,16 @@
 // parser's input. The attestation has to wait for the worker's word on that, or for its death.
 import type { CellLimits } from "../config/limits.js";
 import { attest, CATEGORIES, type ParserInput } from "../contract/attestation.js";
-import type { CellDelegate, Ending, Mode, Outcome, Patience, ToolSpec } from "../contract/cell.js";
-import { IMAGE_DETAILS, type OutputItem } from "../contract/cell.js";
+import {
+  type CellDelegate,
+  type Ending,
+  IMAGE_DETAILS,
+  type Mode,
+  type Outcome,
+  type OutputItem,
+  type Patience,
+  type ToolSpec,
+} from "../contract/cell.js";
 import { startTimer } from "../plumbing/timer.js";
 import { FromWorker, type Message, ToWorker } from "../worker/messages.js";
 import type { Admission } from "./admission.js";

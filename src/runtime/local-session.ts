@@ -1,13 +1,14 @@
 import type { CellLimits } from "../config/limits.js";
-import type {
-  CellDelegate,
-  CellRequest,
-  Ending,
-  Mode,
-  Outcome,
-  Patience,
+import {
+  type CellDelegate,
+  type CellRequest,
+  type Ending,
+  missingCell,
+  type Mode,
+  type Outcome,
+  type Patience,
+  type SessionBackend,
 } from "../contract/cell.js";
-import { missingCell, type SessionBackend } from "../contract/cell.js";
 import { SealrunError } from "../contract/errors.js";
 import type { Admission } from "./admission.js";
 import { Cell, type CellHome } from "./cell.js";

@@ -35,10 +35,12 @@ export class OpenCalls {
     const tool = context.tools[number];
     if (!tool) throw new RangeError("it called a tool that does not exist");
     if (id > limits.toolCalls) return context.exceed("toolCalls");
-    if (session.openCalls >= limits.openToolCalls)
+    if (session.openCalls >= limits.openToolCalls) {
       return context.send(ToWorker.toolError, id, TOO_MANY);
-    if (this.#inputBytes + textBytes > limits.toolInputBytes)
+    }
+    if (this.#inputBytes + textBytes > limits.toolInputBytes) {
       return context.exceed("toolInputBytes");
+    }
 
     const call: ToolCall = {
       id,

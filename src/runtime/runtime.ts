@@ -3,10 +3,16 @@ import type { CellLimits } from "../config/limits.js";
 import { resolveSettings, type SettingsInput } from "../config/settings.js";
 import type { Mode } from "../contract/cell.js";
 import type { SourceReference } from "../contract/reference.js";
-import type { AttestedResult, RawSession, ReferenceSession } from "../contract/session.js";
-import { BackedSession, type RunOptions, type RunResult } from "../contract/session.js";
-import { refuseUnknownOptions } from "../plumbing/schema.js";
+import {
+  type AttestedResult,
+  BackedSession,
+  type RawSession,
+  type ReferenceSession,
+  type RunOptions,
+  type RunResult,
+} from "../contract/session.js";
 import type { Tools } from "../contract/tools.js";
+import { refuseUnknownOptions } from "../plumbing/schema.js";
 import type { Counters } from "./counters.js";
 import type { LocalSession } from "./local-session.js";
 import type { Store } from "./store.js";

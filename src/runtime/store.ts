@@ -79,8 +79,9 @@ export class SessionStore implements Store {
 
   #merge(writes: Map<string, string>): boolean {
     let bytes = this.#bytes;
-    for (const [key, json] of writes)
+    for (const [key, json] of writes) {
       bytes += sizeOf(key, json) - sizeOf(key, this.#entries.get(key));
+    }
     if (bytes > this.#maxBytes) return false;
     this.#bytes = bytes;
     for (const [key, json] of writes) {

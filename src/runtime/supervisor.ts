@@ -64,14 +64,6 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     return this.pools.raw.workerCount + (this.pools.reference?.workerCount ?? 0);
   }
 
-  get cellCount(): number {
-    return this.#cellCount;
-  }
-
-  get sessionCount(): number {
-    return this.#sessions.size;
-  }
-
   openSession(mode: Mode, setup: SessionSetup = {}): LocalSession {
     const { limits, referenceOnly } = this.settings;
     if (this.#closing) throw new SealrunError("closed", "the runtime is closed");
@@ -101,8 +93,9 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
       if (isFull) return { category: "limit_exceeded" };
       return admitReference(request, session, this.pools.reference, this.settings.policy);
     }
-    if (isFull)
+    if (isFull) {
       throw new SealrunError("limit_exceeded", "code-mode host has too many active cells");
+    }
     return admitSource(request, session, this.pools.raw);
   }
 

@@ -6,8 +6,13 @@ import type { Limits } from "../config/limits.js";
 import { type Policy, resolveSettings } from "../config/settings.js";
 import { CONTRACT_VERSION } from "../contract/attestation.js";
 import { SealrunError } from "../contract/errors.js";
-import { isReferencePath, parseReference, PATH_RULE } from "../contract/reference.js";
-import { referenceText, type SourceReference } from "../contract/reference.js";
+import {
+  isReferencePath,
+  parseReference,
+  PATH_RULE,
+  referenceText,
+  type SourceReference,
+} from "../contract/reference.js";
 import { authenticate, type Expectation, type SealedSource } from "./authenticate.js";
 import { explain, identityOf } from "./explain.js";
 import { Root } from "./root.js";

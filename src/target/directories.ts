@@ -74,8 +74,9 @@ export async function walk(target: Target, files: Files, root: string, options: 
         continue;
       }
       if (seen.has(listing.realPath)) continue;
-      if (seen.add(listing.realPath).size > options.maxDirectories)
+      if (seen.add(listing.realPath).size > options.maxDirectories) {
         return { ...result, truncated: true };
+      }
       for (const { name, kind, isLink } of listing.entries) {
         const isFollowed = kind === "directory" && options.followDirectorySymlinks;
         if (kind === "other" || (isLink && !isFollowed)) continue;

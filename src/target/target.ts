@@ -7,8 +7,8 @@ import { TargetError } from "./errors.js";
 import { askFacts, type Facts } from "./facts.js";
 import { confine, type Policy, protectedPaths, removePlaceholders } from "./sandbox.js";
 import { Shell } from "./shell.js";
-import { connectSsh } from "./ssh.js";
 import { parseSshUrl } from "./ssh-url.js";
+import { connectSsh } from "./ssh.js";
 
 const CLOSE_GRACE_MS = 2000;
 const READ_ONLY: Policy = { hasNetwork: false, entries: [{ path: "/", isWritable: false }] };

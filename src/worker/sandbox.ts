@@ -25,11 +25,14 @@ const MAX_SHRUNK_BYTES = 64 * 2 ** 20;
 
 const engineModule = new ivm.NativeModule(addon().path);
 
-/** isolated-vm's own young generation is so small that allocation spends its time collecting. */
+/**
+ * isolated-vm's own young generation is so small that allocation spends its time collecting. This one
+ * grows in one step, since starting large adds a tenth to the cost of every isolate.
+ */
 function sizeYoungGeneration(memoryMb: number): void {
   const mostMb = Math.min(Math.ceil(memoryMb / 16), 32);
   setFlagsFromString(
-    `--min-semi-space-size=${Math.ceil(mostMb / 2)} --max-semi-space-size=${mostMb}`,
+    `--min-semi-space-size=${Math.min(mostMb, 2)} --max-semi-space-size=${mostMb} --semi-space-growth-factor=16`,
   );
 }
 

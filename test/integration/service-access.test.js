@@ -185,11 +185,12 @@ describe("a listener's access", () => {
     const heard = [];
     first.on("data", (chunk) => heard.push(chunk));
     const second = http2.connect(service.url, { ca }).on("error", () => {});
-    for (let count = 0; count < 17; count++)
+    for (let count = 0; count < 17; count++) {
       second
         .request({ ":path": "/readyz" })
         .on("error", () => {})
         .resume();
+    }
     await until(() => first.closed && second.destroyed, 5000);
     assert.deepEqual(heard, []);
     assert.equal(await service.readiness(), 200);

@@ -75,8 +75,9 @@ describe("a listener in operation", () => {
           ],
         );
         for (const text of [stderr, metrics, scratch.read(`${scheme}.jsonl`)]) {
-          for (const secret of ["hush", scratch.root, TOKEN])
+          for (const secret of ["hush", scratch.root, TOKEN]) {
             assert.ok(!text.includes(secret), secret);
+          }
         }
       });
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import * as fs from "node:fs";
 import { createServer } from "node:net";
-import { once } from "node:events";
 import { cli, isAlive, startCli, until } from "../support/processes.js";
 import { sha256, useScratch } from "../support/scratch.js";
 import { base64, ExecClient } from "./support/exec-client.js";

@@ -2,11 +2,11 @@ import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { isAlive, until } from "../support/processes.js";
+import { appServerTurn } from "./support/codex.js";
 import { exec, say, startProvider, wait } from "./support/mock-provider.js";
 import { assertStatus, hostUnder, Operator, shell } from "./support/operator.js";
 import { RELEASES } from "./support/releases.js";
 import { openTerminal } from "./support/terminal.js";
-import { appServerTurn } from "./support/codex.js";
 
 const JOB = `/* reviewed-source-marker */ ${shell("echo ran | tee -a runs")}`;
 const LINGER = `${JOB} yield_control(); await new Promise((done) => setTimeout(done, 40000));`;
@@ -50,8 +50,9 @@ for (const release of RELEASES) {
       await operator.turn(["deploy-v2", "poll.it"], ["--repeatable", "poll.it"]);
 
       const told = JSON.stringify(provider.requests[0]);
-      for (const text of ["deploy-v2", "poll.it", "Mind the gap."])
+      for (const text of ["deploy-v2", "poll.it", "Mind the gap."]) {
         assert.ok(told.includes(text), text);
+      }
       assert.doesNotMatch(JSON.stringify(provider.requests), /reviewed-source-marker|tee -a/);
 
       const refusals = others.map((_, i) => provider.outputOf(`other-${i}`));

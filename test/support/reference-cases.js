@@ -141,7 +141,7 @@ export const REFUSED = {
 };
 
 /** Name, source, category and output of the programs that reach the parser. */
-export const PARSED = [
+const PARSED = [
   ["ASCII", SOURCE, "completed", ["1234"]],
   [
     "non-ASCII with a BOM and CRLF",

@@ -21,8 +21,9 @@ export default async function (args: string[], flags: Flags): Promise<number> {
   const stray = repeatable.find((name) => !names.has(name));
   if (stray !== undefined) throw new UsageError(`--repeatable ${stray} names no pin`);
   if (names.size > 0) requireRoot(settings);
-  if (flags.evidence)
+  if (flags.evidence) {
     checkEvidencePath(flags.evidence, [flags.config, ...entries.map(([, path]) => path)]);
+  }
 
   const pins = [];
   for (const [name, path] of entries) {

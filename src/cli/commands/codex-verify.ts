@@ -18,9 +18,10 @@ export default async function (flags: ToolchainOptions & TargetOptions): Promise
     ignoresCache: true,
   });
   console.log(`Codex ${codexVersion} runs its programs on sealrun's host.`);
-  if (target)
+  if (target) {
     console.log(
       `Its commands run on ${target.url}.\n${target.sandboxFault ?? "Bubblewrap enforces its sandbox there"}.`,
     );
+  }
   return Exit.completed;
 }

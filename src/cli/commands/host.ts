@@ -30,8 +30,9 @@ export default async function (flags: SettingsFlags & Partial<HostSettings>): Pr
   const { host } = settings;
   const address = parseAddress(host.listen);
   if (settings.referenceOnly || host.evidence) requireRoot(settings);
-  if (!("ip" in address) && (tlsCert ?? tlsKey ?? clientCa))
+  if (!("ip" in address) && (tlsCert ?? tlsKey ?? clientCa)) {
     throw new UsageError("TLS needs --listen with an address");
+  }
   const inputs = HOST_FILES.filter((name) => name !== "evidence").map((name) => host[name]);
   const record = openEvidenceLog(host.evidence, [flags.config, ...inputs]);
 

@@ -118,10 +118,12 @@ export class FramedConnection {
 
   #open(opening: Opening): void {
     const { sessionId } = opening;
-    if (this.#sessions.has(sessionId))
+    if (this.#sessions.has(sessionId)) {
       throw new Error(`code-mode session ID \`${sessionId}\` is already open`);
-    if (this.#usedSessionIds.has(sessionId))
+    }
+    if (this.#usedSessionIds.has(sessionId)) {
       throw new Error(`code-mode session ID \`${sessionId}\` was reused`);
+    }
 
     const isRaw = opening.method === "session/open";
     const hasMoreCapacity = this.#granted.has(Capability.delegateCapacity);

@@ -2,10 +2,10 @@
 import { constants, type IncomingHttpHeaders, type ServerHttp2Stream } from "node:http2";
 import { create, type DescMessage, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { type ErrorCode, SealrunError } from "../../contract/errors.js";
+import { whenDrained } from "../../plumbing/back-pressure.js";
 import { FrameSplitter } from "../../plumbing/frames.js";
 import { startTimer } from "../../plumbing/timer.js";
 import { MAX_MESSAGE_BYTES } from "../../protocol/framing.js";
-import { whenDrained } from "../../plumbing/back-pressure.js";
 import type { Caller, PlainReply } from "../caller.js";
 
 export const Status = {
@@ -92,8 +92,9 @@ export class Call {
   onRequest(handle: (request: Buffer) => void): void {
     let hasRequest = false;
     const bodyBytes = (prefix: Buffer): number => {
-      if (prefix[0] !== 0)
+      if (prefix[0] !== 0) {
         throw new GrpcError(Status.unimplemented, "compression is not supported");
+      }
       return checkLength(prefix.readUInt32BE(1), "decoded");
     };
     const splitter = new FrameSplitter(PREFIX_BYTES, bodyBytes, (frame) => {
@@ -115,8 +116,9 @@ export class Call {
 
   /** Sends the response headers, for a client that waits for them. */
   accept(): void {
-    if (this.#isOpen && !this.#stream.headersSent)
+    if (this.#isOpen && !this.#stream.headersSent) {
       this.#stream.respond(HEADERS, { waitForTrailers: true });
+    }
   }
 
   /** Throws if the message is too large. */
@@ -165,12 +167,14 @@ export class Call {
     this.#isOver = true;
     this.#cancelTimeout?.();
     if (!wasOpen) return;
-    if (stream.headersSent)
+    if (stream.headersSent) {
       return void stream.once("wantTrailers", () => stream.sendTrailers(trailers)).end();
+    }
     stream.respond({ ...HEADERS, ...trailers }, { endStream: true });
     // A client that is still sending a refused request is told to stop.
-    if (trailers["grpc-status"] === String(Status.outOfRange))
+    if (trailers["grpc-status"] === String(Status.outOfRange)) {
       stream.close(constants.NGHTTP2_NO_ERROR);
+    }
   }
 
   #abandon(): void {

@@ -23,9 +23,9 @@ function countFields(schema: DescMessage, bytes: Uint8Array, counted: number): n
     if (++count > MAX_ENVELOPE_VALUES) throw new Error("too many fields");
     const [number, wireType] = reader.tag();
     const inner = schema.fields.find((field) => field.number === number)?.message;
-    if (inner && wireType === WireType.LengthDelimited)
+    if (inner && wireType === WireType.LengthDelimited) {
       count = countFields(inner, reader.bytes(), count);
-    else reader.skip(wireType, number);
+    } else reader.skip(wireType, number);
   }
   return count;
 }

@@ -1,8 +1,12 @@
 // A session's tool calls on their way to a subscriber, and their answers on the way back.
 import { randomUUID } from "node:crypto";
 import type { ToolCall } from "../../contract/cell.js";
-import { type CompleteToolCallRequest, type ToolName } from "../../generated/code_mode_pb.js";
-import { ToolCallSchema, ToolKind } from "../../generated/code_mode_pb.js";
+import {
+  type CompleteToolCallRequest,
+  ToolCallSchema,
+  ToolKind,
+  type ToolName,
+} from "../../generated/code_mode_pb.js";
 import { MAX_MESSAGE_BYTES } from "../../protocol/framing.js";
 import { type Call, GrpcError, Status } from "./call.js";
 import { checkId, checkJsonField, checkUuid, invalid } from "./requests.js";
@@ -26,8 +30,9 @@ export class Invocations {
   #issued = 0;
 
   subscribe(subscription: Call, filters: ToolName[]): void {
-    if (filters.length > MAX_FILTERS)
+    if (filters.length > MAX_FILTERS) {
       throw invalid(`code-mode tool subscription exceeds ${MAX_FILTERS} filters`);
+    }
     for (const { name } of filters) checkId(name, "tool name");
     if (this.#subscriptions.size >= MAX_SUBSCRIPTIONS) {
       throw new GrpcError(
@@ -84,8 +89,9 @@ export class Invocations {
   complete({ invocationId, outcome }: CompleteToolCallRequest): void {
     const id = checkUuid(invocationId, "tool invocation ID");
     if (outcome.case === undefined) throw invalid("tool completion is missing its outcome");
-    if (outcome.case === "succeeded")
+    if (outcome.case === "succeeded") {
       checkJsonField(outcome.value.outputJson, "code-mode tool output JSON");
+    }
     const wasIssued =
       id.startsWith(this.#idPrefix) && Number.parseInt(id.slice(24), 16) <= this.#issued;
     if (!wasIssued) throw new GrpcError(Status.notFound, `unknown code-mode tool invocation ${id}`);

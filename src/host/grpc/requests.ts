@@ -14,8 +14,9 @@ export function invalid(message: string): GrpcError {
 
 export function checkId(value: string, what: string): string {
   if (value === "") throw invalid(`code-mode ${what} must not be empty`);
-  if (Buffer.byteLength(value) > MAX_ID_BYTES)
+  if (Buffer.byteLength(value) > MAX_ID_BYTES) {
     throw invalid(`code-mode ${what} exceeds ${MAX_ID_BYTES} bytes`);
+  }
   return value;
 }
 

@@ -6,8 +6,11 @@ import {
   EmptySchema,
   type OpenSessionRequest,
 } from "../../generated/code_mode_pb.js";
-import { type ExecuteReferenceRequest, ReferenceHost } from "../../generated/reference_pb.js";
-import type { OpenReferenceSessionRequest } from "../../generated/reference_pb.js";
+import {
+  type ExecuteReferenceRequest,
+  type OpenReferenceSessionRequest,
+  ReferenceHost,
+} from "../../generated/reference_pb.js";
 import {
   ListVersionsResponseSchema,
   ReferenceVersions,
@@ -30,8 +33,9 @@ export class Router {
   }
 
   route(call: Call): void {
-    if (!call.caller.admit(call.headers.authorization))
+    if (!call.caller.admit(call.headers.authorization)) {
       return call.fail(new GrpcError(Status.unauthenticated, "the token is missing or wrong"));
+    }
     const {
       ":method": method,
       ":path": path = "",
@@ -109,8 +113,9 @@ export class Router {
   #openRaw(call: Call, request: OpenSessionRequest): void {
     const { outputTruncation = 0, maxPendingDelegateCalls: openToolCalls = DEFAULT_OPEN_CALLS } =
       request;
-    if (outputTruncation > HOST_TRUNCATION)
+    if (outputTruncation > HOST_TRUNCATION) {
       throw invalid("unknown code-mode output truncation mode");
+    }
     if (openToolCalls === 0) throw invalid("callback capacity must be positive");
     const maxYieldMs = optionalNumber(request.cellExecutionLimits?.maxYieldTimeMs);
     const session = call.caller.service.openSession("raw", { limits: { openToolCalls } });

@@ -49,8 +49,9 @@ function serveHttp2(router: Router, socket: Socket, caller: NetworkCaller): void
   let requests = 0;
   server.on("stream", (stream, headers) => {
     const call = new Call(stream, headers, caller);
-    if (++requests > MAX_STRANGER_REQUESTS && !caller.isAdmitted())
+    if (++requests > MAX_STRANGER_REQUESTS && !caller.isAdmitted()) {
       return stream.session?.destroy();
+    }
     const reply = caller.endpoint({ method: headers[":method"], url: headers[":path"], headers });
     if (!reply) return router.route(call);
     stream.resume(); // A body would be kept for as long as the reply takes.

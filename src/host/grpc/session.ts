@@ -1,8 +1,8 @@
 // One gRPC session. It lasts as long as its OpenSession stream.
 import { randomUUID } from "node:crypto";
 import type { Mode, Outcome } from "../../contract/cell.js";
-import { startTimer } from "../../plumbing/timer.js";
 import * as pb from "../../generated/code_mode_pb.js";
+import { startTimer } from "../../plumbing/timer.js";
 import { toGrpcOutcome } from "../../protocol/grpc-outcome.js";
 import {
   attestedWithoutOutput,

@@ -46,8 +46,9 @@ export class EventLoop {
 
   stepEnded(threw: boolean, result: unknown): void {
     this.#start = undefined;
-    if (threw)
+    if (threw) {
       return this.#module ? this.#fail(result) : this.#end("syntax_error", errorText(result));
+    }
     // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the first step is `evaluate`
     this.#module ??= result as Promise<unknown>;
     try {

@@ -1,6 +1,14 @@
 // `text(result)` leaves out an MCP result's `content` when that only repeats `structuredContent`.
-import { hasOwn, isArray, isObject, keys, parse, stringify } from "./intrinsics.js";
-import { weakSetAdd, weakSetHas } from "./intrinsics.js";
+import {
+  hasOwn,
+  isArray,
+  isObject,
+  keys,
+  parse,
+  stringify,
+  weakSetAdd,
+  weakSetHas,
+} from "./intrinsics.js";
 import { asText } from "./values.js";
 
 const mcpResults = new WeakSet<object>();

@@ -1,6 +1,6 @@
 // How values leave a cell: as text, as JSON, or as an error. Helpers throw strings, as Codex's do.
-import { findJsonFault } from "./json-faults.js";
 import { get, indexOf, isObject, matches, slice, stringify, toText } from "./intrinsics.js";
+import { findJsonFault } from "./json-faults.js";
 
 /** A frame of the guest's script, or of the `JSON.stringify` that it calls with no receiver. */
 const GUEST_FRAME = /^\n {4}at (stringify \(<anonymous>\)|.*sealrun:guest:\d+:\d+\)?)$/;

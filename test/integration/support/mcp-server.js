@@ -31,8 +31,9 @@ function call({ name, arguments: input }) {
   if (name === "hang") return undefined;
   if (name === "reply") return { result: input };
   if (name === "throw") return { error: { code: -32603, message: "out of order" } };
-  if (name === "where")
+  if (name === "where") {
     return asText({ cwd: process.cwd(), args: process.argv.slice(2), env: process.env });
+  }
   return asText({ name, input });
 }
 

@@ -95,8 +95,9 @@ export class Sshd extends Scratch {
     const { pid } = this.#server.child;
     for (const each of descendantsOf(pid).filter(isAlive)) {
       try {
-        if (fs.readFileSync(`/proc/${each}/comm`, "utf8").startsWith("sshd"))
+        if (fs.readFileSync(`/proc/${each}/comm`, "utf8").startsWith("sshd")) {
           process.kill(each, signal);
+        }
       } catch (error) {
         assert.match(error.code, /ENOENT|ESRCH/);
       }
