@@ -1,37 +1,15 @@
 import assert from "node:assert/strict";
-import { connectRemote } from "../dist/client/remote-host.js";
 import { BackedSession } from "../dist/contract/session.js";
-import { assertConforms, CASES } from "./support/corpus.js";
-import { hostOn, TRANSPORTS } from "./support/hosts.js";
+import { TRANSPORTS, useRemote } from "./support/hosts.js";
 import { textsOf } from "./support/processes.js";
 import { describeReferenceCases } from "./support/reference-cases.js";
 import { sha256, useScratch } from "./support/scratch.js";
 
-/** Framed JSON cannot mark an MCP result, and Codex's dialect of it has no signatures. */
-const needsGrpc = ({ tools = [] }) => tools.some((tool) => tool.mcpResult || tool.signature);
-
 for (const transport of TRANSPORTS) {
   describe(`a client and a host over ${transport.name}`, () => {
     const scratch = useScratch();
-    let host;
-    let remote;
-    before(async () => {
-      host = await hostOn(transport, scratch);
-      remote = await connectRemote(host.target, { token: host.token });
-    });
-    after(async () => {
-      await remote?.close();
-      await host?.stop();
-    });
-    const open = (mode, tools = {}) => new BackedSession(remote.openSession(mode), tools);
-
-    for (const testCase of CASES) {
-      if (transport.protocol === "framed" && needsGrpc(testCase)) continue;
-      it(testCase.name, async () => {
-        const session = remote.openSession("raw");
-        await assertConforms(session, testCase).finally(() => session.close());
-      });
-    }
+    const host = useRemote(transport, scratch);
+    const open = (mode, tools = {}) => new BackedSession(host.remote.openSession(mode), tools);
 
     describeReferenceCases(scratch, async (reference, options) => {
       await using session = open("reference");

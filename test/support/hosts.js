@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { Metadata, Server, ServerCredentials } from "@grpc/grpc-js";
 import { WebSocketServer } from "ws";
+import { connectRemote } from "../../dist/client/remote-host.js";
 import { CodeModeHost } from "../../dist/generated/code_mode_pb.js";
 import { ReferenceHost } from "../../dist/generated/reference_pb.js";
 import { ReferenceVersions } from "../../dist/generated/reference_versions_pb.js";
@@ -33,6 +34,20 @@ export async function hostOn({ protocol, listen }, scratch) {
   if (child.exitCode !== null) throw new Error((await done).stderr);
   const stop = (signal = "SIGKILL") => (child.kill(signal), done);
   return { target: printed.stdout.trim(), token: TOKEN, tokenFile, stop };
+}
+
+/** A host for the enclosing `describe`. Its `remote` is the client's bare connection to it. */
+export function useRemote(transport, scratch) {
+  const host = {};
+  before(async () => {
+    Object.assign(host, await hostOn(transport, scratch));
+    host.remote = await connectRemote(host.target, { token: host.token });
+  });
+  after(async () => {
+    await host.remote?.close();
+    await host.stop?.();
+  });
+  return host;
 }
 
 /**
