@@ -191,8 +191,8 @@ void ForbidEval(const Arguments& args) {
       [](Local<Context>, Local<Value>, bool) { return ModifyCodeGenerationFromStringsResult{}; });
 }
 
-MaybeLocal<Promise> RejectImport(Local<Context> context, Local<Data>, Local<Value>, Local<String>,
-                                 Local<FixedArray>) {
+template <typename... Ignored>
+MaybeLocal<Promise> RejectImport(Local<Context> context, Ignored...) {
   Local<Promise::Resolver> resolver;
   Local<String> reason = Name(Isolate::GetCurrent(), "unsupported import in exec");
   if (!Promise::Resolver::New(context).ToLocal(&resolver) ||
@@ -208,6 +208,8 @@ void ReplaceCallbacks(Isolate* isolate) {
   isolate->SetPromiseRejectCallback([](PromiseRejectMessage) {});
   isolate->SetHostInitializeImportMetaObjectCallback(nullptr);
   isolate->SetHostImportModuleDynamicallyCallback(RejectImport);
+  // Node turns `import.source()` on, and V8 aborts on it if this callback is missing.
+  isolate->SetHostImportModuleWithPhaseDynamicallyCallback(RejectImport);
   isolate->SetOOMErrorHandler(
       [](const char*, const OOMDetails&) { ExitOutOfMemory(running_cell); });
   // V8 treats an array or table past its largest size as a fatal error, not as a lack of memory.

@@ -60,6 +60,11 @@ describe("the library", () => {
     assert.equal(signal.aborted, true);
   });
 
+  it("rejects import.source() like import()", async () => {
+    const result = await runtime.runRaw("await import.source('a').catch(text)");
+    assert.deepEqual(textsOf(result), ["unsupported import in exec"]);
+  });
+
   it("carries any JSON through the store and a tool", async () => {
     await using session = runtime.openRawSession();
     const survives = fc.asyncProperty(fc.jsonValue(), async (value) => {
