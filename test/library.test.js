@@ -60,6 +60,16 @@ describe("the library", () => {
     assert.equal(signal.aborted, true);
   });
 
+  it("rejects a call whatever its tool throws", async () => {
+    const tools = {
+      bare: () => Promise.reject(Object.create(null)),
+      odd: () => Promise.reject(Object.assign(new Error(), { message: 404 })),
+    };
+    const source = "await tools.bare().catch(text); await tools.odd().catch(text);";
+    const result = await runtime.runRaw(source, { tools });
+    assert.deepEqual(textsOf(result), ["an error that has no text", "404"]);
+  });
+
   it("rejects import.source() like import()", async () => {
     const result = await runtime.runRaw("await import.source('a').catch(text)");
     assert.deepEqual(textsOf(result), ["unsupported import in exec"]);

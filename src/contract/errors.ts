@@ -18,6 +18,11 @@ export class SealrunError extends Error {
   }
 }
 
+/** Never throws, whatever a user's code threw. */
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  try {
+    return String(error instanceof Error ? error.message : error);
+  } catch {
+    return "an error that has no text";
+  }
 }
