@@ -149,6 +149,19 @@ describe("the library", () => {
     assert.equal(result.error, "the cell exceeded its output limit of 2 bytes");
   });
 
+  it("is already closed for a tool that its closing cancels", async () => {
+    const closing = createRuntime({ root: CHECKOUT });
+    const late = [];
+    const tool = (_input, { signal }) => {
+      signal.addEventListener("abort", () =>
+        late.push(assert.rejects(closing.runRaw("1"), { code: "closed" }), closing.close()),
+      );
+      late.push(closing.close());
+    };
+    await closing.runRaw("await tools.tool()", { tools: { tool } });
+    assert.equal((await Promise.all(late)).length, 3);
+  });
+
   it("names the setting that is wrong", () => {
     const refuses = (options, message) =>
       assert.throws(() => createRuntime(options), { code: "invalid_settings", message });

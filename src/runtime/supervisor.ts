@@ -108,7 +108,12 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
   }
 
   close(): Promise<void> {
-    return (this.#closing ??= this.#close());
+    if (this.#closing) return this.#closing;
+    // Set first: a tool that hears of its cancellation must find the runtime closed.
+    const { promise, resolve } = Promise.withResolvers<void>();
+    this.#closing = promise;
+    resolve(this.#close());
+    return promise;
   }
 
   [Symbol.asyncDispose](): Promise<void> {
