@@ -176,6 +176,14 @@ describe("the library", () => {
     await assert.rejects(session.run("1", { limits: {} }), /"limits" is not an option/);
   });
 
+  it("refuses a controller in place of its signal, and starts no cell", async () => {
+    await using session = runtime.openRawSession();
+    const options = { signal: new AbortController() };
+    await assert.rejects(session.run("1", options), /must be an AbortSignal/);
+    await assert.rejects(session.execute("1", options), /must be an AbortSignal/);
+    assert.equal((await session.wait("1")).state, "missing");
+  });
+
   it("refuses the other kind of request", async () => {
     await assert.rejects(runtime.runRaw({ path: "a.mjs" }), TypeError);
     await using strict = createRuntime({ referenceOnly: true });

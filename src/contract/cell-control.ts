@@ -20,6 +20,10 @@ export class CellControl implements CellDelegate {
   #cellId: string | undefined;
 
   constructor(backend: SessionBackend, tools: Tools, options: CellOptions) {
+    // Found out any later, it would leave a cell half started.
+    if (options.signal && typeof options.signal.addEventListener !== "function") {
+      throw new TypeError('"signal" must be an AbortSignal');
+    }
     this.tools = new ToolRunner(options.tools ?? tools);
     this.#backend = backend;
     this.#options = options;

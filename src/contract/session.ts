@@ -93,8 +93,8 @@ export class BackedSession<Result extends RunResult> implements Session<
     options: CellOptions & WaitOptions = {},
   ): Promise<Outcome> {
     refuseUnknownOptions(options, [...CELL_OPTIONS, "yieldMs"]);
-    options.signal?.throwIfAborted();
     const control = new CellControl(this.#backend, this.#tools, options);
+    options.signal?.throwIfAborted();
     const outcome = await this.#start(program, patienceOf(options), control);
     if (control.failure) throw control.failure.error;
     return outcome;
