@@ -166,6 +166,8 @@ describe("the library", () => {
     const refuses = (options, message) =>
       assert.throws(() => createRuntime(options), { code: "invalid_settings", message });
     refuses({ rooot: "." }, /"rooot" is not a known key/);
+    refuses({ host: { evidence: "log" } }, /"host" is not a known key/);
+    refuses({ programs: {} }, /"programs" is not a known key/);
     refuses({ limits: { memoryMb: 1 } }, /"limits.memoryMb": must be a whole number from 16/);
     refuses({ root: "/no/such/root" }, /root is not a readable directory/);
   });

@@ -149,6 +149,15 @@ describe("a reference", () => {
       });
     });
 
+    it("refuses an option that it would ignore or misread", async () => {
+      const file = scratch.write("options.mjs", "1");
+      for (const option of [{ allowEval: true }, { host: {} }, { portable: "false" }]) {
+        await assert.rejects(pin(file, { root: scratch.root, ...option }), {
+          code: "invalid_settings",
+        });
+      }
+    });
+
     it("refuses to pin what could not run, and says why", async () => {
       const refuses = (file, code, message, limits) =>
         assert.rejects(pin(file, { root: scratch.path("pins"), limits }), { code, message });

@@ -38,3 +38,14 @@ export function requireRoot({ root }: Settings): string {
   if (root === undefined) throw new UsageError("--root DIR is required");
   return root;
 }
+
+/** What `pin` and `verify` take. */
+export function sourceOptions(settings: Settings) {
+  return { root: requireRoot(settings), policy: settings.policy, limits: settings.limits };
+}
+
+/** What `createRuntime` takes, to run references and nothing else. */
+export function runtimeOptions(settings: Settings) {
+  const { allowEval, requireConfinement } = settings;
+  return { ...sourceOptions(settings), allowEval, requireConfinement, referenceOnly: true };
+}

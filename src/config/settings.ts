@@ -100,3 +100,15 @@ export function checkSettings<Output>(schema: v.GenericSchema<unknown, Output>, 
 export function resolveSettings(input: unknown): Settings {
   return checkSettings(SettingsSchema, input);
 }
+
+const RuntimeSchema = v.omit(SettingsSchema, ["host", "programs"]);
+const SourceSchema = v.pick(SettingsSchema, ["root", "policy", "limits"]);
+
+/** These two are for the library, which refuses a setting that it would not act on. */
+export function resolveRuntimeSettings(input: unknown): Settings {
+  return resolveSettings(checkSettings(RuntimeSchema, input));
+}
+
+export function resolveSourceSettings(input: unknown): Settings {
+  return resolveSettings(checkSettings(SourceSchema, input));
+}

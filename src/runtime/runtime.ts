@@ -1,6 +1,6 @@
 // The library's face on the runtime.
 import type { CellLimits } from "../config/limits.js";
-import { resolveSettings, type SettingsInput } from "../config/settings.js";
+import { resolveRuntimeSettings, type SettingsInput } from "../config/settings.js";
 import type { Mode } from "../contract/cell.js";
 import type { SourceReference } from "../contract/reference.js";
 import {
@@ -57,7 +57,7 @@ class SessionWithStore<Result extends RunResult> extends BackedSession<Result> {
 
 /** Starts no process until the first cell. An idle runtime does not keep the application alive. */
 export function createRuntime({ tools = {}, ...settings }: RuntimeOptions = {}): Runtime {
-  const supervisor = new Supervisor(resolveSettings(settings));
+  const supervisor = new Supervisor(resolveRuntimeSettings(settings));
 
   function open<Result extends RunResult>(mode: Mode, options: SessionOptions = {}) {
     refuseUnknownOptions(options, ["tools", "store", "limits"]);

@@ -3,7 +3,7 @@
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Limits } from "../config/limits.js";
-import { type Policy, resolveSettings } from "../config/settings.js";
+import { type Policy, resolveSourceSettings } from "../config/settings.js";
 import { CONTRACT_VERSION } from "../contract/attestation.js";
 import { SealrunError } from "../contract/errors.js";
 import {
@@ -39,6 +39,9 @@ export async function pin(file: string, options: PinOptions): Promise<SourceRefe
   if (sha256 !== undefined && !/^[0-9a-f]{64}$/i.test(sha256)) {
     throw new SealrunError("invalid_settings", "sha256 must be 64 hex digits");
   }
+  if (portable !== undefined && typeof portable !== "boolean") {
+    throw new SealrunError("invalid_settings", "portable must be true or false");
+  }
   const settings = settingsWithRoot(rest);
   using root = new Root(settings.root);
   const path = pathBeneath(settings.root, file);
@@ -70,7 +73,7 @@ export async function verify(
 }
 
 function settingsWithRoot(options: VerifyOptions) {
-  const { root, ...settings } = resolveSettings(options);
+  const { root, ...settings } = resolveSourceSettings(options);
   if (root === undefined) throw new SealrunError("invalid_settings", "a root is required");
   return { ...settings, root };
 }

@@ -9,7 +9,7 @@ import { openEvidenceLog } from "../evidence-file.js";
 import { Exit, UsageError } from "../exit.js";
 import type { RunFlags } from "../flags.js";
 import { readReferenceText } from "../input.js";
-import { requireRoot, settingsFrom } from "../settings.js";
+import { runtimeOptions, settingsFrom } from "../settings.js";
 import { openTools } from "../tools-module.js";
 
 interface Flags extends RunFlags {
@@ -34,19 +34,14 @@ async function readPrograms(settings: Settings): Promise<Program[]> {
 export default async function (flags: Flags): Promise<number> {
   const settings = await settingsFrom(flags);
   const programs = await readPrograms(settings);
-  const root = requireRoot(settings);
+  const options = runtimeOptions(settings);
   const references = Object.values(settings.programs).map(({ reference }) => reference);
   const record = openEvidenceLog(flags.evidence, [flags.config, flags.mcp, ...references]);
   // Stdout is the protocol's, whatever a tools module logs.
   globalThis.console = new Console(process.stderr);
   const signal = interruption();
   await using opened = await openTools(flags, signal);
-  await using runtime = createRuntime({
-    ...settings,
-    root,
-    referenceOnly: true,
-    tools: opened.tools,
-  });
+  await using runtime = createRuntime({ ...options, tools: opened.tools });
   const warn = (error: Error): void => console.error(`sealrun: ${error.message}`);
   await servePrograms(programs, { runtime, record, warn, signal });
   return Exit.completed;

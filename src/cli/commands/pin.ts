@@ -1,7 +1,7 @@
 import { pin } from "../../source/pin.js";
 import { Exit } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
-import { requireRoot, settingsFrom } from "../settings.js";
+import { settingsFrom, sourceOptions } from "../settings.js";
 
 export default async function (
   file: string,
@@ -9,7 +9,7 @@ export default async function (
 ): Promise<number> {
   const settings = await settingsFrom(flags);
   const { sha256, portable } = flags;
-  const reference = await pin(file, { ...settings, root: requireRoot(settings), sha256, portable });
+  const reference = await pin(file, { ...sourceOptions(settings), sha256, portable });
   console.log(JSON.stringify(reference, null, 2));
   return Exit.completed;
 }

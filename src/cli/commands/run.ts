@@ -3,7 +3,7 @@ import { readTokenFile } from "../../config/token-file.js";
 import { attestedRun } from "../attested-run.js";
 import { UsageError } from "../exit.js";
 import { flagOf, type RunFlags } from "../flags.js";
-import { requireRoot } from "../settings.js";
+import { runtimeOptions } from "../settings.js";
 import { openTools } from "../tools-module.js";
 
 interface Flags extends RunFlags {
@@ -50,10 +50,7 @@ export default function (referencePath: string, flags: Flags): Promise<number> {
   return attestedRun(referencePath, flags, async (reference, settings, options) => {
     await using runner =
       flags.host === undefined
-        ? (await import("../../runtime/runtime.js")).createRuntime({
-            ...settings,
-            root: requireRoot(settings),
-          })
+        ? (await import("../../runtime/runtime.js")).createRuntime(runtimeOptions(settings))
         : await connectTo(flags.host, flags);
     await using opened = await openTools(flags, options.signal).catch((error: unknown) => {
       // Interrupted while the servers start: the runner attests the cancellation.

@@ -2,11 +2,10 @@ import { verify } from "../../source/pin.js";
 import { Exit } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
 import { readReferenceText } from "../input.js";
-import { requireRoot, settingsFrom } from "../settings.js";
+import { settingsFrom, sourceOptions } from "../settings.js";
 
 export default async function (referencePath: string, flags: SettingsFlags): Promise<number> {
-  const settings = await settingsFrom(flags);
-  const options = { ...settings, root: requireRoot(settings) };
+  const options = sourceOptions(await settingsFrom(flags));
   const { path, byteCount, sha256 } = await verify(await readReferenceText(referencePath), options);
   console.log(`${path} is authentic: ${byteCount} bytes, sha256 ${sha256}`);
   return Exit.completed;
