@@ -84,6 +84,7 @@ describe("the library", () => {
     });
     await fc.assert(survives, { seed: 3, numRuns: 100 });
     assert.deepEqual(session.store.keys(), ["in", "out"]);
+    assert.equal("begin" in session.store, false);
   });
 
   it("fires timers in order of deadline, less those that were cleared", async () => {

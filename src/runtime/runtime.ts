@@ -51,7 +51,13 @@ class SessionWithStore<Result extends RunResult> extends BackedSession<Result> {
 
   constructor(session: LocalSession, tools: Tools) {
     super(session, tools);
-    this.store = session.store;
+    // A view, so that the store's transactions stay out of reach.
+    const { store } = session;
+    this.store = {
+      get: (key) => store.get(key),
+      set: (key, value) => store.set(key, value),
+      keys: () => store.keys(),
+    };
   }
 }
 
