@@ -9,7 +9,7 @@ export type { Attestation, Category } from "./contract/attestation.js";
 export type { CellOptions } from "./contract/cell-control.js";
 export type { Outcome, OutputItem } from "./contract/cell.js";
 export type { ErrorCode } from "./contract/errors.js";
-export type { SourceReference } from "./contract/reference.js";
+export type { FileIdentity, SourceReference } from "./contract/reference.js";
 export type { RawSession, ReferenceSession } from "./contract/session.js";
 export type { AttestedResult, RunOptions, RunResult, WaitOptions } from "./contract/session.js";
 export type { ToolContext, ToolDefinition, Tools } from "./contract/tools.js";

@@ -10,6 +10,8 @@ import {
 import { asFunctionBody, declaredName } from "./cloudflare-code.js";
 import { furnish } from "./cloudflare-globals.js";
 
+export type { AdapterOptions };
+
 type Connector = NonNullable<ExecuteOptions["connectors"]>[number];
 
 const RESERVED_NAMESPACES = new Set(["Promise", "setTimeout", "Error", "console"]);

@@ -8,6 +8,8 @@ import {
 } from "./body-runner.js";
 import type { Link } from "./in-cell.js";
 
+export type { AdapterOptions };
+
 type Run = Parameters<CodeModeTransport["run"]>[0];
 
 const STRIP_TYPES = new URL("strip-thread.js", import.meta.url);

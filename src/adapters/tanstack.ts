@@ -3,6 +3,8 @@ import type { ExecutionResult, IsolateDriver } from "@tanstack/ai-code-mode";
 import { type AdapterOptions, type Closable, createBodyRunner } from "./body-runner.js";
 import type { Link } from "./in-cell.js";
 
+export type { AdapterOptions };
+
 /** The highest that can be set, so that TanStack's own `memoryLimit` decides. */
 const MOST_MEMORY_MB = 65_536;
 

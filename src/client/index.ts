@@ -17,6 +17,7 @@ import type { TlsOptions } from "./wire.js";
 
 export { SealrunError } from "../contract/errors.js";
 export type { HostCommand, HostAddress } from "./remote-host.js";
+export type { TlsOptions };
 
 export interface ConnectOptions {
   /** The bearer token of a listening host. */

@@ -2,11 +2,12 @@
 import type { Executor } from "@cloudflare/codemode";
 import type { CodeModeTransport } from "@mastra/core/tools";
 import type { IsolateDriver } from "@tanstack/ai-code-mode";
-import { createSealrunExecutor } from "sealrun/cloudflare";
+import { type AdapterOptions, createSealrunExecutor } from "sealrun/cloudflare";
 import { createSealrunTransport } from "sealrun/mastra";
 import { createSealrunDriver } from "sealrun/tanstack";
 
-await using executor = createSealrunExecutor() satisfies Executor;
+const options: AdapterOptions = { limits: { memoryMb: 64 } };
+await using executor = createSealrunExecutor(options) satisfies Executor;
 await using transport = createSealrunTransport() satisfies CodeModeTransport;
 await using driver = createSealrunDriver() satisfies IsolateDriver;
 

@@ -3,6 +3,9 @@ import { createRuntime, pin, SealrunError, type SourceReference, verify } from "
 import { connect } from "sealrun/client";
 import { connectMcp } from "sealrun/mcp";
 
+export type { FileIdentity } from "sealrun";
+export type { TlsOptions } from "sealrun/client";
+
 const root = "jobs";
 const reference: SourceReference = await pin("jobs/job.mjs", { root });
 await verify(reference, { root });
