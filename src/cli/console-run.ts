@@ -3,7 +3,7 @@ import type { Attestation } from "../contract/attestation.js";
 import type { OutputItem } from "../contract/cell.js";
 import { messageOf } from "../contract/errors.js";
 import type { RunOptions, RunResult } from "../contract/session.js";
-import { statusOfCategory } from "./exit.js";
+import { statusOfCategory, warn } from "./exit.js";
 
 function printItem(item: OutputItem): void {
   process.stdout.write(`${item.type === "text" ? item.text : JSON.stringify(item)}\n`);
@@ -16,7 +16,7 @@ export function interruption(): AbortSignal {
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, cancel);
   process.stdout.on("error", cancel);
   process.on("uncaughtException", (error) => {
-    console.error(`sealrun: a tool failed outside any call: ${messageOf(error)}`);
+    warn(`a tool failed outside any call: ${messageOf(error)}`);
     cancel();
   });
   return controller.signal;

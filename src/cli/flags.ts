@@ -1,6 +1,6 @@
 // The flags that commands share. Each is a setting of src/config/, which checks its value.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { DEFAULT_LIMITS, type Limits } from "../config/limits.js";
+import { type CellLimits, DEFAULT_LIMITS, type Limits } from "../config/limits.js";
 
 export const REFERENCE = ["<ref>", "a file that holds a reference, or - for stdin"] as const;
 export const ATTESTATION = ["--attestation <file>", "write the run's evidence line here"] as const;
@@ -20,7 +20,7 @@ export const CELL_LIMIT_FLAGS = {
   openToolCalls: "number of a session's unanswered tool calls",
   timers: "number of a cell's pending timers",
   storeBytes: "size of a session's store",
-} satisfies Partial<Record<keyof Limits, string>>;
+} satisfies Record<keyof CellLimits, string>;
 
 export interface SettingsFlags extends Partial<Limits> {
   config?: string;

@@ -77,7 +77,7 @@ defineCodex(program.command("codex"));
 
 program
   .command("doctor")
-  .description("check Node, the addon and a real cell")
+  .description("check Node, the addon, real cells and their confinement")
   .action(lazily(() => import("./commands/doctor.js")));
 
 export function main(args: string[]): Promise<never> {

@@ -4,6 +4,7 @@ import type { ChildProcess } from "node:child_process";
 import { Socket } from "node:net";
 import { messageOf } from "../contract/errors.js";
 import { BUILD_ID } from "../generated/build.js";
+import { batchWrites } from "../plumbing/back-pressure.js";
 import { addon, type MemoryWatch } from "../source/addon.js";
 import type { Root } from "../source/root.js";
 import { encodeMessage, messageSplitter } from "../worker/framing.js";
@@ -112,12 +113,8 @@ export class WorkerProcess {
     return (this.#probe ??= Promise.withResolvers()).promise;
   }
 
-  /** Messages of one tick leave in one write. */
   send(kind: number, cell: number, number = 0, text = ""): void {
-    if (this.#input.writableCorked === 0) {
-      this.#input.cork();
-      process.nextTick(() => this.#input.uncork());
-    }
+    batchWrites(this.#input);
     this.#input.write(encodeMessage(kind, cell, number, text));
   }
 
