@@ -112,6 +112,14 @@ describe("the command line", () => {
     assert.equal(stdout, "globex: 1 orders, 35.70 with tax\n");
   });
 
+  it("keeps what a tools module logs off stdout", async () => {
+    const tools = scratch.write("loud.mjs", "export const t = () => console.log('noise');");
+    const { stdout, stderr } = await cli(["exec", "-", "--tools", tools], {
+      input: "await tools.t(); text(1)",
+    });
+    assert.deepEqual([stdout, stderr], ["1\n", "noise\n"]);
+  });
+
   it("cancels and attests when a tool throws outside a call", async () => {
     const tools = scratch.write("stray.mjs", "export const t = () => void setTimeout(() => boom);");
     const job = pinned("await tools.t(); await new Promise(() => {})");

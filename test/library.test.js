@@ -187,6 +187,15 @@ describe("the library", () => {
     assert.equal((await session.wait("1")).state, "missing");
   });
 
+  it("refuses tools that a program could not reach", async () => {
+    for (const tools of [{ "a-b": () => 1, "a.b": () => 2 }, new Map([["a", () => 1]])]) {
+      await assert.rejects(runtime.runRaw("1", { tools }), {
+        name: "TypeError",
+        message: /named a_b|plain object/,
+      });
+    }
+  });
+
   it("refuses the other kind of request", async () => {
     await assert.rejects(runtime.runRaw({ path: "a.mjs" }), TypeError);
     await using strict = createRuntime({ referenceOnly: true });

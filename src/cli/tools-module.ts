@@ -1,3 +1,4 @@
+import { Console } from "node:console";
 import { pathToFileURL } from "node:url";
 import { messageOf } from "../contract/errors.js";
 import { toolKey } from "../contract/tool-key.js";
@@ -9,6 +10,8 @@ import type { ToolFlags } from "./flags.js";
 /** The module's default export is its tools. Without one, its named exports are. */
 async function importTools(path: string | undefined): Promise<Tools> {
   if (path === undefined) return {};
+  // Stdout is for the program's output, or a protocol, whatever the module logs.
+  globalThis.console = new Console(process.stderr);
   try {
     const module: Tools & { default?: Tools } = await import(pathToFileURL(path).href);
     const tools = module.default ?? module;

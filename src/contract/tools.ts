@@ -1,6 +1,7 @@
 // Tools as the library's users write them, and their bridge to a cell's calls.
 import type { ToolCall, ToolSpec } from "./cell.js";
 import { messageOf } from "./errors.js";
+import { toolKey } from "./tool-key.js";
 
 export interface ToolContext {
   /** Aborts if the cell ends before the tool has answered. */
@@ -26,8 +27,13 @@ export class ToolRunner {
   readonly #running = new Map<ToolCall, AbortController>();
 
   constructor(tools: Tools) {
+    if (tools instanceof Map) throw new TypeError("tools must be a plain object");
+    const keys = new Set<string>();
     for (const [name, tool] of Object.entries(tools)) {
       if (name === "") throw new TypeError("a tool's name must not be empty");
+      const key = toolKey(name);
+      if (keys.has(key)) throw new TypeError(`two tools would both be named ${key}`);
+      keys.add(key);
       const definition = typeof tool === "function" ? { run: tool } : tool;
       if (typeof definition?.run !== "function") {
         throw new TypeError(`tool "${name}" must be a function, or an object with a run function`);

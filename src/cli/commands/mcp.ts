@@ -1,4 +1,3 @@
-import { Console } from "node:console";
 import type { Settings } from "../../config/settings.js";
 import { messageOf } from "../../contract/errors.js";
 import { servePrograms } from "../../mcp/program-server.js";
@@ -37,8 +36,6 @@ export default async function (flags: Flags): Promise<number> {
   const options = runtimeOptions(settings);
   const references = Object.values(settings.programs).map(({ reference }) => reference);
   const record = openEvidenceLog(flags.evidence, [flags.config, flags.mcp, ...references]);
-  // Stdout is the protocol's, whatever a tools module logs.
-  globalThis.console = new Console(process.stderr);
   const signal = interruption();
   await using opened = await openTools(flags, signal);
   await using runtime = createRuntime({ ...options, tools: opened.tools });
