@@ -104,7 +104,8 @@ describe("a waiting cell", () => {
     const residentMb = () => procNumber(workersOf()[0], "status", "RssAnon") / 1024;
     const beforeMb = residentMb();
     const { cellId } = await session.execute(`
-      for (let n = 0; n < 4000; n++) globalThis.last = new Array(2000).fill(n);
+      globalThis.rows = Array.from({ length: 1500 }, (_, n) => new Array(2000).fill(n));
+      globalThis.rows = null;
       const start = Date.now();
       yield_control();
       await new Promise((wake) => setTimeout(wake, 2500));
