@@ -1,14 +1,13 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+import { LONGEST_NODE_DELAY_MS } from "../plumbing/timer.js";
 
 /**
  * Has a script rewrite the model's code, in a thread that is used once. Some code takes a parser
  * minutes, which the application's own thread must not wait for.
  */
 export async function inThread(script: URL, code: string, timeoutMs: number, abort?: AbortSignal) {
-  const deadline = AbortSignal.timeout(Math.min(timeoutMs, LONGEST_TIMER_MS));
+  const deadline = AbortSignal.timeout(Math.min(timeoutMs, LONGEST_NODE_DELAY_MS));
   const signal = AbortSignal.any(abort ? [abort, deadline] : [deadline]);
   const thread = new Worker(script, { workerData: code, execArgv: ["--no-warnings"], env: {} });
   thread.on("error", () => {}); // One that comes after an abort has no other listener.

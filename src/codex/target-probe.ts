@@ -4,7 +4,7 @@ import type { Target } from "../target/target.js";
 
 const READ_MARKER = { cmd: "cat marker", login: false, yield_time_ms: 30_000 };
 
-/** Asks for the marker where Codex runs commands, and then asks Codex for its own machine. */
+/** Asks Codex for its own machine, and then for the marker where it runs commands. */
 export const MARKER_PROGRAM = `
   const read = (more) => tools.exec_command({ ...${JSON.stringify(READ_MARKER)}, ...more });
   const local = await read({ environment_id: "local" }).catch(() => undefined);

@@ -2,12 +2,11 @@
 import { existsSync, readFileSync } from "node:fs";
 import { parse, stringify } from "smol-toml";
 import { messageOf, SealrunError } from "../contract/errors.js";
+import { isRecord } from "../plumbing/schema.js";
 
 export type Table = Record<string, unknown>;
 
-export function isTable(value: unknown): value is Table {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
+export const isTable = isRecord;
 
 /** A missing file is empty. Integers and floats stay apart, since Codex tells them apart. */
 export function readToml(path: string): Table {

@@ -2,6 +2,7 @@
 import * as v from "valibot";
 import { SealrunError } from "../contract/errors.js";
 import { describeIssue, integerBetween, recordOf } from "../plumbing/schema.js";
+import { LONGEST_NODE_DELAY_MS } from "../plumbing/timer.js";
 import { combineLimits, DEFAULT_LIMITS, type Limits, LimitsSchema } from "./limits.js";
 
 /** Which files a host accepts, whatever a reference says. */
@@ -78,7 +79,7 @@ const SettingsSchema = v.strictObject({
       handshakes: count(256),
       sessionsPerConnection: count(256),
       cellsPerConnection: count(1024),
-      drainMs: v.optional(integerBetween(0, 2 ** 31 - 1), 60_000),
+      drainMs: v.optional(integerBetween(0, LONGEST_NODE_DELAY_MS), 60_000),
     }),
     {},
   ),

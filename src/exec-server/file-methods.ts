@@ -5,7 +5,7 @@ import { type Access, Files, MAX_FILE_BYTES } from "../target/files.js";
 import type { Target } from "../target/target.js";
 import type { PathMap } from "./paths.js";
 import type { PolicyReader } from "./policy.js";
-import { decodeBase64, type Method, method, RequestError } from "./request.js";
+import { decodeBase64, type Method, method, parseParams, RequestError } from "./request.js";
 
 const MAX_HANDLES = 128;
 const MAX_BLOCK_BYTES = 2 ** 20;
@@ -41,11 +41,12 @@ export function fileMethods(target: Target, paths: PathMap, readPolicy: PolicyRe
       params: v.InferOutput<v.ObjectSchema<Entries, undefined>>,
     ) => Promise<object | void>,
   ): Method {
-    return (params) =>
-      method(Place, ({ path, sandbox: described, followSymlinks }) => {
-        const access = { path, policy: readPolicy(described), refusesLinks: !followSymlinks };
-        return method(v.object(entries), async (own) => (await act(access, own)) ?? {})(params);
-      })(params);
+    const Own = v.object(entries);
+    return async (params) => {
+      const { path, sandbox: described, followSymlinks } = parseParams(Place, params);
+      const access = { path, policy: readPolicy(described), refusesLinks: !followSymlinks };
+      return (await act(access, parseParams(Own, params))) ?? {};
+    };
   }
 
   return {

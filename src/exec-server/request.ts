@@ -28,16 +28,22 @@ export function toWireError(error: unknown): { code: number; message: string } {
 
 export type Method = (params: unknown) => Promise<object> | object;
 
-/** A method that is given only parameters that fit its schema. Unknown ones are ignored. */
+/** Unknown parameters are ignored. */
+export function parseParams<Params>(
+  schema: v.GenericSchema<unknown, Params>,
+  params: unknown,
+): Params {
+  const parsed = v.safeParse(schema, params);
+  if (parsed.success) return parsed.output;
+  throw new RequestError("invalidParams", describeIssue(parsed.issues));
+}
+
+/** A method that is given only parameters that fit its schema. */
 export function method<Params>(
   schema: v.GenericSchema<unknown, Params>,
   handle: (params: Params) => Promise<object> | object,
 ): Method {
-  return (params) => {
-    const parsed = v.safeParse(schema, params);
-    if (!parsed.success) throw new RequestError("invalidParams", describeIssue(parsed.issues));
-    return handle(parsed.output);
-  };
+  return (params) => handle(parseParams(schema, params));
 }
 
 /** Node's decoder skips what it does not know, so the text is checked by encoding it again. */

@@ -2,9 +2,8 @@
 import { resolve } from "node:path";
 import * as v from "valibot";
 import { messageOf, SealrunError } from "../contract/errors.js";
-import { describeIssue, recordOf } from "../plumbing/schema.js";
+import { describeIssue, isRecord, recordOf } from "../plumbing/schema.js";
 import { expandVariables, readJsonFile } from "./config-file.js";
-import { isRecord } from "./json.js";
 
 export interface McpConfig {
   mcpServers: Record<string, StdioServerConfig | HttpServerConfig>;

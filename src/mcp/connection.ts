@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Client, SdkHttpError, type Tool } from "@modelcontextprotocol/client";
 import { messageOf, SealrunError } from "../contract/errors.js";
 import { VERSION } from "../generated/build.js";
+import { LONGEST_NODE_DELAY_MS } from "../plumbing/timer.js";
 import type { ServerEntry } from "./config.js";
 import { HttpTransport } from "./http-transport.js";
 import { StdioTransport } from "./stdio-transport.js";
@@ -12,7 +13,7 @@ const MAX_TOOL_PAGES = 1000;
 const MAX_HTTP_ERROR_LENGTH = 500;
 const FAREWELL_MS = 1000;
 /** A call is bounded by its cell's limits. The SDK needs a number, and this is a timer's longest. */
-const NO_TIMEOUT_MS = 2 ** 31 - 1;
+const NO_TIMEOUT_MS = LONGEST_NODE_DELAY_MS;
 
 export interface CallResult {
   content: unknown[];

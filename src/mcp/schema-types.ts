@@ -1,7 +1,7 @@
 // JSON Schema as TypeScript. A keyword that has no counterpart widens the type, up to `unknown`.
 // Whatever the schema says ends up in a comment or a JSON literal, never in code.
 import { unescape } from "node:querystring";
-import { isRecord } from "./json.js";
+import { isRecord } from "../plumbing/schema.js";
 
 type Schema = Record<string, unknown>;
 

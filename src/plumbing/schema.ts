@@ -33,6 +33,10 @@ export function integerBetween(least: number, most: number) {
   );
 }
 
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
 /** valibot's `record` would drop these keys in silence. */
 const RESERVED_KEYS = ["__proto__", "prototype", "constructor"];
 
@@ -41,10 +45,7 @@ export function recordOf<Value extends v.GenericSchema>(
   value: Value,
 ) {
   return v.pipe(
-    v.custom<object>(
-      (input) => typeof input === "object" && input !== null && !Array.isArray(input),
-      "must be an object",
-    ),
+    v.custom<object>(isRecord, "must be an object"),
     v.check(
       (input) => !RESERVED_KEYS.some((name) => Object.hasOwn(input, name)),
       `no key may be ${RESERVED_KEYS.join(", ")}`,

@@ -1,4 +1,4 @@
-const LONGEST_NODE_DELAY_MS = 2 ** 31 - 1;
+export const LONGEST_NODE_DELAY_MS = 2 ** 31 - 1;
 
 /** `setTimeout` for any delay: Node's own fires at once past 2^31 ms. Returns its canceller. */
 export function startTimer(delayMs: number, callback: () => void): () => void {

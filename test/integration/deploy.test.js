@@ -5,9 +5,9 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "sealrun/client";
 import { makeCertificate } from "../support/certificates.js";
-import { CHECKOUT, CLI, freePort, start, textsOf, until } from "../support/processes.js";
+import { CHECKOUT, CLI, freePort, start, textsOf, jsonLines, until } from "../support/processes.js";
 import { Scratch } from "../support/scratch.js";
-import { jsonLines, startService, TOKEN } from "./support/service.js";
+import { startService, TOKEN } from "./support/service.js";
 
 const PROGRAM = "await tools.work(load('id')); text(load('id'))";
 const LANES = 6;

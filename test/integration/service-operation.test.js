@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { connect } from "sealrun/client";
-import { CLI, isAlive, start, textsOf, until, workersOf } from "../support/processes.js";
+import { CLI, isAlive, start, textsOf, jsonLines, until, workersOf } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
-import { holding, jsonLines, startService, TOKEN } from "./support/service.js";
+import { holding, startService, TOKEN } from "./support/service.js";
 
 describe("a listener in operation", () => {
   const scratch = useScratch();

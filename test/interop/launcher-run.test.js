@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { until } from "../support/processes.js";
-import { assertStatus, hostUnder, jsonLines, Operator, shell } from "./support/operator.js";
+import { jsonLines, until } from "../support/processes.js";
+import { assertStatus, hostUnder, Operator, shell } from "./support/operator.js";
 import { RELEASES } from "./support/releases.js";
 import { openTerminal } from "./support/terminal.js";
 

@@ -68,3 +68,9 @@ export function procNumber(pid, file, name) {
 }
 
 export const textsOf = ({ output }) => output.map((item) => item.text);
+
+export const jsonLines = (text) =>
+  text
+    .split("\n")
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));

@@ -39,7 +39,10 @@ export default async function (flags: SettingsFlags & Partial<HostSettings>): Pr
   await using supervisor = new Supervisor(settings);
   supervisor.warmUp();
   discardEarly();
-  const recorded = withEvidence(supervisor, record);
+  const recorded =
+    host.evidence === undefined
+      ? { service: supervisor, failure: new AbortController().signal }
+      : withEvidence(supervisor, record);
   if ("ip" in address) return await serveUntilStopped(supervisor, recorded, address);
   await serveStdio(recorded.service, address.protocol === "grpc+stdio", host.sendDuration);
   setTimeout(() => process.exit(Exit.completed), TEARDOWN_MS).unref();

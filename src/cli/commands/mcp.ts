@@ -5,7 +5,7 @@ import { defineProgram, type Program } from "../../mcp/programs.js";
 import { createRuntime } from "../../runtime/runtime.js";
 import { interruption } from "../console-run.js";
 import { openEvidenceLog } from "../evidence-file.js";
-import { Exit, UsageError } from "../exit.js";
+import { Exit, UsageError, warn } from "../exit.js";
 import type { RunFlags } from "../flags.js";
 import { readReferenceText } from "../input.js";
 import { runtimeOptions, settingsFrom } from "../settings.js";
@@ -39,7 +39,6 @@ export default async function (flags: Flags): Promise<number> {
   const signal = interruption();
   await using opened = await openTools(flags, signal);
   await using runtime = createRuntime({ ...options, tools: opened.tools });
-  const warn = (error: Error): void => console.error(`sealrun: ${error.message}`);
-  await servePrograms(programs, { runtime, record, warn, signal });
+  await servePrograms(programs, { runtime, record, warn: (error) => warn(error.message), signal });
   return Exit.completed;
 }

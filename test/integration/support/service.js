@@ -8,12 +8,6 @@ import { startCli, until } from "../../support/processes.js";
 
 export const TOKEN = "a-token-of-sufficient-length";
 
-export const jsonLines = (lines) =>
-  lines
-    .split("\n")
-    .filter(Boolean)
-    .map((line) => JSON.parse(line));
-
 /** `options` are those of `https.get`, for every `get`. */
 export async function startService(args, options) {
   const { child, printed, done } = startCli(args);

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { CLI, start, workersOf } from "../../support/processes.js";
+import { CLI, jsonLines, start, workersOf } from "../../support/processes.js";
 import { Scratch, sha256, useScratch } from "../../support/scratch.js";
 import { codexHome, descendantsOf } from "./codex.js";
 
@@ -13,12 +13,6 @@ const NO_PROVIDER = { url: "http://127.0.0.1/v1" };
 /** The source of a statement that runs a shell command and prints its output. */
 export const shell = (cmd, options) =>
   `text((await tools.exec_command(${JSON.stringify({ cmd, login: false, ...options })})).output);`;
-
-export const jsonLines = (text) =>
-  text
-    .split("\n")
-    .filter(Boolean)
-    .map((line) => JSON.parse(line));
 
 export function assertStatus({ status, stdout, stderr }, expected) {
   assert.equal(status, expected, `status ${status}, not ${expected}\n${stderr}\n${stdout}`);
