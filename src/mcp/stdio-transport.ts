@@ -1,6 +1,6 @@
 // A stdio server that cannot outlive this process. The SDK's own transport signals only its direct
 // child, which is often a wrapper such as npx, and does nothing if this process is killed.
-import { type ChildProcess, spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { statSync } from "node:fs";
 import {
@@ -11,6 +11,7 @@ import {
 } from "@modelcontextprotocol/client";
 import { getDefaultEnvironment } from "@modelcontextprotocol/client/stdio";
 import { messageOf } from "../contract/errors.js";
+import { spawn } from "../plumbing/spawn.js";
 import type { StdioServer } from "./config.js";
 
 const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
@@ -47,16 +48,10 @@ export class StdioTransport implements Transport {
       detached: true,
     });
     if (child.pid === undefined) throw (await once(child, "error"))[0];
-    const reaper = spawn("/bin/sh", ["-c", REAPER, "sealrun-mcp-reaper", `${child.pid}`], {
-      env: { PATH: "/usr/bin:/bin" },
-      stdio: ["pipe", "ignore", "ignore"],
-      detached: true,
-    });
-    reaper.unref();
-    [this.#child, this.#reaper, this.#exited] = [child, reaper, once(child, "exit")];
+    [this.#child, this.#exited] = [child, once(child, "exit")];
     child.on("exit", (status, signal) => {
       this.ending ??= signal ? `it was ended by ${signal}` : `it exited with status ${status}`;
-      reaper.stdin.destroy();
+      this.#reaper?.stdin?.destroy();
       // Something that left the group may still hold the pipe.
       setTimeout(() => child.stdout.destroy(), GRACE_SECONDS * 1000).unref();
     });
@@ -64,7 +59,24 @@ export class StdioTransport implements Transport {
     child.stdin.on("error", () => void this.close());
     child.stdout.on("data", (chunk: Buffer) => this.#receive(chunk));
     child.stdout.on("end", () => void this.close());
-    await once(reaper, "spawn");
+    await this.#startReaper(child.pid);
+  }
+
+  async #startReaper(group: number): Promise<void> {
+    try {
+      this.#reaper = spawn("/bin/sh", ["-c", REAPER, "sealrun-mcp-reaper", `${group}`], {
+        env: { PATH: "/usr/bin:/bin" },
+        stdio: ["pipe", "ignore", "ignore"],
+        detached: true,
+      });
+      this.#reaper.unref();
+      await once(this.#reaper, "spawn");
+    } catch (error) {
+      // Nothing else would end the server if this process died.
+      this.ending ??= messageOf(error);
+      process.kill(-group, "SIGKILL");
+      throw error;
+    }
   }
 
   #receive(chunk: Buffer): void {
@@ -95,10 +107,7 @@ export class StdioTransport implements Transport {
 
   async close(): Promise<void> {
     this.#child?.stdin?.end();
-    const impatience = setTimeout(() => {
-      this.#reaper?.stdin?.destroy();
-      if (this.#reaper?.pid === undefined) this.#child?.kill("SIGKILL");
-    }, GRACE_SECONDS * 1000);
+    const impatience = setTimeout(() => this.#reaper?.stdin?.destroy(), GRACE_SECONDS * 1000);
     await this.#exited;
     clearTimeout(impatience);
     this.#child?.stdout?.destroy();

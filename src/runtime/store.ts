@@ -2,6 +2,7 @@
 // at its end. Nothing is copied for a cell: a commit leaves the values it replaces with the readers
 // that are still open.
 import { SealrunError } from "../contract/errors.js";
+import { ownCopy } from "../plumbing/strings.js";
 
 /** What an entry costs to hold, so that a flood of tiny keys meets the limit too. */
 const ENTRY_OVERHEAD_BYTES = 64;
@@ -45,7 +46,7 @@ export class SessionStore implements Store {
   set(key: string, value: unknown): void {
     const json: string | undefined = JSON.stringify(value);
     if (json === undefined) throw new TypeError(`the value for "${key}" cannot be stored as JSON`);
-    if (!this.#merge(new Map([[key.toWellFormed(), json]]))) {
+    if (!this.#merge(new Map([[ownCopy(key.toWellFormed()), json]]))) {
       const message = `the store would pass its limit of ${this.#maxBytes} bytes`;
       throw new SealrunError("limit_exceeded", message);
     }
@@ -65,7 +66,7 @@ export class SessionStore implements Store {
       read,
       write: (key, json) => {
         bytes += sizeOf(key, json) - sizeOf(key, writes.get(key) ?? read(key));
-        writes.set(key, json);
+        writes.set(ownCopy(key), json);
         return bytes <= this.#maxBytes;
       },
       commit: () => this.#merge(writes),
