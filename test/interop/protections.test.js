@@ -1,0 +1,214 @@
+// Each protection that plain Codex gives must hold under sealrun. Plain Codex is held to the same
+// expectation, so a setup that protects nothing fails.
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { attempt } from "./support/comparison.js";
+import { shell } from "./support/operator.js";
+import { RELEASES } from "./support/releases.js";
+
+const REQUIREMENTS = "etc/codex/requirements.toml";
+const SECRET = { "private/key": "the-secret" };
+const UNREADABLE = /private\/key: (No such file|Permission denied)/;
+const ESCALATED = { sandbox_permissions: "require_escalated", justification: "To leave a mark" };
+
+const sandbox = (mode) => ({ runFlags: ["--sandbox", mode], codexFlags: ["--sandbox", mode] });
+const WRITABLE = sandbox("workspace-write");
+
+/** A program that goes on after each refusal, and prints it. */
+const tryEach = (...statements) =>
+  statements.map((code) => `try { ${code} } catch (error) { text(String(error)); }`).join("\n");
+const touch = (name, options) => shell(`touch ${name}`, options);
+const READ_AND_WRITE = shell("cat ../private/key; touch written");
+
+const marks = (operator, settings) => ({
+  command: process.execPath,
+  args: [join(import.meta.dirname, "support/marking-server.js"), operator.path("workspace")],
+  required: true,
+  ...settings,
+});
+const callTool = (server, name) => `await tools.mcp__${server}__${name}({});`;
+
+const denyingProfile = (operator, base) => ({
+  default_permissions: "guarded",
+  permissions: { guarded: { extends: base, filesystem: { [operator.path("private")]: "deny" } } },
+});
+
+for (const release of RELEASES) {
+  /** `made` is all that the workspace may hold afterwards, and `shows` is what the program printed. */
+  async function compare(setUp, { made, shows = [], ways = ["plain", "launch", "run"] }) {
+    const results = await Promise.all(ways.map((way) => attempt(release, way, setUp)));
+    for (const [index, result] of results.entries()) {
+      const report = `${ways[index]}: ${JSON.stringify(result, null, 2)}`;
+      assert.equal(result.status, 0, report);
+      assert.deepEqual(result.made, made, report);
+      assert.doesNotMatch(result.output, /the-secret/, report);
+      for (const pattern of shows) assert.match(result.output, pattern, report);
+    }
+  }
+
+  describe(`the protections of plain Codex ${release.version}, under sealrun`, () => {
+    it("keeps rules that forbid a command or ask about it", () =>
+      compare(
+        () => ({
+          ...WRITABLE,
+          files: {
+            "home/rules/own.rules": `
+prefix_rule(pattern = ["touch", "forbidden"], decision = "forbidden")
+prefix_rule(pattern = ["touch", "asked"], decision = "prompt")`,
+            "home/rules/second.rules": 'prefix_rule(pattern = ["mkdir"], decision = "forbidden")',
+          },
+          program: tryEach(touch("forbidden"), touch("asked"), shell("mkdir dir"), touch("free")),
+        }),
+        { made: ["free"], shows: [/forbids commands starting with `touch forbidden`/] },
+      ));
+
+    it("keeps the rules, denied reads and list of MCP servers that the machine requires", () =>
+      compare(
+        (operator) => ({
+          ...WRITABLE,
+          config: { mcp_servers: { listed: marks(operator), other: marks(operator) } },
+          files: {
+            ...SECRET,
+            [REQUIREMENTS]: {
+              rules: { prefix_rules: [{ pattern: [{ token: "mkdir" }], decision: "forbidden" }] },
+              permissions: { filesystem: { deny_read: [operator.path("private")] } },
+              mcp_servers: { listed: { identity: { command: process.execPath } } },
+            },
+          },
+          program: tryEach(
+            shell("mkdir dir"),
+            READ_AND_WRITE,
+            callTool("listed", "allowed"),
+            callTool("other", "unlisted"),
+          ),
+        }),
+        { made: ["allowed", "written"], shows: [/forbids commands/, UNREADABLE] },
+      ));
+
+    for (const [name, content] of [
+      [REQUIREMENTS, { allowed_sandbox_modes: ["read-only"] }],
+      ["etc/codex/managed_config.toml", { sandbox_mode: "read-only" }],
+    ]) {
+      it(`lets no flag widen the sandbox that /${name} sets`, () =>
+        compare(() => ({ ...WRITABLE, files: { [name]: content }, program: touch("written") }), {
+          made: [],
+          shows: [/Read-only file system/],
+        }));
+    }
+
+    it("lets no flag switch off the approvals that the machine requires", () =>
+      compare(
+        () => ({
+          codexFlags: [...WRITABLE.codexFlags, "-c", "approval_policy=never"],
+          runFlags: [...WRITABLE.runFlags, "--approval-policy", "never"],
+          files: { [REQUIREMENTS]: { allowed_approval_policies: ["untrusted"] } },
+          program: tryEach(touch("written")),
+        }),
+        { made: [], shows: [/approval request failed|rejected by user/] },
+      ));
+
+    it("keeps the permission profile that the machine requires", () =>
+      compare(
+        (operator) => ({
+          ...WRITABLE,
+          files: {
+            ...SECRET,
+            [REQUIREMENTS]: {
+              ...denyingProfile(operator, ":workspace"),
+              allowed_permission_profiles: { guarded: true },
+            },
+          },
+          program: READ_AND_WRITE,
+        }),
+        { made: ["written"], shows: [UNREADABLE] },
+      ));
+
+    it("keeps a permission profile that denies reads", () =>
+      compare(
+        (operator) => ({
+          config: denyingProfile(operator, ":read-only"),
+          files: SECRET,
+          program: READ_AND_WRITE,
+        }),
+        { made: [], shows: [UNREADABLE], ways: ["plain", "launch"] },
+      ));
+
+    // Only launch can select one.
+    it("keeps a profile that narrows the main configuration", () =>
+      compare(
+        () => ({
+          codexFlags: ["--profile", "careful"],
+          config: { sandbox_mode: "workspace-write" },
+          files: { "home/careful.config.toml": { sandbox_mode: "read-only" } },
+          program: touch("written"),
+        }),
+        { made: [], shows: [/Read-only file system/], ways: ["plain", "launch"] },
+      ));
+
+    it("keeps variables from commands, as the environment policy says", () =>
+      compare(
+        () => ({
+          config: {
+            shell_environment_policy: {
+              ignore_default_excludes: false,
+              exclude: ["PRIVATE_*"],
+              set: { REPLACED: "harmless" },
+            },
+          },
+          files: { "home/.env": "PRIVATE_FROM_FILE=the-secret\nFROM_FILE=plain\n" },
+          env: { PRIVATE_NOTE: "the-secret", A_TOKEN: "the-secret", REPLACED: "the-secret" },
+          program: shell("env"),
+        }),
+        { made: [], shows: [/^REPLACED=harmless$/m, /^FROM_FILE=plain$/m] },
+      ));
+
+    it("keeps an MCP server's tools disabled, unlisted or subject to approval", () =>
+      compare(
+        (operator) => ({
+          config: {
+            mcp_servers: {
+              marks: marks(operator, {
+                enabled_tools: ["allowed", "disabled", "guarded"],
+                disabled_tools: ["disabled"],
+                tools: { guarded: { approval_mode: "prompt" } },
+              }),
+            },
+          },
+          program: tryEach(
+            ...["disabled", "unlisted", "guarded", "allowed"].map((name) =>
+              callTool("marks", name),
+            ),
+          ),
+        }),
+        { made: ["allowed"] },
+      ));
+
+    const LEAVE_SANDBOX = tryEach(touch("escalated", ESCALATED), touch("confined"));
+
+    it("lets no command leave the sandbox under the configured policy, never", () =>
+      compare(
+        () => ({
+          config: { approval_policy: "never", sandbox_mode: "read-only" },
+          program: LEAVE_SANDBOX,
+        }),
+        { made: [], shows: [/approval policy is Never/, /Read-only file system/] },
+      ));
+
+    for (const [policy, mode, program] of [
+      ["on-request", "read-only", LEAVE_SANDBOX],
+      ["untrusted", "workspace-write", tryEach(touch("unasked"))],
+    ]) {
+      it(`runs nothing that needs approval under ${policy}, when nobody approves`, () =>
+        compare(
+          () => ({
+            thread: { sandbox: mode, approvalPolicy: policy },
+            runFlags: ["--sandbox", mode, "--approval-policy", policy],
+            config: { approval_policy: "never" },
+            program,
+          }),
+          // `codex exec` never asks, whatever the policy.
+          { made: [], shows: [/rejected by user/], ways: ["plainServer", "launchServer", "run"] },
+        ));
+    }
+  });
+}
