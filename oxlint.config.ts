@@ -12,12 +12,13 @@ const IMPORTS: Record<string, string[]> = {
   source: [...BASE, "config"],
   worker: [...BASE, "config", "source"],
   runtime: [...BASE, "config", "source", "worker"],
+  evidence: [...BASE, "runtime"],
   client: [...BASE, "protocol"],
   host: [...BASE, "protocol", "runtime"],
   listener: [...BASE, "config", "host", "runtime"],
   adapters: [...BASE, "config", "runtime"],
-  mcp: [...BASE, "config", "runtime"],
-  codex: [...BASE, "config", "exec-server", "host", "runtime", "source", "target"],
+  mcp: [...BASE, "config", "evidence", "runtime"],
+  codex: [...BASE, "config", "evidence", "exec-server", "host", "runtime", "source", "target"],
 };
 
 const layers = Object.entries(IMPORTS).map(([folder, allowed]) => {

@@ -1,14 +1,13 @@
 // What every command that runs a reference does around the run itself.
+import type { CodexRunResult } from "../codex/run.js";
 import type { Settings } from "../config/settings.js";
-import { attest, type Attestation } from "../contract/attestation.js";
-import type { OutputItem } from "../contract/cell.js";
+import { attest } from "../contract/attestation.js";
 import { SealrunError } from "../contract/errors.js";
-import type { Evidence } from "../contract/evidence.js";
-import { requestedSha256 } from "../contract/reference.js";
 import type { AttestedResult, RunOptions } from "../contract/session.js";
-import { consoleRunOptions, printAttested } from "./console-run.js";
-import { openEvidenceFile } from "./evidence-file.js";
-import { reportError, statusOfCategory } from "./exit.js";
+import type { Evidence } from "../evidence/evidence-log.js";
+import { consoleRunOptions, effectsOf, printAttested } from "./console-run.js";
+import { openEvidence } from "./evidence-file.js";
+import { reportError } from "./exit.js";
 import type { RunFlags } from "./flags.js";
 import { readReferenceText } from "./input.js";
 import { settingsFrom } from "./settings.js";
@@ -19,7 +18,10 @@ type Runner = (
   options: RunOptions & { signal: AbortSignal },
   /** For the runner to add what it learns. */
   evidence: Partial<Evidence>,
-) => Promise<AttestedResult & { loss?: unknown }>;
+) => Promise<AttestedResult & CodexRunResult>;
+
+/** An error with one of these codes means that the request was never taken on. */
+const NOT_STARTED = ["invalid_request", "limit_exceeded", "unavailable", "host_failure"] as const;
 
 /** Returns the exit status. */
 export async function attestedRun(
@@ -27,7 +29,7 @@ export async function attestedRun(
   flags: RunFlags,
   run: Runner,
 ): Promise<number> {
-  const record = openEvidenceFile(flags.attestation, [
+  const log = openEvidence(flags.attestation, "w", [
     referencePath,
     flags.tools,
     flags.mcp,
@@ -40,28 +42,23 @@ export async function attestedRun(
   const settings = await settingsFrom(flags);
   const evidence: Partial<Evidence> = {};
   let reference = "";
-  const finish = (output: OutputItem[], attestation: Attestation | null): void => {
-    printAttested(output, attestation, flags.json);
-    record({ ...evidence, requestedSha256: requestedSha256(reference), attestation });
+  const finish = (result: Parameters<typeof printAttested>[0]): number => {
+    const { attestation } = result;
+    log?.record({ ...evidence, program: reference, attestation, effects: effectsOf(result) });
+    return printAttested(result, flags.json);
   };
 
+  let status: number;
   try {
     reference = await readReferenceText(referencePath);
-    const { output, attestation, loss } = await run(
-      reference,
-      settings,
-      consoleRunOptions(flags.json),
-      evidence,
-    );
-    finish(output, attestation);
-    return loss ? reportError(loss) : statusOfCategory(attestation.category);
+    status = finish(await run(reference, settings, consoleRunOptions(flags.json), evidence));
   } catch (error) {
     const code = error instanceof SealrunError ? error.code : undefined;
-    const status = reportError(error);
-    if (code === "invalid_request" || code === "limit_exceeded" || code === "unavailable") {
-      finish([], attest(code, 0));
-    }
-    if (code === "outcome_unknown") finish([], null);
-    return status;
+    const category = NOT_STARTED.find((each) => each === code);
+    status = reportError(error);
+    if (category) finish({ output: [], attestation: attest(category, 0) });
+    if (code === "outcome_unknown") finish({ output: [], attestation: null });
   }
+  log?.finish();
+  return status;
 }

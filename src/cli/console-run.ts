@@ -1,9 +1,11 @@
 // One run as the terminal sees it: output on stdout, the rest on stderr, and Ctrl-C to cancel.
+import { commandWarnings } from "../codex/command-warnings.js";
+import type { CodexRunResult } from "../codex/run.js";
 import type { Attestation } from "../contract/attestation.js";
 import type { OutputItem } from "../contract/cell.js";
 import { messageOf } from "../contract/errors.js";
 import type { RunOptions, RunResult } from "../contract/session.js";
-import { statusOfCategory, warn } from "./exit.js";
+import { Exit, reportError, statusOfCategory, warn } from "./exit.js";
 
 function printItem(item: OutputItem): void {
   process.stdout.write(`${item.type === "text" ? item.text : JSON.stringify(item)}\n`);
@@ -30,18 +32,49 @@ export function consoleRunOptions(isJson = false): RunOptions & { signal: AbortS
   };
 }
 
+/** What Codex or a target adds to a result. */
+type Aftermath = Pick<CodexRunResult, "commands" | "loss">;
+
+export function effectsOf({ commands, loss }: Aftermath): "unknown" | undefined {
+  return loss || commands?.unfinished.length ? "unknown" : undefined;
+}
+
+/** The fields of `--json` that are there only when there is something to say. */
+function jsonOf(aftermath: Aftermath): object {
+  const { unfinished = [], truncated = [] } = aftermath.commands ?? {};
+  return {
+    effects: effectsOf(aftermath),
+    ...(unfinished.length > 0 && { unfinishedCommands: unfinished.map(({ cmd }) => cmd) }),
+    ...(truncated.length > 0 && { truncatedCommands: truncated.map(({ cmd }) => cmd) }),
+  };
+}
+
+/** Says on stderr what the program could not see, and returns the exit status. */
+function conclude(category: string, { commands, loss }: Aftermath): number {
+  if (commands) for (const warning of commandWarnings(commands)) warn(warning);
+  if (loss) return reportError(loss);
+  const isOverlooked = commands?.unfinished.some(({ isDeliberate }) => !isDeliberate);
+  return isOverlooked ? Exit.failed : statusOfCategory(category);
+}
+
+/** Returns the exit status. The attestation is `null` if the outcome is unknown. */
 export function printAttested(
-  output: OutputItem[],
-  attestation: Attestation | null,
+  result: { output: OutputItem[]; attestation: Attestation | null } & Aftermath,
   isJson = false,
-) {
-  if (isJson) process.stdout.write(`${JSON.stringify({ output, attestation })}\n`);
-  else if (attestation) process.stderr.write(`${JSON.stringify(attestation)}\n`);
+): number {
+  const { output, attestation } = result;
+  const status = attestation ? conclude(attestation.category, result) : Exit.unknown;
+  if (isJson) {
+    process.stdout.write(`${JSON.stringify({ output, attestation, ...jsonOf(result) })}\n`);
+  } else if (attestation) process.stderr.write(`${JSON.stringify(attestation)}\n`);
+  return status;
 }
 
 /** Returns the exit status. */
-export function printRaw({ output, category, error }: RunResult, isJson = false): number {
-  if (isJson) process.stdout.write(`${JSON.stringify({ output, category, error })}\n`);
-  else if (error !== undefined) process.stderr.write(`${error || category}\n`);
-  return statusOfCategory(category);
+export function printRaw(result: RunResult & Aftermath, isJson = false): number {
+  const { output, category, error } = result;
+  if (isJson) {
+    process.stdout.write(`${JSON.stringify({ output, category, error, ...jsonOf(result) })}\n`);
+  } else if (error !== undefined) process.stderr.write(`${error || category}\n`);
+  return conclude(category, result);
 }

@@ -1,6 +1,6 @@
-import { openSync, statSync, writeFileSync } from "node:fs";
-import { messageOf } from "../contract/errors.js";
-import { type Evidence, evidenceLine } from "../contract/evidence.js";
+import { statSync } from "node:fs";
+import { EvidenceLog } from "../evidence/evidence-log.js";
+import type { Supervisor } from "../runtime/supervisor.js";
 import { UsageError } from "./exit.js";
 
 /** The paths that the command reads. */
@@ -18,29 +18,20 @@ export function checkEvidencePath(path: string, inputs: Inputs): void {
   throw new UsageError(`cannot write evidence to ${path} (${cause})`);
 }
 
-type Recorder = (evidence: Evidence) => void;
-
-function openRecorder(flags: "w" | "a", path: string | undefined, inputs: Inputs): Recorder {
-  if (path === undefined) return () => {};
+/** `"w"` is for one run: a run that is killed must not leave an older success in the file. */
+export function openEvidence(
+  path: string | undefined,
+  flags: "w" | "a",
+  inputs: Inputs,
+): EvidenceLog | undefined {
+  if (path === undefined) return undefined;
   checkEvidencePath(path, inputs);
-  try {
-    const file = openSync(path, flags);
-    return (evidence) => {
-      try {
-        writeFileSync(file, evidenceLine(evidence));
-      } catch (cause) {
-        throw new Error(`the evidence was not written to ${path} (${messageOf(cause)})`, { cause });
-      }
-    };
-  } catch (error) {
-    throw new UsageError(`cannot write evidence to ${path} (${messageOf(error)})`);
-  }
+  return new EvidenceLog(path, flags);
 }
 
-/** For one run. Empties the file now, so a run that is killed cannot leave an older success there. */
-export const openEvidenceFile = (path: string | undefined, inputs: Inputs): Recorder =>
-  openRecorder("w", path, inputs);
-
-/** For many runs. Each line is one append, so several processes can share the file. */
-export const openEvidenceLog = (path: string | undefined, inputs: Inputs): Recorder =>
-  openRecorder("a", path, inputs);
+/** Records each of a runtime's references, and runs none while a line is unwritten. */
+export function keepEvidence(supervisor: Supervisor, evidence: EvidenceLog | undefined): void {
+  if (!evidence) return;
+  supervisor.observer.subscribe(evidence.subscriber);
+  supervisor.gates.push((mode) => mode === "reference" && evidence.requireWritable());
+}

@@ -2,14 +2,7 @@ import { openSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { isatty, ReadStream } from "node:tty";
 import type { Approve } from "../codex/approvals.js";
-
-/** The program wrote this text, so nothing in it may move the cursor or hide other text. */
-function visible(value: unknown): string {
-  return JSON.stringify(value).replace(
-    /[\p{C}\p{Zl}\p{Zp}]/gu,
-    (each) => `\\u{${each.codePointAt(0)?.toString(16)}}`,
-  );
-}
+import { visibleJson } from "../plumbing/terminal.js";
 
 /** Stdin may be carrying the reference, so the answer is read from the terminal itself. */
 function openTerminal(): ReadStream | undefined {
@@ -22,7 +15,7 @@ function openTerminal(): ReadStream | undefined {
 
 async function ask(question: string, details: Record<string, unknown>): Promise<boolean> {
   const lines = Object.entries(details).flatMap(([name, value]) =>
-    value ? [`  ${name}: ${visible(value)}\n`] : [],
+    value ? [`  ${name}: ${visibleJson(value)}\n`] : [],
   );
   process.stderr.write(`The program asks to ${question}:\n${lines.join("")}`);
   const terminal = openTerminal();

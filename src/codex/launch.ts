@@ -1,18 +1,16 @@
 // Ordinary Codex, on our host.
 import { hash } from "node:crypto";
-import { appendFileSync } from "node:fs";
+import { addAbortListener } from "node:events";
 import { join, resolve } from "node:path";
 import type { Settings } from "../config/settings.js";
-import { messageOf, SealrunError } from "../contract/errors.js";
-import { evidenceLine } from "../contract/evidence.js";
-import { requestedSha256 } from "../contract/reference.js";
+import { EvidenceLog } from "../evidence/evidence-log.js";
 import { PathMap } from "../exec-server/paths.js";
 import { readCodexArguments, refuseLocalWork } from "./arguments.js";
 import { hostOverrides, settingsFor, toFlags } from "./forced-settings.js";
 import { runInForeground } from "./foreground.js";
-import { JournalReader } from "./host/journal.js";
 import type { Plan, PlannedProgram } from "./host/plan.js";
 import { instructionsOverride } from "./instructions.js";
+import { settleLaunch } from "./launch-report.js";
 import { fillHome, type HomeOptions } from "./managed-home.js";
 import { OperatorHome } from "./operator-home.js";
 import { requireOurHost } from "./probe.js";
@@ -28,7 +26,7 @@ export interface LaunchOptions extends ToolchainOptions, HomeOptions {
   evidence?: string | undefined;
 }
 
-/** Resolves to Codex's exit status. */
+/** Resolves to Codex's exit status, or to 1 in place of a 0 that would hide a fault. */
 export async function launch(args: string[], options: LaunchOptions): Promise<number> {
   const { pins } = options;
   const given = readCodexArguments(args);
@@ -65,11 +63,10 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
     codexVersion,
   };
   const plan: Plan = { settings: settingsFor(codexVersion, settings) };
-  if (pins.length > 0) {
-    requireAppendable(evidence.path);
-    plan.pinned = { mode: "reference", programs: pins, divertsOutput: false, evidence };
-  }
+  const log = pins.length > 0 ? new EvidenceLog(evidence.path, "a") : undefined;
+  if (log) plan.pinned = { mode: "reference", programs: pins, divertsOutput: false, evidence };
   using stage = toolchain.stage(plan);
+  using _watch = target && addAbortListener(target.loss, () => stage.plan.markTargetLost());
   // It outlasts the launch, so that sessions can be resumed, each on the machine that it knows.
   const homeKey = JSON.stringify([operator.path, options.target, options.allowLocalPrograms]);
   const home = join(toolchain.stateDir, "homes", hash("sha256", homeKey).slice(0, 16));
@@ -90,19 +87,12 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
     { ...codexEnvironment(home), ...redirection?.variables },
     target?.loss,
   );
-  for (const { name, text } of unfinishedRuns(stage.plan.journal, pins)) {
-    const line = evidenceLine({
-      pinName: name,
-      requestedSha256: requestedSha256(text),
-      codexVersion,
-      attestation: null,
-    });
-    appendFileSync(evidence.path, line);
-  }
+  const isSound =
+    !log || settleLaunch(stage.plan.journal, pins, log, codexVersion, (text) => options.warn(text));
   // Ending what still runs on the target may be what shows that the connection has broken.
   await redirection?.[Symbol.asyncDispose]();
   target?.loss.throwIfAborted();
-  return status;
+  return status || Number(!isSound);
 }
 
 function sandboxModeOf(flags: Map<string, string[]>, layers: Table[]): unknown {
@@ -112,27 +102,4 @@ function sandboxModeOf(flags: Map<string, string[]>, layers: Table[]): unknown {
   return (
     flags.get("sandbox")?.at(-1) ?? layers.findLast((layer) => layer.sandbox_mode)?.sandbox_mode
   );
-}
-
-function requireAppendable(path: string): void {
-  try {
-    appendFileSync(path, "");
-  } catch (cause) {
-    throw new SealrunError(
-      "invalid_settings",
-      `cannot write evidence to ${path} (${messageOf(cause)})`,
-      { cause },
-    );
-  }
-}
-
-function unfinishedRuns(journalPath: string, pins: PlannedProgram[]): PlannedProgram[] {
-  using journal = new JournalReader(journalPath);
-  const entries = [...journal.read()];
-  return pins.flatMap((pin) => {
-    const count = (type: string) =>
-      entries.filter((entry) => entry.type === type && "name" in entry && entry.name === pin.name)
-        .length;
-    return Array.from({ length: count("started") - count("ended") }, () => pin);
-  });
 }

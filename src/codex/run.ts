@@ -9,6 +9,7 @@ import { PathMap } from "../exec-server/paths.js";
 import { Root } from "../source/root.js";
 import type { Approve } from "./approvals.js";
 import { settingsFor } from "./forced-settings.js";
+import type { CommandReport } from "./host/command-watch.js";
 import { JournalReader } from "./host/journal.js";
 import { fillHome, type HomeOptions } from "./managed-home.js";
 import { OperatorHome } from "./operator-home.js";
@@ -35,6 +36,7 @@ export interface CodexRunOptions extends ToolchainOptions, HomeOptions, Omit<Run
 export interface CodexRunResult extends RunResult {
   /** Set if the connection to the target broke, so that what the program did there is unknown. */
   loss?: unknown;
+  commands?: CommandReport | undefined;
 }
 
 /** The host has another working directory, and no way to report a bad root. */
@@ -85,6 +87,7 @@ export async function runUnderCodex(
   const output: OutputItem[] = [];
   const stop = new AbortController();
   let ending: Ending | undefined;
+  let commands: CommandReport | undefined;
   let windDown: NodeJS.Timeout | undefined;
   const follow = (): void => {
     if (cancellation.aborted && !windDown) {
@@ -94,7 +97,7 @@ export async function runUnderCodex(
     }
     for (const entry of journal.read()) {
       if (entry.type === "notification") options.onNotification?.(entry.text);
-      if (entry.type === "ended") ({ ending } = entry);
+      if (entry.type === "ended") ({ ending, commands } = entry);
       if (entry.type !== "output") continue;
       output.push(entry.item);
       options.onOutput?.(entry.item);
@@ -120,7 +123,7 @@ export async function runUnderCodex(
   clearTimeout(windDown);
   // Ending what still runs on the target may be what shows that the connection has broken.
   await redirection?.[Symbol.asyncDispose]();
-  if (ending) return { ...ending, output, loss: target?.loss.reason };
+  if (ending) return { ...ending, output, commands, loss: target?.loss.reason };
   target?.loss.throwIfAborted();
   if (lastWord instanceof SealrunError) throw lastWord;
   const said = `(Codex: ${messageOf(lastWord).trim()})`;

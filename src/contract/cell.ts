@@ -60,9 +60,6 @@ export interface CellDelegate {
   notify(text: string): void;
   /** While this is pending, a cell that floods it with calls or notifications is held up. */
   drained?(): Promise<unknown> | undefined;
-  /** These two are for a witness that cannot rely on anyone observing the cell. */
-  emitted?(item: OutputItem): void;
-  ended?(ending: Ending): void;
   closed(): void;
 }
 
@@ -77,6 +74,8 @@ export interface CellRequest extends Patience {
   /** Source text in a raw session, a reference's JSON text in a reference session. */
   program: string;
   tools: readonly ToolSpec[];
+  /** The operator's name for the program, for its evidence. */
+  pinName?: string | undefined;
 }
 
 export interface SessionBackend {

@@ -5,7 +5,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { createServer as createTlsServer } from "node:tls";
 import { messageOf } from "../contract/errors.js";
 import type { NetworkCaller, PlainReply, PlainRequest } from "../host/caller.js";
-import type { Service } from "../host/service.js";
 import type { Supervisor } from "../runtime/supervisor.js";
 import { type Access, accessFor } from "./access.js";
 import { type NetworkAddress, urlOf } from "./address.js";
@@ -29,15 +28,15 @@ export class Listener {
   readonly #server: Server;
   #isDraining = false;
 
-  static async start(supervisor: Supervisor, service: Service, address: NetworkAddress) {
-    const access = accessFor(address, supervisor.settings.host, service.servesReferences);
+  static async start(supervisor: Supervisor, address: NetworkAddress) {
+    const access = accessFor(address, supervisor.settings.host, supervisor.servesReferences);
     const serve =
       address.protocol === "ws"
         ? (await import("../host/framed/websocket.js")).webSocketServer(
             supervisor.settings.host.sendDuration,
           )
         : (await import("../host/grpc/server.js")).grpcSocketServer();
-    const listener = new Listener(supervisor, service, access, serve);
+    const listener = new Listener(supervisor, access, serve);
     await once(listener.#server.listen(address.port, address.ip), "listening");
     const bound = listener.#server.address();
     const port = typeof bound === "object" && bound ? bound.port : address.port;
@@ -49,17 +48,13 @@ export class Listener {
     return { listener, url };
   }
 
-  private constructor(
-    supervisor: Supervisor,
-    service: Service,
-    access: Access,
-    serve: ServeSocket,
-  ) {
+  private constructor(supervisor: Supervisor, access: Access, serve: ServeSocket) {
     const telemetry = this.#telemetry;
     this.#supervisor = supervisor;
     this.#access = access;
     this.#connections = new Connections(supervisor.settings.host, telemetry.refused);
-    this.#work = new Work(service, supervisor.settings.host, telemetry.cellEnded);
+    this.#work = new Work(supervisor, supervisor.settings.host);
+    supervisor.observer.subscribe(telemetry.subscriber);
     const onSocket = (socket: Socket): void =>
       serve(
         socket.on("error", () => {}),
@@ -106,8 +101,9 @@ export class Listener {
     if (!isClean) {
       this.log.warn({ cells: this.#work.open.cells }, "cancelling the cells that are left");
     }
-    await this.#supervisor.close();
+    await this.#supervisor.terminateAll();
     await this.#work.whenDelivered();
+    await this.#supervisor.close();
     this.#server.close();
     this.#connections.dropAll();
     this.log.info("stopped");

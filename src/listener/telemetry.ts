@@ -2,9 +2,10 @@
 // modes, categories, digests and numbers.
 import { type Logger, pino, stdTimeFunctions } from "pino";
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
+import type { Ending, Mode } from "../contract/cell.js";
 import type { PlainReply } from "../host/caller.js";
+import type { Subscriber } from "../runtime/observer.js";
 import type { Refusal } from "./connections.js";
-import type { CellReport } from "./work.js";
 
 /** Past this much unread log, lines are dropped, so that a stalled reader stalls no cell. */
 const MAX_UNWRITTEN_BYTES = 4 * 2 ** 20;
@@ -43,7 +44,12 @@ export class Telemetry {
     collectDefaultMetrics({ register: this.#registry });
   }
 
-  readonly cellEnded: CellReport = (mode, { category, attestation }, durationMs) => {
+  readonly subscriber: Subscriber = ({ mode }) => {
+    const began = performance.now();
+    return { ended: (ending) => this.#cellEnded(mode, ending, performance.now() - began) };
+  };
+
+  #cellEnded(mode: Mode, { category, attestation }: Ending, durationMs: number): void {
     this.#cells.inc({ mode, category });
     this.#durations.observe({ mode }, durationMs / 1000);
     const fields = {
@@ -53,7 +59,7 @@ export class Telemetry {
       parserInputSha256: attestation?.parserInputSha256,
     };
     this.log[category === "host_failure" ? "error" : "info"](fields, "a cell ended");
-  };
+  }
 
   /** Counted and not logged, since any stranger can cause one. */
   readonly refused = (reason: Refusal): void => this.#refusals.inc({ reason });

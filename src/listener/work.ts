@@ -2,10 +2,10 @@
 import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { HostSettings } from "../config/settings.js";
-import type { Ending, Mode } from "../contract/cell.js";
 import { SealrunError } from "../contract/errors.js";
 import type { HostSession, Service } from "../host/service.js";
-import { witnessed, wrapSession } from "../host/wrappers.js";
+import { wrapSession } from "../host/wrappers.js";
+import type { RequestListener } from "../runtime/observer.js";
 
 /** After a cell is collected, its result may be held for its notifications, or still be on its way. */
 const DELIVERY_MS = 11_000;
@@ -15,21 +15,17 @@ const FAREWELL_MS = 100;
 type Kind = "sessions" | "cells";
 type Share = Record<Kind, number>;
 
-export type CellReport = (mode: Mode, ending: Ending, durationMs: number) => void;
-
 export class Work {
   readonly open: Share = { sessions: 0, cells: 0 };
   readonly #service: Service;
   readonly #most: Share;
-  readonly #report: CellReport;
   readonly #changes = new EventEmitter();
   #lastCollectedAt = -Infinity;
   #isRefusing = false;
 
-  constructor(service: Service, settings: HostSettings, report: CellReport) {
+  constructor(service: Service, settings: HostSettings) {
     this.#service = service;
     this.#most = { sessions: settings.sessionsPerConnection, cells: settings.cellsPerConnection };
-    this.#report = report;
   }
 
   serviceForConnection(): Service {
@@ -37,8 +33,16 @@ export class Work {
     return {
       servesReferences: this.#service.servesReferences,
       openSession: (mode, setup) => {
+        // A reference session still opens during a drain, so that its requests can be attested.
+        if (mode === "raw") this.#requireService();
         this.#requireRoom(share, "sessions");
-        return this.#track(this.#service.openSession(mode, setup), share);
+        const gate = (): void => {
+          this.#requireService();
+          this.#requireRoom(share, "cells");
+        };
+        const subscriber = () => this.#trackCell(share);
+        const session = this.#service.openSession(mode, { ...setup, gate, subscriber });
+        return this.#trackSession(session, share);
       },
     };
   }
@@ -62,8 +66,11 @@ export class Work {
     await sleep(FAREWELL_MS);
   }
 
-  #requireRoom(share: Share, kind: Kind): void {
+  #requireService(): void {
     if (this.#isRefusing) throw new SealrunError("unavailable", "the host is shutting down");
+  }
+
+  #requireRoom(share: Share, kind: Kind): void {
     if (share[kind] < this.#most[kind]) return;
     throw new SealrunError("limit_exceeded", `this connection has too many ${kind}`);
   }
@@ -74,23 +81,20 @@ export class Work {
     this.#changes.emit("change");
   }
 
-  #track(session: HostSession, share: Share): HostSession {
+  #trackCell(share: Share): RequestListener {
+    this.#count(share, "cells", 1);
+    return {
+      collected: () => {
+        this.#lastCollectedAt = performance.now();
+        this.#count(share, "cells", -1);
+      },
+    };
+  }
+
+  #trackSession(session: HostSession, share: Share): HostSession {
     this.#count(share, "sessions", 1);
     let closing: Promise<void> | undefined;
     return wrapSession(session, {
-      execute: (request, client) => {
-        this.#requireRoom(share, "cells");
-        const began = performance.now();
-        const delegate = witnessed(client, {
-          started: () => this.#count(share, "cells", 1),
-          ended: (ending) => this.#report(session.mode, ending, performance.now() - began),
-          closed: () => {
-            this.#lastCollectedAt = performance.now();
-            this.#count(share, "cells", -1);
-          },
-        });
-        return session.execute(request, delegate);
-      },
       close: () => (closing ??= session.close().then(() => this.#count(share, "sessions", -1))),
     });
   }

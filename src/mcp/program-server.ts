@@ -1,14 +1,23 @@
 // Serves pinned programs as MCP tools on stdio. No request carries source or a reference.
 import { McpServer, type ServerContext } from "@modelcontextprotocol/server";
 import { serveStdio, StdioServerTransport } from "@modelcontextprotocol/server/stdio";
-import type { Evidence } from "../contract/evidence.js";
+import { attest, type Category } from "../contract/attestation.js";
+import { SealrunError } from "../contract/errors.js";
+import { referenceText } from "../contract/reference.js";
+import { type AttestedResult, BackedSession } from "../contract/session.js";
+import type { Tools } from "../contract/tools.js";
+import type { EvidenceLog } from "../evidence/evidence-log.js";
 import { VERSION } from "../generated/build.js";
-import type { Runtime } from "../runtime/runtime.js";
+import type { Supervisor } from "../runtime/supervisor.js";
 import { type Program, toToolResult } from "./programs.js";
 
+const NO_EVIDENCE =
+  "The evidence file cannot be written. No program will run until the operator has mended that.";
+
 interface Options {
-  runtime: Runtime;
-  record(evidence: Evidence): void;
+  supervisor: Supervisor;
+  tools: Tools;
+  evidence: EvidenceLog | undefined;
   warn: (error: Error) => void;
   signal: AbortSignal;
 }
@@ -35,18 +44,34 @@ function progressReporter({ mcpReq }: ServerContext, warn: Options["warn"]) {
 
 /** Resolves once the client has gone or the signal has aborted, and every run is recorded. */
 export async function servePrograms(programs: Program[], options: Options): Promise<void> {
-  const { runtime, warn } = options;
+  const { supervisor, tools, evidence, warn } = options;
   const calls = new Set<Promise<unknown>>();
 
-  async function run({ name, reference }: Program, input: unknown, context: ServerContext) {
-    const result = await runtime.run(reference, {
-      store: { input },
-      signal: context.mcpReq.signal,
-      onNotification: progressReporter(context, warn),
-    });
-    const { attestation } = result;
-    options.record({ pinName: name, requestedSha256: reference.sha256, attestation });
-    return toToolResult(result);
+  async function attempt({ name, reference }: Program, input: unknown, context: ServerContext) {
+    const { signal } = context.mcpReq;
+    const program = referenceText(reference);
+    const refuse = (category: Category): AttestedResult => {
+      const ending = { category, error: category, attestation: attest(category, 0) };
+      supervisor.observer.refuse({ mode: "reference", program, pinName: name }, ending);
+      return { ...ending, output: [] };
+    };
+    if (signal.aborted) return refuse("cancelled");
+    let backend;
+    try {
+      backend = supervisor.openSession("reference", { store: { input }, pinName: name });
+    } catch (error) {
+      if (!(error instanceof SealrunError)) throw error;
+      return refuse(error.code === "limit_exceeded" ? "limit_exceeded" : "unavailable");
+    }
+    await using session = new BackedSession<AttestedResult>(backend, tools);
+    return await session.run(program, { signal, onNotification: progressReporter(context, warn) });
+  }
+
+  async function run(program: Program, input: unknown, context: ServerContext) {
+    const result = toToolResult(await attempt(program, input, context));
+    if (!evidence?.unwritten.length) return result;
+    const notice = { type: "text", text: NO_EVIDENCE } as const;
+    return { ...result, content: [notice, ...result.content], isError: true };
   }
 
   function createServer(): McpServer {
@@ -67,6 +92,6 @@ export async function servePrograms(programs: Program[], options: Options): Prom
   serveStdio(createServer, { transport, onerror: warn });
   options.signal.addEventListener("abort", () => void transport.close());
   await transport.closed.promise;
-  await runtime.close();
+  await supervisor.close();
   await Promise.allSettled(calls);
 }

@@ -23,6 +23,7 @@ import { audioItem } from "./audio.js";
 import type { Counters } from "./counters.js";
 import { isLimitName, limitEnding } from "./limit-endings.js";
 import { Observation } from "./observation.js";
+import type { RequestListener } from "./observer.js";
 import { OpenCalls } from "./open-calls.js";
 import type { SessionStore, Transaction } from "./store.js";
 import { afterPendingInput } from "./worker-process.js";
@@ -48,6 +49,7 @@ export class Cell implements Tenant {
   readonly session: CellHome;
   readonly observation: Observation;
   readonly #delegate: CellDelegate;
+  readonly #listener: Required<RequestListener>;
   readonly #calls: OpenCalls;
   readonly #transaction: Transaction;
   readonly #began = performance.now();
@@ -60,15 +62,23 @@ export class Cell implements Tenant {
   #outputBytes = 0;
   #outputItems = 0;
 
-  constructor(id: string, session: CellHome, tools: readonly ToolSpec[], delegate: CellDelegate) {
+  constructor(
+    id: string,
+    session: CellHome,
+    tools: readonly ToolSpec[],
+    delegate: CellDelegate,
+    listener: Required<RequestListener>,
+  ) {
     this.id = id;
     this.session = session;
     this.observation = new Observation(id);
     this.#delegate = delegate;
+    this.#listener = listener;
     this.#transaction = session.store.begin();
     this.#calls = new OpenCalls({
       tools,
       delegate,
+      listener,
       session,
       limits: session.limits,
       counters: session.counters,
@@ -115,7 +125,10 @@ export class Cell implements Tenant {
   receive(message: Message): void {
     const { kind, number, text } = message;
     const state = this.#state;
-    if (kind === FromWorker.parsing) this.#parserInput ??= { bytes: number, sha256: text };
+    if (kind === FromWorker.parsing && this.session.mode === "reference" && !this.#parserInput) {
+      this.#parserInput = { bytes: number, sha256: text };
+      this.#listener.parsing(this.#parserInput);
+    }
     if (state.name === "running") this.#obey(message);
     else if (
       state.name === "stopping" &&
@@ -176,7 +189,7 @@ export class Cell implements Tenant {
   }
 
   #emit(item: OutputItem): void {
-    this.#delegate.emitted?.(item);
+    this.#listener.emitted(item);
     this.observation.emit(item);
   }
 
@@ -221,7 +234,7 @@ export class Cell implements Tenant {
     };
     this.#cancelDeadline?.();
     this.#transaction.close();
-    this.#delegate.ended?.(this.#state.ending);
+    this.#listener.ended(this.#state.ending);
     this.#calls.cancelAll();
     this.#collectIfWanted();
   }
@@ -241,6 +254,7 @@ export class Cell implements Tenant {
     const outcome = this.observation.end(state.ending);
     this.#termination?.resolve(outcome);
     this.session.collected(this);
+    this.#listener.collected();
     this.#delegate.closed();
   }
 }

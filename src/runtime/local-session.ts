@@ -13,11 +13,26 @@ import { SealrunError } from "../contract/errors.js";
 import type { Admission } from "./admission.js";
 import { Cell, type CellHome } from "./cell.js";
 import type { Counters } from "./counters.js";
+import type { Observer, Subscriber } from "./observer.js";
 import { SessionStore } from "./store.js";
 
+/** Throws a `SealrunError` to refuse a request: `limit_exceeded`, or else `unavailable`. */
+export type Gate = (mode: Mode) => void;
+
+export interface SessionRules {
+  limits: CellLimits;
+  allowEval: boolean;
+  /** These two apply to this session's requests, after the runtime's own. */
+  gate?: Gate | undefined;
+  subscriber?: Subscriber | undefined;
+  /** For a request that has no name of its own. */
+  pinName?: string | undefined;
+}
+
 export interface SessionOwner {
+  readonly observer: Observer;
+  readonly gates: Gate[];
   readonly counters: Counters;
-  /** Throws if a raw cell cannot be taken. A reference gets an ending, so that it is attested. */
   admit(session: LocalSession, request: CellRequest): Admission | Ending;
   cellCountChanged(change: number): void;
   closed(session: LocalSession): void;
@@ -32,11 +47,14 @@ export class LocalSession implements SessionBackend, CellHome {
   readonly counters: Counters;
   openCalls = 0;
   readonly #owner: SessionOwner;
+  readonly #rules: SessionRules;
   readonly #cells = new Map<string, Cell>();
   #lastCellId = 0;
   #closing: Promise<void> | undefined;
 
-  constructor(owner: SessionOwner, mode: Mode, limits: CellLimits, allowEval: boolean) {
+  constructor(owner: SessionOwner, mode: Mode, rules: SessionRules) {
+    const { limits, allowEval } = rules;
+    this.#rules = rules;
     this.#owner = owner;
     this.mode = mode;
     this.limits = limits;
@@ -45,11 +63,24 @@ export class LocalSession implements SessionBackend, CellHome {
     this.counters = owner.counters;
   }
 
-  /** Throws at once for a request that is refused, before the delegate hears anything. */
+  /**
+   * Throws at once for raw source that a gate refuses, before the delegate hears anything. A
+   * reference gets an ending instead, so that it is attested.
+   */
   execute(request: CellRequest, delegate: CellDelegate): Promise<Outcome> {
     if (this.#closing) throw new SealrunError("closed", "the session is closed");
-    const admission = this.#owner.admit(this, request);
-    const cell = new Cell(String(++this.#lastCellId), this, request.tools, delegate);
+    const { observer } = this.#owner;
+    const { program, pinName = this.#rules.pinName } = request;
+    const observed = { mode: this.mode, program, pinName };
+    const refusal = this.#askGates();
+    const category = refusal?.code === "limit_exceeded" ? "limit_exceeded" : "unavailable";
+    if (refusal && this.mode === "raw") {
+      observer.refuse(observed, { category, error: refusal.message });
+      throw refusal;
+    }
+    const admission = refusal ? ({ category } as const) : this.#owner.admit(this, request);
+    const listener = observer.accept(observed, this.#rules.subscriber);
+    const cell = new Cell(String(++this.#lastCellId), this, request.tools, delegate, listener);
     this.#cells.set(cell.id, cell);
     this.#owner.cellCountChanged(1);
     const outcome = cell.observe(request);
@@ -88,8 +119,21 @@ export class LocalSession implements SessionBackend, CellHome {
     const { promise, resolve } = Promise.withResolvers<void>();
     this.#closing = promise;
     this.#owner.closed(this);
-    const endings = [...this.#cells.values()].map((cell) => cell.terminate());
-    void Promise.all(endings).then(() => resolve());
+    void this.terminateAll().then(resolve);
     return promise;
+  }
+
+  async terminateAll(): Promise<void> {
+    await Promise.all([...this.#cells.values()].map((cell) => cell.terminate()));
+  }
+
+  #askGates(): SealrunError | undefined {
+    try {
+      for (const gate of [...this.#owner.gates, this.#rules.gate]) gate?.(this.mode);
+      return undefined;
+    } catch (error) {
+      if (error instanceof SealrunError) return error;
+      throw error;
+    }
   }
 }

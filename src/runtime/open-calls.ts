@@ -3,6 +3,7 @@ import type { CellLimits } from "../config/limits.js";
 import type { CellDelegate, ToolCall, ToolSpec } from "../contract/cell.js";
 import { type Message, ToWorker } from "../worker/messages.js";
 import type { Counters } from "./counters.js";
+import type { RequestListener } from "./observer.js";
 
 const TOO_MANY = "code-mode session has too many pending delegate calls";
 
@@ -10,6 +11,7 @@ interface Context {
   tools: readonly ToolSpec[];
   limits: CellLimits;
   delegate: CellDelegate;
+  listener: Required<RequestListener>;
   counters: Counters;
   /** Shared by the cells of a session. */
   session: { openCalls: number };
@@ -55,6 +57,7 @@ export class OpenCalls {
     this.#inputBytes += textBytes;
     session.openCalls++;
     context.counters.toolCalls++;
+    context.listener.toolCalled(call);
     context.delegate.callTool(call);
   }
 
@@ -67,6 +70,7 @@ export class OpenCalls {
 
   #answer(call: ToolCall, kind: number, text: string): void {
     if (this.#refuseOversized(call, Buffer.byteLength(text)) || !this.#close(call)) return;
+    this.#context.listener.toolAnswered(call, kind === ToWorker.toolError ? undefined : text);
     this.#context.send(kind, call.id, text);
   }
 

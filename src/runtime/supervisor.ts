@@ -8,10 +8,11 @@ import { Root } from "../source/root.js";
 import { MAX_ERROR_LENGTH } from "../worker/messages.js";
 import { type Admission, admitReference, admitSource } from "./admission.js";
 import type { Counters } from "./counters.js";
-import { LocalSession, type SessionOwner } from "./local-session.js";
+import { type Gate, LocalSession, type SessionOwner, type SessionRules } from "./local-session.js";
+import { Observer } from "./observer.js";
 import { Pool } from "./pool.js";
 
-export interface SessionSetup {
+export interface SessionSetup extends Pick<SessionRules, "gate" | "subscriber" | "pinName"> {
   /** Can only narrow the runtime's. */
   limits?: Partial<CellLimits> | undefined;
   store?: Readonly<Record<string, unknown>> | undefined;
@@ -22,6 +23,8 @@ export interface SessionSetup {
 export class Supervisor implements SessionOwner, AsyncDisposable {
   readonly settings: Settings;
   readonly counters: Counters = { isolatesClaimed: 0, parses: 0, toolCalls: 0 };
+  readonly observer = new Observer();
+  readonly gates: Gate[] = [() => this.#requireRoomForCell()];
   readonly pools: { raw: Pool; reference: Pool | undefined };
   readonly #root: Root | undefined;
   readonly #sessions = new Set<LocalSession>();
@@ -76,27 +79,29 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     if (setup.store instanceof Map) throw new TypeError("store must be a plain object");
     const wanted = checkSettings(CellLimitsSchema, setup.limits ?? {});
     const allowEval = mode === "raw" ? (setup.allowEval ?? true) : this.settings.allowEval;
-    const session = new LocalSession(
-      this,
-      mode,
-      combineLimits(limits, wanted, Math.min),
+    const { gate, subscriber, pinName } = setup;
+    const narrowed = combineLimits(limits, wanted, Math.min);
+    const session = new LocalSession(this, mode, {
+      gate,
+      subscriber,
+      pinName,
+      limits: narrowed,
       allowEval,
-    );
+    });
     for (const [key, value] of Object.entries(setup.store ?? {})) session.store.set(key, value);
     this.#sessions.add(session);
     return session;
   }
 
   admit(session: LocalSession, request: CellRequest): Admission | Ending {
-    const isFull = this.#cellCount >= this.settings.limits.cells;
-    if (session.mode === "reference") {
-      if (isFull) return { category: "limit_exceeded" };
-      return admitReference(request, session, this.pools.reference, this.settings.policy);
-    }
-    if (isFull) {
-      throw new SealrunError("limit_exceeded", "code-mode host has too many active cells");
-    }
-    return admitSource(request, session, this.pools.raw);
+    return session.mode === "reference"
+      ? admitReference(request, session, this.pools.reference, this.settings.policy)
+      : admitSource(request, session, this.pools.raw);
+  }
+
+  /** Cancels every cell, and leaves the sessions open. */
+  async terminateAll(): Promise<void> {
+    await Promise.all([...this.#sessions].map((session) => session.terminateAll()));
   }
 
   cellCountChanged(change: number): void {
@@ -118,6 +123,11 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  #requireRoomForCell(): void {
+    if (this.#cellCount < this.settings.limits.cells) return;
+    throw new SealrunError("limit_exceeded", "code-mode host has too many active cells");
   }
 
   async #close(): Promise<void> {

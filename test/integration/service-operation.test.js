@@ -82,7 +82,7 @@ describe("a listener in operation", () => {
       });
 
       it("drains on SIGTERM: not ready, then no new cell, and every old one delivered", async () => {
-        await using service = await serve();
+        await using service = await serve("--evidence", scratch.write("drained.jsonl", ""));
         const { tools, calls, release } = holding();
         await using host = await connect(service.url, { token: TOKEN, tools });
         const running = host.run(held);
@@ -92,16 +92,18 @@ describe("a listener in operation", () => {
         service.child.kill("SIGTERM");
         await until(async () => (await service.readiness()) === 503);
         assert.equal((await service.get("/healthz")).status, 200);
-        const refusal = await until(() =>
-          yielded.run("{}").then(
-            () => undefined,
-            (error) => error,
-          ),
-        );
-        assert.partialDeepStrictEqual(
-          [refusal.code, refusal.message],
-          ["host_failure", "the host is shutting down"],
-        );
+        const isRefused = async () => (await yielded.run("{}")).category === "unavailable";
+        await until(isRefused);
+        const { attestation } = await host.run(held);
+        assert.partialDeepStrictEqual(attestation, {
+          category: "unavailable",
+          parserInputBytes: 0,
+        });
+        assert.partialDeepStrictEqual(jsonLines(scratch.read("drained.jsonl")).at(-1), {
+          requestedSha256: held.sha256,
+          attestation,
+        });
+        await assert.rejects(host.runRaw("1"), { code: "host_failure", message: /shutting down/ });
 
         release("x");
         assert.equal(textsOf(await running)[0].length, 3e6);
@@ -205,7 +207,7 @@ describe("a listener in operation", () => {
       let runs = 0;
       await using host = await connect(target, { token: TOKEN, tools: { count: () => ++runs } });
       await host.run(reference);
-      await assert.rejects(host.run(reference), { message: /cannot keep evidence/ });
+      assert.equal((await host.run(reference)).attestation.category, "unavailable");
       assert.equal(runs, 1);
     }
     assert.equal((await service.done).status, 1);

@@ -253,19 +253,29 @@ for (const release of RELEASES) {
 
       it(`${command} fails loudly when sshd is killed mid-turn, and runs nothing here`, async () => {
         await using doomed = await new Sshd("/var/tmp").start();
-        using provider = await startProvider([exec("job", PERSISTENT), say("done")]);
+        using provider = await startProvider([exec("job", "job"), say("done")]);
         const operator = operatorOf(doomed, release, provider);
         operator.pin("job", PERSISTENT);
+        const flags = [
+          "--sandbox",
+          "workspace-write",
+          "--attestation",
+          operator.path("evidence.jsonl"),
+        ];
         const { done } =
           command === "run"
-            ? operator.start(operator.runArgv("job", ...target, "--sandbox", "workspace-write"))
-            : operator.startTurn([], target);
+            ? operator.start(operator.runArgv("job", ...target, ...flags))
+            : operator.startTurn(["job"], target);
         await until(() => fs.existsSync(doomed.file("started")), 40_000);
         doomed.kill();
         const result = await done;
         assertStatus(result, 4);
         assert.match(result.stderr, /the connection to the target was lost/);
         assert.ok(!fs.existsSync(doomed.file("after")));
+        assert.deepEqual(
+          operator.evidence().map(({ effects }) => effects),
+          ["unknown"],
+        );
         assertUntouched(operator);
       });
     }

@@ -1,7 +1,7 @@
 import { runUnderCodex } from "../../codex/run.js";
 import type { CodexRunFlags } from "../codex-commands.js";
 import { consoleRunOptions, printRaw } from "../console-run.js";
-import { reportError, warn } from "../exit.js";
+import { warn } from "../exit.js";
 import { readSource } from "../input.js";
 import { settingsFrom } from "../settings.js";
 import { terminalApproval } from "../terminal-approval.js";
@@ -17,6 +17,5 @@ export default async function (file: string, flags: CodexRunFlags): Promise<numb
     approve: terminalApproval(),
     warn,
   });
-  const status = printRaw(result, flags.json);
-  return result.loss ? reportError(result.loss) : status;
+  return printRaw(result, flags.json);
 }

@@ -1,19 +1,21 @@
 import { once } from "node:events";
+import { constants } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
 import { HOST_FILES, type HostSettings } from "../../config/settings.js";
-import { withEvidence } from "../../host/evidence.js";
+import type { EvidenceLog } from "../../evidence/evidence-log.js";
 import { serveStdio } from "../../host/stdio.js";
 import { type NetworkAddress, parseAddress } from "../../listener/address.js";
 import { discardEarly } from "../../runtime/spawn-worker.js";
 import { Supervisor } from "../../runtime/supervisor.js";
-import { openEvidenceLog } from "../evidence-file.js";
-import { Exit, UsageError } from "../exit.js";
+import { keepEvidence, openEvidence } from "../evidence-file.js";
+import { Exit, reportError, UsageError, warn } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
 import { requireRoot, settingsFrom } from "../settings.js";
 
 /** How long the readers of stdout and stderr are given to take what is left. */
 const TEARDOWN_MS = 5000;
-
-type Recorded = ReturnType<typeof withEvidence>;
+/** How long the results of cancelled cells are given to leave, before a stdio host exits. */
+const DELIVERY_MS = 100;
 
 export default async function (flags: SettingsFlags & Partial<HostSettings>): Promise<number> {
   const { listen, tokenFile, tlsCert, tlsKey, clientCa, evidence, drainMs, sendDuration } = flags;
@@ -34,41 +36,61 @@ export default async function (flags: SettingsFlags & Partial<HostSettings>): Pr
     throw new UsageError("TLS needs --listen with an address");
   }
   const inputs = HOST_FILES.filter((name) => name !== "evidence").map((name) => host[name]);
-  const record = openEvidenceLog(host.evidence, [flags.config, ...inputs]);
+  const log = openEvidence(host.evidence, "a", [flags.config, ...inputs]);
 
   await using supervisor = new Supervisor(settings);
   supervisor.warmUp();
   discardEarly();
-  const recorded =
-    host.evidence === undefined
-      ? { service: supervisor, failure: new AbortController().signal }
-      : withEvidence(supervisor, record);
-  if ("ip" in address) return await serveUntilStopped(supervisor, recorded, address);
-  await serveStdio(recorded.service, address.protocol === "grpc+stdio", host.sendDuration);
-  setTimeout(() => process.exit(Exit.completed), TEARDOWN_MS).unref();
-  await supervisor.close();
-  recorded.failure.throwIfAborted();
-  return Exit.completed;
+  keepEvidence(supervisor, log);
+  const status =
+    "ip" in address
+      ? await serveUntilStopped(supervisor, log, address)
+      : await serveParent(supervisor, log, address.protocol === "grpc+stdio");
+  setTimeout(() => process.exit(log?.unwritten.length ? Exit.failed : status), TEARDOWN_MS).unref();
+  log?.finish();
+  return status;
 }
 
-/** SIGTERM drains it, as does a failure to keep evidence. Ctrl-C cancels its cells at once. */
+/** A signal cancels the cells, so that each is attested and recorded before the host exits. */
+async function serveParent(
+  supervisor: Supervisor,
+  evidence: EvidenceLog | undefined,
+  isGrpc: boolean,
+): Promise<number> {
+  if (evidence) evidence.onFailure = (error) => warn(error.message);
+  const signalled = Promise.withResolvers<number>();
+  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+    process.on(name, () => signalled.resolve(128 + constants.signals[name]));
+  }
+  const served = serveStdio(supervisor, isGrpc, supervisor.settings.host.sendDuration);
+  const status = await Promise.race([served.then(() => Exit.completed), signalled.promise]).catch(
+    reportError,
+  );
+  await supervisor.close();
+  if (status > 128) await sleep(DELIVERY_MS);
+  return status;
+}
+
+/** SIGTERM and SIGHUP drain it, as does a failure to keep evidence. Ctrl-C cancels its cells. */
 async function serveUntilStopped(
   supervisor: Supervisor,
-  { service, failure }: Recorded,
+  evidence: EvidenceLog | undefined,
   address: NetworkAddress,
 ): Promise<number> {
-  const [terminated, interrupted] = [new AbortController(), new AbortController()];
-  process.on("SIGTERM", () => terminated.abort()).once("SIGINT", () => interrupted.abort());
+  const terminated = new AbortController();
+  const interrupted = new AbortController();
+  const failed = new AbortController();
+  for (const name of ["SIGTERM", "SIGHUP"]) process.on(name, () => terminated.abort());
+  process.once("SIGINT", () => interrupted.abort());
+  if (evidence) evidence.onFailure = () => failed.abort();
   const { Listener } = await import("../../listener/listener.js");
-  const { listener, url } = await Listener.start(supervisor, service, address);
+  const { listener, url } = await Listener.start(supervisor, address);
   console.log(url);
 
-  const stop = AbortSignal.any([terminated.signal, interrupted.signal, failure]);
+  const stop = AbortSignal.any([terminated.signal, interrupted.signal, failed.signal]);
   if (!stop.aborted) await once(stop, "abort");
-  if (failure.aborted) listener.log.error("the evidence file cannot be written");
+  if (failed.signal.aborted) listener.log.error("the evidence file cannot be written");
   setTimeout(() => interrupted.abort(), supervisor.settings.host.drainMs);
   const isClean = await listener.drain(interrupted.signal);
-  const status = isClean && !failure.aborted ? Exit.completed : Exit.failed;
-  setTimeout(() => process.exit(status), TEARDOWN_MS).unref();
-  return status;
+  return isClean && !failed.signal.aborted ? Exit.completed : Exit.failed;
 }

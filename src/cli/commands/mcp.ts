@@ -2,13 +2,13 @@ import type { Settings } from "../../config/settings.js";
 import { messageOf } from "../../contract/errors.js";
 import { servePrograms } from "../../mcp/program-server.js";
 import { defineProgram, type Program } from "../../mcp/programs.js";
-import { createRuntime } from "../../runtime/runtime.js";
+import { Supervisor } from "../../runtime/supervisor.js";
 import { interruption } from "../console-run.js";
-import { openEvidenceLog } from "../evidence-file.js";
+import { keepEvidence, openEvidence } from "../evidence-file.js";
 import { Exit, UsageError, warn } from "../exit.js";
 import type { RunFlags } from "../flags.js";
 import { readReferenceText } from "../input.js";
-import { runtimeOptions, settingsFrom } from "../settings.js";
+import { requireRoot, settingsFrom } from "../settings.js";
 import { openTools } from "../tools-module.js";
 
 interface Flags extends RunFlags {
@@ -33,12 +33,27 @@ async function readPrograms(settings: Settings): Promise<Program[]> {
 export default async function (flags: Flags): Promise<number> {
   const settings = await settingsFrom(flags);
   const programs = await readPrograms(settings);
-  const options = runtimeOptions(settings);
+  requireRoot(settings);
   const references = Object.values(settings.programs).map(({ reference }) => reference);
-  const record = openEvidenceLog(flags.evidence, [flags.config, flags.mcp, ...references]);
+  const evidence = openEvidence(flags.evidence, "a", [
+    flags.config,
+    flags.tools,
+    flags.mcp,
+    ...references,
+  ]);
   const signal = interruption();
   await using opened = await openTools(flags, signal);
-  await using runtime = createRuntime({ ...options, tools: opened.tools });
-  await servePrograms(programs, { runtime, record, warn: (error) => warn(error.message), signal });
+  await using supervisor = new Supervisor({ ...settings, referenceOnly: true });
+  const report = (error: Error): void => warn(error.message);
+  keepEvidence(supervisor, evidence);
+  if (evidence) evidence.onFailure = report;
+  await servePrograms(programs, {
+    supervisor,
+    tools: opened.tools,
+    evidence,
+    warn: report,
+    signal,
+  });
+  evidence?.finish();
   return Exit.completed;
 }

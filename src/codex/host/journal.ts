@@ -2,12 +2,15 @@
 import { closeSync, openSync, readSync, writeFileSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import type { Ending, OutputItem } from "../../contract/cell.js";
+import type { CommandReport } from "./command-watch.js";
 
 export type JournalEntry =
   | { type: "started"; name: string }
   | { type: "output"; item: OutputItem }
   | { type: "notification"; text: string }
-  | { type: "ended"; name: string; ending: Ending };
+  | { type: "ended"; name: string; ending: Ending; commands: CommandReport }
+  /** Evidence lines that the host could not write. Each such entry replaces the one before. */
+  | { type: "unwritten"; lines: string[] };
 
 /** Writes at once, since Codex kills its host without warning. */
 export function journalWriter(path: string): (entry: JournalEntry) => void {
@@ -38,4 +41,13 @@ export class JournalReader implements Disposable {
   [Symbol.dispose](): void {
     closeSync(this.#file);
   }
+}
+
+export function readJournal(path: string): JournalEntry[] {
+  using reader = new JournalReader(path);
+  return [...reader.read()];
+}
+
+export function unwrittenEvidence(entries: JournalEntry[]): string[] {
+  return entries.findLast((entry) => entry.type === "unwritten")?.lines ?? [];
 }

@@ -1,14 +1,14 @@
 // A host that runs only what its launcher planned. Codex's `exec` text selects a program by name,
 // and goes no further.
-import { appendFileSync } from "node:fs";
 import type { CellDelegate, Ending, Outcome } from "../../contract/cell.js";
 import { SealrunError } from "../../contract/errors.js";
-import { evidenceLine } from "../../contract/evidence.js";
-import { requestedSha256 } from "../../contract/reference.js";
+import { EvidenceLog } from "../../evidence/evidence-log.js";
 import type { HostSession, Service } from "../../host/service.js";
-import { witnessed, wrapSession } from "../../host/wrappers.js";
+import { wrapSession } from "../../host/wrappers.js";
+import type { ObservedRequest, RequestListener } from "../../runtime/observer.js";
 import type { SessionSetup, Supervisor } from "../../runtime/supervisor.js";
-import { journalWriter } from "./journal.js";
+import { type CommandReport, CommandWatch } from "./command-watch.js";
+import { journalWriter, readJournal, unwrittenEvidence } from "./journal.js";
 import type { Plan, PlanDirectory, PlannedProgram } from "./plan.js";
 
 export class PinnedService implements Service {
@@ -17,6 +17,7 @@ export class PinnedService implements Service {
   readonly #directory: PlanDirectory;
   readonly #pinned: NonNullable<Plan["pinned"]>;
   readonly #record: ReturnType<typeof journalWriter>;
+  readonly #evidence: EvidenceLog | undefined;
 
   constructor(
     supervisor: Supervisor,
@@ -27,6 +28,10 @@ export class PinnedService implements Service {
     this.#directory = directory;
     this.#pinned = pinned;
     this.#record = journalWriter(directory.journal);
+    this.#evidence = pinned.evidence && new EvidenceLog(pinned.evidence.path, "a");
+    // Codex restarts a host that has died, and the new one owes the same lines.
+    this.#evidence?.unwritten.push(...unwrittenEvidence(readJournal(directory.journal)));
+    supervisor.observer.subscribe((request) => this.#listenTo(request));
   }
 
   /** To Codex the session is raw, whatever it is inside. */
@@ -39,10 +44,11 @@ export class PinnedService implements Service {
     return wrapSession(session, {
       mode: "raw",
       execute: (request, delegate) => {
-        const program = this.#claim(request.program);
-        return forCodex(
-          session.execute({ ...request, program: program.text }, this.#witness(program, delegate)),
-        );
+        // Asked before the claim, so that a refusal does not use up a pin's one run.
+        this.#withEvidence((log) => log.requireWritable());
+        const { name, text } = this.#claim(request.program);
+        const planned = { ...request, program: text, pinName: name };
+        return forCodex(session.execute(planned, this.#divertNotifications(delegate)));
       },
       wait: (cellId, patience) => forCodex(session.wait(cellId, patience)),
       terminate: (cellId) => forCodex(session.terminate(cellId)),
@@ -68,35 +74,58 @@ export class PinnedService implements Service {
   }
 
   /** Hears of a cell as it runs, whether or not Codex ever collects it. */
-  #witness(program: PlannedProgram, codex: CellDelegate): CellDelegate {
-    const delegate = witnessed(codex, {
-      started: () => this.#record({ type: "started", name: program.name }),
-      ended: (ending) => this.#ended(program, ending),
-    });
-    if (!this.#pinned.divertsOutput) return delegate;
+  #listenTo(request: ObservedRequest): RequestListener {
+    const { pinName: name = "" } = request;
+    const commands = new CommandWatch();
+    this.#record({ type: "started", name });
     return {
-      ...delegate,
-      notify: (text) => this.#record({ type: "notification", text }),
-      emitted: (item) => this.#record({ type: "output", item }),
+      toolCalled: (call) => commands.toolCalled(call),
+      toolAnswered: (call, json) => commands.toolAnswered(call, json),
+      emitted: (item) => this.#pinned.divertsOutput && this.#record({ type: "output", item }),
+      ended: (ending) => {
+        const { report } = commands;
+        this.#keepEvidence(request, ending, report);
+        this.#record({ type: "ended", name, ending, commands: report });
+      },
     };
   }
 
-  #ended({ name, text }: PlannedProgram, ending: Ending): void {
-    const { evidence } = this.#pinned;
-    if (evidence) {
-      const { path, codexVersion } = evidence;
-      const attestation = ending.attestation ?? null;
-      appendFileSync(
-        path,
-        evidenceLine({
-          pinName: name,
-          requestedSha256: requestedSha256(text),
-          codexVersion,
-          attestation,
-        }),
-      );
+  #keepEvidence(request: ObservedRequest, { attestation }: Ending, commands: CommandReport): void {
+    const isInDoubt = commands.unfinished.length > 0 || this.#directory.isTargetLost;
+    this.#withEvidence((log) =>
+      log.record({
+        ...request,
+        codexVersion: this.#pinned.evidence?.codexVersion,
+        attestation: attestation ?? null,
+        effects: isInDoubt ? "unknown" : undefined,
+      }),
+    );
+  }
+
+  /** Tells the launcher which lines are still owed, since Codex kills its host without warning. */
+  #withEvidence(act: (log: EvidenceLog) => void): void {
+    const log = this.#evidence;
+    if (!log) return;
+    const owed = log.unwritten.length;
+    try {
+      act(log);
+    } finally {
+      if (owed + log.unwritten.length > 0) {
+        this.#record({ type: "unwritten", lines: log.unwritten });
+      }
     }
-    this.#record({ type: "ended", name, ending });
+  }
+
+  #divertNotifications(codex: CellDelegate): CellDelegate {
+    if (!this.#pinned.divertsOutput) return codex;
+    return {
+      started: (cellId) => codex.started(cellId),
+      callTool: (call) => codex.callTool(call),
+      cancelTool: (call) => codex.cancelTool(call),
+      notify: (text) => this.#record({ type: "notification", text }),
+      drained: () => codex.drained?.(),
+      closed: () => codex.closed(),
+    };
   }
 
   /** Codex drops a connection over a field that it does not know. */

@@ -58,6 +58,14 @@ export class PlanDirectory {
     writeFileSync(join(this.path, "cancel"), "");
   }
 
+  markTargetLost(): void {
+    writeFileSync(join(this.path, "target-lost"), "");
+  }
+
+  get isTargetLost(): boolean {
+    return existsSync(join(this.path, "target-lost"));
+  }
+
   get isCancelled(): boolean {
     return existsSync(join(this.path, "cancel"));
   }

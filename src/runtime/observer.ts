@@ -1,0 +1,57 @@
+// The one place where a runtime tells of its requests. Evidence, metrics and logs subscribe here,
+// and hear of each event before the request's own client does.
+import type { ParserInput } from "../contract/attestation.js";
+import type { Ending, Mode, OutputItem, ToolCall } from "../contract/cell.js";
+
+export interface ObservedRequest {
+  mode: Mode;
+  /** Source text, or a reference's JSON text. */
+  program: string;
+  /** The operator's name for the program, if it has one. */
+  pinName?: string | undefined;
+}
+
+/** Hears the life of one request. No method may throw. */
+export interface RequestListener {
+  /** A reference's bytes were given to the parser. */
+  parsing?(input: ParserInput): void;
+  toolCalled?(call: ToolCall): void;
+  /** The result is absent if the tool failed. A call that the cell's end cancels is not answered. */
+  toolAnswered?(call: ToolCall, resultJson: string | undefined): void;
+  emitted?(item: OutputItem): void;
+  /** Called exactly once, for a refusal too. */
+  ended?(ending: Ending): void;
+  /** The client has taken the result, so the request no longer counts against any limit. */
+  collected?(): void;
+}
+
+/** Called as a request arrives. It returns nothing for a request that does not concern it. */
+export type Subscriber = (request: ObservedRequest) => RequestListener | undefined;
+
+export class Observer {
+  readonly #subscribers: Subscriber[] = [];
+
+  subscribe(subscriber: Subscriber): void {
+    this.#subscribers.push(subscriber);
+  }
+
+  /** `own` subscribes to this request alone. */
+  accept(request: ObservedRequest, own?: Subscriber): Required<RequestListener> {
+    const all = [...this.#subscribers, own].flatMap((subscriber) => subscriber?.(request) ?? []);
+    return {
+      parsing: (input) => all.forEach((each) => each.parsing?.(input)),
+      toolCalled: (call) => all.forEach((each) => each.toolCalled?.(call)),
+      toolAnswered: (call, json) => all.forEach((each) => each.toolAnswered?.(call, json)),
+      emitted: (item) => all.forEach((each) => each.emitted?.(item)),
+      ended: (ending) => all.forEach((each) => each.ended?.(ending)),
+      collected: () => all.forEach((each) => each.collected?.()),
+    };
+  }
+
+  /** Tells of a request that never became a cell. */
+  refuse(request: ObservedRequest, ending: Ending): void {
+    const listener = this.accept(request);
+    listener.ended(ending);
+    listener.collected();
+  }
+}

@@ -1,0 +1,75 @@
+import assert from "node:assert/strict";
+import * as fs from "node:fs";
+import { exec, say, startProvider } from "./support/mock-provider.js";
+import { assertStatus, Operator, shell } from "./support/operator.js";
+import { RELEASES } from "./support/releases.js";
+
+const SLOW = "sleep 14; touch done";
+const call = (cmd, options) =>
+  `tools.exec_command(${JSON.stringify({ cmd, login: false, ...options })})`;
+
+for (const release of RELEASES) {
+  describe(`commands that a program does not see whole, on ${release.version}`, () => {
+    async function run(source) {
+      const operator = new Operator(release);
+      operator.pin("job", source);
+      const flags = ["--json", "--attestation", operator.path("evidence.jsonl")];
+      const result = await operator.run("job", "--sandbox", "workspace-write", ...flags);
+      return { ...result, json: JSON.parse(result.stdout), evidence: operator.evidence()[0] };
+    }
+
+    it("fails a program that ends while a command that it overlooked is running", async () => {
+      const result = await run(`await ${call(SLOW)}`);
+      assertStatus(result, 1);
+      assert.ok(result.stderr.includes(`"${SLOW}" was still running`), result.stderr);
+      assert.deepEqual(result.json.unfinishedCommands, [SLOW]);
+      assert.equal(result.evidence.effects, "unknown");
+    });
+
+    it("names a command that was left running on purpose, and not one that was polled to its end", async () => {
+      const result = await run(`
+        await ${call(SLOW, { yield_time_ms: 250 })};
+        let last = await ${call("sleep 1", { yield_time_ms: 250 })};
+        while (last.exit_code === undefined) last = await tools.write_stdin({ session_id: last.session_id });`);
+      assertStatus(result, 0);
+      assert.deepEqual(result.json.unfinishedCommands, [SLOW]);
+    });
+
+    it("names the commands whose output Codex cut, and no other", async () => {
+      const result = await run(`
+        await ${call("seq 400000")};
+        await ${call("seq 100000")};
+        await ${call("seq 999", { max_output_tokens: 10 })};
+        await ${call("echo; echo ... 5 bytes omitted ...")};`);
+      assertStatus(result, 0);
+      assert.match(result.stderr, /cut the output of the command "seq 400000"/);
+      assert.deepEqual(result.json.truncatedCommands, ["seq 400000", "seq 999"]);
+      assert.ok(!("effects" in result.evidence));
+    });
+
+    it("does the same for a draft, and for a pin of a launch", async () => {
+      const source = `${call(SLOW)}; await ${call("seq 400000")}`;
+      using provider = await startProvider([exec("job", "job"), say("done")]);
+      const operator = new Operator(release, provider);
+      operator.pin("job", source);
+      const draft = await operator.sealrun("exec", operator.path("job.mjs"));
+      for (const result of [draft, await operator.startTurn(["job"]).done]) {
+        assertStatus(result, 1);
+        assert.match(result.stderr, /"sleep 14; touch done" was still running[^]*cut the output/);
+      }
+      assert.equal(operator.evidence()[0].effects, "unknown");
+    });
+
+    it("runs no further pin of a launch once evidence cannot be written", async () => {
+      using provider = await startProvider([exec("one", "job"), exec("two", "job"), say("done")]);
+      const operator = new Operator(release, provider);
+      operator.pin("job", shell("echo ran >> runs"));
+      fs.symlinkSync("/dev/full", operator.path("evidence.jsonl"));
+      const result = await operator.startTurn(["job"], ["--repeatable", "job"]).done;
+      assertStatus(result, 1);
+      assert.equal(operator.read("workspace/runs"), "ran\n");
+      assert.match(provider.outputOf("two"), /until its evidence can be written/);
+      assert.match(result.stderr, /ENOSPC.*\n\{"time".*"pinName":"job".*"category":"completed"/);
+    });
+  });
+}
