@@ -21,6 +21,12 @@ const IMPORTS: Record<string, string[]> = {
   codex: [...BASE, "config", "evidence", "exec-server", "host", "runtime", "source", "target"],
 };
 
+const RAW_SPAWN = {
+  name: "node:child_process",
+  importNames: ["spawn", "fork", "default"],
+  message: "Use plumbing/spawn.ts, which is safe when no process starts.",
+};
+
 const layers = Object.entries(IMPORTS).map(([folder, allowed]) => {
   const others = [...Object.keys(IMPORTS), "cli"].filter((name) => !allowed.includes(name));
   const patterns = [
@@ -29,7 +35,7 @@ const layers = Object.entries(IMPORTS).map(([folder, allowed]) => {
       ? []
       : [{ regex: "^isolated-vm$", message: "Only a worker has isolates." }]),
   ];
-  const rule: ["error", object] = ["error", { patterns }];
+  const rule: ["error", object] = ["error", { patterns, paths: [RAW_SPAWN] }];
   return { files: [`src/${folder}/**`], rules: { "no-restricted-imports": rule } };
 });
 
@@ -48,6 +54,7 @@ export default defineConfig({
     "unicorn/consistent-function-scoping": "off",
   },
   overrides: [
+    { files: ["src/**"], rules: { "no-restricted-imports": ["error", { paths: [RAW_SPAWN] }] } },
     ...layers,
     {
       files: ["**/*.js"],

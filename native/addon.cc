@@ -129,7 +129,7 @@ class MemoryWatchObject final : public Napi::ObjectWrap<MemoryWatchObject> {
 
   explicit MemoryWatchObject(const Napi::CallbackInfo& args) : ObjectWrap(args) {
     try {
-      watch_.emplace(ToUint32(args[0]));
+      watch_.emplace(ToUint32(args[0]), args[1].As<Napi::String>().Utf8Value());
     } catch (const std::runtime_error& error) {
       throw Napi::Error::New(args.Env(), error.what());
     }
@@ -137,7 +137,7 @@ class MemoryWatchObject final : public Napi::ObjectWrap<MemoryWatchObject> {
 
  private:
   Napi::Value PrivateBytes(const Napi::CallbackInfo& args) {
-    return Napi::Number::New(args.Env(), watch_ ? watch_->PrivateBytes() : 0);
+    return Napi::Number::New(args.Env(), watch_ ? watch_->PrivateBytes().value_or(0) : 0);
   }
 
   void SetCeiling(const Napi::CallbackInfo& args) {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cinttypes>
 #include <cstdio>
+#include <cstring>
 #include <stdexcept>
-#include <string>
 
 #ifdef __APPLE__
 #include <libproc.h>
@@ -22,13 +22,19 @@ constexpr uint64_t kLongestSleepMs = 100;
 
 }  // namespace
 
-MemoryWatch::MemoryWatch(pid_t pid) : pid_(pid) {
+MemoryWatch::MemoryWatch(pid_t pid, [[maybe_unused]] const std::string& proc_entry) : pid_(pid) {
 #ifdef __linux__
   // The descriptor stays with this process, even if another is later given its id.
-  std::string path = "/proc/" + std::to_string(pid) + "/statm";
+  std::string path = "/proc/" + proc_entry + "/statm";
   statm_ = Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!statm_) throw std::runtime_error("a worker's memory cannot be watched without procfs");
+  if (!statm_) {
+    std::string why = strerror(errno);
+    throw std::runtime_error("its memory cannot be watched through " + path + ": " + why);
+  }
 #endif
+  if (PrivateBytes().value_or(0) == 0) {
+    throw std::runtime_error("its memory cannot be watched: the system reports none in use");
+  }
   thread_ = std::thread(&MemoryWatch::Run, this);
 }
 
@@ -41,19 +47,18 @@ MemoryWatch::~MemoryWatch() {
   thread_.join();
 }
 
-uint64_t MemoryWatch::PrivateBytes() const {
+std::optional<uint64_t> MemoryWatch::PrivateBytes() const {
 #ifdef __APPLE__
   rusage_info_v0 usage;
   if (proc_pid_rusage(pid_, RUSAGE_INFO_V0, reinterpret_cast<rusage_info_t*>(&usage)) != 0)
-    return 0;
+    return errno == ESRCH ? std::optional<uint64_t>(0) : std::nullopt;
   return usage.ri_phys_footprint;
 #else
   char text[128] = {};
   uint64_t resident, shared;
-  if (pread(statm_.get(), text, sizeof text - 1, 0) <= 0 ||
-      sscanf(text, "%*s %" SCNu64 " %" SCNu64, &resident, &shared) != 2) {
-    return 0;
-  }
+  auto read = [&] { return pread(statm_.get(), text, sizeof text - 1, 0); };
+  if (RetryIfInterrupted(read) < 0 && errno == ESRCH) return 0;
+  if (sscanf(text, "%*s %" SCNu64 " %" SCNu64, &resident, &shared) != 2) return std::nullopt;
   return (resident - shared) * getpagesize();
 #endif
 }
@@ -67,7 +72,7 @@ void MemoryWatch::SetCeiling(uint64_t bytes) {
 void MemoryWatch::Run() {
   std::unique_lock lock(mutex_);
   while (!is_stopping_) {
-    uint64_t used = PrivateBytes();
+    uint64_t used = PrivateBytes().value_or(UINT64_MAX);
     if (used > ceiling_) {
       has_killed_ = true;
       kill(pid_, SIGKILL);

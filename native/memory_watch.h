@@ -9,6 +9,8 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <optional>
+#include <string>
 #include <thread>
 
 #include "descriptor.h"
@@ -17,12 +19,13 @@ namespace sealrun {
 
 class MemoryWatch {
  public:
+  // `proc_entry` is the name of the process in /proc, which may number processes differently.
   // Throws std::runtime_error if the process cannot be watched.
-  explicit MemoryWatch(pid_t pid);
+  MemoryWatch(pid_t pid, const std::string& proc_entry);
   ~MemoryWatch();
 
-  // Zero once the process has ended.
-  uint64_t PrivateBytes() const;
+  // Zero once the process has ended. Empty if it cannot be read, which passes any ceiling.
+  std::optional<uint64_t> PrivateBytes() const;
   void SetCeiling(uint64_t bytes);
   bool has_killed() const { return has_killed_; }
 

@@ -1,7 +1,7 @@
 // A host that the client starts, and talks to on its stdio.
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Readable, Writable } from "node:stream";
+import { spawn } from "../plumbing/spawn.js";
 import { CLOSE_MS, type Command } from "./wire.js";
 
 export interface ChildHost {

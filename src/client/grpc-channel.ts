@@ -136,6 +136,7 @@ export async function channelToChild(command: Command): Promise<GrpcChannel> {
     else host.stdout.once("close", () => socket.end());
     socket.resume();
   });
+  server.on("error", () => {}); // grpc-js reports a connection that could not be accepted.
   undo.defer(remove);
   undo.defer(() => void server.close());
   const path = join(directory, "host");

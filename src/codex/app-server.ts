@@ -1,7 +1,8 @@
 // `codex app-server` as a child process: JSON-RPC, one message a line.
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { createInterface } from "node:readline";
 import * as v from "valibot";
+import { spawn } from "../plumbing/spawn.js";
 
 const STOP_GRACE_MS = 2000;
 

@@ -1,5 +1,5 @@
-import { spawn } from "node:child_process";
 import { constants } from "node:os";
+import { spawn } from "../plumbing/spawn.js";
 
 const STOP_GRACE_MS = 2000;
 

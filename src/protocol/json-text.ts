@@ -1,5 +1,6 @@
 // A strict reader of JSON envelopes. `JSON.parse` accepts repeated keys and lone surrogates, and
 // builds whatever it is given. This builds only the envelope, and leaves each payload as text.
+import { ownSlice } from "../plumbing/strings.js";
 
 /** Twice what a cell may send, so that any value of its can come back inside an envelope. */
 const MAX_DEPTH = 256;
@@ -75,14 +76,16 @@ class Reader {
   #readScalar(depth: number): unknown {
     const code = this.#peek();
     if (code === OPEN_ARRAY || code === OPEN_OBJECT) throw notJson();
-    return JSON.parse(this.#readText(depth));
+    const start = this.#index;
+    this.skip(depth);
+    return JSON.parse(this.#text.slice(start, this.#index));
   }
 
   #readText(depth: number): string {
     this.#peek();
     const start = this.#index;
     this.skip(depth);
-    return this.#text.slice(start, this.#index);
+    return ownSlice(this.#text, start, this.#index);
   }
 
   #skipKey(): void {

@@ -16,6 +16,7 @@ import {
   type Patience,
   type ToolSpec,
 } from "../contract/cell.js";
+import { ownSlice } from "../plumbing/strings.js";
 import { startTimer } from "../plumbing/timer.js";
 import { FromWorker, type Message, ToWorker } from "../worker/messages.js";
 import type { Admission } from "./admission.js";
@@ -166,7 +167,7 @@ export class Cell implements Tenant {
       case FromWorker.call:
         return this.#calls.open(message);
       case FromWorker.store:
-        if (this.#transaction.write(text.slice(0, number), text.slice(number))) return;
+        if (this.#transaction.write(text.slice(0, number), ownSlice(text, number))) return;
         return this.#exceed("storeBytes");
       case FromWorker.load:
         return this.#lease?.send(ToWorker.reply, 0, this.#transaction.read(text) ?? "");

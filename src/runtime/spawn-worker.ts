@@ -1,5 +1,6 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { join } from "node:path";
+import { spawn } from "../plumbing/spawn.js";
 import type { Root } from "../source/root.js";
 
 const WORKER_MAIN = join(import.meta.dirname, "../worker/main.js");
@@ -31,7 +32,12 @@ let early: ChildProcess | undefined;
 
 /** Starts the first raw worker now, so that it boots while this process loads its own code. */
 export function spawnEarly(): void {
-  early = spawnProcess(undefined).on("error", () => {});
+  try {
+    const child = spawnProcess(undefined).on("error", () => {});
+    if (child.pid !== undefined) early = child;
+  } catch {
+    // The first cell tries again, and reports the failure.
+  }
 }
 
 export function discardEarly(): void {

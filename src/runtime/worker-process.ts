@@ -38,14 +38,15 @@ export interface WorkerListener {
 }
 
 export class WorkerProcess {
-  readonly memory: MemoryWatch;
-  readonly #exited: Promise<void>;
+  readonly #exited: Promise<unknown>;
   readonly #child: ChildProcess;
-  readonly #input: Socket;
-  readonly #output: Socket;
+  /** A process that did not start has neither pipe. */
+  readonly #input: Socket | undefined;
+  readonly #output: Socket | undefined;
   readonly #options: WorkerOptions;
   readonly #listener: WorkerListener;
   readonly #pinger: NodeJS.Timeout;
+  #memory: MemoryWatch | undefined;
   #isReady = false;
   #isDead = false;
   #isNeeded = false;
@@ -56,31 +57,26 @@ export class WorkerProcess {
 
   constructor(options: WorkerOptions, listener: WorkerListener) {
     const { root, maxMessageBytes } = options;
-    const { MemoryWatch } = addon();
+    addon(); // If it does not load, no process is started.
     const child = spawnWorker(root).on("error", (error) => this.kill(error.message));
-    const [input, , errors, output] = child.stdio ?? [];
-    try {
-      const hasPipes =
-        input instanceof Socket && errors instanceof Socket && output instanceof Socket;
-      if (child.pid === undefined || !hasPipes) throw new Error("no process could be started");
-      this.memory = new MemoryWatch(child.pid);
-    } catch (error) {
-      this.#isDead = true;
-      child.kill("SIGKILL");
-      throw error;
-    }
     this.#child = child;
-    this.#input = input.on("error", () => {}).unref(); // The output's end reports a death.
-    this.#output = output.on("error", () => {});
     this.#options = options;
     this.#listener = listener;
     this.#pinger = setInterval(() => this.#ping(), PING_INTERVAL_MS).unref();
-    this.#exited = new Promise((resolve) => child.once("exit", () => resolve()));
+    this.#exited = new Promise((resolve) => child.once("exit", resolve).once("close", resolve));
+    child.on("close", (code, signal) => this.#die(`it ended with ${signal ?? `status ${code}`}`));
+    const [input, , errors, output] = child.pid === undefined ? [] : child.stdio;
+    if (!(input instanceof Socket && errors instanceof Socket && output instanceof Socket)) return;
+    this.#input = input.on("error", () => {}).unref(); // The output's end reports a death.
+    this.#output = output.on("error", () => {});
     this.setNeeded(false);
 
-    errors.unref().on("data", (chunk: Buffer) => {
-      if (!this.#isReady) this.#startErrors += chunk.toString();
-    });
+    errors
+      .on("error", () => {})
+      .unref()
+      .on("data", (chunk: Buffer) => {
+        if (!this.#isReady) this.#startErrors += chunk.toString();
+      });
     const splitter = messageSplitter(maxMessageBytes, (message) => this.#receive(message));
     output.on("data", (chunk: Buffer) => {
       this.#silentPings = 0;
@@ -92,7 +88,11 @@ export class WorkerProcess {
         this.kill(messageOf(error));
       }
     });
-    child.on("close", (code, signal) => this.#die(`it ended with ${signal ?? `status ${code}`}`));
+  }
+
+  get memory(): MemoryWatch {
+    if (!this.#memory) throw new Error("the worker is not ready");
+    return this.#memory;
   }
 
   get isDying(): boolean {
@@ -103,7 +103,7 @@ export class WorkerProcess {
   setNeeded(isNeeded: boolean): void {
     if (this.isDying && !isNeeded) return;
     this.#isNeeded = isNeeded;
-    for (const handle of [this.#child, this.#output]) handle[isNeeded ? "ref" : "unref"]();
+    for (const handle of [this.#child, this.#output]) handle?.[isNeeded ? "ref" : "unref"]();
   }
 
   /** Resolves to true when it next speaks, or to false when it dies, as it does of silence. */
@@ -114,6 +114,7 @@ export class WorkerProcess {
   }
 
   send(kind: number, cell: number, number = 0, text = ""): void {
+    if (!this.#input) return;
     batchWrites(this.#input);
     this.#input.write(encodeMessage(kind, cell, number, text));
   }
@@ -126,7 +127,7 @@ export class WorkerProcess {
   }
 
   /** Resolves when the process has been reaped. */
-  close(): Promise<void> {
+  close(): Promise<unknown> {
     this.kill("the runtime was closed");
     this.setNeeded(true);
     return this.#exited;
@@ -149,6 +150,10 @@ export class WorkerProcess {
         `confinement is required, and ${seccomp ? "Landlock" : "seccomp"} is not in force`,
       );
     }
+    const { pid } = this.#child;
+    if (pid === undefined || this.isDying) return;
+    // If this throws, the worker is killed for that reason.
+    this.#memory = new (addon().MemoryWatch)(pid, greeting.procEntry);
     this.#isReady = true;
     this.#listener.ready(greeting);
   }
@@ -170,12 +175,12 @@ export class WorkerProcess {
     this.#isDead = true;
     clearInterval(this.#pinger);
     this.#endProbe(false);
-    for (const pipe of this.#child.stdio) pipe?.destroy();
+    for (const pipe of this.#child.stdio ?? []) pipe?.destroy();
     const startError = /^\w*Error\b.*/m.exec(this.#startErrors)?.[0];
     this.#listener.died({
       reason: this.#killReason ?? (this.#isReady ? exit : (startError ?? exit)),
       wasReady: this.#isReady,
-      isOutOfMemory: this.memory.stop(),
+      isOutOfMemory: this.#memory?.stop() ?? false,
     });
   }
 }

@@ -69,7 +69,8 @@ interface Addon {
   confine(root: number | undefined): Confinement;
   requestCollection(cell: number): void;
   exitNow: () => never;
-  MemoryWatch: new (pid: number) => MemoryWatch;
+  /** Throws unless the memory can be read. `procEntry` is the name of the process in /proc. */
+  MemoryWatch: new (pid: number, procEntry: string) => MemoryWatch;
 }
 
 export const PACKAGE_ROOT = join(import.meta.dirname, "../..");

@@ -1,8 +1,8 @@
 // The system's ssh as a carrier: one master connection, and a session on it for each command.
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { SealrunError } from "../contract/errors.js";
+import { spawn } from "../plumbing/spawn.js";
 import type { Carrier } from "./carrier.js";
 import { makeSocketDirectory } from "./socket-directory.js";
 import type { SshUrl } from "./ssh-url.js";
@@ -67,7 +67,8 @@ export async function connectSsh({ host, user, port }: SshUrl): Promise<Carrier>
     throw new SealrunError("unavailable", `ssh could not connect to ${host} (${String(status)})`);
   }
   stack.defer(async () => {
-    await once(session(["-O", "exit"]), "close");
+    // If this cannot be started, the master still ends by itself once it has no sessions.
+    await once(session(["-O", "exit"]), "close").catch(() => {});
   });
 
   // OpenSSH turns Nagle's algorithm off only if the first session has a terminal. With it on, a

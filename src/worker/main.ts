@@ -1,7 +1,9 @@
 // A worker process: it owns isolates, so that whatever a cell does to V8 costs only this process.
 import { hash } from "node:crypto";
+import { readlinkSync } from "node:fs";
 import { Socket } from "node:net";
 import { BUILD_ID } from "../generated/build.js";
+import { ownSlice } from "../plumbing/strings.js";
 import { addon } from "../source/addon.js";
 import { CellTask } from "./cell-task.js";
 import { messageSplitter } from "./framing.js";
@@ -21,7 +23,7 @@ function receive(message: Message): void {
   const { kind, cell, number, text } = message;
   if (kind === ToWorker.ping) return send(FromWorker.pong);
   if (kind !== ToWorker.start) return tasks.get(cell)?.receive(message);
-  const task = new CellTask(cell, text.slice(0, number), supply);
+  const task = new CellTask(cell, ownSlice(text, 0, number), supply);
   tasks.set(cell, task);
   void task.run(text.slice(number)).then(() => tasks.delete(cell));
 }
@@ -36,8 +38,10 @@ new Date().getTimezoneOffset();
 if (isReference) hash("sha256", "");
 
 function confineAndGreet(): void {
+  const procEntry = process.platform === "linux" ? readlinkSync("/proc/self") : "";
   const confinement = addon().confine(isReference ? ROOT_DESCRIPTOR : undefined);
-  send(FromWorker.ready, JSON.stringify({ buildId: BUILD_ID, confinement } satisfies Greeting));
+  const greeting: Greeting = { buildId: BUILD_ID, confinement, procEntry };
+  send(FromWorker.ready, JSON.stringify(greeting));
 }
 
 // libuv may use io_uring to start watching stdin, so let it poll once. It watches nothing else.

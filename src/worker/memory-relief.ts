@@ -1,7 +1,7 @@
 import { addon } from "../source/addon.js";
 
 /** Made before the worker is confined, and given no ceiling: it only measures. */
-const ownMemory = new (addon().MemoryWatch)(process.pid);
+const ownMemory = new (addon().MemoryWatch)(process.pid, "self");
 
 /** Collects a cell's garbage each time the worker grows by half of the cell's memory limit. */
 export class MemoryRelief {

@@ -63,6 +63,8 @@ export interface Message {
 export interface Greeting {
   buildId: string;
   confinement: Confinement;
+  /** Its name in /proc. That is not its process id if /proc belongs to an outer PID namespace. */
+  procEntry: string;
 }
 
 export interface CellSetup {

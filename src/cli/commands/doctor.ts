@@ -21,10 +21,29 @@ function requireAnswer({ output: [item], error }: RunResult): void {
   if (item?.type !== "text" || item.text !== "42") throw new Error(error ?? "the answer is wrong");
 }
 
+function checkWatch(): string {
+  new (addon().MemoryWatch)(process.pid, "self").stop();
+  return "a process's memory can be read";
+}
+
 async function checkRawCell(): Promise<string> {
   await using runtime = createRuntime(options);
   requireAnswer(await runtime.runRaw(PROGRAM));
   return "ran and called a tool";
+}
+
+/** V8 does not count a resizable buffer, so only the watch on the worker can stop this. */
+async function checkMemoryWatch(): Promise<string> {
+  await using runtime = createRuntime({ limits: { ...options.limits, memoryMb: 32 } });
+  const { category, error } = await runtime.runRaw(`
+    const buffer = new ArrayBuffer(0, { maxByteLength: 400e6 });
+    buffer.resize(400e6);
+    new Uint8Array(buffer).fill(1);
+    await new Promise((resolve) => setTimeout(resolve, 2000));`);
+  if (category !== "limit_exceeded" || !error?.includes("memory")) {
+    throw new Error(`a cell that took 400 MB with a limit of 32 MiB gave: ${error ?? category}`);
+  }
+  return "stopped a cell that passed its limit outside V8's heap";
 }
 
 async function checkReference(): Promise<string> {
@@ -60,13 +79,17 @@ async function checkConfinement(): Promise<string> {
   return `seccomp ${state(confinement.seccomp)}; Landlock ${state(confinement.landlock)}`;
 }
 
+const PROCFS_FIX = "on Linux, mount a procfs at /proc in which this process appears";
+
 const CHECKS: [name: string, check: () => string | Promise<string>, fix: string][] = [
   ["addon", () => addon().path, "building it needs Python 3, make and a C++20 compiler"],
+  ["watch", checkWatch, PROCFS_FIX],
   [
     "cell",
     checkRawCell,
     `isolated-vm ships builds for Node 24 and 26; use one, or run "npm rebuild isolated-vm"`,
   ],
+  ["memory", checkMemoryWatch, PROCFS_FIX],
   ["reference", checkReference, "point TMPDIR at a writable directory on a local file system"],
   ["confinement", checkConfinement, "see docs/security.md"],
 ];
