@@ -16,8 +16,6 @@ const GUEST_SOURCE = readFileSync(join(import.meta.dirname, "guest-script.js"), 
 
 // Set here, since a V8 flag on the command line makes Node compile its own modules afresh.
 setFlagsFromString("--no-validate-asm"); // asm.js is a way into the WebAssembly compiler.
-// Codex's V8 has Uint8Array.fromBase64, which Node 24's keeps behind a flag.
-if (!("fromBase64" in Uint8Array)) setFlagsFromString("--js-base-64");
 
 const SHRINK_STEP_BYTES = 2 * 2 ** 20;
 /** A collection cannot be interrupted, and one of a larger heap would delay a termination. */

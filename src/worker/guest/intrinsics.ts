@@ -3,14 +3,16 @@
 
 export const { parse, stringify } = JSON;
 export const { isArray } = Array;
-export const { hasOwn, keys } = Object;
-export const { get } = Reflect;
+export const { hasOwn, keys, setPrototypeOf } = Object;
+export const { apply, get } = Reflect;
+export const { fromCharCode } = String;
 export const { trunc } = Math;
 export const { isFinite } = Number;
 export const { iterator: ITERATOR } = Symbol;
 export const NativePromise = Promise;
-
-const { setPrototypeOf } = Object;
+export const NativeSyntaxError = SyntaxError;
+export const NativeTypeError = TypeError;
+export const NativeUint8Array = Uint8Array;
 
 function uncurry<This, Args extends unknown[], Result>(
   method: (this: This, ...args: Args) => Result,

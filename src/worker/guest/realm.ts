@@ -1,9 +1,12 @@
+import { addByteMethods } from "./byte-methods.js";
+
 const REMOVED_GLOBALS = ["console", "Atomics", "SharedArrayBuffer", "WebAssembly", "Temporal"];
 
-/** Cuts a bare V8 context down to what a cell may see. */
+/** Turns a bare V8 context into what a cell may see. */
 export function prepareRealm(): void {
   for (const name of REMOVED_GLOBALS) Reflect.deleteProperty(globalThis, name);
   Reflect.deleteProperty(Date.prototype, "toTemporalInstant");
+  addByteMethods();
 
   // V8 would run a clean-up callback between turns, where no limit counts it. The language lets an
   // engine never call it.
