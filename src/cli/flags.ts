@@ -1,6 +1,7 @@
 // The flags that commands share. Each is a setting of src/config/, which checks its value.
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { type CellLimits, DEFAULT_LIMITS, type Limits } from "../config/limits.js";
+import { adviceToQuote, inexactNumbers } from "../plumbing/exact-numbers.js";
 
 export const REFERENCE = ["<ref>", "a file that holds a reference, or - for stdin"] as const;
 export const ATTESTATION = ["--attestation <file>", "write the run's evidence line here"] as const;
@@ -69,11 +70,16 @@ export function repeatable<Value>(parse: (text: string) => Value) {
 function storeEntry(text: string): [string, unknown] {
   const equals = text.indexOf("=");
   if (equals < 0) throw new InvalidArgumentError("It must have the form KEY=JSON.");
+  const json = text.slice(equals + 1);
+  let value: unknown;
   try {
-    return [text.slice(0, equals), JSON.parse(text.slice(equals + 1))];
+    value = JSON.parse(json);
   } catch {
     throw new InvalidArgumentError(`Its value is not JSON. A string needs quotes: name='"Ada"'.`);
   }
+  const [inexact] = inexactNumbers(json);
+  if (inexact) throw new InvalidArgumentError(adviceToQuote(inexact.literal));
+  return [text.slice(0, equals), value];
 }
 
 export function addLimitFlags(

@@ -10,6 +10,7 @@ import {
   type RunResult,
 } from "../contract/session.js";
 import type { Tools } from "../contract/tools.js";
+import { exactJson } from "../plumbing/exact-numbers.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { wellFormedJson } from "./remote-cell.js";
 import { connectRemote, type HostAddress } from "./remote-host.js";
@@ -50,8 +51,7 @@ export interface Host extends AsyncDisposable {
 
 function storeJson(store: HostSessionOptions["store"] = {}): string | undefined {
   const entries = Object.entries(store).map(([key, value]) => {
-    const json: string | undefined = JSON.stringify(value);
-    if (json === undefined) throw new TypeError(`the value for "${key}" cannot be stored as JSON`);
+    const json = exactJson(value, `the value for "${key}"`);
     return `${JSON.stringify(key)}:${json}`;
   });
   return entries.length === 0 ? undefined : wellFormedJson(`{${entries.join(",")}}`);

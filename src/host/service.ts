@@ -1,6 +1,7 @@
 // What a transport needs of whatever runs its cells. A transport only translates.
 import type { Mode, Outcome } from "../contract/cell.js";
 import { SealrunError } from "../contract/errors.js";
+import { inexactNumbers } from "../plumbing/exact-numbers.js";
 import { checkJson } from "../protocol/json-text.js";
 import type { LocalSession } from "../runtime/local-session.js";
 import type { SessionSetup } from "../runtime/supervisor.js";
@@ -32,6 +33,17 @@ export function startStopwatch(): () => number {
 
 export function parseStore(storeJson: string | null | undefined): Record<string, unknown> {
   const json = storeJson ?? "{}";
+  const store = parseObject(json);
+  for (const { literal } of inexactNumbers(json)) {
+    // A JavaScript client writes a large double, such as 2 ** 60, with its last digits as zeros.
+    if (literal === String(Number(literal))) continue;
+    const message = "the store has a number that JavaScript cannot hold exactly; put it in quotes";
+    throw new SealrunError("invalid_request", message);
+  }
+  return store;
+}
+
+function parseObject(json: string): Record<string, unknown> {
   try {
     checkJson(json);
     if (json.trimStart().startsWith("{")) return JSON.parse(json);

@@ -39,9 +39,7 @@ export class Connection {
     this.name = name;
     this.#transport =
       "url" in server
-        ? new HttpTransport(new URL(server.url), {
-            requestInit: { headers: server.headers },
-          })
+        ? new HttpTransport(new URL(server.url), server.headers)
         : new StdioTransport(server);
   }
 

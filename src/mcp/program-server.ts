@@ -1,6 +1,6 @@
 // Serves pinned programs as MCP tools on stdio. No request carries source or a reference.
 import { McpServer, type ServerContext } from "@modelcontextprotocol/server";
-import { serveStdio, StdioServerTransport } from "@modelcontextprotocol/server/stdio";
+import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { attest, type Category } from "../contract/attestation.js";
 import { SealrunError } from "../contract/errors.js";
 import { referenceText } from "../contract/reference.js";
@@ -9,6 +9,7 @@ import type { Tools } from "../contract/tools.js";
 import type { EvidenceLog } from "../evidence/evidence-log.js";
 import { VERSION } from "../generated/build.js";
 import type { Supervisor } from "../runtime/supervisor.js";
+import { ProgramTransport } from "./program-transport.js";
 import { type Program, toToolResult } from "./programs.js";
 
 const NO_EVIDENCE =
@@ -20,15 +21,6 @@ interface Options {
   evidence: EvidenceLog | undefined;
   warn: (error: Error) => void;
   signal: AbortSignal;
-}
-
-class WatchedTransport extends StdioServerTransport {
-  readonly closed = Promise.withResolvers<void>();
-
-  override async close(): Promise<void> {
-    await super.close();
-    this.closed.resolve();
-  }
 }
 
 /** `notify()` becomes progress, for a client that asked for it. */
@@ -88,7 +80,7 @@ export async function servePrograms(programs: Program[], options: Options): Prom
   }
 
   if (options.signal.aborted) return;
-  const transport = new WatchedTransport();
+  const transport = new ProgramTransport();
   serveStdio(createServer, { transport, onerror: warn });
   options.signal.addEventListener("abort", () => void transport.close());
   await transport.closed.promise;

@@ -10,6 +10,7 @@ import type { ProgramSettings } from "../config/settings.js";
 import type { OutputItem } from "../contract/cell.js";
 import { parseReference, type SourceReference } from "../contract/reference.js";
 import type { AttestedResult } from "../contract/session.js";
+import { exactJson } from "../plumbing/exact-numbers.js";
 
 export interface Program {
   name: string;
@@ -22,6 +23,8 @@ export interface Program {
 export function defineProgram(name: string, settings: ProgramSettings, reference: string): Program {
   // The SDK keeps its tools in a plain object, and would fail at the client's first message.
   if (name in Object.prototype) throw new Error("that name is reserved");
+  // TOML has inf and nan, which a client would be shown as null.
+  exactJson(settings.inputSchema, "its inputSchema");
   // The SDK's own validator ignores a misspelt keyword, and so lets any input through.
   const ajv = new Ajv2020({
     strictSchema: true,

@@ -4,15 +4,17 @@ import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { statSync } from "node:fs";
 import {
+  deserializeMessage,
   type JSONRPCMessage,
-  ReadBuffer,
   serializeMessage,
   type Transport,
 } from "@modelcontextprotocol/client";
 import { getDefaultEnvironment } from "@modelcontextprotocol/client/stdio";
 import { messageOf } from "../contract/errors.js";
+import { quoteInexactNumbers } from "../plumbing/exact-numbers.js";
 import { spawn } from "../plumbing/spawn.js";
 import type { StdioServer } from "./config.js";
+import { LineBuffer } from "./line-buffer.js";
 
 const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
 const GRACE_SECONDS = 1;
@@ -26,7 +28,7 @@ export class StdioTransport implements Transport {
   /** Why the server is gone, once it is. */
   ending: string | undefined;
   readonly #server: StdioServer;
-  readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
+  readonly #buffer = new LineBuffer(MAX_MESSAGE_BYTES);
   #child: ChildProcess | undefined;
   #reaper: ChildProcess | undefined;
   #exited: Promise<unknown> | undefined;
@@ -80,18 +82,17 @@ export class StdioTransport implements Transport {
   }
 
   #receive(chunk: Buffer): void {
+    let lines: string[];
     try {
-      this.#buffer.append(chunk);
+      lines = this.#buffer.push(chunk);
     } catch {
       this.ending ??= `it sent a message of over ${MAX_MESSAGE_BYTES} bytes`;
       this.#child?.stdout?.destroy();
       return void this.close();
     }
-    for (;;) {
+    for (const line of lines) {
       try {
-        const message = this.#buffer.readMessage();
-        if (message === null) return;
-        this.onmessage?.(message);
+        this.onmessage?.(deserializeMessage(quoteInexactNumbers(line)));
       } catch (error) {
         this.onerror?.(new Error(messageOf(error)));
       }

@@ -2,6 +2,7 @@
 // at its end. Nothing is copied for a cell: a commit leaves the values it replaces with the readers
 // that are still open.
 import { SealrunError } from "../contract/errors.js";
+import { exactJson } from "../plumbing/exact-numbers.js";
 import { ownCopy } from "../plumbing/strings.js";
 
 /** What an entry costs to hold, so that a flood of tiny keys meets the limit too. */
@@ -44,8 +45,7 @@ export class SessionStore implements Store {
   }
 
   set(key: string, value: unknown): void {
-    const json: string | undefined = JSON.stringify(value);
-    if (json === undefined) throw new TypeError(`the value for "${key}" cannot be stored as JSON`);
+    const json = exactJson(value, `the value for "${key}"`);
     if (!this.#merge(new Map([[ownCopy(key.toWellFormed()), json]]))) {
       const message = `the store would pass its limit of ${this.#maxBytes} bytes`;
       throw new SealrunError("limit_exceeded", message);
