@@ -88,7 +88,8 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
     target?.loss,
   );
   const isSound =
-    !log || settleLaunch(stage.plan.journal, pins, log, codexVersion, (text) => options.warn(text));
+    !log ||
+    (await settleLaunch(stage.plan.journal, pins, log, codexVersion, (text) => options.warn(text)));
   // Ending what still runs on the target may be what shows that the connection has broken.
   await redirection?.[Symbol.asyncDispose]();
   target?.loss.throwIfAborted();
