@@ -13,6 +13,9 @@ const PRIVATE_KEYS = `applySync applySyncPromise derefInto copyInto getSync rele
 const TRAPS = `0 1 2 then resolve reject position timeout arguments result copy reference promise
   externalCopy transferIn`.split(/\s+/);
 
+/** The guest supplies these to Uint8Array on Node 24. */
+const BYTE_METHOD = /^(to|from|setFrom)(Hex|Base64)\(/;
+
 const VANTAGES = [
   "module",
   "toJSON",
@@ -56,7 +59,9 @@ describe("what a cell can reach", () => {
     const known = [PROGRAM, ...report.helpers];
     const strangers = report.functions.filter(
       ({ source }) =>
-        !source.includes("[native code]") && !known.some((text) => text.includes(source)),
+        !source.includes("[native code]") &&
+        !BYTE_METHOD.test(source) &&
+        !known.some((text) => text.includes(source)),
     );
     assert.deepEqual(strangers, []);
   });
