@@ -2,6 +2,7 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { createInterface } from "node:readline";
 import * as v from "valibot";
+import { VERSION } from "../generated/build.js";
 import { spawn } from "../plumbing/spawn.js";
 
 const STOP_GRACE_MS = 2000;
@@ -34,7 +35,7 @@ export class AppServer implements AsyncDisposable {
   constructor(
     codex: string,
     args: string[],
-    options: { cwd: string; env: NodeJS.ProcessEnv },
+    options: { cwd: string; env: NodeJS.ProcessEnv; timeout?: number },
     listener: AppServerListener,
   ) {
     // In a group of its own, so that Ctrl-C reaches only the launcher, which cancels in order.
@@ -52,6 +53,11 @@ export class AppServer implements AsyncDisposable {
       );
     });
     this.ended.catch(() => {});
+  }
+
+  async initialize(): Promise<void> {
+    await this.request("initialize", { clientInfo: { name: "sealrun", version: VERSION } });
+    this.send({ method: "initialized" });
   }
 
   request(method: string, params: object): Promise<unknown> {

@@ -13,12 +13,35 @@ export function hostOverrides(isPinned: boolean): string[] {
   ];
 }
 
+/** Nothing but the program should act, and nothing should need a model or the network. */
+export function offlineOverrides(keepsPlugins = false): string[] {
+  const features = [
+    ...(keepsPlugins ? [] : ["plugins"]),
+    "apps",
+    "multi_agent",
+    "goals",
+    "memories",
+  ];
+  return [
+    ...features.map((name) => override(`features.${name}`, false)),
+    override("analytics.enabled", false),
+    override("feedback.enabled", false),
+    override("check_for_update_on_startup", false),
+    "notify=[]",
+    override("web_search", "disabled"),
+    override("approvals_reviewer", "user"),
+  ];
+}
+
 export function toFlags(overrides: string[]): string[] {
   return overrides.flatMap((each) => ["-c", each]);
 }
 
+export function minorOf(codexVersion: string): number {
+  return Number(/^0\.(\d+)/.exec(codexVersion)?.[1]);
+}
+
 /** Framed clients from 0.152 require a duration, and their hello does not always say so. */
 export function settingsFor(codexVersion: string, settings: Settings): Settings {
-  const minor = Number(/^0\.(\d+)/.exec(codexVersion)?.[1]);
-  return { ...settings, host: { ...settings.host, sendDuration: minor >= 152 } };
+  return { ...settings, host: { ...settings.host, sendDuration: minorOf(codexVersion) >= 152 } };
 }

@@ -14,6 +14,7 @@ import { settleLaunch } from "./launch-report.js";
 import { fillHome, type HomeOptions } from "./managed-home.js";
 import { OperatorHome } from "./operator-home.js";
 import { requireOurHost } from "./probe.js";
+import { keepProtections } from "./protections.js";
 import { connectTarget, redirect, requireSandbox } from "./redirect.js";
 import { withCheckedRoot } from "./run.js";
 import { parseOverride, type Table } from "./toml.js";
@@ -75,6 +76,19 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
     ...hostOverrides(pins.length > 0),
     ...instructionsOverride(ownLayers, pins, paths),
   ];
+  // Codex is asked about a twin of that home, which other launches may be using.
+  fillHome(stage.home, operator, workspace, { ...options, warn() {} });
+  const kept = await keepProtections({
+    stage,
+    operator,
+    workspace,
+    codexVersion,
+    flags,
+    given: overrides,
+    forced,
+    requiresServers: pins.length > 0,
+    warn: options.warn,
+  });
   await using redirection = target && paths && (await redirect(target, paths, stage, home));
   const warning = operator.carryLoginTo(home);
   if (warning) options.warn(warning);
@@ -83,7 +97,7 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
   const noDaemon = hasDaemon && !flags.has("no-daemon") ? ["--no-daemon"] : [];
   const status = await runInForeground(
     stage.codex,
-    [...noDaemon, ...toFlags([...overrides, ...forced]), ...rest],
+    [...noDaemon, ...toFlags(kept.overrides), ...rest],
     { ...codexEnvironment(home), ...redirection?.variables },
     target?.loss,
   );

@@ -1,11 +1,13 @@
 // What of the operator's configuration a launch keeps.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { localProgramOverrides, removeLocalPrograms } from "./local-programs.js";
 import type { OperatorHome } from "./operator-home.js";
 import { ENVIRONMENTS_FILE, type TargetOptions } from "./redirect.js";
 import type { Table } from "./toml.js";
 
 export interface HomeOptions extends TargetOptions {
-  warn(message: string): void;
+  warn: (message: string) => void;
 }
 
 /** Returns the overrides that Codex must be given with that home. */
@@ -19,6 +21,7 @@ export function fillHome(
   const hasTarget = options.target !== undefined;
   const isStrict = hasTarget && !options.allowLocalPrograms;
   const removed = new Set<string>();
+  if (isStrict && existsSync(join(operator.path, "hooks.json"))) removed.add("hooks.json");
   operator.carryTo(home, {
     omitted: [...(hasTarget ? [ENVIRONMENTS_FILE] : []), ...(isStrict ? ["hooks.json"] : [])],
     edit(config) {

@@ -5,7 +5,9 @@ import { dirname, join, relative, resolve } from "node:path";
 import * as v from "valibot";
 import { SealrunError } from "../contract/errors.js";
 import { copyFile, filesUnder, type FileSet, placeFiles, replaceFile } from "./copies.js";
+import { moveHookStates } from "./hooks.js";
 import { isTable, readToml, type Table, toToml } from "./toml.js";
+import { realPath } from "./writable-roots.js";
 
 const CARRIED_FILES = ["*.toml", "*.md", "*.txt", "*.json", ".env"];
 const CARRIED_DIRECTORIES = ["rules", "skills", "prompts", "agents", "hooks", "plugins", "themes"];
@@ -19,6 +21,8 @@ const Login = v.looseObject({ tokens: v.nullish(v.looseObject({ access_token: v.
 
 export class OperatorHome {
   readonly path = resolve(process.env.CODEX_HOME || join(homedir(), ".codex"));
+  /** As Codex spells it: it follows links in CODEX_HOME, and not in its default. */
+  readonly pathInKeys = process.env.CODEX_HOME ? realPath(this.path) : this.path;
   readonly config = readToml(join(this.path, "config.toml"));
 
   /** The machine's own files, which can overrule any other setting. */
@@ -36,10 +40,7 @@ export class OperatorHome {
 
   /** Those that Codex reads where they are: a project's, and the machine's. */
   foreignLayers(workspace: string): Table[] {
-    const projects = [];
-    for (let directory = resolve(workspace); directory !== "/"; directory = dirname(directory)) {
-      projects.push(join(directory, ".codex/config.toml"));
-    }
+    const projects = projectFolders(workspace).map((folder) => join(folder, "config.toml"));
     return [...projects.map(readToml), ...this.systemLayers()];
   }
 
@@ -63,6 +64,8 @@ export class OperatorHome {
       const config = readToml(from);
       for (const name of DROPPED_SETTINGS) delete config[name];
       anchorPaths(config, dirname(from));
+      moveHookStates(config, this.pathInKeys, home);
+      moveSkillSettings(config, dirname(from), files, home);
       edit(config);
       replaceFile(to, (draft) => fs.writeFileSync(draft, toToml(config), { mode: 0o600 }));
     });
@@ -95,6 +98,31 @@ export class OperatorHome {
       ? "your login has expired; run plain codex once to renew it"
       : undefined;
   }
+}
+
+/** Where a workspace's project could keep its settings. */
+export function projectFolders(workspace: string): string[] {
+  const directory = resolve(workspace);
+  return directory === "/"
+    ? []
+    : [join(directory, ".codex"), ...projectFolders(dirname(directory))];
+}
+
+/** `[[skills.config]]` switches a skill off by its real path, which its copy does not have. */
+function moveSkillSettings(
+  { skills }: Table,
+  directory: string,
+  files: FileSet,
+  home: string,
+): void {
+  if (!isTable(skills) || !Array.isArray(skills.config)) return;
+  const copies = Map.groupBy(files, ([, source]) => realPath(source));
+  skills.config = skills.config.flatMap((entry: unknown) => {
+    if (!isTable(entry) || typeof entry.path !== "string") return [entry];
+    const path = realPath(resolve(directory, entry.path.replace(/^~(?=\/)/, homedir)));
+    const moved = (copies.get(path) ?? []).map(([name]) => join(home, name));
+    return [path, ...moved].map((each) => ({ ...entry, path: each }));
+  });
 }
 
 /** Codex reads a relative path against the home, where not every directory is carried. */

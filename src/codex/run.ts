@@ -14,6 +14,7 @@ import { JournalReader } from "./host/journal.js";
 import { fillHome, type HomeOptions } from "./managed-home.js";
 import { OperatorHome } from "./operator-home.js";
 import { requireOurHost } from "./probe.js";
+import { keepProtections } from "./protections.js";
 import { TRIGGER } from "./provider.js";
 import { connectTarget, redirect, requireSandbox } from "./redirect.js";
 import { runScriptedTurn, type SandboxMode } from "./scripted-turn.js";
@@ -71,13 +72,23 @@ export async function runUnderCodex(
   const pinned = { mode, programs, store: options.store, divertsOutput: true };
   using stage = toolchain.stage({ settings: settingsFor(codexVersion, settings), pinned });
   // The script needs a model that Codex itself knows.
-  const overrides = fillHome(
+  const forced = fillHome(
     stage.home,
     operator,
     workspace,
     options,
     (config) => delete config.model_catalog_json,
   );
+  const { overrides, keepsPlugins } = await keepProtections({
+    stage,
+    operator,
+    workspace,
+    codexVersion,
+    given: [],
+    forced,
+    requiresServers: true,
+    warn: options.warn,
+  });
   await using redirection = target && paths && (await redirect(target, paths, stage));
   const cancellation = AbortSignal.any(
     [options.signal, target?.loss].filter((each) => each !== undefined),
@@ -114,6 +125,8 @@ export async function runUnderCodex(
     approvalPolicy,
     approve,
     overrides,
+    keepsPlugins,
+    warn: options.warn,
     variables: redirection?.variables,
     signal: stop.signal,
   };

@@ -1,28 +1,13 @@
 // One real turn of Codex, with the scripted provider as its model.
 import * as v from "valibot";
-import { VERSION } from "../generated/build.js";
 import { AppServer } from "./app-server.js";
 import { type Approve, Approvals } from "./approvals.js";
-import { hostOverrides, toFlags } from "./forced-settings.js";
+import { hostOverrides, offlineOverrides, toFlags } from "./forced-settings.js";
 import { MODEL, PROVIDER_ID, startProvider } from "./provider.js";
-import { override } from "./toml.js";
 import { codexEnvironment, type Stage } from "./toolchain.js";
 import { WritableRoots } from "./writable-roots.js";
 
 export type SandboxMode = "read-only" | "workspace-write" | "danger-full-access";
-
-/** Nothing but the program should act, and nothing should need a model or the network. */
-const OFFLINE = [
-  ...["plugins", "apps", "multi_agent", "goals", "memories"].map((name) =>
-    override(`features.${name}`, false),
-  ),
-  override("analytics.enabled", false),
-  override("feedback.enabled", false),
-  override("check_for_update_on_startup", false),
-  "notify=[]",
-  override("web_search", "disabled"),
-  override("approvals_reviewer", "user"),
-];
 
 const Thread = v.object({
   thread: v.object({ id: v.string() }),
@@ -34,15 +19,25 @@ const TurnEnd = v.object({
   turn: v.object({ error: v.nullish(v.object({ message: v.string() })) }),
 });
 
+const FailedHook = v.object({
+  run: v.object({
+    status: v.literal("failed"),
+    eventName: v.string(),
+    entries: v.array(v.object({ text: v.string() })),
+  }),
+});
+
 export interface Turn {
   stage: Stage;
   overrides: string[];
+  keepsPlugins?: boolean;
   /** To add to Codex's environment. */
   variables: NodeJS.ProcessEnv | undefined;
   workspace: string;
   sandbox: SandboxMode;
   approvalPolicy?: string | undefined;
   approve: Approve;
+  warn?: (message: string) => void;
   /** Ends the turn wherever it is. */
   signal: AbortSignal;
 }
@@ -53,7 +48,12 @@ export async function runScriptedTurn(turn: Turn): Promise<string> {
   using provider = await startProvider();
   const done = Promise.withResolvers<void>();
   const approvals = new Approvals(turn.approve);
-  const overrides = [...turn.overrides, ...OFFLINE, ...provider.overrides, ...hostOverrides(true)];
+  const overrides = [
+    ...turn.overrides,
+    ...offlineOverrides(turn.keepsPlugins),
+    ...provider.overrides,
+    ...hostOverrides(true),
+  ];
   const env = {
     ...codexEnvironment(stage.home),
     ...turn.variables,
@@ -68,6 +68,11 @@ export async function runScriptedTurn(turn: Turn): Promise<string> {
       asked: (method, params) => approvals.asked(method, params),
       notified: (method, params) => {
         approvals.notified(method, params);
+        if (method === "hook/completed" && v.is(FailedHook, params)) {
+          const { eventName, entries } = params.run;
+          const reason = entries.map(({ text }) => text).join("; ");
+          turn.warn?.(`a ${eventName} hook failed, and Codex went on without it: ${reason}`);
+        }
         if (method !== "turn/completed") return;
         const error = v.is(TurnEnd, params) && params.turn.error;
         if (error) done.reject(new Error(error.message));
@@ -77,9 +82,9 @@ export async function runScriptedTurn(turn: Turn): Promise<string> {
   );
 
   async function begin(): Promise<never> {
-    await codex.request("initialize", { clientInfo: { name: "sealrun", version: VERSION } });
-    codex.send({ method: "initialized" });
-    const settings = { cwd, sandbox, approvalPolicy, model: MODEL, ephemeral: true };
+    await codex.initialize();
+    // The thread takes Codex's own directory. Naming one would make Codex trust the project there.
+    const settings = { sandbox, approvalPolicy, model: MODEL, ephemeral: true };
     const started = v.parse(Thread, await codex.request("thread/start", settings));
     new WritableRoots(started.sandbox.writableRoots).requireOutside(
       stage.plan.path,

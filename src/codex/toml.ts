@@ -24,8 +24,15 @@ export function toToml(table: Table): string {
   return stringify(table, { numbersAsFloat: true });
 }
 
-export function override(key: string, value: string | boolean | bigint): string {
-  return `${key}=${toToml({ value }).trim().slice("value = ".length)}`;
+export function override(key: string, value: string | boolean | bigint | Table): string {
+  return `${key}=${inline(value)}`;
+}
+
+function inline(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(inline).join(", ")}]`;
+  if (!isTable(value)) return toToml({ value }).trim().slice("value = ".length);
+  const pairs = Object.entries(value).map(([key, each]) => `${inline(key)} = ${inline(each)}`);
+  return `{ ${pairs.join(", ")} }`;
 }
 
 /** As Codex reads one: the key splits at dots, and a value that is not TOML is a string. */
@@ -33,7 +40,7 @@ export function parseOverride(text: string): { key: string; value: unknown; laye
   const [key = "", written = ""] = text.split(/=(.*)/s).map((part) => part.trim());
   let value: unknown;
   try {
-    ({ value } = parse(`value = ${written}`));
+    ({ value } = parse(`value = ${written}`, { integersAsBigInt: true }));
   } catch {
     value = written;
   }

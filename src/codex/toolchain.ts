@@ -28,6 +28,8 @@ export interface Stage extends Disposable {
   plan: PlanDirectory;
   /** An empty directory. */
   home: string;
+  /** Makes another. */
+  makeHome(): string;
 }
 
 /** CODEX_SQLITE_HOME would send writes back to a directory of the operator. */
@@ -92,6 +94,7 @@ export class Toolchain {
       relay: join(path, "relay"),
       plan: directory,
       home: join(path, "home"),
+      makeHome: () => fs.mkdtempSync(join(path, "home-")),
       [Symbol.dispose]: () => fs.rmSync(path, { recursive: true, force: true, maxRetries: 5 }),
     };
   }

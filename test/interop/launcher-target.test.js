@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../support/processes.js";
+import { askAppServer } from "./support/codex.js";
 import { ExecClient } from "./support/exec-client.js";
 import { exec, say, startProvider } from "./support/mock-provider.js";
 import { assertStatus, hostUnder, Operator, shell } from "./support/operator.js";
@@ -157,10 +158,32 @@ for (const release of RELEASES) {
 
       const strict = await turn();
       assertStatus(strict, 0);
-      assert.match(strict.stderr, /left out notify;/);
+      assert.match(strict.stderr, /left out hooks.json, notify;/);
       assert.deepEqual(fs.readdirSync(marks), []);
       assertStatus(await turn("--allow-local-programs"), 0);
       await until(() => fs.readdirSync(marks).length === 3);
+    });
+
+    it("refuses to leave out a hook that the operator trusts", async () => {
+      const operator = operatorOf(sshd, release);
+      const hooks = {
+        PreToolUse: [{ hooks: [{ type: "command", command: "echo no >&2; exit 2" }] }],
+      };
+      operator.write("home/hooks.json", JSON.stringify({ hooks }));
+      const { data } = await askAppServer(release.codex, operator.options, "hooks/list", {});
+      const [{ key, currentHash }] = data[0].hooks;
+      const state = `[hooks.state."${key}"]\ntrusted_hash = "${currentHash}"`;
+      operator.write("home/config.toml", `${operator.read("home/config.toml")}\n${state}`);
+      operator.pin("job", `try { ${shell("true")} } catch (error) { text(String(error)); }`);
+      for (const result of [
+        await operator.run("job", ...target),
+        await operator.startTurn([], target).done,
+      ]) {
+        assertStatus(result, 2);
+        assert.ok(result.stderr.includes(`would run the hook ${key}`), result.stderr);
+      }
+      const kept = await operator.run("job", ...target, "--allow-local-programs");
+      assert.match(kept.stdout, /blocked by PreToolUse hook/);
     });
 
     it("leaves out stdio MCP servers, a project's too", async () => {

@@ -42,7 +42,17 @@ export const startTurn = (codex, home) =>
   start(codex, ["exec", "--skip-git-repo-check", "go"], home);
 
 /** Runs one turn through `codex app-server`, to its end. `codex` is a path or a command line. */
-export async function appServerTurn(codex, args, home) {
+export const appServerTurn = (codex, args, home) =>
+  withAppServer(codex, args, home, async (request, receive) => {
+    const { thread } = await request("thread/start", {});
+    await request("turn/start", { threadId: thread.id, input: [{ type: "text", text: "go" }] });
+    await receive(({ method }) => method === "turn/completed");
+  });
+
+export const askAppServer = (codex, home, method, params) =>
+  withAppServer(codex, [], home, (request) => request(method, params));
+
+async function withAppServer(codex, args, home, use) {
   const [command, ...rest] = [codex, "app-server", args].flat();
   const { child, printed, done } = start(command, rest, { ...home, input: null });
   const send = (message) => child.stdin.write(`${JSON.stringify(message)}\n`);
@@ -62,9 +72,7 @@ export async function appServerTurn(codex, args, home) {
   try {
     await request("initialize", { clientInfo: { name: "sealrun-test", version: "0" } });
     send({ method: "initialized" });
-    const { thread } = await request("thread/start", {});
-    await request("turn/start", { threadId: thread.id, input: [{ type: "text", text: "go" }] });
-    await receive(({ method }) => method === "turn/completed");
+    return await use(request, receive);
   } finally {
     child.stdin.end();
     await done;
