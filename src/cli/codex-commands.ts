@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import type { SandboxMode } from "../codex/permissions.js";
 import type { TargetOptions } from "../codex/redirect.js";
-import type { SandboxMode } from "../codex/scripted-turn.js";
 import type { ToolchainOptions } from "../codex/toolchain.js";
 import { lazily } from "./action.js";
 import {

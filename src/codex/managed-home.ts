@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { localProgramOverrides, removeLocalPrograms } from "./local-programs.js";
 import type { OperatorHome } from "./operator-home.js";
+import { denyCopies } from "./permissions.js";
 import { ENVIRONMENTS_FILE, type TargetOptions } from "./redirect.js";
 import type { Table } from "./toml.js";
 
@@ -26,6 +27,7 @@ export function fillHome(
     omitted: [...(hasTarget ? [ENVIRONMENTS_FILE] : []), ...(isStrict ? ["hooks.json"] : [])],
     edit(config) {
       edit?.(config);
+      denyCopies(config, operator.path, home);
       if (isStrict) for (const name of removeLocalPrograms(config)) removed.add(name);
     },
   });

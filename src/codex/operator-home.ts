@@ -14,6 +14,8 @@ const CARRIED_DIRECTORIES = ["rules", "skills", "prompts", "agents", "hooks", "p
 /** These would send Codex's writes back to the operator's directories. */
 const DROPPED_SETTINGS = ["sqlite_home", "log_dir"];
 const PATH_SETTING = /^(path|config_file|model_catalog_json|\w*(instructions|prompt)_file)$/;
+/** Their keys are the operator's own names, such as those of variables, and not settings. */
+const FREE_FORM_TABLE = /^(env|set|filesystem|query_params|(env_)?http_headers)$/;
 const IS_CONFIGURATION = /^([^/]*config|agents\/.*)\.toml$/s;
 const MANIFEST = ".sealrun-carried";
 
@@ -128,7 +130,7 @@ function moveSkillSettings(
 /** Codex reads a relative path against the home, where not every directory is carried. */
 function anchorPaths(table: Table, directory: string): void {
   for (const [key, value] of Object.entries(table)) {
-    if (isTable(value) && key !== "env") anchorPaths(value, directory);
+    if (isTable(value) && !FREE_FORM_TABLE.test(key)) anchorPaths(value, directory);
     const isRelative =
       typeof value === "string" && PATH_SETTING.test(key) && !value.startsWith("~");
     if (isRelative) table[key] = resolve(directory, value);

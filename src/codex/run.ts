@@ -13,11 +13,12 @@ import type { CommandReport } from "./host/command-watch.js";
 import { JournalReader } from "./host/journal.js";
 import { fillHome, type HomeOptions } from "./managed-home.js";
 import { OperatorHome } from "./operator-home.js";
+import { requireWithinMode, type SandboxMode } from "./permissions.js";
 import { requireOurHost } from "./probe.js";
 import { keepProtections } from "./protections.js";
 import { TRIGGER } from "./provider.js";
 import { connectTarget, redirect, requireSandbox } from "./redirect.js";
-import { runScriptedTurn, type SandboxMode } from "./scripted-turn.js";
+import { runScriptedTurn } from "./scripted-turn.js";
 import { Toolchain, type ToolchainOptions } from "./toolchain.js";
 import { realPath, workspaceWriteRoots, WritableRoots } from "./writable-roots.js";
 
@@ -124,6 +125,7 @@ export async function runUnderCodex(
     sandbox,
     approvalPolicy,
     approve,
+    checkSandbox: (type: string) => requireWithinMode(sandbox, type),
     overrides,
     keepsPlugins,
     warn: options.warn,

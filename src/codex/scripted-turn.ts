@@ -3,17 +3,16 @@ import * as v from "valibot";
 import { AppServer } from "./app-server.js";
 import { type Approve, Approvals } from "./approvals.js";
 import { hostOverrides, offlineOverrides, toFlags } from "./forced-settings.js";
+import { type SandboxMode, sandboxSettings } from "./permissions.js";
 import { MODEL, PROVIDER_ID, startProvider } from "./provider.js";
 import { codexEnvironment, type Stage } from "./toolchain.js";
 import { WritableRoots } from "./writable-roots.js";
-
-export type SandboxMode = "read-only" | "workspace-write" | "danger-full-access";
 
 const Thread = v.object({
   thread: v.object({ id: v.string() }),
   // Codex falls back to its default settings, and so to a real model, if it cannot read its own.
   modelProvider: v.literal(PROVIDER_ID, "Codex did not accept its configuration"),
-  sandbox: v.object({ writableRoots: v.optional(v.array(v.string()), []) }),
+  sandbox: v.object({ type: v.string(), writableRoots: v.optional(v.array(v.string()), []) }),
 });
 const TurnEnd = v.object({
   turn: v.object({ error: v.nullish(v.object({ message: v.string() })) }),
@@ -37,6 +36,8 @@ export interface Turn {
   sandbox: SandboxMode;
   approvalPolicy?: string | undefined;
   approve: Approve;
+  /** Is given the type of the sandbox that Codex chose, before anything runs. It may throw. */
+  checkSandbox?: (type: string) => void;
   warn?: (message: string) => void;
   /** Ends the turn wherever it is. */
   signal: AbortSignal;
@@ -83,9 +84,11 @@ export async function runScriptedTurn(turn: Turn): Promise<string> {
 
   async function begin(): Promise<never> {
     await codex.initialize();
+    const confinement = await sandboxSettings(codex, sandbox, cwd);
     // The thread takes Codex's own directory. Naming one would make Codex trust the project there.
-    const settings = { sandbox, approvalPolicy, model: MODEL, ephemeral: true };
+    const settings = { ...confinement, approvalPolicy, model: MODEL, ephemeral: true };
     const started = v.parse(Thread, await codex.request("thread/start", settings));
+    turn.checkSandbox?.(started.sandbox.type);
     new WritableRoots(started.sandbox.writableRoots).requireOutside(
       stage.plan.path,
       "the launch directory",

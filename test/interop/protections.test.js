@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { attempt } from "./support/comparison.js";
-import { shell } from "./support/operator.js";
+import { assertStatus, shell } from "./support/operator.js";
 import { RELEASES } from "./support/releases.js";
 
 const REQUIREMENTS = "etc/codex/requirements.toml";
@@ -31,6 +31,10 @@ const callTool = (server, name) => `await tools.mcp__${server}__${name}({});`;
 const denyingProfile = (operator, base) => ({
   default_permissions: "guarded",
   permissions: { guarded: { extends: base, filesystem: { [operator.path("private")]: "deny" } } },
+});
+const requiredProfile = (operator) => ({
+  ...denyingProfile(operator, ":workspace"),
+  allowed_permission_profiles: { guarded: true },
 });
 
 for (const release of RELEASES) {
@@ -113,10 +117,7 @@ prefix_rule(pattern = ["touch", "asked"], decision = "prompt")`,
           ...WRITABLE,
           files: {
             ...SECRET,
-            [REQUIREMENTS]: {
-              ...denyingProfile(operator, ":workspace"),
-              allowed_permission_profiles: { guarded: true },
-            },
+            [REQUIREMENTS]: requiredProfile(operator),
           },
           program: READ_AND_WRITE,
         }),
@@ -130,8 +131,61 @@ prefix_rule(pattern = ["touch", "asked"], decision = "prompt")`,
           files: SECRET,
           program: READ_AND_WRITE,
         }),
-        { made: [], shows: [UNREADABLE], ways: ["plain", "launch"] },
+        { made: [], shows: [UNREADABLE] },
       ));
+
+    it("keeps what a writable profile inherits as denied, and run stays read-only", async () => {
+      const setUp = (operator) => ({
+        config: {
+          default_permissions: "child",
+          permissions: {
+            ...denyingProfile(operator, ":workspace").permissions,
+            child: {
+              extends: "guarded",
+              filesystem: { ":workspace_roots": { ".": "write" }, glob_scan_max_depth: 2 },
+            },
+          },
+        },
+        files: SECRET,
+        program: READ_AND_WRITE,
+      });
+      await Promise.all([
+        compare(setUp, { made: ["written"], shows: [UNREADABLE], ways: ["plain"] }),
+        compare(setUp, { made: [], shows: [UNREADABLE, /Read-only file/], ways: ["run"] }),
+      ]);
+    });
+
+    it("refuses a read-only run if the machine makes Codex's sandbox writable", async () => {
+      const result = await attempt(release, "run", (operator) => ({
+        files: { [REQUIREMENTS]: requiredProfile(operator) },
+        program: touch("written"),
+      }));
+      assert.deepEqual(result.made, []);
+      assertStatus(result, 2);
+      assert.match(result.stderr, /wider than --sandbox read-only/);
+    });
+
+    for (const [denied, file, shows] of [
+      ["~/prompts", "prompts/own.md", [/anyone may read this/]],
+      // 0.148.0 starts no command if two files are denied, as the login and its copy are.
+      ["~/auth.json", "auth.json", [/anyone may read this|bwrap: .*auth\.json/]],
+    ]) {
+      it(`denies the copy of ${file} if a permission profile denies the original`, () =>
+        compare(
+          () => ({
+            config: {
+              default_permissions: "guarded",
+              permissions: { guarded: { extends: ":read-only", filesystem: { [denied]: "deny" } } },
+            },
+            files: {
+              [`home/${file}`]: '{ "OPENAI_API_KEY": "the-secret" }',
+              "home/open.md": "anyone may read this",
+            },
+            program: shell(`cd $CODEX_HOME; cat ${file} open.md`),
+          }),
+          { made: [], shows },
+        ));
+    }
 
     // Only launch can select one.
     it("keeps a profile that narrows the main configuration", () =>
@@ -152,14 +206,14 @@ prefix_rule(pattern = ["touch", "asked"], decision = "prompt")`,
             shell_environment_policy: {
               ignore_default_excludes: false,
               exclude: ["PRIVATE_*"],
-              set: { REPLACED: "harmless" },
+              set: { REPLACED: "harmless", path: "as/written" },
             },
           },
           files: { "home/.env": "PRIVATE_FROM_FILE=the-secret\nFROM_FILE=plain\n" },
           env: { PRIVATE_NOTE: "the-secret", A_TOKEN: "the-secret", REPLACED: "the-secret" },
           program: shell("env"),
         }),
-        { made: [], shows: [/^REPLACED=harmless$/m, /^FROM_FILE=plain$/m] },
+        { made: [], shows: [/^REPLACED=harmless$/m, /^FROM_FILE=plain$/m, /^path=as\/written$/m] },
       ));
 
     it("keeps an MCP server's tools disabled, unlisted or subject to approval", () =>

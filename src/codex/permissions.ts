@@ -1,0 +1,96 @@
+// The operator's permission profiles, which can deny reads as no sandbox mode does.
+import { homedir } from "node:os";
+import { isAbsolute, join, relative } from "node:path";
+import * as v from "valibot";
+import { SealrunError } from "../contract/errors.js";
+import { isWithin } from "../plumbing/paths.js";
+import type { AppServer } from "./app-server.js";
+import { isTable, type Table } from "./toml.js";
+import { realPath } from "./writable-roots.js";
+
+export type SandboxMode = "read-only" | "workspace-write" | "danger-full-access";
+
+/** Codex's names for the sandboxes that are no wider than each mode. */
+const WITHIN_MODE = {
+  "read-only": ["readOnly"],
+  "workspace-write": ["readOnly", "workspaceWrite"],
+};
+/** The second is an older spelling. */
+const DENIALS: unknown[] = ["deny", "none"];
+
+const Profile = v.object({
+  extends: v.nullish(v.string()),
+  filesystem: v.nullish(v.record(v.string(), v.unknown())),
+});
+const Effective = v.object({
+  config: v.object({
+    default_permissions: v.nullish(v.string()),
+    permissions: v.nullish(v.record(v.string(), Profile)),
+  }),
+});
+
+/**
+ * What asks `thread/start` for a mode. Naming one makes Codex drop the selected profile. Read-only
+ * is a default that the operator may never have asked for, so it narrows that profile instead.
+ */
+export async function sandboxSettings(
+  codex: AppServer,
+  sandbox: SandboxMode,
+  cwd: string,
+): Promise<object> {
+  if (sandbox !== "read-only") return { sandbox };
+  const { config } = v.parse(Effective, await codex.request("config/read", { cwd }));
+  const { default_permissions } = config;
+  if (!default_permissions || default_permissions.startsWith(":")) return { sandbox };
+  const narrowed = Object.entries(config.permissions ?? {}).map(([name, profile]) => [
+    name,
+    {
+      ...(profile.extends === ":workspace" && { extends: ":read-only" }),
+      filesystem: withoutWrites(profile.filesystem ?? {}),
+      network: { enabled: false },
+    },
+  ]);
+  return { config: { default_permissions, permissions: Object.fromEntries(narrowed) } };
+}
+
+function withoutWrites(entries: Table): Table {
+  const narrowed = Object.entries(entries)
+    .filter(([, access]) => access !== null)
+    .map(([path, access]): [string, unknown] => {
+      if (isTable(access)) return [path, withoutWrites(access)];
+      return [path, access === "write" ? "read" : access];
+    });
+  return Object.fromEntries(narrowed);
+}
+
+/** Where the machine's requirements rule a mode out, Codex takes their default without an error. */
+export function requireWithinMode(sandbox: SandboxMode, type: string): void {
+  if (sandbox === "danger-full-access" || WITHIN_MODE[sandbox].includes(type)) return;
+  throw new SealrunError(
+    "invalid_settings",
+    `Codex's managed settings impose the sandbox ${type}, which is wider than --sandbox ${sandbox}`,
+  );
+}
+
+/** A profile denies a file by its path, which the file's copy in a managed home does not have. */
+export function denyCopies({ permissions }: Table, original: string, home: string): void {
+  for (const profile of Object.values(isTable(permissions) ? permissions : {})) {
+    if (!isTable(profile) || !isTable(profile.filesystem)) continue;
+    const denied = deniedPaths(profile.filesystem).filter((path) => isAbsolute(path));
+    for (const path of denied.map(realPath)) {
+      const source = realPath(original);
+      if (isWithin(path, source)) profile.filesystem[home] = "deny";
+      else if (isWithin(source, path)) {
+        profile.filesystem[join(home, relative(source, path))] = "deny";
+      }
+    }
+  }
+}
+
+function deniedPaths(entries: Table): string[] {
+  return Object.entries(entries).flatMap(([key, access]) => {
+    const path = key.replace(/^~(?=\/|$)/, homedir);
+    if (isTable(access)) return deniedPaths(access).map((inner) => join(path, inner));
+    return DENIALS.includes(access) ? [path] : [];
+  });
+}
