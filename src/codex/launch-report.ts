@@ -4,7 +4,7 @@ import { messageOf } from "../contract/errors.js";
 import type { EvidenceLog } from "../evidence/evidence-log.js";
 import { commandWarnings } from "./command-warnings.js";
 import { readJournal, unwrittenEvidence } from "./host/journal.js";
-import type { PlannedProgram } from "./host/plan.js";
+import type { PlanDirectory, PlannedProgram } from "./host/plan.js";
 
 /** A host that outlives Codex cancels its cells and records them. It is given this long to do so. */
 const HOST_EXIT_MS = 2000;
@@ -22,19 +22,25 @@ async function readFinalJournal(path: string) {
 
 /** Resolves to false if evidence is missing, or if a program overlooked a command that was running. */
 export async function settleLaunch(
-  journalPath: string,
+  plan: PlanDirectory,
   pins: PlannedProgram[],
   log: EvidenceLog,
   codexVersion: string,
   warn: (message: string) => void,
 ): Promise<boolean> {
-  const { started, ended, unwritten } = await readFinalJournal(journalPath);
+  const { started, ended, unwritten } = await readFinalJournal(plan.journal);
   for (const { name, commands } of ended) {
     for (const warning of commandWarnings(commands)) warn(`${name}: ${warning}`);
   }
 
   log.unwritten.push(...unwritten);
-  for (const { name: pinName, text: program } of pins) {
+  const { isJournalBroken } = plan;
+  if (isJournalBroken) {
+    warn(
+      "the state directory could not be written, so pins were refused from then on, and the evidence of a run that was under way may be missing",
+    );
+  }
+  for (const { name: pinName, text: program } of isJournalBroken ? [] : pins) {
     const countIn = (list: { name: string }[]) =>
       list.filter(({ name }) => name === pinName).length;
     for (let cutOff = countIn(started) - countIn(ended); cutOff > 0; cutOff--) {
@@ -47,5 +53,8 @@ export async function settleLaunch(
     warn(messageOf(error));
     return false;
   }
-  return ended.every(({ commands }) => commands.unfinished.every((each) => each.isDeliberate));
+  return (
+    !isJournalBroken &&
+    ended.every(({ commands }) => commands.unfinished.every((each) => each.isDeliberate))
+  );
 }

@@ -84,6 +84,7 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
     workspace,
     codexVersion,
     flags,
+    command: given.command,
     given: overrides,
     forced,
     requiresServers: pins.length > 0,
@@ -102,8 +103,7 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
     target?.loss,
   );
   const isSound =
-    !log ||
-    (await settleLaunch(stage.plan.journal, pins, log, codexVersion, (text) => options.warn(text)));
+    !log || (await settleLaunch(stage.plan, pins, log, codexVersion, (text) => options.warn(text)));
   // Ending what still runs on the target may be what shows that the connection has broken.
   await redirection?.[Symbol.asyncDispose]();
   target?.loss.throwIfAborted();

@@ -30,6 +30,7 @@ export interface ProtectionOptions {
   codexVersion: string;
   /** Set for a launch, whose threads Codex starts by itself. */
   flags?: Map<string, string[]>;
+  command?: string;
   /** A reviewed program cannot look again for a tool that was late, as a model can. */
   requiresServers: boolean;
   warn(message: string): void;
@@ -87,7 +88,13 @@ export async function keepProtections(options: ProtectionOptions): Promise<Prote
   const isSandboxChosen =
     SANDBOX_FLAGS.some((flag) => flags?.has(flag)) ||
     applied.some((layer) => "sandbox_mode" in layer || "default_permissions" in layer);
-  const marked = flags && isSandboxChosen ? ignored.map(dirname) : [];
+  const mayTrustByItself = !(options.command === "exec" && minorOf(options.codexVersion) >= 177);
+  const marked = flags && isSandboxChosen && mayTrustByItself ? ignored.map(dirname) : [];
+  if (marked.length > 0) {
+    options.warn(
+      `marked ${marked.join(", ")} as untrusted, so Codex may skip AGENTS.md and ask more often`,
+    );
+  }
   const servers = options.requiresServers ? undecidedServers(applied) : [];
   const distrusting = withEntries(overrides, "projects", marked, "trust_level", "untrusted");
   return {

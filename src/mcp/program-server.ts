@@ -13,7 +13,7 @@ import { ProgramTransport } from "./program-transport.js";
 import { type Program, toToolResult } from "./programs.js";
 
 const NO_EVIDENCE =
-  "The evidence file cannot be written. No program will run until the operator has mended that.";
+  "The evidence file cannot be written, and no further program will run until it can. The attestation below says whether this one ran.";
 
 interface Options {
   supervisor: Supervisor;

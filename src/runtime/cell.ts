@@ -39,6 +39,7 @@ export interface CellHome {
   readonly limits: CellLimits;
   readonly store: SessionStore;
   readonly counters: Counters;
+  readonly mayStartCell: boolean;
   openCalls: number;
   collected(cell: Cell): void;
 }
@@ -111,6 +112,11 @@ export class Cell implements Tenant {
     this.#cutShort({ category: "cancelled", error: "cancelled" });
     this.#collectIfWanted();
     return this.#termination.promise;
+  }
+
+  confirmStart(): boolean {
+    if (!this.session.mayStartCell) this.#end({ category: "unavailable", error: "unavailable" });
+    return this.#state.name === "running";
   }
 
   placed(lease: Lease): void {

@@ -31,7 +31,9 @@ export interface SessionRules {
 
 export interface SessionOwner {
   readonly observer: Observer;
+  /** Asked as a request arrives, and again as it leaves the queue for a worker. */
   readonly gates: Gate[];
+  requireRoomForCell(): void;
   readonly counters: Counters;
   admit(session: LocalSession, request: CellRequest): Admission | Ending;
   cellCountChanged(change: number): void;
@@ -72,7 +74,11 @@ export class LocalSession implements SessionBackend, CellHome {
     const { observer } = this.#owner;
     const { program, pinName = this.#rules.pinName } = request;
     const observed = { mode: this.mode, program, pinName };
-    const refusal = this.#askGates();
+    const refusal = this.#ask([
+      () => this.#owner.requireRoomForCell(),
+      ...this.#owner.gates,
+      this.#rules.gate,
+    ]);
     const category = refusal?.code === "limit_exceeded" ? "limit_exceeded" : "unavailable";
     if (refusal && this.mode === "raw") {
       observer.refuse(observed, { category, error: refusal.message });
@@ -108,6 +114,10 @@ export class LocalSession implements SessionBackend, CellHome {
     this.#cells.get(cellId)?.observation.abandon(error);
   }
 
+  get mayStartCell(): boolean {
+    return this.#ask(this.#owner.gates) === undefined;
+  }
+
   collected(cell: Cell): void {
     this.#cells.delete(cell.id);
     this.#owner.cellCountChanged(-1);
@@ -127,9 +137,9 @@ export class LocalSession implements SessionBackend, CellHome {
     await Promise.all([...this.#cells.values()].map((cell) => cell.terminate()));
   }
 
-  #askGates(): SealrunError | undefined {
+  #ask(gates: (Gate | undefined)[]): SealrunError | undefined {
     try {
-      for (const gate of [...this.#owner.gates, this.#rules.gate]) gate?.(this.mode);
+      for (const gate of gates) gate?.(this.mode);
       return undefined;
     } catch (error) {
       if (error instanceof SealrunError) return error;

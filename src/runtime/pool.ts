@@ -79,7 +79,7 @@ export class Pool {
       if (worker?.isAvailable) {
         this.#waiting.delete(session);
         this.#recentlyUsed.add(worker);
-        for (const tenant of tenants) worker.accept(tenant);
+        for (const tenant of tenants) if (tenant.confirmStart()) worker.accept(tenant);
       } else if (worker) {
         worker.process.setNeeded(true);
       } else if (this.#workers.size === 0) {

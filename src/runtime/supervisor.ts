@@ -24,7 +24,7 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
   readonly settings: Settings;
   readonly counters: Counters = { isolatesClaimed: 0, parses: 0, toolCalls: 0 };
   readonly observer = new Observer();
-  readonly gates: Gate[] = [() => this.#requireRoomForCell()];
+  readonly gates: Gate[] = [];
   readonly pools: { raw: Pool; reference: Pool | undefined };
   readonly #root: Root | undefined;
   readonly #sessions = new Set<LocalSession>();
@@ -125,7 +125,7 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     return this.close();
   }
 
-  #requireRoomForCell(): void {
+  requireRoomForCell(): void {
     if (this.#cellCount < this.settings.limits.cells) return;
     throw new SealrunError("limit_exceeded", "code-mode host has too many active cells");
   }

@@ -21,6 +21,8 @@ const STOP_GRACE_MS = 500;
 export interface Tenant {
   readonly session: object;
   readonly memoryMb: number;
+  /** Asked as it leaves the queue. A cell that says no has ended. */
+  confirmStart(): boolean;
   /** Its worker is ready, and it should send its `start` message. */
   placed(lease: Lease): void;
   receive(message: Message): void;

@@ -76,6 +76,21 @@ describe("evidence", () => {
     assert.deepEqual([torn, categories(rest.join("\n"))], ['{"time":"20', ["completed"]]);
   });
 
+  it("stops a program that was waiting for a worker when a write failed", async () => {
+    const args = [CLI, "host", "--root", scratch.root, "--evidence", "/dev/full"];
+    await using host = await connect({ command: process.execPath, args, protocol: "framed" });
+    await using session = host.openSession();
+    // The second request is refused, and its line fails, while the first one's worker is starting.
+    const results = await Promise.all([
+      session.run(scratch.program("job.mjs", "1")),
+      session.run("{}"),
+    ]);
+    assert.deepEqual(
+      results.map(({ category }) => category),
+      ["unavailable", "invalid_request"],
+    );
+  });
+
   it("is printed, with status 1, when `run` cannot write it", async () => {
     const reference = JSON.stringify(scratch.program("job.mjs", "1"));
     const args = ["run", "-", "--root", scratch.root, "--json", "--attestation", "/dev/full"];

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { exec, say, startProvider } from "./support/mock-provider.js";
-import { assertStatus, Operator, shell } from "./support/operator.js";
+import { assertStatus, hostUnder, Operator, shell } from "./support/operator.js";
 import { RELEASES } from "./support/releases.js";
 
 const SLOW = "sleep 14; touch done";
@@ -58,6 +59,32 @@ for (const release of RELEASES) {
         assert.match(result.stderr, /"sleep 14; touch done" was still running[^]*cut the output/);
       }
       assert.equal(operator.evidence()[0].effects, "unknown");
+    });
+
+    it("ends the cell, records it once and exits with 1 when the host's own files fill up", async () => {
+      let turn;
+      const fillDisk = () => {
+        execFileSync("prlimit", [`--pid=${hostUnder(turn.child.pid)}`, "--fsize=1200"]);
+        return exec("two", "job");
+      };
+      using provider = await startProvider([
+        exec("one", "job"),
+        fillDisk,
+        exec("three", "job"),
+        say("done"),
+      ]);
+      const operator = new Operator(release, provider);
+      // The long command's name goes into the host's report, and not into the evidence.
+      operator.pin("job", `await ${call(`seq 99 #${"x".repeat(400)}`, { max_output_tokens: 1 })}`);
+      turn = operator.startTurn(["job"], ["--repeatable", "job"]);
+      const result = await turn.done;
+      assertStatus(result, 1);
+      assert.match(provider.outputOf("two"), /^Script completed/);
+      assert.match(provider.outputOf("three"), /cannot write to its state directory/);
+      assert.deepEqual(
+        operator.evidence().map(({ attestation }) => attestation.category),
+        ["completed", "completed"],
+      );
     });
 
     it("runs no further pin of a launch once evidence cannot be written", async () => {

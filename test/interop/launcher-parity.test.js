@@ -31,7 +31,11 @@ for (const release of RELEASES) {
       const result = await operator.start(argv).done;
       // Plain Codex may have trusted the project by itself.
       operator.write("home/config.toml", before);
-      return { ...result, told: provider.outputOf("call") };
+      return {
+        ...result,
+        told: provider.outputOf("call"),
+        asked: JSON.stringify(provider.requests),
+      };
     }
 
     const ways = {
@@ -94,6 +98,22 @@ for (const release of RELEASES) {
         assert.match(result.stderr, /ignored \S+workspace\/\.codex, since/);
         assert.equal(operator.has("marks/server"), false);
       });
+
+      if (release.version === "0.177.3") {
+        it("still gives the model AGENTS.md, as plain Codex does", async () => {
+          configure((config) => delete config.projects);
+          const args = ["--sandbox", "workspace-write"];
+          for (const way of ["plain", "launch"]) {
+            operator.write("workspace/AGENTS.md", "Mind the gap.");
+            assert.match((await ways[way](source, args)).asked, /Mind the gap/, way);
+            assert.deepEqual(
+              await marksOf(way, source, args),
+              ["workspace/AGENTS.md", "workspace/inside"],
+              way,
+            );
+          }
+        });
+      }
 
       it("keeps the read-only default of a project that nobody has marked", async () => {
         configure((config) => delete config.projects && delete config.sandbox_mode);

@@ -8,7 +8,7 @@ import { wrapSession } from "../../host/wrappers.js";
 import type { ObservedRequest, RequestListener } from "../../runtime/observer.js";
 import type { SessionSetup, Supervisor } from "../../runtime/supervisor.js";
 import { type CommandReport, CommandWatch } from "./command-watch.js";
-import { journalWriter, readJournal, unwrittenEvidence } from "./journal.js";
+import { type JournalEntry, journalWriter, readJournal, unwrittenEvidence } from "./journal.js";
 import type { Plan, PlanDirectory, PlannedProgram } from "./plan.js";
 
 export class PinnedService implements Service {
@@ -16,7 +16,7 @@ export class PinnedService implements Service {
   readonly #supervisor: Supervisor;
   readonly #directory: PlanDirectory;
   readonly #pinned: NonNullable<Plan["pinned"]>;
-  readonly #record: ReturnType<typeof journalWriter>;
+  readonly #write: ReturnType<typeof journalWriter>;
   readonly #evidence: EvidenceLog | undefined;
 
   constructor(
@@ -27,7 +27,7 @@ export class PinnedService implements Service {
     this.#supervisor = supervisor;
     this.#directory = directory;
     this.#pinned = pinned;
-    this.#record = journalWriter(directory.journal);
+    this.#write = journalWriter(directory.journal);
     this.#evidence = pinned.evidence && new EvidenceLog(pinned.evidence.path, "a");
     // Codex restarts a host that has died, and the new one owes the same lines.
     this.#evidence?.unwritten.push(...unwrittenEvidence(readJournal(directory.journal)));
@@ -47,12 +47,28 @@ export class PinnedService implements Service {
         // Asked before the claim, so that a refusal does not use up a pin's one run.
         this.#withEvidence((log) => log.requireWritable());
         const { name, text } = this.#claim(request.program);
+        this.#record({ type: "started", name });
+        if (this.#directory.isJournalBroken) {
+          throw new SealrunError(
+            "unavailable",
+            "refused: sealrun cannot write to its state directory",
+          );
+        }
         const planned = { ...request, program: text, pinName: name };
         return forCodex(session.execute(planned, this.#divertNotifications(delegate)));
       },
       wait: (cellId, patience) => forCodex(session.wait(cellId, patience)),
       terminate: (cellId) => forCodex(session.terminate(cellId)),
     });
+  }
+
+  /** Never throws. Nothing follows a write that failed, since that may have left half a line. */
+  #record(entry: JournalEntry): void {
+    try {
+      if (!this.#directory.isJournalBroken) this.#write(entry);
+    } catch {
+      this.#directory.markJournalBroken();
+    }
   }
 
   #claim(text: string): PlannedProgram {
@@ -77,7 +93,6 @@ export class PinnedService implements Service {
   #listenTo(request: ObservedRequest): RequestListener {
     const { pinName: name = "" } = request;
     const commands = new CommandWatch();
-    this.#record({ type: "started", name });
     return {
       toolCalled: (call) => commands.toolCalled(call),
       toolAnswered: (call, json) => commands.toolAnswered(call, json),

@@ -1,6 +1,6 @@
 // What a launcher and its host share: a directory that no sandboxed command can write. Plain files,
 // because a command could connect to a socket or write to a FIFO even there.
-import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../../config/settings.js";
 import type { Mode } from "../../contract/cell.js";
@@ -38,6 +38,7 @@ export class PlanDirectory {
   write(plan: Plan): void {
     writeFileSync(join(this.path, "plan.json"), JSON.stringify(plan));
     writeFileSync(this.journal, "");
+    writeFileSync(join(this.path, "journal-whole"), "");
   }
 
   read(): Plan {
@@ -56,6 +57,15 @@ export class PlanDirectory {
 
   cancel(): void {
     writeFileSync(join(this.path, "cancel"), "");
+  }
+
+  /** By removing a file, which works on a full disk. */
+  markJournalBroken(): void {
+    rmSync(join(this.path, "journal-whole"), { force: true });
+  }
+
+  get isJournalBroken(): boolean {
+    return !existsSync(join(this.path, "journal-whole"));
   }
 
   markTargetLost(): void {
