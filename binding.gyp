@@ -9,8 +9,10 @@
         "native/engine.cc",
         "native/garbage.cc",
         "native/memory_watch.cc",
-        "native/sealed_buffer.cc",
-        "native/source_file.cc",
+        "native/seal/binding.cc",
+        "native/seal/compile.cc",
+        "native/seal/sealed_buffer.cc",
+        "native/seal/source_file.cc",
       ],
       "defines": [
         "NAPI_VERSION=9",

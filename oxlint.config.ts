@@ -1,24 +1,29 @@
 import { defineConfig } from "oxlint";
 
 const BASE = ["generated", "plumbing", "contract"];
+const CELLS = [...BASE, "seal", "session"];
 /** What each folder of src/ may import, all of it listed earlier. Only the CLI may import any. */
 const IMPORTS: Record<string, string[]> = {
   plumbing: [],
-  contract: ["generated", "plumbing"],
-  config: BASE,
-  protocol: BASE,
+  contract: [],
+  addon: BASE,
+  seal: [...BASE, "addon"],
+  config: [...BASE, "seal"],
+  session: CELLS,
+  ipc: [...CELLS, "addon", "config"],
+  pin: [...BASE, "config", "seal"],
+  worker: [...CELLS, "addon", "config", "ipc"],
+  runtime: [...CELLS, "addon", "config", "ipc"],
+  evidence: [...CELLS, "runtime"],
+  protocol: CELLS,
+  client: [...CELLS, "protocol"],
+  host: [...CELLS, "protocol", "runtime"],
+  listener: [...CELLS, "config", "host", "runtime"],
   target: BASE,
   "exec-server": [...BASE, "target"],
-  source: [...BASE, "config"],
-  worker: [...BASE, "config", "source"],
-  runtime: [...BASE, "config", "source", "worker"],
-  evidence: [...BASE, "runtime"],
-  client: [...BASE, "protocol"],
-  host: [...BASE, "protocol", "runtime"],
-  listener: [...BASE, "config", "host", "runtime"],
-  adapters: [...BASE, "config", "runtime"],
-  mcp: [...BASE, "config", "evidence", "runtime"],
-  codex: [...BASE, "config", "evidence", "exec-server", "host", "runtime", "source", "target"],
+  adapters: [...CELLS, "config", "runtime"],
+  mcp: [...CELLS, "config", "evidence", "runtime"],
+  codex: [...CELLS, "addon", "config", "evidence", "exec-server", "host", "runtime", "target"],
 };
 
 const RAW_SPAWN = {
@@ -39,6 +44,24 @@ const layers = Object.entries(IMPORTS).map(([folder, allowed]) => {
   return { files: [`src/${folder}/**`], rules: { "no-restricted-imports": rule } };
 });
 
+/** The trusted core is read in one sitting, so each thing that it relies on is named here. */
+const SEAL_IMPORTS = [
+  "./*",
+  "../addon/addon.js",
+  "../contract/categories.js",
+  "../contract/errors.js",
+  "../plumbing/json.js",
+  "../plumbing/schema.js",
+  "@humanwhocodes/momoa",
+  "node:buffer",
+  "node:fs",
+  "valibot",
+];
+const sealPattern = {
+  group: ["**", ...SEAL_IMPORTS.map((name) => `!${name}`)],
+  message: "The trusted core imports only what SEAL_IMPORTS lists.",
+};
+
 export default defineConfig({
   plugins: ["typescript", "unicorn", "oxc", "import"],
   categories: { correctness: "error", suspicious: "error" },
@@ -56,6 +79,10 @@ export default defineConfig({
   overrides: [
     { files: ["src/**"], rules: { "no-restricted-imports": ["error", { paths: [RAW_SPAWN] }] } },
     ...layers,
+    {
+      files: ["src/seal/**"],
+      rules: { "no-restricted-imports": ["error", { patterns: [sealPattern] }] },
+    },
     {
       files: ["**/*.js"],
       rules: {

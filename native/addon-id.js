@@ -5,7 +5,10 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 
 const digest = createHash("sha256");
-for (const name of readdirSync(import.meta.dirname).toSorted()) {
+for (const name of readdirSync(import.meta.dirname, {
+  recursive: true,
+  encoding: "utf8",
+}).toSorted()) {
   if (/\.(cc|h)$/.test(name)) digest.update(readFileSync(join(import.meta.dirname, name)));
 }
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <string>
 
-#include "descriptor.h"
+#include "seal/descriptor.h"
 
 namespace sealrun {
 namespace {
@@ -13,7 +13,6 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "headers are little-endian");
 
 constexpr int kChannel = 3;
-constexpr uint32_t kOutOfMemory = 0;
 constexpr size_t kBatchBytes = 64 * 1024;
 
 std::mutex mutex;

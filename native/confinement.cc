@@ -16,7 +16,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "descriptor.h"
+#include "seal/descriptor.h"
 
 namespace sealrun {
 namespace {

@@ -1,6 +1,6 @@
 // The addon's second door: what runs inside a cell's isolate, loaded by isolated-vm's NativeModule.
-// It holds a program's one path into V8's parser. Only the guest sees these functions, never the
-// program; src/worker/guest/engine.ts describes each.
+// It drives a cell's event loop. src/worker/sandbox.ts describes the functions that the worker
+// gets, and src/worker/guest/engine.ts those that the guest gets. A program gets none.
 
 #include <pthread.h>
 #include <v8.h>
@@ -12,7 +12,7 @@
 
 #include "channel.h"
 #include "garbage.h"
-#include "sealed_buffer.h"
+#include "seal/compile.h"
 
 namespace sealrun {
 namespace {
@@ -27,79 +27,6 @@ uint32_t ToUint32(Local<Value> value) { return value.As<Uint32>()->Value(); }
 
 Local<String> Name(Isolate* isolate, const char* name) {
   return String::NewFromUtf8(isolate, name, NewStringType::kInternalized).ToLocalChecked();
-}
-
-// Lets V8 read a sealed buffer in place. One-byte strings are Latin-1, so this is for ASCII only.
-class SealedAscii final : public String::ExternalOneByteStringResource {
- public:
-  explicit SealedAscii(std::shared_ptr<const SealedBuffer> buffer) : buffer_(std::move(buffer)) {}
-  const char* data() const override { return buffer_->data(); }
-  size_t length() const override { return buffer_->size(); }
-
- private:
-  std::shared_ptr<const SealedBuffer> buffer_;
-};
-
-void SealedText(const Arguments& args) {
-  Isolate* isolate = args.GetIsolate();
-  auto buffer = SealedBuffer::Find(ToUint32(args[0]));
-  MaybeLocal<String> text;
-  if (buffer && args[1]->IsTrue()) {
-    text = String::NewExternalOneByte(isolate, new SealedAscii(buffer));
-  } else if (buffer) {
-    text = String::NewFromUtf8(isolate, buffer->data(), NewStringType::kNormal, buffer->size());
-  }
-  if (text.IsEmpty()) {
-    isolate->ThrowError("no such sealed buffer");
-    return;
-  }
-  args.GetReturnValue().Set(text.ToLocalChecked());
-}
-
-// Runs sealrun's own script, always from the worker's main thread. It is compiled in full, once:
-// isolated-vm's cache would leave each cell to compile every function that it calls.
-void RunGuest(const Arguments& args) {
-  static std::unique_ptr<ScriptCompiler::CachedData> cache;
-  Isolate* isolate = args.GetIsolate();
-  Local<Context> context = isolate->GetCurrentContext();
-  bool is_cached =
-      cache && cache->CompatibilityCheck(isolate) == ScriptCompiler::CachedData::kSuccess;
-  ScriptCompiler::Source source(
-      args[0].As<String>(), ScriptOrigin(Name(isolate, "sealrun:guest")),
-      is_cached ? new ScriptCompiler::CachedData(cache->data, cache->length) : nullptr);
-  auto options = is_cached ? ScriptCompiler::kConsumeCodeCache : ScriptCompiler::kEagerCompile;
-  Local<Script> script;
-  Local<Value> result;
-  if (!ScriptCompiler::Compile(context, &source, options).ToLocal(&script)) return;
-  if (!is_cached) cache.reset(ScriptCompiler::CreateCodeCache(script->GetUnboundScript()));
-  if (script->Run(context).ToLocal(&result)) args.GetReturnValue().Set(result);
-}
-
-void Evaluate(const Arguments& args) {
-  Isolate* isolate = args.GetIsolate();
-  Local<Context> context = isolate->GetCurrentContext();
-  ScriptOrigin origin(Name(isolate, "exec_main.mjs"), 0, 0, false, -1, {}, false, false,
-                      /*is_module=*/true);
-  ScriptCompiler::Source source(args[0].As<String>(), origin);
-  Local<Module> module;
-  if (!ScriptCompiler::CompileModule(isolate, &source).ToLocal(&module)) return;
-
-  if (Local<FixedArray> imports = module->GetModuleRequests(); imports->Length() > 0) {
-#if V8_MAJOR_VERSION >= 14
-    Local<Data> first = imports->Get(0);
-#else
-    Local<Data> first = imports->Get(context, 0);
-#endif
-    isolate->ThrowException(String::Concat(isolate, Name(isolate, "Unsupported import in exec: "),
-                                           first.As<ModuleRequest>()->GetSpecifier()));
-    return;
-  }
-  Module::ResolveModuleCallback no_imports = nullptr;
-  Local<Value> promise;
-  if (module->InstantiateModule(context, no_imports).IsJust() &&
-      module->Evaluate(context).ToLocal(&promise)) {
-    args.GetReturnValue().Set(promise);
-  }
 }
 
 void IsFulfilled(const Arguments& args) {
@@ -128,47 +55,88 @@ void LimitStack([[maybe_unused]] Isolate* isolate) {
 #endif
 }
 
-// The loop is here, not in the guest, so that no frame lies beneath the program's own.
-void RunSteps(const Arguments& args) {
-  Isolate* isolate = args.GetIsolate();
-  Local<Context> context = isolate->GetCurrentContext();
-  Local<Value> none = Undefined(isolate);
-  auto call = [&](Local<Value> function, std::vector<Local<Value>> values = {}) {
-    return function.As<Function>()->Call(context, none, values.size(), values.data());
-  };
-  Local<Value> receive = args[0], next_step = args[1], step_ended = args[2];
-  running_cell = ToUint32(args[3]);
-  RunningCell running(running_cell, isolate);
-  LimitStack(isolate);
+// The guest's functions, in the order in which its `install` returns them.
+enum GuestHook { kAdmit, kReceive, kNextStep, kStepEnded };
 
-  std::vector<Local<Value>> answers;
-  for (int index = 4; index < args.Length(); ++index) answers.push_back(args[index]);
-  if (call(receive, std::move(answers)).IsEmpty()) return;
+// One turn of a cell, on whichever thread isolated-vm has chosen.
+class Turn {
+ public:
+  explicit Turn(const Arguments& args)
+      : args_(args), isolate_(args.GetIsolate()), running_(ToUint32(args[0]), isolate_) {
+    running_cell = ToUint32(args[0]);
+    LimitStack(isolate_);
+  }
+  ~Turn() { FlushMessages(); }
 
-  for (;;) {
-    HandleScope scope(isolate);
-    Local<Value> step, result;
-    if (!call(next_step).ToLocal(&step)) return;
-    if (step->IsNumber()) return args.GetReturnValue().Set(step.As<Number>()->Value());
+  MaybeLocal<Value> CallGuest(GuestHook hook, std::vector<Local<Value>> values = {}) {
+    return Call(args_.Data().As<Array>()->Get(context(), hook).ToLocalChecked(), std::move(values));
+  }
+
+  // Runs a step and its microtasks, and tells the guest. False if the cell was terminated.
+  template <typename Step>
+  bool RunStep(Step step) {
+    Local<Value> result;
     bool threw;
     {
-      TryCatch caught(isolate);
-      threw = !call(step).ToLocal(&result);
-      if (!threw) isolate->PerformMicrotaskCheckpoint();
-      if (caught.HasTerminated() || isolate->IsExecutionTerminating()) return;
+      TryCatch caught(isolate_);
+      threw = !step().ToLocal(&result);
+      if (!threw) isolate_->PerformMicrotaskCheckpoint();
+      if (caught.HasTerminated() || isolate_->IsExecutionTerminating()) return false;
       if (threw) result = caught.Exception();
     }
-    if (call(step_ended, {Boolean::New(isolate, threw), result}).IsEmpty()) return;
+    return !CallGuest(kStepEnded, {Boolean::New(isolate_, threw), result}).IsEmpty();
   }
+
+  // The loop is here, not in the guest, so that no frame lies beneath the program's own.
+  void RunUntilIdle(std::vector<Local<Value>> answers) {
+    if (CallGuest(kReceive, std::move(answers)).IsEmpty()) return;
+    for (;;) {
+      HandleScope scope(isolate_);
+      Local<Value> step;
+      if (!CallGuest(kNextStep).ToLocal(&step)) return;
+      if (step->IsNumber()) return args_.GetReturnValue().Set(step.As<Number>()->Value());
+      if (!RunStep([&] { return Call(step); })) return;
+    }
+  }
+
+  Local<Context> context() const { return isolate_->GetCurrentContext(); }
+
+ private:
+  MaybeLocal<Value> Call(Local<Value> function, std::vector<Local<Value>> values = {}) {
+    return function.As<Function>()->Call(context(), Undefined(isolate_), values.size(),
+                                         values.data());
+  }
+
+  const Arguments& args_;
+  Isolate* isolate_;
+  RunningCell running_;
+};
+
+void Start(const Arguments& args) {
+  Isolate* isolate = args.GetIsolate();
+  Local<Value> setup_json = args[1], allows_eval = args[2], program = args[3];
+  Turn turn(args);
+  if (!allows_eval->IsTrue()) ForbidEval(isolate);
+  if (turn.CallGuest(kAdmit, {setup_json}).IsEmpty()) return;
+  auto evaluate = [&]() -> MaybeLocal<Value> {
+    MaybeLocal<Module> module = program->IsString()
+                                    ? CompileText(isolate, running_cell, program.As<String>())
+                                    : CompileSealed(isolate, running_cell, ToUint32(program));
+    if (module.IsEmpty()) return {};
+    return module.ToLocalChecked()->Evaluate(turn.context());
+  };
+  if (turn.RunStep(evaluate)) turn.RunUntilIdle({});
 }
 
-void Drive(const Arguments& args) {
-  RunSteps(args);
-  FlushMessages();
+void Resume(const Arguments& args) {
+  std::vector<Local<Value>> answers;
+  for (int index = 1; index < args.Length(); ++index) answers.push_back(args[index]);
+  Turn(args).RunUntilIdle(std::move(answers));
 }
 
 void Send(const Arguments& args) {
   Isolate* isolate = args.GetIsolate();
+  if (ToUint32(args[0]) == kParsing) return;  // Only the compile step may say that.
   Local<String> text = args[2].As<String>();
   size_t size = text->Utf8LengthV2(isolate);
   auto bytes = std::make_unique_for_overwrite<char[]>(size);
@@ -183,12 +151,6 @@ void Terminate(const Arguments& args) { args.GetIsolate()->TerminateExecution();
 void Now(const Arguments& args) {
   auto elapsed = std::chrono::steady_clock::now().time_since_epoch();
   args.GetReturnValue().Set(std::chrono::duration<double, std::milli>(elapsed).count());
-}
-
-// AllowCodeGenerationFromStrings(false) is not enough: isolated-vm's callback allows it again.
-void ForbidEval(const Arguments& args) {
-  args.GetIsolate()->SetModifyCodeGenerationFromStringsCallback(
-      [](Local<Context>, Local<Value>, bool) { return ModifyCodeGenerationFromStringsResult{}; });
 }
 
 template <typename... Ignored>
@@ -220,23 +182,42 @@ void ReplaceCallbacks(Isolate* isolate) {
   });
 }
 
+using Functions = std::initializer_list<std::pair<const char*, FunctionCallback>>;
+
+Local<Object> Define(Local<Context> context, Local<Object> target, Functions functions,
+                     Local<Value> data = {}) {
+  for (auto [name, callback] : functions) {
+    Local<Function> function =
+        Function::New(context, callback, data, 0, ConstructorBehavior::kThrow).ToLocalChecked();
+    target->CreateDataProperty(context, Name(Isolate::GetCurrent(), name), function).Check();
+  }
+  return target;
+}
+
+// Runs the guest's script, whose value is its `install`, and keeps the hooks that this returns.
+void Install(const Arguments& args) {
+  Isolate* isolate = args.GetIsolate();
+  Local<Context> context = isolate->GetCurrentContext();
+  Functions for_guest = {
+      {"isFulfilled", IsFulfilled}, {"send", Send}, {"terminate", Terminate}, {"now", Now}};
+  Local<Value> values[] = {Define(context, Object::New(isolate), for_guest), args[1]};
+  Local<Script> script;
+  Local<Value> install, hooks;
+  if (CompileGuest(isolate, args[0].As<String>()).ToLocal(&script) &&
+      script->Run(context).ToLocal(&install) &&
+      install.As<Function>()->Call(context, Undefined(isolate), 2, values).ToLocal(&hooks)) {
+    Functions for_worker = {{"start", Start}, {"resume", Resume}, {"shrink", Shrink}};
+    args.GetReturnValue().Set(Define(context, Object::New(isolate), for_worker, hooks));
+  }
+}
+
 }  // namespace
 
 extern "C" __attribute__((visibility("default"))) void InitForContext(Isolate* isolate,
                                                                       Local<Context> context,
-                                                                      Local<Object> engine) {
+                                                                      Local<Object> exports) {
   ReplaceCallbacks(isolate);
-  constexpr std::pair<const char*, FunctionCallback> kFunctions[] = {
-      {"runGuest", RunGuest},       {"sealedText", SealedText}, {"evaluate", Evaluate},
-      {"isFulfilled", IsFulfilled}, {"drive", Drive},           {"send", Send},
-      {"terminate", Terminate},     {"forbidEval", ForbidEval}, {"now", Now},
-      {"shrink", Shrink},
-  };
-  for (auto [name, callback] : kFunctions) {
-    Local<Function> function =
-        Function::New(context, callback, {}, 0, ConstructorBehavior::kThrow).ToLocalChecked();
-    engine->CreateDataProperty(context, Name(isolate, name), function).Check();
-  }
+  Define(context, exports, {{"install", Install}});
 }
 
 }  // namespace sealrun

@@ -13,7 +13,7 @@
 #include <string>
 #include <thread>
 
-#include "descriptor.h"
+#include "seal/descriptor.h"
 
 namespace sealrun {
 

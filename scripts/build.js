@@ -95,7 +95,7 @@ whenStale(PREBUILD, addonId + digestOf(["binding.gyp"]), prebuildAddon);
 const inputs = [
   "src/**/*.ts",
   "proto/*",
-  "native/*",
+  "native/**/*.{cc,h}",
   "package.json",
   "tsconfig.json",
   "scripts/build.js",

@@ -1,5 +1,5 @@
 // npm's install step in an installed package: compiles the addon unless a prebuild loads.
-import { addon } from "../dist/source/addon.js";
+import { addon } from "../dist/addon/addon.js";
 import { compileAddon } from "./compile-addon.js";
 
 try {

@@ -6,8 +6,8 @@ const PROGRAM = readFileSync(new URL("support/reachability-cell.js", import.meta
 
 /** Members that only an object of isolated-vm, of the engine, of the guest or of Node would have. */
 const PRIVATE_KEYS = `applySync applySyncPromise derefInto copyInto getSync release createContext
-  sealedText evaluate isFulfilled drive send terminate forbidEval
-  admitText turn engine ask limits callback due
+  install start resume shrink isFulfilled send terminate
+  engine ask limits callback due
   process require Buffer dlopen`.split(/\s+/);
 /** Keys that the guest sets, or that isolated-vm reads from its options. */
 const TRAPS = `0 1 2 then resolve reject position timeout arguments result copy reference promise

@@ -3,8 +3,9 @@ import { readFileSync } from "node:fs";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import * as fc from "fast-check";
 import { createRuntime } from "sealrun";
-import { attest, CATEGORIES, REFUSALS } from "../dist/contract/attestation.js";
-import { requestedSha256 } from "../dist/contract/reference.js";
+import { CATEGORIES, REFUSALS } from "../dist/contract/categories.js";
+import { attest } from "../dist/seal/attestation.js";
+import { requestedSha256 } from "../dist/seal/reference.js";
 import { sha256, useScratch, VERSION } from "./support/scratch.js";
 
 function compile(name) {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { BackedSession } from "../dist/contract/session.js";
+import { BackedSession } from "../dist/session/session.js";
 import { TRANSPORTS, useRemote } from "./support/hosts.js";
 import { textsOf } from "./support/processes.js";
 import { describeReferenceCases } from "./support/reference-cases.js";

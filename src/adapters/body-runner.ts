@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import * as v from "valibot";
 import { type CellLimits, DEFAULT_LIMITS, type Limits } from "../config/limits.js";
-import type { Category } from "../contract/attestation.js";
+import type { Category } from "../contract/categories.js";
 import { messageOf } from "../contract/errors.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { createRuntime } from "../runtime/runtime.js";

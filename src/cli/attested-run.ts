@@ -1,10 +1,10 @@
 // What every command that runs a reference does around the run itself.
 import type { CodexRunResult } from "../codex/run.js";
 import type { Settings } from "../config/settings.js";
-import { attest } from "../contract/attestation.js";
 import { SealrunError } from "../contract/errors.js";
-import type { AttestedResult, RunOptions } from "../contract/session.js";
 import type { Evidence } from "../evidence/evidence-log.js";
+import { attest } from "../seal/attestation.js";
+import type { AttestedResult, RunOptions } from "../session/session.js";
 import { consoleRunOptions, effectsOf, printAttested } from "./console-run.js";
 import { openEvidence } from "./evidence-file.js";
 import { reportError } from "./exit.js";

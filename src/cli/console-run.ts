@@ -1,10 +1,10 @@
 // One run as the terminal sees it: output on stdout, the rest on stderr, and Ctrl-C to cancel.
 import { commandWarnings } from "../codex/command-warnings.js";
 import type { CodexRunResult } from "../codex/run.js";
-import type { Attestation } from "../contract/attestation.js";
-import type { OutputItem } from "../contract/cell.js";
 import { messageOf } from "../contract/errors.js";
-import type { RunOptions, RunResult } from "../contract/session.js";
+import type { Attestation } from "../seal/attestation.js";
+import type { OutputItem } from "../session/backend.js";
+import type { RunOptions, RunResult } from "../session/session.js";
 import { Exit, reportError, statusOfCategory, warn } from "./exit.js";
 
 function printItem(item: OutputItem): void {

@@ -1,4 +1,4 @@
-import { isRefusal } from "../contract/attestation.js";
+import { isRefusal } from "../contract/categories.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
 
 export const Exit = { completed: 0, failed: 1, usage: 2, refused: 3, unknown: 4 } as const;

@@ -1,7 +1,7 @@
 // The files that an operator names on the command line.
 import { createReadStream } from "node:fs";
 import { messageOf, SealrunError } from "../contract/errors.js";
-import { MAX_REFERENCE_LENGTH } from "../contract/reference.js";
+import { MAX_REFERENCE_LENGTH } from "../seal/reference.js";
 import { UsageError } from "./exit.js";
 
 /** Reads a file, or stdin for `-`. Stops soon after `maxBytes`, and leaves the refusal to others. */

@@ -1,9 +1,9 @@
 import { Console } from "node:console";
 import { pathToFileURL } from "node:url";
 import { messageOf } from "../contract/errors.js";
-import { toolKey } from "../contract/tool-key.js";
-import { ToolRunner, type Tools } from "../contract/tools.js";
 import { selectTools } from "../mcp/names.js";
+import { toolKey } from "../session/tool-key.js";
+import { ToolRunner, type Tools } from "../session/tools.js";
 import { UsageError } from "./exit.js";
 import type { ToolFlags } from "./flags.js";
 

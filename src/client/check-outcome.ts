@@ -1,15 +1,11 @@
 // Turns the host's word on a cell into an outcome, or throws if it cannot be true.
 import * as v from "valibot";
-import {
-  type Attestation,
-  CATEGORIES,
-  CONTRACT_VERSION,
-  isRefusal,
-} from "../contract/attestation.js";
-import { type Ending, missingCell, type Mode, type Outcome } from "../contract/cell.js";
-import { parseReference, Sha256 } from "../contract/reference.js";
+import { CATEGORIES } from "../contract/categories.js";
 import { integerBetween } from "../plumbing/schema.js";
 import { ProtocolError } from "../protocol/json-text.js";
+import { CONTRACT_VERSION, fitsReference } from "../seal/attestation.js";
+import { referenceIn, Sha256 } from "../seal/reference.js";
+import { type Ending, missingCell, type Mode, type Outcome } from "../session/backend.js";
 import type { WireOutcome } from "./wire.js";
 
 const Count = integerBetween(0, Number.MAX_SAFE_INTEGER);
@@ -20,8 +16,6 @@ const AttestationSchema = v.strictObject({
   parserInputSha256: v.nullable(Sha256),
   durationMs: Count,
 });
-
-const NEEDS_A_PARSE = new Set(["syntax_error", "runtime_error", "completed"]);
 
 export function checkOutcome(outcome: WireOutcome, mode: Mode, program = ""): Outcome {
   const { state, cellId, output } = outcome;
@@ -46,7 +40,7 @@ function attestedEnding(outcome: WireOutcome, reference: string): Ending {
   if (!result.success) throw new ProtocolError("the attestation is malformed");
   const attestation = result.output;
   const { category } = attestation;
-  if (!fitsReference(attestation, reference)) {
+  if (!fitsReference(attestation, referenceIn(reference))) {
     throw new ProtocolError("the attestation does not match the reference");
   }
   const error = category === "completed" ? undefined : category;
@@ -54,16 +48,4 @@ function attestedEnding(outcome: WireOutcome, reference: string): Ending {
     throw new ProtocolError("the attestation contradicts the outcome");
   }
   return error === undefined ? { category, attestation } : { category, error, attestation };
-}
-
-function fitsReference(attestation: Attestation, reference: string): boolean {
-  const { category, parserInputBytes, parserInputSha256 } = attestation;
-  if (parserInputSha256 === null) return parserInputBytes === 0 && !NEEDS_A_PARSE.has(category);
-  if (isRefusal(category)) return false;
-  try {
-    const { byteCount, sha256 } = parseReference(reference);
-    return parserInputBytes === byteCount && parserInputSha256 === sha256;
-  } catch {
-    return false; // Nothing may be parsed for a malformed reference.
-  }
 }

@@ -1,8 +1,8 @@
 // Sessions over framed JSON.
-import { CONTRACT_VERSION } from "../contract/attestation.js";
-import type { OutputItem } from "../contract/cell.js";
 import type { DelegateRequest, FramedOutcome } from "../protocol/framed-host-messages.js";
 import { checkJson, ProtocolError } from "../protocol/json-text.js";
+import { CONTRACT_VERSION } from "../seal/attestation.js";
+import type { OutputItem } from "../session/backend.js";
 import type { Dial } from "./frame-channels.js";
 import { FramedLink, type LinkSession, type SessionMessage } from "./framed-link.js";
 import type { RemoteCell } from "./remote-cell.js";

@@ -1,6 +1,5 @@
 // Between the client's own types and gRPC's.
 import { status } from "@grpc/grpc-js";
-import { IMAGE_DETAILS, type OutputItem, type ToolSpec } from "../contract/cell.js";
 import {
   type ContentItem,
   type Outcome,
@@ -9,6 +8,7 @@ import {
 } from "../generated/code_mode_pb.js";
 import { GRPC_DETAILS } from "../protocol/grpc-outcome.js";
 import { parseEnvelope, ProtocolError } from "../protocol/json-text.js";
+import { IMAGE_DETAILS, type OutputItem, type ToolSpec } from "../session/backend.js";
 import { Declined, type WireOutcome } from "./wire.js";
 
 /** The statuses with which a host turns a request down. A broken connection gives none of them. */

@@ -1,6 +1,8 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 // `sealrun/client`: the runtime's sessions, on a host in another process.
-import type { SourceReference } from "../contract/reference.js";
+import { exactJson } from "../plumbing/exact-numbers.js";
+import { refuseUnknownOptions } from "../plumbing/schema.js";
+import type { SourceReference } from "../seal/reference.js";
 import {
   type AttestedResult,
   BackedSession,
@@ -8,10 +10,8 @@ import {
   type ReferenceSession,
   type RunOptions,
   type RunResult,
-} from "../contract/session.js";
-import type { Tools } from "../contract/tools.js";
-import { exactJson } from "../plumbing/exact-numbers.js";
-import { refuseUnknownOptions } from "../plumbing/schema.js";
+} from "../session/session.js";
+import type { Tools } from "../session/tools.js";
 import { wellFormedJson } from "./remote-cell.js";
 import { connectRemote, type HostAddress } from "./remote-host.js";
 import type { TlsOptions } from "./wire.js";

@@ -1,17 +1,17 @@
 // A session on a host, over either protocol. Once anything goes wrong that leaves a cell's fate in
 // doubt, the whole session is lost: its store is in doubt too.
-import { attest, CONTRACT_VERSION } from "../contract/attestation.js";
+import { type ErrorCode, messageOf, SealrunError } from "../contract/errors.js";
+import { ProtocolError } from "../protocol/json-text.js";
+import { attest, CONTRACT_VERSION } from "../seal/attestation.js";
 import {
   type CellDelegate,
   type CellRequest,
   missingCell,
   type Mode,
   type Outcome,
-  type Patience,
+  type YieldPolicy,
   type SessionBackend,
-} from "../contract/cell.js";
-import { type ErrorCode, messageOf, SealrunError } from "../contract/errors.js";
-import { ProtocolError } from "../protocol/json-text.js";
+} from "../session/backend.js";
 import { checkOutcome } from "./check-outcome.js";
 import { RemoteCell } from "./remote-cell.js";
 import { CLOSE_MS, type Connection, Declined, type WireOutcome, type WireSession } from "./wire.js";
@@ -21,7 +21,7 @@ const LONGEST_YIELD_MS = 2_000_000_000;
 /** Nor can it ask for a yield on output, so streaming polls. */
 const STREAMING_YIELD_MS = 50;
 
-function wireYieldMs({ yieldMs, isStreaming }: Patience): number {
+function wireYieldMs({ yieldMs, isStreaming }: YieldPolicy): number {
   return Math.ceil(Math.min(yieldMs, isStreaming ? STREAMING_YIELD_MS : LONGEST_YIELD_MS));
 }
 
@@ -87,8 +87,8 @@ export class RemoteSession implements SessionBackend {
     }
   }
 
-  wait(cellId: string, patience: Patience): Promise<Outcome> {
-    return this.#revisit(cellId, (wire) => wire.wait(cellId, wireYieldMs(patience)));
+  wait(cellId: string, policy: YieldPolicy): Promise<Outcome> {
+    return this.#revisit(cellId, (wire) => wire.wait(cellId, wireYieldMs(policy)));
   }
 
   terminate(cellId: string): Promise<Outcome> {

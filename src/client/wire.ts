@@ -1,5 +1,5 @@
 // What each protocol gives the client. The rules that they share are in remote-session.ts.
-import type { Mode, OutputItem } from "../contract/cell.js";
+import type { Mode, OutputItem } from "../session/backend.js";
 import type { RemoteCell } from "./remote-cell.js";
 
 /** How long a host may take to greet a new connection. */

@@ -2,9 +2,9 @@
 import { existsSync, realpathSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, normalize, relative } from "node:path";
+import { PACKAGE_ROOT } from "../addon/addon.js";
 import { SealrunError } from "../contract/errors.js";
 import { isWithin } from "../plumbing/paths.js";
-import { PACKAGE_ROOT } from "../source/addon.js";
 import { filesUnder, type FileSet } from "./copies.js";
 import type { WritableRoots } from "./writable-roots.js";
 

@@ -1,12 +1,12 @@
 // Runs one program under Codex, with no model.
 import { resolve } from "node:path";
 import type { Settings } from "../config/settings.js";
-import { attest } from "../contract/attestation.js";
-import type { Ending, Mode, OutputItem } from "../contract/cell.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
-import type { RunOptions, RunResult } from "../contract/session.js";
 import { PathMap } from "../exec-server/paths.js";
-import { Root } from "../source/root.js";
+import { attest } from "../seal/attestation.js";
+import { Root } from "../seal/root.js";
+import type { Ending, Mode, OutputItem } from "../session/backend.js";
+import type { RunOptions, RunResult } from "../session/session.js";
 import type { Approve } from "./approvals.js";
 import { settingsFor } from "./forced-settings.js";
 import type { CommandReport } from "./host/command-watch.js";

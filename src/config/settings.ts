@@ -3,16 +3,8 @@ import * as v from "valibot";
 import { SealrunError } from "../contract/errors.js";
 import { describeIssue, integerBetween, recordOf } from "../plumbing/schema.js";
 import { LONGEST_NODE_DELAY_MS } from "../plumbing/timer.js";
+import type { Policy } from "../seal/authenticate.js";
 import { combineLimits, DEFAULT_LIMITS, type Limits, LimitsSchema } from "./limits.js";
-
-/** Which files a host accepts, whatever a reference says. */
-export interface Policy {
-  /** User ids that may own a file. The default is this process's own, and root. */
-  allowedOwners: number[];
-  allowGroupWrite: boolean;
-  /** Whether to accept `"identity": "host-policy"`. The default is true. */
-  allowPortable: boolean;
-}
 
 export interface SettingsInput {
   /** The directory that references are resolved beneath. Without it they are `unavailable`. */

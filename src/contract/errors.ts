@@ -1,4 +1,4 @@
-import type { Category } from "./attestation.js";
+import type { Category } from "./categories.js";
 
 export type ErrorCode =
   | Exclude<Category, "completed">

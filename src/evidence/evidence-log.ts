@@ -1,11 +1,11 @@
 // The one writer of evidence. A line that cannot be written is kept and tried again, and no program
 // runs until every such line is in the file.
 import { fstatSync, openSync, readSync, writeFileSync } from "node:fs";
-import type { Attestation } from "../contract/attestation.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
-import { requestedSha256 } from "../contract/reference.js";
 import { VERSION } from "../generated/build.js";
 import type { Subscriber } from "../runtime/observer.js";
+import type { Attestation } from "../seal/attestation.js";
+import { referenceIn } from "../seal/reference.js";
 
 /** Past this many unwritten lines, those of requests that ran nothing are only counted. */
 const MAX_UNWRITTEN_LINES = 10_000;
@@ -26,7 +26,7 @@ function toLine({ pinName, program, codexVersion, attestation, effects }: Eviden
     time: new Date().toISOString(),
     runId: crypto.randomUUID(),
     pinName,
-    requestedSha256: requestedSha256(program),
+    requestedSha256: referenceIn(program)?.sha256 ?? null,
     sealrunVersion: VERSION,
     codexVersion,
     attestation,

@@ -1,10 +1,10 @@
 // What a transport needs of whatever runs its cells. A transport only translates.
-import type { Mode, Outcome } from "../contract/cell.js";
 import { SealrunError } from "../contract/errors.js";
 import { inexactNumbers } from "../plumbing/exact-numbers.js";
 import { checkJson } from "../protocol/json-text.js";
 import type { LocalSession } from "../runtime/local-session.js";
 import type { SessionSetup } from "../runtime/supervisor.js";
+import type { Mode, Outcome } from "../session/backend.js";
 
 export type HostSession = Pick<
   LocalSession,

@@ -5,7 +5,7 @@ export function wrapSession(session: HostSession, own: Partial<HostSession>): Ho
   return {
     mode: session.mode,
     execute: (request, delegate) => session.execute(request, delegate),
-    wait: (cellId, patience) => session.wait(cellId, patience),
+    wait: (cellId, policy) => session.wait(cellId, policy),
     terminate: (cellId) => session.terminate(cellId),
     yield: (cellId) => session.yield(cellId),
     abandon: (cellId, error) => session.abandon(cellId, error),

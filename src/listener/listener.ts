@@ -9,8 +9,8 @@ import type { Supervisor } from "../runtime/supervisor.js";
 import { type Access, accessFor } from "./access.js";
 import { type NetworkAddress, urlOf } from "./address.js";
 import { Connections } from "./connections.js";
+import { Quotas } from "./quotas.js";
 import { Telemetry } from "./telemetry.js";
-import { Work } from "./work.js";
 
 /** How long a host that is no longer ready still takes work, so that a balancer can notice. */
 const NOTICE_MS = 2000;
@@ -24,7 +24,7 @@ export class Listener {
   readonly #access: Access;
   readonly #telemetry = new Telemetry();
   readonly #connections: Connections;
-  readonly #work: Work;
+  readonly #quotas: Quotas;
   readonly #server: Server;
   #isDraining = false;
 
@@ -53,7 +53,7 @@ export class Listener {
     this.#supervisor = supervisor;
     this.#access = access;
     this.#connections = new Connections(supervisor.settings.host, telemetry.refused);
-    this.#work = new Work(supervisor, supervisor.settings.host);
+    this.#quotas = new Quotas(supervisor, supervisor.settings.host);
     supervisor.observer.subscribe(telemetry.subscriber);
     const onSocket = (socket: Socket): void =>
       serve(
@@ -77,11 +77,11 @@ export class Listener {
       "Connections past their handshake",
       () => this.#connections.count,
     );
-    telemetry.gauge("sessions", "Open sessions", () => this.#work.open.sessions);
+    telemetry.gauge("sessions", "Open sessions", () => this.#quotas.open.sessions);
     telemetry.gauge(
       "cells",
       "Cells that are running or not yet collected",
-      () => this.#work.open.cells,
+      () => this.#quotas.open.cells,
     );
     telemetry.gauge("workers", "Worker processes", () => supervisor.workerCount);
   }
@@ -90,19 +90,19 @@ export class Listener {
     return this.#telemetry.log;
   }
 
-  /** Lets cells finish until `patience` aborts, and cancels the rest. True if there were none. */
-  async drain(patience: AbortSignal): Promise<boolean> {
+  /** Lets cells finish until `deadline` aborts, and cancels the rest. True if there were none. */
+  async drain(deadline: AbortSignal): Promise<boolean> {
     this.#isDraining = true;
-    this.log.info(this.#work.open, "draining");
-    await sleep(NOTICE_MS, undefined, { signal: patience }).catch(() => {});
+    this.log.info(this.#quotas.open, "draining");
+    await sleep(NOTICE_MS, undefined, { signal: deadline }).catch(() => {});
     // No GOAWAY is sent. A gRPC client would make its sessions' further calls to another host.
-    this.#work.refuseMore();
-    const isClean = await this.#work.whenNone("cells", patience);
+    this.#quotas.refuseMore();
+    const isClean = await this.#quotas.whenNone("cells", deadline);
     if (!isClean) {
-      this.log.warn({ cells: this.#work.open.cells }, "cancelling the cells that are left");
+      this.log.warn({ cells: this.#quotas.open.cells }, "cancelling the cells that are left");
     }
     await this.#supervisor.terminateAll();
-    await this.#work.whenDelivered();
+    await this.#quotas.whenDelivered();
     await this.#supervisor.close();
     this.#server.close();
     this.#connections.dropAll();
@@ -111,7 +111,7 @@ export class Listener {
   }
 
   #callerOn(socket: Socket): NetworkCaller {
-    const service = this.#work.serviceForConnection();
+    const service = this.#quotas.serviceForConnection();
     let isAdmitted = false;
     return {
       service,

@@ -1,6 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import type { ToolContext, Tools } from "../contract/tools.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
+import type { ToolContext, Tools } from "../session/tools.js";
 import type { McpConfig } from "./config.js";
 import { selectTools } from "./names.js";
 import { type McpCall, startServers } from "./servers.js";

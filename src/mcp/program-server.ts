@@ -1,14 +1,15 @@
 // Serves pinned programs as MCP tools on stdio. No request carries source or a reference.
 import { McpServer, type ServerContext } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
-import { attest, type Category } from "../contract/attestation.js";
+import type { Category } from "../contract/categories.js";
 import { SealrunError } from "../contract/errors.js";
-import { referenceText } from "../contract/reference.js";
-import { type AttestedResult, BackedSession } from "../contract/session.js";
-import type { Tools } from "../contract/tools.js";
 import type { EvidenceLog } from "../evidence/evidence-log.js";
 import { VERSION } from "../generated/build.js";
 import type { Supervisor } from "../runtime/supervisor.js";
+import { attest } from "../seal/attestation.js";
+import { referenceText } from "../seal/reference.js";
+import { type AttestedResult, BackedSession } from "../session/session.js";
+import type { Tools } from "../session/tools.js";
 import { ProgramTransport } from "./program-transport.js";
 import { type Program, toToolResult } from "./programs.js";
 

@@ -7,10 +7,10 @@ import {
 import { addFormats, AjvJsonSchemaValidator } from "@modelcontextprotocol/server/validators/ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import type { ProgramSettings } from "../config/settings.js";
-import type { OutputItem } from "../contract/cell.js";
-import { parseReference, type SourceReference } from "../contract/reference.js";
-import type { AttestedResult } from "../contract/session.js";
 import { exactJson } from "../plumbing/exact-numbers.js";
+import { parseReference, type SourceReference } from "../seal/reference.js";
+import type { OutputItem } from "../session/backend.js";
+import type { AttestedResult } from "../session/session.js";
 
 export interface Program {
   name: string;

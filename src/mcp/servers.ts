@@ -1,7 +1,7 @@
 // The servers of one configuration, which start together and end together.
 import type { Tool } from "@modelcontextprotocol/client";
-import type { ToolContext, ToolDefinition } from "../contract/tools.js";
 import { isRecord } from "../plumbing/schema.js";
+import type { ToolContext, ToolDefinition } from "../session/tools.js";
 import { type McpConfig, readMcpConfig } from "./config.js";
 import { Connection, errorResult } from "./connection.js";
 import { mcpToolName, type NamedTool } from "./names.js";

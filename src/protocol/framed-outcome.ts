@@ -1,5 +1,5 @@
 // An outcome as framed JSON writes it.
-import type { Outcome, OutputItem } from "../contract/cell.js";
+import type { Outcome, OutputItem } from "../session/backend.js";
 
 function contentItem(item: OutputItem): object {
   if (item.type === "text") return { type: "input_text", text: item.text };

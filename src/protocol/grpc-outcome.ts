@@ -1,11 +1,11 @@
 // An outcome as gRPC writes it.
 import type { MessageInitShape } from "@bufbuild/protobuf";
-import type { Outcome, OutputItem } from "../contract/cell.js";
 import {
   type ContentItemSchema,
   ImageDetail,
   type OutcomeSchema,
 } from "../generated/code_mode_pb.js";
+import type { Outcome, OutputItem } from "../session/backend.js";
 import { missingCellError } from "./framed-outcome.js";
 
 type GrpcOutcome = MessageInitShape<typeof OutcomeSchema>;

@@ -1,11 +1,9 @@
 // Decides whether a program may go to a worker. For a reference these are steps 1 and 2 of the
 // contract, which touch no file.
-import type { Policy } from "../config/settings.js";
-import type { Category } from "../contract/attestation.js";
-import type { CellRequest, Ending } from "../contract/cell.js";
-import { SealrunError } from "../contract/errors.js";
-import { parseReference } from "../contract/reference.js";
-import type { CellSetup } from "../worker/messages.js";
+import type { CellSetup } from "../ipc/messages.js";
+import type { Attester } from "../seal/attester.js";
+import type { Policy } from "../seal/authenticate.js";
+import type { CellRequest, Ending } from "../session/backend.js";
 import { limitEnding } from "./limit-endings.js";
 import type { Pool } from "./pool.js";
 
@@ -32,16 +30,12 @@ export function admitReference(
   { limits, allowEval }: Rules,
   pool: Pool | undefined,
   policy: Policy,
+  { reference, refusal = "invalid_request" }: Attester,
 ): Admission | Ending {
   if (!pool) return { category: "unavailable" };
-  try {
-    const sealed = { reference: parseReference(request.program, limits.sourceBytes), policy };
-    return { pool, source: "", setupJson: setupJson(request, { limits, allowEval, sealed }) };
-  } catch (error) {
-    const isOtherVersion = error instanceof SealrunError && error.code === "unsupported_version";
-    const category: Category = isOtherVersion ? "unsupported_version" : "invalid_request";
-    return { category };
-  }
+  if (!reference) return { category: refusal };
+  const sealed = { reference, policy };
+  return { pool, source: "", setupJson: setupJson(request, { limits, allowEval, sealed }) };
 }
 
 function setupJson(request: CellRequest, setup: Omit<CellSetup, "tools">): string {

@@ -1,4 +1,4 @@
-import type { OutputItem } from "../contract/cell.js";
+import type { OutputItem } from "../session/backend.js";
 
 const SHORTEST_CLIP_MS = 25;
 const TOO_SHORT = "Audio output omitted because the clip is shorter than 25 ms; use a longer clip.";

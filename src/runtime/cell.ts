@@ -5,20 +5,20 @@
 // A cell is `stopping` only if it is a reference that was cut short before its worker reported the
 // parser's input. The attestation has to wait for the worker's word on that, or for its death.
 import type { CellLimits } from "../config/limits.js";
-import { attest, CATEGORIES, type ParserInput } from "../contract/attestation.js";
+import { CATEGORIES } from "../contract/categories.js";
+import { FromWorker, type Message, ToWorker } from "../ipc/messages.js";
+import { ownSlice } from "../plumbing/strings.js";
+import { startTimer } from "../plumbing/timer.js";
+import type { Attester } from "../seal/attester.js";
 import {
   type CellDelegate,
   type Ending,
   IMAGE_DETAILS,
-  type Mode,
   type Outcome,
   type OutputItem,
-  type Patience,
+  type YieldPolicy,
   type ToolSpec,
-} from "../contract/cell.js";
-import { ownSlice } from "../plumbing/strings.js";
-import { startTimer } from "../plumbing/timer.js";
-import { FromWorker, type Message, ToWorker } from "../worker/messages.js";
+} from "../session/backend.js";
 import type { Admission } from "./admission.js";
 import { audioItem } from "./audio.js";
 import type { Counters } from "./counters.js";
@@ -28,14 +28,13 @@ import type { RequestListener } from "./observer.js";
 import { OpenCalls } from "./open-calls.js";
 import type { SessionStore, Transaction } from "./store.js";
 import { afterPendingInput } from "./worker-process.js";
-import type { Lease, Tenant } from "./worker.js";
+import type { WorkerLink, HostedCell } from "./worker.js";
 
 /** Short enough that a terminate is answered within 250 ms even if the worker has to be killed. */
 const WORKER_WORD_MS = 150;
 
 /** What the cells of one session share. */
-export interface CellHome {
-  readonly mode: Mode;
+export interface SessionState {
   readonly limits: CellLimits;
   readonly store: SessionStore;
   readonly counters: Counters;
@@ -44,21 +43,39 @@ export interface CellHome {
   collected(cell: Cell): void;
 }
 
+interface CellParts {
+  tools: readonly ToolSpec[];
+  delegate: CellDelegate;
+  listener: Required<RequestListener>;
+  /** Present for a reference. */
+  attester: Attester | undefined;
+}
+
+/** All that a reference's worker may say before its parser's input is proven. None has an effect. */
+const BEFORE_PROOF = new Set<number>([
+  FromWorker.claimed,
+  FromWorker.busy,
+  FromWorker.ended,
+  FromWorker.exceeded,
+  FromWorker.outOfMemory,
+  FromWorker.released,
+]);
+
 type State = { name: "running" | "collected" } | { name: "stopping" | "ended"; ending: Ending };
 
-export class Cell implements Tenant {
+export class Cell implements HostedCell {
   readonly id: string;
-  readonly session: CellHome;
+  readonly session: SessionState;
   readonly observation: Observation;
   readonly #delegate: CellDelegate;
   readonly #listener: Required<RequestListener>;
+  readonly #attester: Attester | undefined;
   readonly #calls: OpenCalls;
   readonly #transaction: Transaction;
   readonly #began = performance.now();
   #state: State = { name: "running" };
   #admission: Admission | undefined;
-  #lease: Lease | undefined;
-  #parserInput: ParserInput | undefined;
+  #link: WorkerLink | undefined;
   #termination: PromiseWithResolvers<Outcome> | undefined;
   #cancelDeadline: (() => void) | undefined;
   #outputBytes = 0;
@@ -66,11 +83,10 @@ export class Cell implements Tenant {
 
   constructor(
     id: string,
-    session: CellHome,
-    tools: readonly ToolSpec[],
-    delegate: CellDelegate,
-    listener: Required<RequestListener>,
+    session: SessionState,
+    { tools, delegate, listener, attester }: CellParts,
   ) {
+    this.#attester = attester;
     this.id = id;
     this.session = session;
     this.observation = new Observation(id);
@@ -84,7 +100,7 @@ export class Cell implements Tenant {
       session,
       limits: session.limits,
       counters: session.counters,
-      send: (kind, number, text) => this.#lease?.send(kind, number, text),
+      send: (kind, number, text) => this.#link?.send(kind, number, text),
       exceed: (limit) => this.#exceed(limit),
     });
   }
@@ -100,8 +116,8 @@ export class Cell implements Tenant {
     admission.pool.place(this);
   }
 
-  observe(patience: Patience): Promise<Outcome> {
-    const outcome = this.observation.begin(patience);
+  observe(policy: YieldPolicy): Promise<Outcome> {
+    const outcome = this.observation.begin(policy);
     this.#collectIfWanted();
     return outcome;
   }
@@ -119,29 +135,30 @@ export class Cell implements Tenant {
     return this.#state.name === "running";
   }
 
-  placed(lease: Lease): void {
-    this.#lease = lease;
+  placed(link: WorkerLink): void {
+    this.#link = link;
     // The clock starts here, or a cell would pay for replacing the worker that the last one broke.
     const { timeoutMs = Infinity } = this.session.limits;
     this.#cancelDeadline = startTimer(timeoutMs, () => this.#exceed("timeoutMs"));
     const { setupJson = "", source = "" } = this.#admission ?? {};
     this.#admission = undefined;
-    lease.send(ToWorker.start, setupJson.length, setupJson + source);
+    link.send(ToWorker.start, setupJson.length, setupJson + source);
   }
 
   receive(message: Message): void {
     const { kind, number, text } = message;
     const state = this.#state;
-    if (kind === FromWorker.parsing && this.session.mode === "reference" && !this.#parserInput) {
-      this.#parserInput = { bytes: number, sha256: text };
-      this.#listener.parsing(this.#parserInput);
+    const attester = this.#attester;
+    if (kind === FromWorker.parsing && attester?.hasReport === false) {
+      attester.report({ bytes: number, sha256: text });
+      this.#listener.parsing({ bytes: number, sha256: text });
     }
-    if (state.name === "running") this.#obey(message);
-    else if (
-      state.name === "stopping" &&
-      (kind === FromWorker.parsing || kind === FromWorker.ended)
-    ) {
-      this.#end(state.ending);
+    if (state.name === "stopping") {
+      const isSettled = kind === FromWorker.ended || kind === FromWorker.released;
+      if (isSettled || attester?.hasReport) this.#end(state.ending);
+    } else if (state.name === "running") {
+      if (!attester || attester.isProven || BEFORE_PROOF.has(kind)) this.#obey(message);
+      else this.#link?.kill("its parser was not given the pinned bytes");
     }
   }
 
@@ -176,7 +193,7 @@ export class Cell implements Tenant {
         if (this.#transaction.write(text.slice(0, number), ownSlice(text, number))) return;
         return this.#exceed("storeBytes");
       case FromWorker.load:
-        return this.#lease?.send(ToWorker.reply, 0, this.#transaction.read(text) ?? "");
+        return this.#link?.send(ToWorker.reply, 0, this.#transaction.read(text) ?? "");
       case FromWorker.pace:
         return void this.#resumeWhenDrained();
       case FromWorker.ended:
@@ -192,7 +209,7 @@ export class Cell implements Tenant {
 
   async #resumeWhenDrained(): Promise<void> {
     await this.#delegate.drained?.();
-    this.#lease?.send(ToWorker.reply, 0, "");
+    this.#link?.send(ToWorker.reply, 0, "");
   }
 
   #emit(item: OutputItem): void {
@@ -222,23 +239,20 @@ export class Cell implements Tenant {
 
   #cutShort(ending: Ending): void {
     if (this.#state.name !== "running") return;
-    const lease = this.#lease;
+    const link = this.#link;
     this.#admission?.pool.withdraw(this);
-    lease?.stop();
-    if (!lease || this.session.mode === "raw" || this.#parserInput) return this.#end(ending);
+    link?.stop();
+    if (!link || this.#attester?.hasReport !== false) return this.#end(ending);
     this.#state = { name: "stopping", ending };
     this.#cancelDeadline?.();
     this.#cancelDeadline = afterPendingInput(WORKER_WORD_MS, () =>
-      lease.kill("it stopped answering"),
+      link.kill("it stopped answering"),
     );
   }
 
   #end(ending: Ending): void {
     if (this.#state.name !== "running" && this.#state.name !== "stopping") return;
-    this.#state = {
-      name: "ended",
-      ending: this.session.mode === "raw" ? ending : this.#attest(ending),
-    };
+    this.#state = { name: "ended", ending: this.#attest(ending) };
     this.#cancelDeadline?.();
     this.#transaction.close();
     this.#listener.ended(this.#state.ending);
@@ -247,8 +261,10 @@ export class Cell implements Tenant {
   }
 
   /** The only way out for a reference's ending. Its error text goes no further than here. */
-  #attest({ category }: Ending): Ending {
-    const attestation = attest(category, performance.now() - this.#began, this.#parserInput);
+  #attest(ending: Ending): Ending {
+    if (!this.#attester) return ending;
+    const attestation = this.#attester.conclude(ending.category, performance.now() - this.#began);
+    const { category } = attestation;
     return category === "completed"
       ? { category, attestation }
       : { category, error: category, attestation };

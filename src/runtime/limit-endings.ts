@@ -1,5 +1,5 @@
 import type { CellLimits } from "../config/limits.js";
-import type { Ending } from "../contract/cell.js";
+import type { Ending } from "../session/backend.js";
 
 const DESCRIPTIONS: Record<keyof CellLimits, [what: string, unit: string]> = {
   timeoutMs: ["time", "ms"],

@@ -1,4 +1,6 @@
 import type { CellLimits } from "../config/limits.js";
+import { SealrunError } from "../contract/errors.js";
+import { Attester } from "../seal/attester.js";
 import {
   type CellDelegate,
   type CellRequest,
@@ -6,12 +8,11 @@ import {
   missingCell,
   type Mode,
   type Outcome,
-  type Patience,
+  type YieldPolicy,
   type SessionBackend,
-} from "../contract/cell.js";
-import { SealrunError } from "../contract/errors.js";
+} from "../session/backend.js";
 import type { Admission } from "./admission.js";
-import { Cell, type CellHome } from "./cell.js";
+import { Cell, type SessionState } from "./cell.js";
 import type { Counters } from "./counters.js";
 import type { Observer, Subscriber } from "./observer.js";
 import { SessionStore } from "./store.js";
@@ -35,13 +36,13 @@ export interface SessionOwner {
   readonly gates: Gate[];
   requireRoomForCell(): void;
   readonly counters: Counters;
-  admit(session: LocalSession, request: CellRequest): Admission | Ending;
+  admit(session: LocalSession, request: CellRequest, attester?: Attester): Admission | Ending;
   cellCountChanged(change: number): void;
   closed(session: LocalSession): void;
 }
 
 /** The cells and the store of one session in this runtime. */
-export class LocalSession implements SessionBackend, CellHome {
+export class LocalSession implements SessionBackend, SessionState {
   readonly mode: Mode;
   readonly limits: CellLimits;
   readonly allowEval: boolean;
@@ -84,9 +85,18 @@ export class LocalSession implements SessionBackend, CellHome {
       observer.refuse(observed, { category, error: refusal.message });
       throw refusal;
     }
-    const admission = refusal ? ({ category } as const) : this.#owner.admit(this, request);
+    const attester =
+      this.mode === "raw" ? undefined : new Attester(program, this.limits.sourceBytes);
+    const admission = refusal
+      ? ({ category } as const)
+      : this.#owner.admit(this, request, attester);
     const listener = observer.accept(observed, this.#rules.subscriber);
-    const cell = new Cell(String(++this.#lastCellId), this, request.tools, delegate, listener);
+    const cell = new Cell(String(++this.#lastCellId), this, {
+      tools: request.tools,
+      delegate,
+      listener,
+      attester,
+    });
     this.#cells.set(cell.id, cell);
     this.#owner.cellCountChanged(1);
     const outcome = cell.observe(request);
@@ -96,8 +106,8 @@ export class LocalSession implements SessionBackend, CellHome {
   }
 
   /** Throws at once if the cell has an observer. */
-  wait(cellId: string, patience: Patience): Promise<Outcome> {
-    return this.#cells.get(cellId)?.observe(patience) ?? Promise.resolve(missingCell(cellId));
+  wait(cellId: string, policy: YieldPolicy): Promise<Outcome> {
+    return this.#cells.get(cellId)?.observe(policy) ?? Promise.resolve(missingCell(cellId));
   }
 
   terminate(cellId: string): Promise<Outcome> {

@@ -1,9 +1,9 @@
 // What a cell has emitted and nobody has read, and the one observer who may be waiting for it.
-import type { Ending, Outcome, OutputItem, Patience } from "../contract/cell.js";
 import { SealrunError } from "../contract/errors.js";
 import { startTimer } from "../plumbing/timer.js";
+import type { Ending, Outcome, OutputItem, YieldPolicy } from "../session/backend.js";
 
-interface Observer extends PromiseWithResolvers<Outcome> {
+interface Waiter extends PromiseWithResolvers<Outcome> {
   isStreaming: boolean;
   cancelTimer(): void;
 }
@@ -11,7 +11,7 @@ interface Observer extends PromiseWithResolvers<Outcome> {
 export class Observation {
   readonly #cellId: string;
   #unread: OutputItem[] = [];
-  #observer: Observer | undefined;
+  #observer: Waiter | undefined;
 
   constructor(cellId: string) {
     this.#cellId = cellId;
@@ -21,7 +21,7 @@ export class Observation {
     return this.#observer !== undefined;
   }
 
-  begin({ yieldMs, isStreaming = false }: Patience): Promise<Outcome> {
+  begin({ yieldMs, isStreaming = false }: YieldPolicy): Promise<Outcome> {
     if (this.#observer) {
       const message = `exec cell ${this.#cellId} already has an active observer`;
       throw new SealrunError("already_observed", message);
@@ -68,7 +68,7 @@ export class Observation {
     return output;
   }
 
-  #leave(): Observer | undefined {
+  #leave(): Waiter | undefined {
     const observer = this.#observer;
     this.#observer = undefined;
     observer?.cancelTimer();

@@ -1,7 +1,7 @@
 // The one place where a runtime tells of its requests. Evidence, metrics and logs subscribe here,
 // and hear of each event before the request's own client does.
-import type { ParserInput } from "../contract/attestation.js";
-import type { Ending, Mode, OutputItem, ToolCall } from "../contract/cell.js";
+import type { ParserInput } from "../seal/attestation.js";
+import type { Ending, Mode, OutputItem, ToolCall } from "../session/backend.js";
 
 export interface ObservedRequest {
   mode: Mode;

@@ -1,7 +1,7 @@
 // One cell's tool calls, from the program's request to the answer or cancellation.
 import type { CellLimits } from "../config/limits.js";
-import type { CellDelegate, ToolCall, ToolSpec } from "../contract/cell.js";
-import { type Message, ToWorker } from "../worker/messages.js";
+import { type Message, ToWorker } from "../ipc/messages.js";
+import type { CellDelegate, ToolCall, ToolSpec } from "../session/backend.js";
 import type { Counters } from "./counters.js";
 import type { RequestListener } from "./observer.js";
 

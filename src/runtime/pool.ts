@@ -1,9 +1,9 @@
 // The workers of one mode. A worker serves one session at a time; sessions share only once the
 // pool is full. Workers start on demand and are never restarted for their own sake.
 import { messageOf } from "../contract/errors.js";
-import type { Greeting } from "../worker/messages.js";
+import type { Greeting } from "../ipc/messages.js";
 import type { Death } from "./worker-process.js";
-import { type Tenant, Worker, type WorkerContext } from "./worker.js";
+import { type HostedCell, Worker, type WorkerContext } from "./worker.js";
 
 /** After a worker fails to start, cells fail with its error for this long, and none is started. */
 const START_RETRY_MS = 1000;
@@ -17,7 +17,7 @@ export class Pool {
   readonly #size: number;
   readonly #workers = new Set<Worker>();
   /** Cells by session. They go to whichever worker is free first, old or new. */
-  readonly #waiting = new Map<object, Set<Tenant>>();
+  readonly #waiting = new Map<object, Set<HostedCell>>();
   readonly #recentlyUsed = new Set<Worker>();
   readonly #sweeper = setInterval(() => this.#sweep(), IDLE_MS).unref();
   #startFailure: { reason: string; until: number } | undefined;
@@ -54,16 +54,16 @@ export class Pool {
     return Promise.any(answers).catch(() => false);
   }
 
-  place(tenant: Tenant): void {
-    const { session } = tenant;
-    this.#waiting.set(session, (this.#waiting.get(session) ?? new Set<Tenant>()).add(tenant));
+  place(cell: HostedCell): void {
+    const { session } = cell;
+    this.#waiting.set(session, (this.#waiting.get(session) ?? new Set<HostedCell>()).add(cell));
     this.#placeWaiting();
   }
 
   /** Takes back a cell that has no worker yet. */
-  withdraw(tenant: Tenant): void {
-    const tenants = this.#waiting.get(tenant.session);
-    if (tenants?.delete(tenant) && tenants.size === 0) this.#waiting.delete(tenant.session);
+  withdraw(cell: HostedCell): void {
+    const cells = this.#waiting.get(cell.session);
+    if (cells?.delete(cell) && cells.size === 0) this.#waiting.delete(cell.session);
   }
 
   async close(): Promise<void> {
@@ -74,18 +74,18 @@ export class Pool {
   #placeWaiting(): void {
     if (this.#waiting.size === 0) return;
     const starting = [...this.#workers].filter((worker) => worker.isStarting);
-    for (const [session, tenants] of this.#waiting) {
+    for (const [session, cells] of this.#waiting) {
       const worker = this.#choose(session, starting);
       if (worker?.isAvailable) {
         this.#waiting.delete(session);
         this.#recentlyUsed.add(worker);
-        for (const tenant of tenants) if (tenant.confirmStart()) worker.accept(tenant);
+        for (const cell of cells) if (cell.confirmStart()) worker.accept(cell);
       } else if (worker) {
         worker.process.setNeeded(true);
       } else if (this.#workers.size === 0) {
         this.#waiting.delete(session);
         const reason = `it could not start: ${this.#startFailure?.reason}`;
-        for (const tenant of tenants) tenant.lost(reason, false);
+        for (const cell of cells) cell.lost(reason, false);
       }
     }
   }

@@ -1,8 +1,9 @@
 // The library's face on the runtime.
 import type { CellLimits } from "../config/limits.js";
 import { resolveRuntimeSettings, type SettingsInput } from "../config/settings.js";
-import type { Mode } from "../contract/cell.js";
-import type { SourceReference } from "../contract/reference.js";
+import { refuseUnknownOptions } from "../plumbing/schema.js";
+import type { SourceReference } from "../seal/reference.js";
+import type { Mode } from "../session/backend.js";
 import {
   type AttestedResult,
   BackedSession,
@@ -10,9 +11,8 @@ import {
   type ReferenceSession,
   type RunOptions,
   type RunResult,
-} from "../contract/session.js";
-import type { Tools } from "../contract/tools.js";
-import { refuseUnknownOptions } from "../plumbing/schema.js";
+} from "../session/session.js";
+import type { Tools } from "../session/tools.js";
 import type { Counters } from "./counters.js";
 import type { LocalSession } from "./local-session.js";
 import type { Store } from "./store.js";

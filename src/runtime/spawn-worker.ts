@@ -1,7 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import { join } from "node:path";
 import { spawn } from "../plumbing/spawn.js";
-import type { Root } from "../source/root.js";
+import type { Root } from "../seal/root.js";
 
 const WORKER_MAIN = join(import.meta.dirname, "../worker/main.js");
 

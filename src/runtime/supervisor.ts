@@ -2,10 +2,11 @@
 // cells never share a worker, so code that a model wrote never runs in a process that attests.
 import { type CellLimits, CellLimitsSchema, combineLimits } from "../config/limits.js";
 import { checkSettings, type Settings } from "../config/settings.js";
-import type { CellRequest, Ending, Mode } from "../contract/cell.js";
 import { SealrunError } from "../contract/errors.js";
-import { Root } from "../source/root.js";
-import { MAX_ERROR_LENGTH } from "../worker/messages.js";
+import { MAX_ERROR_LENGTH } from "../ipc/messages.js";
+import type { Attester } from "../seal/attester.js";
+import { Root } from "../seal/root.js";
+import type { CellRequest, Ending, Mode } from "../session/backend.js";
 import { type Admission, admitReference, admitSource } from "./admission.js";
 import type { Counters } from "./counters.js";
 import { type Gate, LocalSession, type SessionOwner, type SessionRules } from "./local-session.js";
@@ -93,9 +94,9 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     return session;
   }
 
-  admit(session: LocalSession, request: CellRequest): Admission | Ending {
-    return session.mode === "reference"
-      ? admitReference(request, session, this.pools.reference, this.settings.policy)
+  admit(session: LocalSession, request: CellRequest, attester?: Attester): Admission | Ending {
+    return attester
+      ? admitReference(request, session, this.pools.reference, this.settings.policy, attester)
       : admitSource(request, session, this.pools.raw);
   }
 

@@ -2,13 +2,13 @@
 // trusted to be alive, responsive or well-behaved.
 import type { ChildProcess } from "node:child_process";
 import { Socket } from "node:net";
+import { addon, type MemoryWatch } from "../addon/addon.js";
 import { messageOf } from "../contract/errors.js";
 import { BUILD_ID } from "../generated/build.js";
+import { encodeMessage, messageSplitter } from "../ipc/framing.js";
+import { FromWorker, type Greeting, type Message, ToWorker } from "../ipc/messages.js";
 import { batchWrites } from "../plumbing/back-pressure.js";
-import { addon, type MemoryWatch } from "../source/addon.js";
-import type { Root } from "../source/root.js";
-import { encodeMessage, messageSplitter } from "../worker/framing.js";
-import { FromWorker, type Greeting, type Message, ToWorker } from "../worker/messages.js";
+import type { Root } from "../seal/root.js";
 import { spawnWorker } from "./spawn-worker.js";
 
 /** Silence is counted in pings, not in time, so a stalled event loop here blames no worker. */
@@ -165,8 +165,8 @@ export class WorkerProcess {
 
   #ping(): void {
     if (!this.#isNeeded && !this.#probe) return;
-    const patience = this.#isReady ? SILENT_PINGS_WHEN_READY : SILENT_PINGS_AT_START;
-    if (++this.#silentPings > patience) this.kill("it stopped answering");
+    const mostPings = this.#isReady ? SILENT_PINGS_WHEN_READY : SILENT_PINGS_AT_START;
+    if (++this.#silentPings > mostPings) this.kill("it stopped answering");
     else if (this.#isReady) this.send(ToWorker.ping, 0);
   }
 

@@ -1,6 +1,6 @@
 // The cells that one worker process holds: their memory ceiling, their stopping, and who is to
 // blame when the process dies.
-import { FromWorker, type Greeting, type Message, ToWorker } from "../worker/messages.js";
+import { FromWorker, type Greeting, type Message, ToWorker } from "../ipc/messages.js";
 import type { Counters } from "./counters.js";
 import {
   afterPendingInput,
@@ -18,27 +18,27 @@ const BLOATED_BYTES = 192 * MIB;
 const STOP_GRACE_MS = 500;
 
 /** A cell, as its worker sees it. */
-export interface Tenant {
+export interface HostedCell {
   readonly session: object;
   readonly memoryMb: number;
   /** Asked as it leaves the queue. A cell that says no has ended. */
   confirmStart(): boolean;
   /** Its worker is ready, and it should send its `start` message. */
-  placed(lease: Lease): void;
+  placed(link: WorkerLink): void;
   receive(message: Message): void;
   /** Its worker died, or could not be started. */
   lost(reason: string, ranOutOfMemory: boolean): void;
 }
 
-export interface Lease {
+export interface WorkerLink {
   send(kind: number, number: number, text: string): void;
   /** The worker is killed unless it lets go of the cell in time. */
   stop(): void;
   kill(reason: string): void;
 }
 
-interface Tenancy {
-  tenant: Tenant;
+interface CellSlot {
+  cell: HostedCell;
   isLive: boolean;
   isBusy: boolean;
   cancelDeadline?: () => void;
@@ -57,12 +57,12 @@ export class Worker {
   /** Cells that have not ended, by session. */
   readonly #sessions = new Map<object, number>();
   readonly #context: WorkerContext;
-  readonly #tenancies = new Map<number, Tenancy>();
-  readonly #stopping = new Set<Tenancy>();
+  readonly #slots = new Map<number, CellSlot>();
+  readonly #stopping = new Set<CellSlot>();
   #lastNumber = 0;
-  #lastWoken: Tenancy | undefined;
+  #lastWoken: CellSlot | undefined;
   #baselineBytes = 0;
-  #leasedMb = 0;
+  #reservedMb = 0;
 
   constructor(context: WorkerContext) {
     this.#context = context;
@@ -74,7 +74,7 @@ export class Worker {
   }
 
   get load(): number {
-    return this.#tenancies.size;
+    return this.#slots.size;
   }
 
   get isStarting(): boolean {
@@ -91,24 +91,24 @@ export class Worker {
   }
 
   serves(session: object): boolean {
-    const isStopping = this.#stopping.values().some(({ tenant }) => tenant.session === session);
+    const isStopping = this.#stopping.values().some(({ cell }) => cell.session === session);
     return isStopping || this.#sessions.has(session);
   }
 
-  accept(tenant: Tenant): void {
+  accept(cell: HostedCell): void {
     const number = (this.#lastNumber = (this.#lastNumber % (2 ** 31 - 1)) + 1);
-    const tenancy: Tenancy = { tenant, isLive: true, isBusy: false };
-    if (this.#tenancies.size === 0) this.#baselineBytes = this.process.memory.privateBytes();
-    this.#tenancies.set(number, tenancy);
-    this.#sessions.set(tenant.session, (this.#sessions.get(tenant.session) ?? 0) + 1);
-    this.#lease(tenant.memoryMb);
+    const slot: CellSlot = { cell, isLive: true, isBusy: false };
+    if (this.#slots.size === 0) this.#baselineBytes = this.process.memory.privateBytes();
+    this.#slots.set(number, slot);
+    this.#sessions.set(cell.session, (this.#sessions.get(cell.session) ?? 0) + 1);
+    this.#reserve(cell.memoryMb);
     this.process.setNeeded(true);
-    tenant.placed({
+    cell.placed({
       send: (kind, argument, text) => {
-        this.#lastWoken = tenancy;
+        this.#lastWoken = slot;
         this.process.send(kind, number, argument, text);
       },
-      stop: () => this.#stop(number, tenancy),
+      stop: () => this.#stop(number, slot),
       kill: (reason) => this.process.kill(reason),
     });
   }
@@ -119,52 +119,52 @@ export class Worker {
     this.#context.changed();
   }
 
-  #lease(memoryMb: number): void {
-    this.#leasedMb += memoryMb;
-    if (this.#leasedMb === 0) return;
-    this.process.memory.setCeiling(this.#baselineBytes + this.#leasedMb * MIB * CEILING_FACTOR);
+  #reserve(memoryMb: number): void {
+    this.#reservedMb += memoryMb;
+    if (this.#reservedMb === 0) return;
+    this.process.memory.setCeiling(this.#baselineBytes + this.#reservedMb * MIB * CEILING_FACTOR);
   }
 
-  #stop(number: number, tenancy: Tenancy): void {
-    if (!tenancy.isLive) return;
-    this.#leave(tenancy);
-    this.#stopping.add(tenancy);
+  #stop(number: number, slot: CellSlot): void {
+    if (!slot.isLive) return;
+    this.#leave(slot);
+    this.#stopping.add(slot);
     this.process.send(ToWorker.stop, number);
-    tenancy.cancelDeadline = afterPendingInput(STOP_GRACE_MS, () =>
+    slot.cancelDeadline = afterPendingInput(STOP_GRACE_MS, () =>
       this.process.kill("another cell in it could not be stopped"),
     );
   }
 
-  #leave(tenancy: Tenancy): void {
-    if (!tenancy.isLive) return;
-    tenancy.isLive = false;
-    const { session } = tenancy.tenant;
+  #leave(slot: CellSlot): void {
+    if (!slot.isLive) return;
+    slot.isLive = false;
+    const { session } = slot.cell;
     const left = (this.#sessions.get(session) ?? 0) - 1;
     if (left > 0) this.#sessions.set(session, left);
     else this.#sessions.delete(session);
   }
 
   #receive(message: Message): void {
-    const { kind, cell, number } = message;
-    const tenancy = this.#tenancies.get(cell);
-    if (!tenancy) return;
+    const { kind, number } = message;
+    const slot = this.#slots.get(message.cell);
+    if (!slot) return;
     if (kind === FromWorker.claimed) this.#context.counters.isolatesClaimed++;
     else if (kind === FromWorker.parsing) this.#context.counters.parses++;
-    else if (kind === FromWorker.busy) tenancy.isBusy = number === 1;
-    else if (kind === FromWorker.ended) this.#leave(tenancy);
+    else if (kind === FromWorker.busy) slot.isBusy = number === 1;
+    else if (kind === FromWorker.ended) this.#leave(slot);
     else if (kind === FromWorker.outOfMemory) this.process.kill("another cell ran out of memory");
-    else if (kind === FromWorker.released) this.#release(cell, tenancy);
-    tenancy.tenant.receive(message);
+    else if (kind === FromWorker.released) this.#release(message.cell, slot);
+    slot.cell.receive(message);
   }
 
-  #release(number: number, tenancy: Tenancy): void {
-    this.#lease(-tenancy.tenant.memoryMb);
-    this.#leave(tenancy);
-    tenancy.cancelDeadline?.();
-    this.#tenancies.delete(number);
-    this.#stopping.delete(tenancy);
-    if (this.#lastWoken === tenancy) this.#lastWoken = undefined;
-    if (this.#tenancies.size === 0) {
+  #release(number: number, slot: CellSlot): void {
+    this.#reserve(-slot.cell.memoryMb);
+    this.#leave(slot);
+    slot.cancelDeadline?.();
+    this.#slots.delete(number);
+    this.#stopping.delete(slot);
+    if (this.#lastWoken === slot) this.#lastWoken = undefined;
+    if (this.#slots.size === 0) {
       this.process.setNeeded(false);
       if (this.process.memory.privateBytes() > BLOATED_BYTES) this.process.kill("it was replaced");
     }
@@ -172,21 +172,21 @@ export class Worker {
   }
 
   #died(death: Death): void {
-    const tenancies = [...this.#tenancies.values()];
-    const culprit = death.isOutOfMemory ? this.#likeliestHog(tenancies) : undefined;
+    const slots = [...this.#slots.values()];
+    const culprit = death.isOutOfMemory ? this.#likeliestHog(slots) : undefined;
     const reason = death.isOutOfMemory ? "it ran out of memory" : death.reason;
-    for (const tenancy of tenancies) {
-      tenancy.cancelDeadline?.();
-      tenancy.isLive = false;
+    for (const slot of slots) {
+      slot.cancelDeadline?.();
+      slot.isLive = false;
     }
-    this.#tenancies.clear();
+    this.#slots.clear();
     this.#context.died(this, death);
-    for (const tenancy of tenancies) tenancy.tenant.lost(reason, tenancy === culprit);
+    for (const slot of slots) slot.cell.lost(reason, slot === culprit);
   }
 
   /** Memory is measured by the process, so of several busy cells none can be blamed. */
-  #likeliestHog(tenancies: Tenancy[]): Tenancy | undefined {
-    const busy = tenancies.filter(({ isBusy }) => isBusy);
-    return busy.length > 1 ? undefined : (busy[0] ?? this.#lastWoken ?? tenancies[0]);
+  #likeliestHog(slots: CellSlot[]): CellSlot | undefined {
+    const busy = slots.filter(({ isBusy }) => isBusy);
+    return busy.length > 1 ? undefined : (busy[0] ?? this.#lastWoken ?? slots[0]);
   }
 }

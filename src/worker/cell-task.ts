@@ -1,13 +1,19 @@
 // The worker's side of one cell: authenticate it, give it an isolate, and feed it turns.
+import { addon } from "../addon/addon.js";
 import type { CellLimits } from "../config/limits.js";
-import { CATEGORIES, type Category } from "../contract/attestation.js";
+import { CATEGORIES, type Category } from "../contract/categories.js";
+import {
+  type CellSetup,
+  FromWorker,
+  type Message,
+  ROOT_DESCRIPTOR,
+  ToWorker,
+} from "../ipc/messages.js";
 import { startTimer } from "../plumbing/timer.js";
-import { addon } from "../source/addon.js";
-import { authenticate } from "../source/authenticate.js";
+import { authenticate } from "../seal/authenticate.js";
 import { CpuMeter } from "./cpu-meter.js";
 import { type Answers, CELL_ENDED } from "./guest/engine.js";
 import { MemoryRelief } from "./memory-relief.js";
-import { type CellSetup, FromWorker, type Message, ROOT_DESCRIPTOR, ToWorker } from "./messages.js";
 import type { SandboxSupply } from "./sandbox-supply.js";
 import type { Sandbox } from "./sandbox.js";
 
@@ -46,8 +52,7 @@ export class CellTask {
   async run(rawSource: string): Promise<void> {
     try {
       const { sealed } = this.#setup;
-      const sandbox = sealed ? await this.#admitReference(sealed) : this.#admitRaw(rawSource);
-      if (sandbox) await this.#takeTurns(sandbox);
+      await (sealed ? this.#runReference(sealed) : this.#runProgram(rawSource));
     } catch {
       // If the cell has already ended, as after `exit()`, the runtime ignores either message.
       if (this.#sandbox?.isDisposed && !this.#isStopped) this.#exceed("memoryMb");
@@ -67,30 +72,17 @@ export class CellTask {
 
   #stop(): void {
     this.#isStopped = true;
-    this.#end("cancelled");
-    this.#sandbox?.dispose();
+    // Once there is an isolate the parser may yet be reached, and only `released` settles that.
+    if (this.#sandbox) this.#sandbox.dispose();
+    else this.#end("cancelled");
   }
 
-  #admitRaw(source: string): Sandbox {
-    const sandbox = this.#claim();
-    sandbox.admitText(this.#setupJson, source);
-    this.#queue(FromWorker.parsing);
-    return sandbox;
-  }
-
-  async #admitReference({ reference, policy }: NonNullable<CellSetup["sealed"]>) {
+  async #runReference({ reference, policy }: NonNullable<CellSetup["sealed"]>): Promise<void> {
     const { sourceBytes } = this.#setup.limits;
     const result = await authenticate(reference, { root: ROOT_DESCRIPTOR, policy, sourceBytes });
     if ("check" in result) return this.#end(result.category);
     using source = result;
-    if (this.#isStopped) return undefined;
-
-    const sandbox = this.#claim();
-    const input = sandbox.admitSealed(this.#setupJson, source);
-    if (input.sha256 !== reference.sha256) return this.#end("host_failure");
-    // Sent, not queued: the runtime must hold the measure even if the program kills this process.
-    this.#send(FromWorker.parsing, input.bytes, input.sha256);
-    return sandbox;
+    if (!this.#isStopped) await this.#runProgram(source.sealedId);
   }
 
   #claim(): Sandbox {
@@ -104,22 +96,29 @@ export class CellTask {
     return this.#sandbox;
   }
 
-  async #takeTurns(sandbox: Sandbox): Promise<void> {
-    while (!this.#isStopped) {
-      const sleepMs = await this.#turn(sandbox);
-      if (sleepMs === CELL_ENDED) return;
+  async #runProgram(program: string | number): Promise<void> {
+    const sandbox = this.#claim();
+    const { allowEval } = this.#setup;
+    let sleepMs = await this.#watch(sandbox.start(this.#id, this.#setupJson, allowEval, program));
+    while (sleepMs !== CELL_ENDED) {
       this.#supply.replenish();
-      const wakeAt = performance.now() + sleepMs;
-      await this.#sleep(Math.min(sleepMs, REST_MS));
-      if (sleepMs <= REST_MS || !this.#isIdle) continue;
-      await sandbox.shrink();
-      await this.#sleep(wakeAt - performance.now());
+      await this.#rest(sandbox, sleepMs);
+      if (this.#isStopped) return;
+      const answers = this.#answers.splice(0, MAX_ANSWER_PARTS);
+      sleepMs = await this.#watch(sandbox.resume(this.#id, answers));
     }
   }
 
-  async #turn(sandbox: Sandbox): Promise<number> {
+  async #rest(sandbox: Sandbox, sleepMs: number): Promise<void> {
+    const wakeAt = performance.now() + sleepMs;
+    await this.#sleep(Math.min(sleepMs, REST_MS));
+    if (sleepMs <= REST_MS || !this.#isIdle) return;
+    await sandbox.shrink();
+    await this.#sleep(wakeAt - performance.now());
+  }
+
+  async #watch(turn: Promise<number>): Promise<number> {
     this.#cpu?.resume();
-    const turn = sandbox.turn(this.#id, this.#answers.splice(0, MAX_ANSWER_PARTS));
     const ticker = setInterval(() => this.#inspect(true), TICK_MS);
     try {
       return await turn;

@@ -2,12 +2,18 @@
 import { hash } from "node:crypto";
 import { readlinkSync } from "node:fs";
 import { Socket } from "node:net";
+import { addon } from "../addon/addon.js";
 import { BUILD_ID } from "../generated/build.js";
+import { messageSplitter } from "../ipc/framing.js";
+import {
+  FromWorker,
+  type Greeting,
+  type Message,
+  ROOT_DESCRIPTOR,
+  ToWorker,
+} from "../ipc/messages.js";
 import { ownSlice } from "../plumbing/strings.js";
-import { addon } from "../source/addon.js";
 import { CellTask } from "./cell-task.js";
-import { messageSplitter } from "./framing.js";
-import { FromWorker, type Greeting, type Message, ROOT_DESCRIPTOR, ToWorker } from "./messages.js";
 import { SandboxSupply } from "./sandbox-supply.js";
 
 const isReference = process.argv[2] === "reference";

@@ -1,4 +1,4 @@
-import { addon } from "../source/addon.js";
+import { addon } from "../addon/addon.js";
 
 /** Made before the worker is confined, and given no ceiling: it only measures. */
 const ownMemory = new (addon().MemoryWatch)(process.pid, "self");

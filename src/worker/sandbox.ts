@@ -1,16 +1,21 @@
 // One isolate with the guest installed, used for one cell and then thrown away.
-import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import ivm from "isolated-vm";
-import type { ParserInput } from "../contract/attestation.js";
-import { addon } from "../source/addon.js";
-import type { SealedSource } from "../source/authenticate.js";
+import { addon } from "../addon/addon.js";
 import type { Answers } from "./guest/engine.js";
-import type { Guest } from "./guest/main.js";
 
-type Install = (engine: unknown, ask: unknown) => Guest;
+/** What native/engine.cc gives the worker. A turn returns how long to sleep, or `CELL_ENDED`. */
+interface Turns {
+  /** Parses the program, which is raw source or a sealed buffer's id, and runs its first turn. */
+  start(cell: number, setupJson: string, allowEval: boolean, program: string | number): number;
+  resume(cell: number, ...answers: Answers): number;
+  /** Collects all garbage, and gives its pages back. Runs no JavaScript. */
+  shrink(): void;
+}
+
+type Install = (guestSource: string, ask: unknown) => Turns;
 
 const GUEST_SOURCE = readFileSync(join(import.meta.dirname, "guest-script.js"), "utf8");
 
@@ -39,10 +44,9 @@ export class Sandbox {
   /** Puts a question of the guest's to the runtime. The isolate waits for the reply. */
   ask: (kind: number, text: string) => Promise<string> = () => Promise.resolve("");
   readonly #isolate: ivm.Isolate;
-  readonly #admitText: ivm.Reference<Guest["admitText"]>;
-  readonly #admitSealed: ivm.Reference<Guest["admitSealed"]>;
-  readonly #turn: ivm.Reference<Guest["turn"]>;
-  readonly #shrink: ivm.Reference<() => void>;
+  readonly #start: ivm.Reference<Turns["start"]>;
+  readonly #resume: ivm.Reference<Turns["resume"]>;
+  readonly #shrink: ivm.Reference<Turns["shrink"]>;
   #shrunkBytes = 0;
 
   constructor(memoryMb: number) {
@@ -51,19 +55,15 @@ export class Sandbox {
     this.#isolate = new ivm.Isolate({ memoryLimit: memoryMb });
     const context = this.#isolate.createContextSync();
     const engine = engineModule.createSync(context);
-    const runGuest: ivm.Reference<(source: string) => Install> = engine.getSync("runGuest", {
-      reference: true,
-    });
-    const install = runGuest.applySync(undefined, [GUEST_SOURCE], { result: { reference: true } });
+    const install: ivm.Reference<Install> = engine.getSync("install", { reference: true });
     const ask = new ivm.Reference((kind: number, text: string) => this.ask(kind, text));
-    const guest: ivm.Reference<Guest> = install.applySync(undefined, [engine.derefInto(), ask], {
+    const turns: ivm.Reference<Turns> = install.applySync(undefined, [GUEST_SOURCE, ask], {
       result: { reference: true },
     });
-    this.#shrink = engine.getSync("shrink", { reference: true });
     ask.release(); // The isolate has its own, which goes when it does.
-    this.#admitText = guest.getSync("admitText", { reference: true });
-    this.#admitSealed = guest.getSync("admitSealed", { reference: true });
-    this.#turn = guest.getSync("turn", { reference: true });
+    this.#start = turns.getSync("start", { reference: true });
+    this.#resume = turns.getSync("resume", { reference: true });
+    this.#shrink = turns.getSync("shrink", { reference: true });
   }
 
   /** True before `dispose()` only if the isolate ran out of memory. */
@@ -71,25 +71,13 @@ export class Sandbox {
     return this.#isolate.isDisposed;
   }
 
-  admitText(setupJson: string, source: string): void {
-    this.#admitText.applySync(undefined, [setupJson, source]);
+  /** Both turns run on another thread, and reject if the program was stopped. */
+  start(...args: Parameters<Turns["start"]>): Promise<number> {
+    return this.#start.apply(undefined, args);
   }
 
-  /** Returns the measure of the very string that the parser will be given. */
-  admitSealed(setupJson: string, source: SealedSource): ParserInput {
-    const transcoded: unknown = this.#admitSealed.applySync(undefined, [
-      setupJson,
-      source.sealedId,
-      source.isAscii,
-    ]);
-    if (typeof transcoded !== "string") return { bytes: source.status.size, sha256: source.sha256 };
-    const encoded = Buffer.from(transcoded);
-    return { bytes: encoded.length, sha256: hash("sha256", encoded) };
-  }
-
-  /** Runs on another thread. Rejects if the program was stopped. */
-  turn(cell: number, answers: Answers): Promise<number> {
-    return this.#turn.apply(undefined, [cell, ...answers]);
+  resume(cell: number, answers: Answers): Promise<number> {
+    return this.#resume.apply(undefined, [cell, ...answers]);
   }
 
   /** For a cell that is resting: its young generation would stay resident for as long as it waits. */

@@ -1,9 +1,9 @@
 // The project's readers of JSON, each against an oracle built on `JSON.parse` or on the value itself.
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { parseReference } from "../../dist/contract/reference.js";
 import { parseClientMessage } from "../../dist/protocol/framed-client-messages.js";
 import { checkJson, parseEnvelope, ProtocolError } from "../../dist/protocol/json-text.js";
+import { parseReference } from "../../dist/seal/reference.js";
 import { findJsonFault } from "../../dist/worker/guest/json-faults.js";
 import { VERSION } from "../support/scratch.js";
 

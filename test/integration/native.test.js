@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { addon } from "../../dist/source/addon.js";
+import { addon } from "../../dist/addon/addon.js";
 import { buildNativeTests } from "../native/build.js";
 import { CHECKOUT } from "../support/processes.js";
 

@@ -2,10 +2,10 @@ import { compile } from "../../stress/compile.js";
 
 const FILES = [
   "test/native/*.{cc,h}",
-  "native/{source_file,sealed_buffer}.{cc,h}",
-  "native/{descriptor,pause}.h",
+  "native/seal/{source_file,sealed_buffer}.{cc,h}",
+  "native/seal/{descriptor,pause}.h",
 ];
-const FLAGS = ["-Inative", "-DSEALRUN_PAUSE_POINTS", "-U_FORTIFY_SOURCE", "-Wl,--wrap=read"];
+const FLAGS = ["-Inative/seal", "-DSEALRUN_PAUSE_POINTS", "-U_FORTIFY_SOURCE", "-Wl,--wrap=read"];
 
 /** Returns the path of the native test program. */
 export const buildNativeTests = (flags = []) =>

@@ -3,7 +3,7 @@
 import { spawnSync } from "node:child_process";
 import * as fs from "node:fs";
 import { Socket } from "node:net";
-import { addon } from "../../dist/source/addon.js";
+import { addon } from "../../dist/addon/addon.js";
 
 const { inside, outside, port, bystander } = JSON.parse(process.argv[3]);
 const { exitNow } = addon();

@@ -3,8 +3,8 @@
 import { registerHooks } from "node:module";
 import ivm from "isolated-vm";
 import { resolveSettings } from "../../dist/config/settings.js";
-import { authenticate } from "../../dist/source/authenticate.js";
-import { Root } from "../../dist/source/root.js";
+import { authenticate } from "../../dist/seal/authenticate.js";
+import { Root } from "../../dist/seal/root.js";
 
 let isolate;
 let context;
@@ -45,8 +45,7 @@ const ask = (method, params) =>
 
 await ask("Debugger.enable");
 parsed.length = 0;
-sandbox.admitSealed(JSON.stringify({ tools: [], limits, allowEval: false }), source);
-await sandbox.turn(1, []);
+await sandbox.start(1, JSON.stringify({ tools: [], limits }), false, source.sealedId);
 const scripts = [];
 for (const { url, scriptId, isModule } of parsed) {
   const { scriptSource } = await ask("Debugger.getScriptSource", { scriptId });

@@ -1,6 +1,6 @@
 import { launch } from "../../codex/launch.js";
 import type { ToolchainOptions } from "../../codex/toolchain.js";
-import { parseReference } from "../../contract/reference.js";
+import { parseReference } from "../../seal/reference.js";
 import { checkEvidencePath } from "../evidence-file.js";
 import { UsageError, warn } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";

@@ -1,14 +1,14 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { addon, PACKAGE_ROOT } from "../../addon/addon.js";
 import { resolveSettings } from "../../config/settings.js";
-import { CONTRACT_VERSION } from "../../contract/attestation.js";
 import { messageOf } from "../../contract/errors.js";
-import { BackedSession, type RunResult } from "../../contract/session.js";
+import { pin } from "../../pin/pin.js";
 import { createRuntime } from "../../runtime/runtime.js";
 import { Supervisor } from "../../runtime/supervisor.js";
-import { addon, PACKAGE_ROOT } from "../../source/addon.js";
-import { pin } from "../../source/pin.js";
+import { CONTRACT_VERSION } from "../../seal/attestation.js";
+import { BackedSession, type RunResult } from "../../session/session.js";
 import { Exit } from "../exit.js";
 
 const PROGRAM = "text(await tools.double(21));";

@@ -1,5 +1,5 @@
-import { BackedSession } from "../../contract/session.js";
 import { Supervisor } from "../../runtime/supervisor.js";
+import { BackedSession } from "../../session/session.js";
 import { consoleRunOptions, printRaw } from "../console-run.js";
 import type { RunFlags } from "../flags.js";
 import { readSource } from "../input.js";

@@ -1,4 +1,4 @@
-import { pin } from "../../source/pin.js";
+import { pin } from "../../pin/pin.js";
 import { Exit } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
 import { settingsFrom, sourceOptions } from "../settings.js";

@@ -1,4 +1,4 @@
-import { verify } from "../../source/pin.js";
+import { verify } from "../../pin/pin.js";
 import { Exit } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
 import { readReferenceText } from "../input.js";

@@ -1,7 +1,7 @@
 // Codex's shell tools can return before a command has ended, and can cut its output. They say so
 // only in fields that a program is free to ignore, so the host keeps its own account.
 import * as v from "valibot";
-import type { ToolCall } from "../../contract/cell.js";
+import type { ToolCall } from "../../session/backend.js";
 
 /** Codex keeps this much of a command's output: its start and its end. */
 const OUTPUT_CAP_BYTES = 2 ** 20;

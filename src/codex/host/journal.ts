@@ -1,7 +1,7 @@
 // The host's own word to its launcher, one JSON line at a time.
 import { closeSync, openSync, readSync, writeFileSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
-import type { Ending, OutputItem } from "../../contract/cell.js";
+import type { Ending, OutputItem } from "../../session/backend.js";
 import type { CommandReport } from "./command-watch.js";
 
 export type JournalEntry =

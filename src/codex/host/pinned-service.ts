@@ -1,12 +1,12 @@
 // A host that runs only what its launcher planned. Codex's `exec` text selects a program by name,
 // and goes no further.
-import type { CellDelegate, Ending, Outcome } from "../../contract/cell.js";
 import { SealrunError } from "../../contract/errors.js";
 import { EvidenceLog } from "../../evidence/evidence-log.js";
 import type { HostSession, Service } from "../../host/service.js";
 import { wrapSession } from "../../host/wrappers.js";
 import type { ObservedRequest, RequestListener } from "../../runtime/observer.js";
 import type { SessionSetup, Supervisor } from "../../runtime/supervisor.js";
+import type { CellDelegate, Ending, Outcome } from "../../session/backend.js";
 import { type CommandReport, CommandWatch } from "./command-watch.js";
 import { type JournalEntry, journalWriter, readJournal, unwrittenEvidence } from "./journal.js";
 import type { Plan, PlanDirectory, PlannedProgram } from "./plan.js";
@@ -57,7 +57,7 @@ export class PinnedService implements Service {
         const planned = { ...request, program: text, pinName: name };
         return forCodex(session.execute(planned, this.#divertNotifications(delegate)));
       },
-      wait: (cellId, patience) => forCodex(session.wait(cellId, patience)),
+      wait: (cellId, policy) => forCodex(session.wait(cellId, policy)),
       terminate: (cellId) => forCodex(session.terminate(cellId)),
     });
   }

@@ -3,7 +3,7 @@
 import { closeSync, existsSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../../config/settings.js";
-import type { Mode } from "../../contract/cell.js";
+import type { Mode } from "../../session/backend.js";
 
 export interface PlannedProgram {
   /** The `exec` text that runs it. */

@@ -1,5 +1,4 @@
 // One framed JSON connection, on stdio or a WebSocket. Its sessions end with it.
-import { CONTRACT_VERSION } from "../../contract/attestation.js";
 import { messageOf } from "../../contract/errors.js";
 import {
   Capability,
@@ -8,6 +7,7 @@ import {
 } from "../../protocol/framed-client-messages.js";
 import { decodeFrame } from "../../protocol/framing.js";
 import { ProtocolError } from "../../protocol/json-text.js";
+import { CONTRACT_VERSION } from "../../seal/attestation.js";
 import { RecentIds } from "../recent-ids.js";
 import { DEFAULT_OPEN_CALLS, parseStore, type Service } from "../service.js";
 import { shakeHands } from "./handshake.js";

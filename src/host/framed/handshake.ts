@@ -1,5 +1,5 @@
-import { CONTRACT_VERSION } from "../../contract/attestation.js";
 import { Capability, type ClientMessage } from "../../protocol/framed-client-messages.js";
+import { CONTRACT_VERSION } from "../../seal/attestation.js";
 
 /** Dual sockets and host-side truncation are declined by being absent. */
 const SUPPORTED = [

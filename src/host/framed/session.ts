@@ -1,8 +1,8 @@
 // The operations of one session on a framed connection.
-import type { Outcome, ToolSpec } from "../../contract/cell.js";
 import { messageOf } from "../../contract/errors.js";
 import type { Operation } from "../../protocol/framed-client-messages.js";
 import { toFramedOutcome } from "../../protocol/framed-outcome.js";
+import type { Outcome, ToolSpec } from "../../session/backend.js";
 import {
   attestedWithoutOutput,
   type HostSession,
@@ -10,7 +10,7 @@ import {
   wrongModeError,
   yieldTimeMs,
 } from "../service.js";
-import { FramedCell } from "./cell.js";
+import { FramedCell } from "./framed-cell.js";
 import type { Peer, ReplyType } from "./peer.js";
 
 type Execution = Extract<Operation, { method: `${string}/execute` }>;

@@ -1,6 +1,5 @@
 // Every gRPC method of the host, and the sessions that they name.
 import type { DescMessage, DescMethod, MessageShape } from "@bufbuild/protobuf";
-import { CONTRACT_VERSION } from "../../contract/attestation.js";
 import {
   CodeModeHost,
   EmptySchema,
@@ -15,6 +14,7 @@ import {
   ListVersionsResponseSchema,
   ReferenceVersions,
 } from "../../generated/reference_versions_pb.js";
+import { CONTRACT_VERSION } from "../../seal/attestation.js";
 import { DEFAULT_OPEN_CALLS, type HostSession, parseStore } from "../service.js";
 import { type Call, GrpcError, Status } from "./call.js";
 import { decode } from "./decode.js";

@@ -1,9 +1,9 @@
 // One gRPC session. It lasts as long as its OpenSession stream.
 import { randomUUID } from "node:crypto";
-import type { Mode, Outcome } from "../../contract/cell.js";
 import * as pb from "../../generated/code_mode_pb.js";
 import { startTimer } from "../../plumbing/timer.js";
 import { toGrpcOutcome } from "../../protocol/grpc-outcome.js";
+import type { Mode, Outcome } from "../../session/backend.js";
 import {
   attestedWithoutOutput,
   type HostSession,
@@ -13,7 +13,7 @@ import {
 } from "../service.js";
 import { type Call, GrpcError, Status } from "./call.js";
 import { Catalog } from "./catalog.js";
-import { GrpcCell } from "./cell.js";
+import { GrpcCell } from "./grpc-cell.js";
 import { Invocations } from "./invocations.js";
 import { Observations } from "./observations.js";
 import { checkId, invalid, optionalNumber, toToolSpec } from "./requests.js";

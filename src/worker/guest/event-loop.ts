@@ -1,6 +1,6 @@
 // A cell's event loop: the module first, then one answer or timer at a time. After each step, and
 // its microtasks, the cell ends if the module's promise has settled.
-import type { Category } from "../../contract/attestation.js";
+import type { Category } from "../../contract/categories.js";
 import { type Answers, CELL_ENDED } from "./engine.js";
 import { matches } from "./intrinsics.js";
 import type { Link } from "./link.js";
@@ -16,18 +16,16 @@ export class EventLoop {
   readonly #link: Link;
   readonly #calls: ToolCalls;
   readonly #timers: Timers;
-  #start: (() => unknown) | undefined;
   #module: Promise<unknown> | undefined;
   #answers: Answers = [];
   #nextAnswer = 0;
   #turnStart = 0;
   #hasEnded = false;
 
-  constructor(link: Link, calls: ToolCalls, timers: Timers, source: string) {
+  constructor(link: Link, calls: ToolCalls, timers: Timers) {
     this.#link = link;
     this.#calls = calls;
     this.#timers = timers;
-    this.#start = link.engine.evaluate.bind(undefined, source);
   }
 
   receive(answers: Answers): void {
@@ -39,17 +37,15 @@ export class EventLoop {
   /** Timers that fall due during a turn wait for the next, so they cannot starve an answer. */
   nextStep(): (() => unknown) | number {
     if (this.#hasEnded) return CELL_ENDED;
-    if (this.#start) return this.#start;
     if (this.#nextAnswer < this.#answers.length) return this.#settleNextAnswer;
     return this.#timers.takeDue(this.#turnStart);
   }
 
   stepEnded(threw: boolean, result: unknown): void {
-    this.#start = undefined;
     if (threw) {
       return this.#module ? this.#fail(result) : this.#end("syntax_error", errorText(result));
     }
-    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the first step is `evaluate`
+    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the first step gives it
     this.#module ??= result as Promise<unknown>;
     try {
       if (this.#link.engine.isFulfilled(this.#module)) this.#end("completed");

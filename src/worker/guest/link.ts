@@ -1,6 +1,6 @@
 import type { CellLimits } from "../../config/limits.js";
-import { CATEGORIES, type Category } from "../../contract/attestation.js";
-import { FromWorker, MAX_ERROR_LENGTH } from "../messages.js";
+import { CATEGORIES, type Category } from "../../contract/categories.js";
+import { FromWorker, MAX_ERROR_LENGTH } from "../../ipc/messages.js";
 import type { Engine } from "./engine.js";
 import { slice, table } from "./intrinsics.js";
 

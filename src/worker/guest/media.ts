@@ -1,5 +1,5 @@
 // Reads the arguments of `image` and `audio`.
-import { IMAGE_DETAILS } from "../../contract/cell.js";
+import { IMAGE_DETAILS } from "../../session/backend.js";
 import { isArray, isObject, matches, parse, slice, table, toLowerCase } from "./intrinsics.js";
 import { asJson } from "./values.js";
 

@@ -1,4 +1,4 @@
-import { FromWorker } from "../messages.js";
+import { FromWorker } from "../../ipc/messages.js";
 import { isObject, ITERATOR, matches, parse } from "./intrinsics.js";
 import type { Link } from "./link.js";
 import { asConciseText } from "./mcp-results.js";

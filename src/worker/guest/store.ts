@@ -1,4 +1,4 @@
-import { FromWorker } from "../messages.js";
+import { FromWorker } from "../../ipc/messages.js";
 import { parse, table, toText, toWellFormed } from "./intrinsics.js";
 import type { Link } from "./link.js";
 import { asJson } from "./values.js";

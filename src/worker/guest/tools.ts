@@ -1,5 +1,5 @@
-import { toolKey } from "../../contract/tool-key.js";
-import { type CellSetup, FromWorker, ToWorker } from "../messages.js";
+import { type CellSetup, FromWorker, ToWorker } from "../../ipc/messages.js";
+import { toolKey } from "../../session/tool-key.js";
 import { NativePromise, parse, table } from "./intrinsics.js";
 import type { Link } from "./link.js";
 import { markMcpResult } from "./mcp-results.js";

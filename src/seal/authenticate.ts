@@ -1,34 +1,24 @@
 // Steps 3 to 6 of the contract. A refusal holds facts for the operator's own commands; a worker
 // passes on nothing but its category.
-import { isAscii, isUtf8 } from "node:buffer";
-import { hash } from "node:crypto";
-import type { Policy } from "../config/settings.js";
-import type { SourceReference } from "../contract/reference.js";
-import { addon, type Check, type FileStatus, type ReadRequest } from "./addon.js";
+import { isUtf8 } from "node:buffer";
+import { type FileStatus, NATIVE_CHECKS, type ReadRequest, sealBinding } from "./binding.js";
+import type { SourceReference } from "./reference.js";
 
 const CATEGORY_OF = {
-  path: "path_refused",
-  missing: "path_refused",
-  symlink: "path_refused",
-  not_directory: "path_refused",
-  not_file: "path_refused",
-  unreadable: "path_refused",
-  links: "policy_refused",
-  owner: "policy_refused",
-  writable: "policy_refused",
-  special_bits: "policy_refused",
+  ...NATIVE_CHECKS,
   portable: "policy_refused",
-  uid: "identity_mismatch",
-  mode: "identity_mismatch",
-  device: "identity_mismatch",
-  inode: "identity_mismatch",
-  size: "size_mismatch",
-  too_large: "limit_exceeded",
-  changed: "source_changed",
-  io: "host_failure",
   digest: "digest_mismatch",
   encoding: "invalid_encoding",
-} as const satisfies Record<Check | "portable" | "digest" | "encoding", string>;
+} as const;
+
+/** Which files a host accepts, whatever a reference says. */
+export interface Policy {
+  /** User ids that may own a file. The default is this process's own, and root. */
+  allowedOwners: number[];
+  allowGroupWrite: boolean;
+  /** Whether to accept `"identity": "host-policy"`. The default is true. */
+  allowPortable: boolean;
+}
 
 export interface SourceRules {
   root: number;
@@ -53,17 +43,16 @@ export interface SealedSource extends Disposable {
   sealedId: number;
   status: FileStatus;
   sha256: string;
-  isAscii: boolean;
 }
 
 export async function authenticate(
   expected: Expectation,
   rules: SourceRules,
 ): Promise<SealedSource | Refusal> {
-  const read = await addon().readSource(toReadRequest(expected, rules));
+  const read = await sealBinding().readSource(toReadRequest(expected, rules));
   const { status } = read;
   const refuse = (check: Refusal["check"], facts?: Partial<Refusal>): Refusal => {
-    if ("view" in read) addon().releaseView(read.view);
+    if ("view" in read) sealBinding().releaseView(read.view);
     return { check, category: CATEGORY_OF[check], status, ...facts };
   };
 
@@ -74,16 +63,14 @@ export async function authenticate(
   }
   if ("failedCheck" in read) return refuse(read.failedCheck, { depth: read.depth });
 
-  // A write through this view would be a segfault, so it never leaves this function.
-  const bytes = new Uint8Array(read.view);
-  const sha256 = hash("sha256", bytes);
+  const { sha256 } = read;
   if (expected.sha256 !== undefined && sha256 !== expected.sha256) {
     return refuse("digest", { sha256 });
   }
-  const ascii = isAscii(bytes);
-  if (!ascii && !isUtf8(bytes)) return refuse("encoding");
-  const release = (): void => addon().releaseView(read.view);
-  return { sealedId: read.sealedId, status, sha256, isAscii: ascii, [Symbol.dispose]: release };
+  // The view is of read-only memory, so it never leaves this function.
+  if (!isUtf8(read.view)) return refuse("encoding");
+  const release = (): void => sealBinding().releaseView(read.view);
+  return { sealedId: read.sealedId, status, sha256, [Symbol.dispose]: release };
 }
 
 function toReadRequest(

@@ -23,6 +23,8 @@ class SealedBuffer : public std::enable_shared_from_this<SealedBuffer> {
   // Only numbers cross into an isolate, so the engine finds a buffer by its id.
   static std::shared_ptr<const SealedBuffer> Find(uint32_t id);
 
+  static bool WasEverSealed();
+
   char* data() const { return data_; }
   size_t size() const { return size_; }
   uint32_t id() const { return id_; }

@@ -3,19 +3,24 @@
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Limits } from "../config/limits.js";
-import { type Policy, resolveSourceSettings } from "../config/settings.js";
-import { CONTRACT_VERSION } from "../contract/attestation.js";
+import { resolveSourceSettings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
+import { CONTRACT_VERSION } from "../seal/attestation.js";
+import {
+  type Policy,
+  authenticate,
+  type Expectation,
+  type SealedSource,
+} from "../seal/authenticate.js";
 import {
   isReferencePath,
   parseReference,
   PATH_RULE,
   referenceText,
   type SourceReference,
-} from "../contract/reference.js";
-import { authenticate, type Expectation, type SealedSource } from "./authenticate.js";
+} from "../seal/reference.js";
+import { Root } from "../seal/root.js";
 import { explain, identityOf } from "./explain.js";
-import { Root } from "./root.js";
 
 export interface VerifyOptions {
   root: string;

@@ -1,6 +1,7 @@
 // What a session is underneath: the operations that the local runtime and every remote host share.
 // Payloads stay JSON text here, so nothing between the wire and the isolate re-encodes them.
-import type { Attestation, Category } from "./attestation.js";
+import type { Category } from "../contract/categories.js";
+import type { Attestation } from "../seal/attestation.js";
 
 export type Mode = "raw" | "reference";
 
@@ -63,14 +64,14 @@ export interface CellDelegate {
   closed(): void;
 }
 
-export interface Patience {
+export interface YieldPolicy {
   /** How long to observe before yielding. */
   yieldMs: number;
   /** Yield soon after there is output. */
   isStreaming?: boolean;
 }
 
-export interface CellRequest extends Patience {
+export interface CellRequest extends YieldPolicy {
   /** Source text in a raw session, a reference's JSON text in a reference session. */
   program: string;
   tools: readonly ToolSpec[];
@@ -81,7 +82,7 @@ export interface CellRequest extends Patience {
 export interface SessionBackend {
   readonly mode: Mode;
   execute(request: CellRequest, delegate: CellDelegate): Promise<Outcome>;
-  wait(cellId: string, patience: Patience): Promise<Outcome>;
+  wait(cellId: string, policy: YieldPolicy): Promise<Outcome>;
   terminate(cellId: string): Promise<Outcome>;
   close(): Promise<void>;
 }

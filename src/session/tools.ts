@@ -1,6 +1,6 @@
 // Tools as the library's users write them, and their bridge to a cell's calls.
-import type { ToolCall, ToolSpec } from "./cell.js";
-import { messageOf } from "./errors.js";
+import { messageOf } from "../contract/errors.js";
+import type { ToolCall, ToolSpec } from "./backend.js";
 import { toolKey } from "./tool-key.js";
 
 export interface ToolContext {

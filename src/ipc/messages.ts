@@ -2,10 +2,10 @@
 //
 // Each is a header of four little-endian 32-bit numbers (text length, kind, cell, number), then
 // UTF-8 text. Payloads travel as that text, so they are never escaped a second time.
+import type { Confinement } from "../addon/addon.js";
 import type { CellLimits } from "../config/limits.js";
-import type { Policy } from "../config/settings.js";
-import type { SourceReference } from "../contract/reference.js";
-import type { Confinement } from "../source/addon.js";
+import type { Policy } from "../seal/authenticate.js";
+import type { SourceReference } from "../seal/reference.js";
 
 export const ToWorker = {
   /** A `CellSetup` as JSON, then any raw source. The number is the length of the first. */
@@ -26,7 +26,7 @@ export const FromWorker = {
   /** A `Greeting` as JSON. */
   ready: 1,
   claimed: 2,
-  /** For a reference, the size and digest of the parser's input. */
+  /** Sent by native/seal/compile.cc. For a reference, the size and digest of the parser's input. */
   parsing: 3,
   text: 4,
   /** The number is an index into `IMAGE_DETAILS`. */

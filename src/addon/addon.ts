@@ -4,49 +4,6 @@ import { join } from "node:path";
 import { SealrunError } from "../contract/errors.js";
 import { ADDON_ID } from "../generated/build.js";
 
-export type Check =
-  | "path"
-  | "missing"
-  | "symlink"
-  | "not_directory"
-  | "not_file"
-  | "unreadable"
-  | "links"
-  | "owner"
-  | "writable"
-  | "special_bits"
-  | "uid"
-  | "mode"
-  | "device"
-  | "inode"
-  | "size"
-  | "too_large"
-  | "changed"
-  | "io";
-
-export interface FileStatus {
-  uid: number;
-  mode: number;
-  links: number;
-  size: number;
-  device: bigint;
-  inode: bigint;
-}
-
-export interface ReadRequest {
-  root: number;
-  path: string;
-  allowedOwners: number[];
-  allowGroupWrite: boolean;
-  maxSize: number;
-  size?: number | undefined;
-  identity?: Omit<FileStatus, "links" | "size"> | undefined;
-}
-
-type ReadResult =
-  | { status: FileStatus; failedCheck: Check; depth: number }
-  | { status: FileStatus; sealedId: number; view: ArrayBuffer };
-
 export interface MemoryWatch {
   privateBytes(): number;
   setCeiling(bytes: number): void;
@@ -62,8 +19,8 @@ export interface Confinement {
 
 interface Addon {
   id: string;
-  readSource(request: ReadRequest): Promise<ReadResult>;
-  releaseView(view: ArrayBuffer): void;
+  /** Only src/seal/binding.ts knows its type, so only that folder can call native/seal/. */
+  seal: unknown;
   queue(kind: number, cell: number, number: number, text: string): void;
   flush(): void;
   confine(root: number | undefined): Confinement;

@@ -1,4 +1,4 @@
-import type { CellDelegate, Outcome, SessionBackend } from "./cell.js";
+import type { CellDelegate, Outcome, SessionBackend } from "./backend.js";
 import { ToolRunner, type Tools } from "./tools.js";
 
 export interface CellOptions {
@@ -11,7 +11,7 @@ export interface CellOptions {
 }
 
 /** One cell's side of the user's callbacks. The first of them to throw terminates the cell. */
-export class CellControl implements CellDelegate {
+export class CellCallbacks implements CellDelegate {
   readonly tools: ToolRunner;
   termination: Promise<Outcome> | undefined;
   failure: { error: unknown } | undefined;

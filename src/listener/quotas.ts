@@ -15,7 +15,7 @@ const FAREWELL_MS = 100;
 type Kind = "sessions" | "cells";
 type Share = Record<Kind, number>;
 
-export class Work {
+export class Quotas {
   readonly open: Share = { sessions: 0, cells: 0 };
   readonly #service: Service;
   readonly #most: Share;

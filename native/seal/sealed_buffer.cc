@@ -48,6 +48,11 @@ void SealedBuffer::Seal(size_t size) {
   } while (id_ == 0 || !registry.buffers.try_emplace(id_, weak_from_this()).second);
 }
 
+bool SealedBuffer::WasEverSealed() {
+  std::lock_guard lock(registry.mutex);
+  return registry.last_id != 0;
+}
+
 std::shared_ptr<const SealedBuffer> SealedBuffer::Find(uint32_t id) {
   std::lock_guard lock(registry.mutex);
   auto found = registry.buffers.find(id);

@@ -33,7 +33,7 @@ struct SourceRequest {
 };
 
 struct SourceResult {
-  // The name of the check that failed (`Check` in src/source/addon.ts), or null.
+  // The name of the check that failed (`NATIVE_CHECKS` in src/seal/binding.ts), or null.
   const char* failed_check = nullptr;
   // How many components of the path were opened.
   uint32_t depth = 0;

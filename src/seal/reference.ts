@@ -1,9 +1,9 @@
 // Step 2 of the contract: the one parser of references, whatever carried them.
 import { parse as parseSyntax, type ValueNode } from "@humanwhocodes/momoa";
 import * as v from "valibot";
+import { messageOf, SealrunError } from "../contract/errors.js";
 import { describeIssue, integerBetween } from "../plumbing/schema.js";
 import { CONTRACT_VERSION } from "./attestation.js";
-import { messageOf, SealrunError } from "./errors.js";
 
 /** Names one reviewed file beneath a root. */
 export interface SourceReference {
@@ -99,12 +99,12 @@ export function parseReference(savedText: string, sourceBytes = Infinity): Sourc
   return reference;
 }
 
-/** The digest that a reference asks for, or `null` if it is malformed. */
-export function requestedSha256(text: string): string | null {
+/** Undefined if the text is not a valid reference. */
+export function referenceIn(text: string): SourceReference | undefined {
   try {
-    return parseReference(text).sha256;
+    return parseReference(text);
   } catch {
-    return null;
+    return undefined;
   }
 }
 

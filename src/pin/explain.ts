@@ -1,10 +1,10 @@
 // A refusal in full, for the operator: the check, what was expected and found, and the fix.
 import { resolve } from "node:path";
 import type { Settings } from "../config/settings.js";
-import type { FileIdentity } from "../contract/reference.js";
 import { shellQuote } from "../plumbing/shell.js";
-import type { FileStatus } from "./addon.js";
-import type { Expectation, Refusal } from "./authenticate.js";
+import type { Expectation, Refusal } from "../seal/authenticate.js";
+import type { FileStatus } from "../seal/binding.js";
+import type { FileIdentity } from "../seal/reference.js";
 
 const PIN_AGAIN = "review the file, then pin it again";
 

@@ -1,10 +1,10 @@
 // The session that the library's users hold, the same over the local runtime and a remote host.
+import { SealrunError } from "../contract/errors.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
-import { attest, type Attestation } from "./attestation.js";
-import { CellControl, type CellOptions } from "./cell-control.js";
-import type { Ending, Outcome, OutputItem, Patience, SessionBackend } from "./cell.js";
-import { SealrunError } from "./errors.js";
-import { referenceText, type SourceReference } from "./reference.js";
+import { attest, type Attestation } from "../seal/attestation.js";
+import { referenceText, type SourceReference } from "../seal/reference.js";
+import type { Ending, Outcome, OutputItem, YieldPolicy, SessionBackend } from "./backend.js";
+import { CellCallbacks, type CellOptions } from "./cell-callbacks.js";
 import type { Tools } from "./tools.js";
 
 export interface RunOptions extends CellOptions {
@@ -66,21 +66,23 @@ export class BackedSession<Result extends RunResult> implements Session<
   async #run(program: SourceReference | string, options: RunOptions): Promise<RunResult> {
     refuseUnknownOptions(options, [...CELL_OPTIONS, "onOutput"]);
     if (options.signal?.aborted) return this.#cancelledBeforeStart();
-    const control = new CellControl(this.#backend, this.#tools, options);
-    const patience = { yieldMs: Infinity, isStreaming: options.onOutput !== undefined };
+    const callbacks = new CellCallbacks(this.#backend, this.#tools, options);
+    const policy = { yieldMs: Infinity, isStreaming: options.onOutput !== undefined };
     const output: OutputItem[] = [];
-    let outcome = await this.#start(program, patience, control);
+    let outcome = await this.#start(program, policy, callbacks);
     for (;;) {
       // A termination that fell between two observations has collected the cell.
-      if (outcome.state === "missing" && control.termination) outcome = await control.termination;
+      if (outcome.state === "missing" && callbacks.termination) {
+        outcome = await callbacks.termination;
+      }
       for (const item of outcome.output) {
         output.push(item);
-        control.guard(() => options.onOutput?.(item));
+        callbacks.guard(() => options.onOutput?.(item));
       }
       if (outcome.state !== "yielded") break;
-      outcome = await this.#backend.wait(outcome.cellId, patience);
+      outcome = await this.#backend.wait(outcome.cellId, policy);
     }
-    if (control.failure) throw control.failure.error;
+    if (callbacks.failure) throw callbacks.failure.error;
     if (outcome.state !== "ended") {
       throw new SealrunError("outcome_unknown", "the cell's result was collected elsewhere");
     }
@@ -93,16 +95,16 @@ export class BackedSession<Result extends RunResult> implements Session<
     options: CellOptions & WaitOptions = {},
   ): Promise<Outcome> {
     refuseUnknownOptions(options, [...CELL_OPTIONS, "yieldMs"]);
-    const control = new CellControl(this.#backend, this.#tools, options);
+    const callbacks = new CellCallbacks(this.#backend, this.#tools, options);
     options.signal?.throwIfAborted();
-    const outcome = await this.#start(program, patienceOf(options), control);
-    if (control.failure) throw control.failure.error;
+    const outcome = await this.#start(program, yieldPolicyOf(options), callbacks);
+    if (callbacks.failure) throw callbacks.failure.error;
     return outcome;
   }
 
   async wait(cellId: string, options: WaitOptions = {}): Promise<Outcome> {
     refuseUnknownOptions(options, ["yieldMs"]);
-    return this.#backend.wait(cellId, patienceOf(options));
+    return this.#backend.wait(cellId, yieldPolicyOf(options));
   }
 
   terminate(cellId: string): Promise<Outcome> {
@@ -117,12 +119,12 @@ export class BackedSession<Result extends RunResult> implements Session<
     return this.close();
   }
 
-  #start(program: SourceReference | string, patience: Patience, control: CellControl) {
+  #start(program: SourceReference | string, policy: YieldPolicy, callbacks: CellCallbacks) {
     if (this.#backend.mode === "raw" && typeof program !== "string") {
       throw new TypeError("a raw session runs source text; open a reference session for this");
     }
-    const request = { ...patience, program: referenceText(program), tools: control.tools.specs };
-    return this.#backend.execute(request, control);
+    const request = { ...policy, program: referenceText(program), tools: callbacks.tools.specs };
+    return this.#backend.execute(request, callbacks);
   }
 
   #cancelledBeforeStart(): RunResult {
@@ -132,7 +134,7 @@ export class BackedSession<Result extends RunResult> implements Session<
   }
 }
 
-function patienceOf({ yieldMs = DEFAULT_YIELD_MS }: WaitOptions): Patience {
+function yieldPolicyOf({ yieldMs = DEFAULT_YIELD_MS }: WaitOptions): YieldPolicy {
   if (!(yieldMs >= 0)) throw new RangeError("yieldMs must be zero or more");
   return { yieldMs };
 }

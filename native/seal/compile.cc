@@ -1,0 +1,130 @@
+#include "compile.h"
+
+#include <memory>
+#include <string>
+
+#include "../channel.h"
+#include "digest.h"
+#include "sealed_buffer.h"
+
+namespace sealrun {
+namespace {
+
+using namespace v8;
+
+// Lets V8 read a sealed buffer in place. One-byte strings are Latin-1, so this is for ASCII only.
+class SealedAscii final : public String::ExternalOneByteStringResource {
+ public:
+  explicit SealedAscii(std::shared_ptr<const SealedBuffer> buffer) : buffer_(std::move(buffer)) {}
+  const char* data() const override { return buffer_->data(); }
+  size_t length() const override { return buffer_->size(); }
+
+ private:
+  std::shared_ptr<const SealedBuffer> buffer_;
+};
+
+bool IsAscii(std::string_view bytes) {
+  unsigned char all = 0;
+  for (unsigned char byte : bytes) all |= byte;
+  return all < 0x80;
+}
+
+// Flushed at once, so the runtime holds the report even if the program kills this process.
+void Report(uint32_t cell, std::string_view parser_input) {
+  QueueMessage(kParsing, cell, parser_input.size(), Sha256(parser_input));
+  FlushMessages();
+}
+
+MaybeLocal<String> InPlace(Isolate* isolate, uint32_t cell,
+                           const std::shared_ptr<const SealedBuffer>& buffer) {
+  Local<String> text;
+  if (!String::NewExternalOneByte(isolate, new SealedAscii(buffer)).ToLocal(&text)) return {};
+  const auto* held = text->GetExternalOneByteStringResource();
+  if (!held || held->data() != buffer->data() || held->length() != buffer->size()) return {};
+  Report(cell, {held->data(), held->length()});
+  return text;
+}
+
+// V8 has no UTF-8 strings. The report is of V8's own string, encoded back to UTF-8.
+MaybeLocal<String> Transcoded(Isolate* isolate, uint32_t cell, const SealedBuffer& buffer) {
+  Local<String> text;
+  if (!String::NewFromUtf8(isolate, buffer.data(), NewStringType::kNormal, buffer.size())
+           .ToLocal(&text)) {
+    return {};
+  }
+  std::string encoded(text->Utf8LengthV2(isolate), 0);
+  text->WriteUtf8V2(isolate, encoded.data(), encoded.size());
+  Report(cell, encoded);
+  return text;
+}
+
+// No code cache is offered, so V8 really parses the text.
+MaybeLocal<Module> Parse(Isolate* isolate, Local<String> text) {
+  Local<Context> context = isolate->GetCurrentContext();
+  ScriptOrigin origin(String::NewFromUtf8Literal(isolate, "exec_main.mjs"), 0, 0, false, -1, {},
+                      false, false, /*is_module=*/true);
+  ScriptCompiler::Source source(text, origin);
+  Local<Module> module;
+  if (!ScriptCompiler::CompileModule(isolate, &source).ToLocal(&module)) return {};
+
+  if (Local<FixedArray> imports = module->GetModuleRequests(); imports->Length() > 0) {
+#if V8_MAJOR_VERSION >= 14
+    Local<Data> first = imports->Get(0);
+#else
+    Local<Data> first = imports->Get(context, 0);
+#endif
+    Local<String> prefix = String::NewFromUtf8Literal(isolate, "Unsupported import in exec: ");
+    isolate->ThrowException(
+        String::Concat(isolate, prefix, first.As<ModuleRequest>()->GetSpecifier()));
+    return {};
+  }
+  Module::ResolveModuleCallback no_imports = nullptr;
+  return module->InstantiateModule(context, no_imports).IsJust() ? module : MaybeLocal<Module>();
+}
+
+}  // namespace
+
+MaybeLocal<Module> CompileSealed(Isolate* isolate, uint32_t cell, uint32_t sealed_id) {
+  MaybeLocal<String> text;
+  if (auto buffer = SealedBuffer::Find(sealed_id)) {
+    bool is_ascii = IsAscii({buffer->data(), buffer->size()});
+    text = is_ascii ? InPlace(isolate, cell, buffer) : Transcoded(isolate, cell, *buffer);
+  }
+  if (!text.IsEmpty()) return Parse(isolate, text.ToLocalChecked());
+  isolate->ThrowError("the sealed buffer could not be given to the parser");
+  return {};
+}
+
+MaybeLocal<Module> CompileText(Isolate* isolate, uint32_t cell, Local<String> text) {
+  if (SealedBuffer::WasEverSealed()) {
+    isolate->ThrowError("a process that authenticates files parses no other text");
+    return {};
+  }
+  QueueMessage(kParsing, cell, 0, {});
+  return Parse(isolate, text);
+}
+
+// It is compiled in full, once. A lazy compile would leave each cell to compile what it calls.
+MaybeLocal<Script> CompileGuest(Isolate* isolate, Local<String> text) {
+  static std::unique_ptr<ScriptCompiler::CachedData> cache;
+  bool is_cached =
+      cache && cache->CompatibilityCheck(isolate) == ScriptCompiler::CachedData::kSuccess;
+  ScriptCompiler::Source source(
+      text, ScriptOrigin(String::NewFromUtf8Literal(isolate, "sealrun:guest")),
+      is_cached ? new ScriptCompiler::CachedData(cache->data, cache->length) : nullptr);
+  auto options = is_cached ? ScriptCompiler::kConsumeCodeCache : ScriptCompiler::kEagerCompile;
+  Local<Script> script;
+  if (!ScriptCompiler::Compile(isolate->GetCurrentContext(), &source, options).ToLocal(&script)) {
+    return {};
+  }
+  if (!is_cached) cache.reset(ScriptCompiler::CreateCodeCache(script->GetUnboundScript()));
+  return script;
+}
+
+// AllowCodeGenerationFromStrings(false) is not enough: isolated-vm's callback allows it again.
+void ForbidEval(Isolate* isolate) {
+  isolate->SetModifyCodeGenerationFromStringsCallback(
+      [](Local<Context>, Local<Value>, bool) { return ModifyCodeGenerationFromStringsResult{}; });
+}
+
+}  // namespace sealrun
