@@ -52,7 +52,6 @@ const SEAL_IMPORTS = [
   "../contract/errors.js",
   "../plumbing/json.js",
   "../plumbing/schema.js",
-  "@humanwhocodes/momoa",
   "node:buffer",
   "node:fs",
   "valibot",

@@ -12,7 +12,7 @@ const REQUIRE_IN_MODULE = `const { url: moduleUrl, dirname: moduleDirectory } = 
 const require = process.getBuiltinModule("module").createRequire(moduleUrl);`;
 
 const BUNDLED_NOTICE = `// May include code of these dependencies, under the licences in their packages:
-// @bufbuild/protobuf, @humanwhocodes/momoa, commander, valibot.`;
+// @bufbuild/protobuf, commander, valibot.`;
 
 process.chdir(`${import.meta.dirname}/..`);
 const manifest = JSON.parse(fs.readFileSync("package.json", "utf8"));

@@ -32,7 +32,7 @@ describe("20 messages of 2 MB leave little behind", () => {
 
   it("in the ids and payloads of frames", async () => {
     const retained = await retainedMb(
-      `import { parseEnvelope } from "./dist/protocol/json-text.js";
+      `import { parseEnvelope } from "./dist/plumbing/json.js";
        const kept = [];`,
       `const frame = JSON.stringify({ id: 1e15 + n, name: "a rather long name " + n, pad: "x".repeat(2e6) });
        const { id, name } = parseEnvelope(frame, (key) => key === "id");

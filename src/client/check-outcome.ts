@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { CATEGORIES } from "../contract/categories.js";
 import { integerBetween } from "../plumbing/schema.js";
-import { ProtocolError } from "../protocol/json-text.js";
+import { ProtocolError } from "../protocol/errors.js";
 import { CONTRACT_VERSION, fitsReference } from "../seal/attestation.js";
 import { referenceIn, Sha256 } from "../seal/reference.js";
 import { type Ending, missingCell, type Mode, type Outcome } from "../session/backend.js";

@@ -8,7 +8,7 @@ import {
   type Reply,
 } from "../protocol/framed-host-messages.js";
 import { decodeFrame, encodeFrame } from "../protocol/framing.js";
-import { ProtocolError } from "../protocol/json-text.js";
+import { ProtocolError } from "../protocol/errors.js";
 import type { Dial, FrameChannel, FrameListener } from "./frame-channels.js";
 import { wellFormedJson } from "./remote-cell.js";
 import { CONNECT_MS, Declined } from "./wire.js";

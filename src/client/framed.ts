@@ -1,6 +1,7 @@
 // Sessions over framed JSON.
 import type { DelegateRequest, FramedOutcome } from "../protocol/framed-host-messages.js";
-import { checkJson, ProtocolError } from "../protocol/json-text.js";
+import { checkJson } from "../plumbing/json.js";
+import { ProtocolError } from "../protocol/errors.js";
 import { CONTRACT_VERSION } from "../seal/attestation.js";
 import type { OutputItem } from "../session/backend.js";
 import type { Dial } from "./frame-channels.js";

@@ -7,7 +7,8 @@ import {
   type WaitResponse,
 } from "../generated/code_mode_pb.js";
 import { GRPC_DETAILS } from "../protocol/grpc-outcome.js";
-import { parseEnvelope, ProtocolError } from "../protocol/json-text.js";
+import { parseEnvelope } from "../plumbing/json.js";
+import { ProtocolError } from "../protocol/errors.js";
 import { IMAGE_DETAILS, type OutputItem, type ToolSpec } from "../session/backend.js";
 import { Declined, type WireOutcome } from "./wire.js";
 

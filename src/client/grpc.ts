@@ -10,7 +10,7 @@ import {
 } from "../generated/code_mode_pb.js";
 import { ReferenceHost } from "../generated/reference_pb.js";
 import { ReferenceVersions } from "../generated/reference_versions_pb.js";
-import { ProtocolError } from "../protocol/json-text.js";
+import { ProtocolError } from "../protocol/errors.js";
 import type { GrpcChannel } from "./grpc-channel.js";
 import {
   asDeclined,

@@ -1,6 +1,6 @@
 // Keeps the delegate's contract for one cell, in whatever order the host's messages arrive.
 import { messageOf } from "../contract/errors.js";
-import { ProtocolError } from "../protocol/json-text.js";
+import { ProtocolError } from "../protocol/errors.js";
 import type { CellDelegate, ToolCall, ToolSpec } from "../session/backend.js";
 
 const ESCAPE = /\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)/gi;

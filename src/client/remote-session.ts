@@ -1,7 +1,7 @@
 // A session on a host, over either protocol. Once anything goes wrong that leaves a cell's fate in
 // doubt, the whole session is lost: its store is in doubt too.
 import { type ErrorCode, messageOf, SealrunError } from "../contract/errors.js";
-import { ProtocolError } from "../protocol/json-text.js";
+import { ProtocolError } from "../protocol/errors.js";
 import { attest, CONTRACT_VERSION } from "../seal/attestation.js";
 import {
   type CellDelegate,

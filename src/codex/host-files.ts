@@ -10,7 +10,6 @@ import type { WritableRoots } from "./writable-roots.js";
 
 const HOST_PACKAGES = [
   "@bufbuild/protobuf",
-  "@humanwhocodes/momoa",
   "isolated-vm",
   "node-gyp-build",
   "valibot",

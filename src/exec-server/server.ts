@@ -6,7 +6,7 @@ import { whenDrained } from "../plumbing/back-pressure.js";
 import { MAX_FILE_BYTES } from "../target/files.js";
 import type { Target } from "../target/target.js";
 import { fileMethods } from "./file-methods.js";
-import { linesOf } from "./lines.js";
+import { LineBuffer } from "../plumbing/lines.js";
 import type { PathMap } from "./paths.js";
 import { policyReader } from "./policy.js";
 import { Processes } from "./processes.js";
@@ -88,10 +88,13 @@ export async function serveExec(target: Target, paths: PathMap, input: Readable,
     );
   }
 
+  const lines = new LineBuffer(MAX_MESSAGE_BYTES, () => null);
   try {
-    for await (const line of linesOf(input, MAX_MESSAGE_BYTES)) {
-      if (line?.trim() !== "") receive(line);
-      await whenDrained(output);
+    for await (const chunk of input) {
+      for (const line of lines.push(chunk)) {
+        if (line?.trim() !== "") receive(line);
+        await whenDrained(output);
+      }
     }
   } finally {
     await processes.killAll();

@@ -1,7 +1,7 @@
 // What a transport needs of whatever runs its cells. A transport only translates.
 import { SealrunError } from "../contract/errors.js";
 import { inexactNumbers } from "../plumbing/exact-numbers.js";
-import { checkJson } from "../protocol/json-text.js";
+import { checkJson } from "../plumbing/json.js";
 import type { LocalSession } from "../runtime/local-session.js";
 import type { SessionSetup } from "../runtime/supervisor.js";
 import type { Mode, Outcome } from "../session/backend.js";

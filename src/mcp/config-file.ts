@@ -1,27 +1,18 @@
 // What an `mcpServers` file has beyond its shape: its syntax, and its variables.
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { parse, type ValueNode } from "@humanwhocodes/momoa";
-
-/** `JSON.parse` would let a repeated key replace the first, and quotes the text in its errors. */
-function valueOf(node: ValueNode): unknown {
-  if (node.type === "Array") return node.elements.map((element) => valueOf(element.value));
-  if (node.type !== "Object") return "value" in node ? node.value : null;
-  const members = new Map<string, unknown>();
-  for (const { name, value } of node.members) {
-    const key = name.type === "String" ? name.value : name.name;
-    if (members.has(key)) {
-      throw new Error(`the key ${JSON.stringify(key)} is repeated on line ${name.loc.start.line}`);
-    }
-    members.set(key, valueOf(value));
-  }
-  return Object.fromEntries(members);
-}
+import { parseDocument, placeOf } from "../plumbing/json.js";
 
 /** Editors let people leave comments and trailing commas in these files. */
 export function readJsonFile(path: string): unknown {
   const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
-  return valueOf(parse(text, { mode: "jsonc", allowTrailingCommas: true }).body);
+  return parseDocument(text, {
+    isRelaxed: true,
+    onRepeat(keys, offset) {
+      const { line } = placeOf(text, offset);
+      throw new Error(`the key ${JSON.stringify(keys.at(-1))} is repeated on line ${line}`);
+    },
+  });
 }
 
 /** Claude Code's `${NAME}` and `${NAME:-default}`, and Cursor's `${env:NAME}` and `${userHome}`. */

@@ -10,7 +10,7 @@ import {
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import { messageOf } from "../contract/errors.js";
 import { adviceToQuote, quoteInexactNumbers } from "../plumbing/exact-numbers.js";
-import { LineBuffer } from "./line-buffer.js";
+import { LineBuffer } from "../plumbing/lines.js";
 
 /** The first number that `quoted`, the same value with its inexact numbers quoted, has as text. */
 function firstQuoted(value: unknown, quoted: unknown): string | undefined {

@@ -14,7 +14,7 @@ import { messageOf } from "../contract/errors.js";
 import { quoteInexactNumbers } from "../plumbing/exact-numbers.js";
 import { spawn } from "../plumbing/spawn.js";
 import type { StdioServer } from "./config.js";
-import { LineBuffer } from "./line-buffer.js";
+import { LineBuffer } from "../plumbing/lines.js";
 
 const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
 const GRACE_SECONDS = 1;

@@ -1,6 +1,8 @@
 // What a client sends over framed JSON. Every object is closed, as in Codex's own host.
 import * as v from "valibot";
-import { type IsPayload, MAX_ENVELOPE_VALUES, parseEnvelope, ProtocolError } from "./json-text.js";
+import { type IsPayload, parseEnvelope } from "../plumbing/json.js";
+import { MAX_ENVELOPE_VALUES } from "./framing.js";
+import { ProtocolError } from "./errors.js";
 
 export const Capability = {
   resourceLimits: "session-cell-execution-resource-limits",

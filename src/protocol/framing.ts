@@ -1,10 +1,12 @@
 // Framed JSON: a 4-byte little-endian length, then that many bytes of UTF-8 JSON.
 import { isUtf8 } from "node:buffer";
 import { FrameSplitter } from "../plumbing/frames.js";
-import { ProtocolError } from "./json-text.js";
+import { ProtocolError } from "./errors.js";
 
 /** The limit of both protocols, in both directions. */
 export const MAX_MESSAGE_BYTES = 64 * 2 ** 20;
+/** Values outside payloads, in either protocol. It allows for tens of thousands of tools. */
+export const MAX_ENVELOPE_VALUES = 500_000;
 export const PREFIX_BYTES = 4;
 
 function checkLength(length: number): number {

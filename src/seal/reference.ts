@@ -1,7 +1,7 @@
 // Step 2 of the contract: the one parser of references, whatever carried them.
-import { parse as parseSyntax, type ValueNode } from "@humanwhocodes/momoa";
 import * as v from "valibot";
 import { messageOf, SealrunError } from "../contract/errors.js";
+import { parseDocument } from "../plumbing/json.js";
 import { describeIssue, integerBetween } from "../plumbing/schema.js";
 import { CONTRACT_VERSION } from "./attestation.js";
 
@@ -78,12 +78,11 @@ export function parseReference(savedText: string, sourceBytes = Infinity): Sourc
   }
   const text = savedText.replace(/^\uFEFF/, "");
   let value: unknown;
-  let repeated: string[];
+  const repeated: string[] = [];
   try {
-    value = JSON.parse(text);
-    repeated = repeatedKeys(parseSyntax(text).body);
+    value = parseDocument(text, { onRepeat: (path) => repeated.push(path.join(".")) });
   } catch (error) {
-    throw malformed(`it is not JSON (${messageOf(error)})`);
+    throw malformed(`it is not JSON: ${messageOf(error)}`);
   }
 
   const { version } = check(Versioned, value);
@@ -117,17 +116,6 @@ function check<Output>(schema: v.GenericSchema<unknown, Output>, value: unknown)
   const result = v.safeParse(schema, value);
   if (!result.success) throw malformed(describeIssue(result.issues));
   return result.output;
-}
-
-function repeatedKeys(node: ValueNode, prefix = ""): string[] {
-  if (node.type !== "Object") return [];
-  const seen = new Set<string>();
-  return node.members.flatMap(({ name, value }) => {
-    const key = prefix + (name.type === "String" ? name.value : name.name);
-    if (seen.has(key)) return [key];
-    seen.add(key);
-    return repeatedKeys(value, `${key}.`);
-  });
 }
 
 function malformed(cause: string): SealrunError {

@@ -2,7 +2,8 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { parseClientMessage } from "../../dist/protocol/framed-client-messages.js";
-import { checkJson, parseEnvelope, ProtocolError } from "../../dist/protocol/json-text.js";
+import { checkJson, JsonError, parseEnvelope } from "../../dist/plumbing/json.js";
+import { ProtocolError } from "../../dist/protocol/errors.js";
 import { parseReference } from "../../dist/seal/reference.js";
 import { findJsonFault } from "../../dist/worker/guest/json-faults.js";
 import { VERSION } from "../support/scratch.js";
@@ -52,10 +53,10 @@ function study(text) {
 export const jsonText = fc.property(damaged(fc.json({ stringUnit: "binary" })), (text) => {
   const { value, keys, repeats, isUnicode } = study(text) ?? {};
   if (isUnicode) checkJson(text);
-  else assert.throws(() => checkJson(text), ProtocolError);
+  else assert.throws(() => checkJson(text), JsonError);
   const parse = () => parseEnvelope(text, () => false);
   if (isUnicode && !repeats && !keys.includes("__proto__")) assert.deepEqual(parse(), value);
-  else assert.throws(parse, ProtocolError);
+  else assert.throws(parse, JsonError);
 });
 
 const toolAnswers = fc.tuple(fc.integer(), fc.jsonValue()).map(([id, result]) => {
@@ -69,7 +70,7 @@ export const clientMessage = fc.property(toolAnswers, damaged(toolAnswers), (sou
     try {
       message = parseClientMessage(text);
     } catch (error) {
-      if (text !== sound && error instanceof ProtocolError) continue;
+      if (text !== sound && (error instanceof ProtocolError || error instanceof JsonError)) continue;
       throw error;
     }
     // Whatever is accepted means what it means to JSON.parse.

@@ -6,7 +6,7 @@ import {
   parseClientMessage,
 } from "../../protocol/framed-client-messages.js";
 import { decodeFrame } from "../../protocol/framing.js";
-import { ProtocolError } from "../../protocol/json-text.js";
+import { ProtocolError } from "../../protocol/errors.js";
 import { CONTRACT_VERSION } from "../../seal/attestation.js";
 import { RecentIds } from "../recent-ids.js";
 import { DEFAULT_OPEN_CALLS, parseStore, type Service } from "../service.js";

@@ -4,7 +4,7 @@ import type { Duplex } from "node:stream";
 import { type WebSocket, WebSocketServer } from "ws";
 import { batchWrites, pauseWhileBackedUp, whenDrained } from "../../plumbing/back-pressure.js";
 import { MAX_MESSAGE_BYTES, PREFIX_BYTES } from "../../protocol/framing.js";
-import { ProtocolError } from "../../protocol/json-text.js";
+import { ProtocolError } from "../../protocol/errors.js";
 import type { NetworkCaller } from "../caller.js";
 import { plainServer } from "../plain-http.js";
 import { FramedConnection, type FramedOptions } from "./connection.js";

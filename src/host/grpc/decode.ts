@@ -1,7 +1,7 @@
 import { type DescMessage, fromBinary, type MessageShape } from "@bufbuild/protobuf";
 import { BinaryReader, WireType } from "@bufbuild/protobuf/wire";
 import { messageOf } from "../../contract/errors.js";
-import { MAX_ENVELOPE_VALUES } from "../../protocol/json-text.js";
+import { MAX_ENVELOPE_VALUES } from "../../protocol/framing.js";
 import { GrpcError, Status } from "./call.js";
 
 /** Two bytes can stand for a whole object, so a large message is counted before it is built. */

@@ -1,0 +1,2 @@
+/** The peer broke the protocol. The message never quotes what the peer sent. */
+export class ProtocolError extends Error {}
