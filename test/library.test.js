@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as fc from "fast-check";
 import { createRuntime } from "sealrun";
 import * as sinon from "sinon";
+import { codeOfRefusal } from "../dist/protocol/errors.js";
 import { CHECKOUT, node, textsOf, workersOf } from "./support/processes.js";
 
 describe("the library", () => {
@@ -101,6 +102,20 @@ describe("the library", () => {
     assert.deepEqual(textsOf(await runtime.runRaw(source, { store: { delays } })), [
       JSON.stringify(expected),
     ]);
+  });
+
+  it("words its refusals so that a remote client finds their codes", async () => {
+    const withCode = (code) => (error) => {
+      assert.deepEqual([error.code, codeOfRefusal(error.message)], [code, code]);
+      return true;
+    };
+    await using strict = createRuntime({ referenceOnly: true });
+    assert.throws(() => strict.openRawSession(), withCode("unavailable"));
+    await using small = createRuntime({ limits: { sessions: 1, cells: 1 } });
+    await using session = small.openRawSession();
+    assert.throws(() => small.openRawSession(), withCode("limit_exceeded"));
+    await session.execute("await new Promise(() => {})", { yieldMs: 0 });
+    await assert.rejects(session.execute("1"), withCode("limit_exceeded"));
   });
 
   it("allows one observer at a time", async () => {

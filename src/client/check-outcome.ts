@@ -3,10 +3,10 @@ import * as v from "valibot";
 import { CATEGORIES } from "../contract/categories.js";
 import { integerBetween } from "../plumbing/schema.js";
 import { ProtocolError } from "../protocol/errors.js";
+import type { WireOutcome } from "../protocol/wire-outcome.js";
 import { CONTRACT_VERSION, fitsReference } from "../seal/attestation.js";
 import { referenceIn, Sha256 } from "../seal/reference.js";
 import { type Ending, missingCell, type Mode, type Outcome } from "../session/backend.js";
-import type { WireOutcome } from "./wire.js";
 
 const Count = integerBetween(0, Number.MAX_SAFE_INTEGER);
 const AttestationSchema = v.strictObject({

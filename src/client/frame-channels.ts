@@ -1,7 +1,7 @@
 // The two carriers of framed JSON.
 import { once } from "node:events";
-import { frameSplitter, MAX_MESSAGE_BYTES, PREFIX_BYTES } from "../protocol/framing.js";
 import { ProtocolError } from "../protocol/errors.js";
+import { frameSplitter, MAX_MESSAGE_BYTES, PREFIX_BYTES } from "../protocol/framing.js";
 import { startHost } from "./child-host.js";
 import { bearer, type Command, CONNECT_MS, type Credentials, KEEPALIVE_MS } from "./wire.js";
 

@@ -1,6 +1,12 @@
 // One framed JSON connection: its handshake, and the matching of replies to requests.
 import { messageOf } from "../contract/errors.js";
-import { Capability } from "../protocol/framed-client-messages.js";
+import { ProtocolError } from "../protocol/errors.js";
+import {
+  Capability,
+  type ClientMessage,
+  encodeClientMessage,
+  type Operation,
+} from "../protocol/framed-client-messages.js";
 import {
   type FramedOutcome,
   type HostMessage,
@@ -8,9 +14,7 @@ import {
   type Reply,
 } from "../protocol/framed-host-messages.js";
 import { decodeFrame, encodeFrame } from "../protocol/framing.js";
-import { ProtocolError } from "../protocol/errors.js";
 import type { Dial, FrameChannel, FrameListener } from "./frame-channels.js";
-import { wellFormedJson } from "./remote-cell.js";
 import { CONNECT_MS, Declined } from "./wire.js";
 
 type Greeting = Extract<HostMessage, { type: `connection/${string}` }>;
@@ -45,8 +49,12 @@ export class FramedLink implements FrameListener {
     try {
       if (this.#loss) throw this.#loss.cause;
       const optionalCapabilities = [Capability.referenceVersions, Capability.delegateCapacity];
-      const hello = { type: "connection/hello", supportedVersions: [1] };
-      this.send(JSON.stringify({ ...hello, requiredCapabilities, optionalCapabilities }));
+      this.send({
+        type: "connection/hello",
+        supportedVersions: [1],
+        requiredCapabilities,
+        optionalCapabilities,
+      });
       return await promise;
     } catch (error) {
       await this.close();
@@ -56,22 +64,25 @@ export class FramedLink implements FrameListener {
     }
   }
 
-  /** Throws if the message is too long. */
-  send(json: string): void {
-    if (!this.#loss) this.#channel?.send(encodeFrame(json));
+  /** Throws if the message is too long or too deep. */
+  send(message: ClientMessage): void {
+    if (!this.#loss) this.#channel?.send(encodeFrame(encodeClientMessage(message)));
   }
 
   /** `onStarted` is called at once, since the next frame may be about the cell. */
-  request(request: object, onStarted?: (cellId: string) => void): Promise<Reply | FramedOutcome> {
-    const id = ++this.#lastId;
+  request(
+    request: Operation,
+    onStarted?: (cellId: string) => void,
+  ): Promise<Reply | FramedOutcome> {
+    const id = String(++this.#lastId);
     try {
       if (this.#loss) throw this.#loss.cause;
-      this.send(wellFormedJson(JSON.stringify({ type: "operation/request", id, request })));
+      this.send({ type: "operation/request", id, request });
     } catch (error) {
       return Promise.reject(new Declined(messageOf(error)));
     }
     const pending: Pending = { ...Promise.withResolvers(), onStarted, hasStarted: false };
-    this.#pending.set(String(id), pending);
+    this.#pending.set(id, pending);
     return pending.promise;
   }
 

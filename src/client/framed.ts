@@ -1,16 +1,15 @@
 // Sessions over framed JSON.
-import type { DelegateRequest, FramedOutcome } from "../protocol/framed-host-messages.js";
-import { checkJson } from "../plumbing/json.js";
 import { ProtocolError } from "../protocol/errors.js";
+import type { DelegateResult, Operation } from "../protocol/framed-client-messages.js";
+import type { DelegateRequest } from "../protocol/framed-host-messages.js";
+import { readOutcome, readWaitReply } from "../protocol/framed-outcome.js";
+import type { WireOutcome } from "../protocol/wire-outcome.js";
 import { CONTRACT_VERSION } from "../seal/attestation.js";
-import type { OutputItem } from "../session/backend.js";
 import type { Dial } from "./frame-channels.js";
 import { FramedLink, type LinkSession, type SessionMessage } from "./framed-link.js";
 import type { RemoteCell } from "./remote-cell.js";
-import type { Connection, SessionRequest, WireOutcome, WireSession } from "./wire.js";
+import type { Connection, SessionRequest, WireSession } from "./wire.js";
 
-/** A shorter result cannot be nested deeply enough to make a host drop the connection. */
-const SHALLOW_LENGTH = 500;
 /** A tool's error message is cut here, so that it always fits a frame. */
 const MAX_ERROR_LENGTH = 2 ** 20;
 
@@ -44,22 +43,6 @@ export async function connectFramed(
   };
 }
 
-function readOutcome(outcome: FramedOutcome): WireOutcome {
-  if ("Yielded" in outcome) return { state: "yielded", ...readBody(outcome.Yielded) };
-  if ("Terminated" in outcome) return { state: "terminated", ...readBody(outcome.Terminated) };
-  const error = outcome.Result.error_text ?? undefined;
-  return { state: "completed", error, ...readBody(outcome.Result) };
-}
-
-function readBody(body: Extract<FramedOutcome, { Terminated: unknown }>["Terminated"]) {
-  const output = body.content_items.map((item): OutputItem => {
-    if (item.type === "input_text") return { type: "text", text: item.text };
-    if (item.type === "input_audio") return { type: "audio", url: item.audio_url };
-    return { type: "image", url: item.image_url, detail: item.detail };
-  });
-  return { cellId: body.cell_id, output, attestation: body.attestation };
-}
-
 class FramedSession implements WireSession, LinkSession {
   readonly #link: FramedLink;
   readonly #id: string;
@@ -81,7 +64,6 @@ class FramedSession implements WireSession, LinkSession {
   }
 
   async execute(cell: RemoteCell, yieldMs: number): Promise<WireOutcome> {
-    const isRaw = this.#request.mode === "raw";
     const request = {
       tool_call_id: "sealrun",
       enabled_tools: cell.tools.map(({ name, wireName, description, kind }) => ({
@@ -90,11 +72,18 @@ class FramedSession implements WireSession, LinkSession {
         description,
         kind,
       })),
-      [isRaw ? "source" : "reference"]: cell.program,
       yield_time_ms: yieldMs,
     };
-    const method = isRaw ? "session/execute" : "reference/execute";
-    const outcome = await this.#link.request({ method, sessionId: this.#id, request }, (cellId) => {
+    const sessionId = this.#id;
+    const operation: Operation =
+      this.#request.mode === "raw"
+        ? { method: "session/execute", sessionId, request: { ...request, source: cell.program } }
+        : {
+            method: "reference/execute",
+            sessionId,
+            request: { ...request, reference: cell.program },
+          };
+    const outcome = await this.#link.request(operation, (cellId) => {
       this.#cells.set(cellId, cell);
       cell.start(cellId);
     });
@@ -130,11 +119,10 @@ class FramedSession implements WireSession, LinkSession {
     this.#request.onLost(cause);
   }
 
-  async #observe(request: object): Promise<WireOutcome> {
+  async #observe(request: Operation): Promise<WireOutcome> {
     const reply = await this.#link.request(request);
     if (!("outcome" in reply)) throw new ProtocolError("a response of the wrong type");
-    if ("LiveCell" in reply.outcome) return readOutcome(reply.outcome.LiveCell);
-    return { ...readOutcome(reply.outcome.MissingCell), state: "missing" };
+    return readWaitReply(reply);
   }
 
   #cell(cellId: string): RemoteCell {
@@ -144,11 +132,11 @@ class FramedSession implements WireSession, LinkSession {
   }
 
   #delegate(id: string, request: DelegateRequest): void {
-    const respond = (result: string): void =>
-      this.#link.send(`{"type":"delegate/response","id":${id},"result":${result}}`);
+    const respond = (result: DelegateResult): void =>
+      this.#link.send({ type: "delegate/response", id, result });
     if (request.type === "notification/send") {
       this.#cell(request.cellId).notify(request.text);
-      return respond('{"status":"ok","value":{"type":"notification/delivered"}}');
+      return respond({ status: "ok", value: { type: "notification/delivered" } });
     }
     const { cell_id, runtime_tool_call_id, tool_name, input } = request.invocation;
     this.#cell(cell_id).invoke({
@@ -158,15 +146,9 @@ class FramedSession implements WireSession, LinkSession {
       namespace: tool_name.namespace ?? undefined,
       // This protocol writes a call with no argument as `null`.
       inputJson: input === "null" ? undefined : input,
-      resolve(json) {
-        // The brackets stand for the envelope's three levels.
-        if (json.length > SHALLOW_LENGTH) checkJson(`[[[${json}]]]`);
-        respond(`{"status":"ok","value":{"type":"tool/result","result":${json}}}`);
-      },
-      reject(text) {
-        const message = text.slice(0, MAX_ERROR_LENGTH).toWellFormed();
-        respond(JSON.stringify({ status: "error", message }));
-      },
+      resolve: (result) => respond({ status: "ok", value: { type: "tool/result", result } }),
+      reject: (text) =>
+        respond({ status: "error", message: text.slice(0, MAX_ERROR_LENGTH).toWellFormed() }),
     });
   }
 }

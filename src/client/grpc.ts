@@ -11,21 +11,16 @@ import {
 import { ReferenceHost } from "../generated/reference_pb.js";
 import { ReferenceVersions } from "../generated/reference_versions_pb.js";
 import { ProtocolError } from "../protocol/errors.js";
+import { readOutcome, readWaitResponse } from "../protocol/grpc-outcome.js";
+import type { WireOutcome } from "../protocol/wire-outcome.js";
 import type { GrpcChannel } from "./grpc-channel.js";
-import {
-  asDeclined,
-  readOutcome,
-  readWaitResponse,
-  statusOf,
-  toolDefinition,
-} from "./grpc-messages.js";
+import { asDeclined, statusOf, toolDefinition } from "./grpc-messages.js";
 import type { RemoteCell } from "./remote-cell.js";
 import {
   CLOSE_MS,
   CONNECT_MS,
   type Connection,
   type SessionRequest,
-  type WireOutcome,
   type WireSession,
 } from "./wire.js";
 

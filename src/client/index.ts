@@ -2,6 +2,7 @@
 // `sealrun/client`: the runtime's sessions, on a host in another process.
 import { exactJson } from "../plumbing/exact-numbers.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
+import { wellFormedJson } from "../protocol/well-formed.js";
 import type { SourceReference } from "../seal/reference.js";
 import {
   type AttestedResult,
@@ -12,7 +13,6 @@ import {
   type RunResult,
 } from "../session/session.js";
 import type { Tools } from "../session/tools.js";
-import { wellFormedJson } from "./remote-cell.js";
 import { connectRemote, type HostAddress } from "./remote-host.js";
 import type { TlsOptions } from "./wire.js";
 

@@ -1,15 +1,8 @@
 // Keeps the delegate's contract for one cell, in whatever order the host's messages arrive.
 import { messageOf } from "../contract/errors.js";
 import { ProtocolError } from "../protocol/errors.js";
+import { wellFormedJson } from "../protocol/well-formed.js";
 import type { CellDelegate, ToolCall, ToolSpec } from "../session/backend.js";
-
-const ESCAPE = /\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)/gi;
-
-/** Hosts refuse the lone surrogates that `JSON.stringify` writes as escapes. */
-export function wellFormedJson(json: string): string {
-  if (!/\\ud[89a-f]/i.test(json)) return json;
-  return json.replace(ESCAPE, (escape, lone) => (lone ? "\\ufffd" : escape));
-}
 
 export interface Invocation {
   /** Unique in the cell. */

@@ -1,7 +1,8 @@
 // A session on a host, over either protocol. Once anything goes wrong that leaves a cell's fate in
 // doubt, the whole session is lost: its store is in doubt too.
-import { type ErrorCode, messageOf, SealrunError } from "../contract/errors.js";
-import { ProtocolError } from "../protocol/errors.js";
+import { messageOf, SealrunError } from "../contract/errors.js";
+import { codeOfRefusal, ProtocolError } from "../protocol/errors.js";
+import type { WireOutcome } from "../protocol/wire-outcome.js";
 import { attest, CONTRACT_VERSION } from "../seal/attestation.js";
 import {
   type CellDelegate,
@@ -14,7 +15,7 @@ import {
 } from "../session/backend.js";
 import { checkOutcome } from "./check-outcome.js";
 import { RemoteCell } from "./remote-cell.js";
-import { CLOSE_MS, type Connection, Declined, type WireOutcome, type WireSession } from "./wire.js";
+import { CLOSE_MS, type Connection, Declined, type WireSession } from "./wire.js";
 
 /** The wire has no "never". This is 24 days. */
 const LONGEST_YIELD_MS = 2_000_000_000;
@@ -23,13 +24,6 @@ const STREAMING_YIELD_MS = 50;
 
 function wireYieldMs({ yieldMs, isStreaming }: YieldPolicy): number {
   return Math.ceil(Math.min(yieldMs, isStreaming ? STREAMING_YIELD_MS : LONGEST_YIELD_MS));
-}
-
-/** Only the text tells these apart in both protocols. */
-function codeOf({ message }: Declined): ErrorCode | undefined {
-  if (message.endsWith("already has an active observer")) return "already_observed";
-  if (message.includes(" has too many ")) return "limit_exceeded";
-  return message.endsWith("runs references only") ? "unavailable" : undefined;
 }
 
 /** UTF-8 would turn a lone surrogate into U+FFFD, and so name another file. */
@@ -83,7 +77,10 @@ export class RemoteSession implements SessionBackend {
       cell.abandon();
       if (!(error instanceof Declined)) throw error;
       // Any other code would read as a category, which only the host may give a reference.
-      throw new SealrunError((isRaw && codeOf(error)) || "host_failure", error.message);
+      throw new SealrunError(
+        (isRaw && codeOfRefusal(error.message)) || "host_failure",
+        error.message,
+      );
     }
   }
 
@@ -130,7 +127,7 @@ export class RemoteSession implements SessionBackend {
       return await this.#observe(ask(wire), cell, cellId);
     } catch (error) {
       if (!(error instanceof Declined)) throw error;
-      const code = codeOf(error);
+      const code = codeOfRefusal(error.message);
       throw code === "already_observed" ? new SealrunError(code, error.message) : this.#lose(error);
     }
   }

@@ -1,5 +1,6 @@
 // What each protocol gives the client. The rules that they share are in remote-session.ts.
-import type { Mode, OutputItem } from "../session/backend.js";
+import type { WireOutcome } from "../protocol/wire-outcome.js";
+import type { Mode } from "../session/backend.js";
 import type { RemoteCell } from "./remote-cell.js";
 
 /** How long a host may take to greet a new connection. */
@@ -8,15 +9,6 @@ export const CONNECT_MS = 30_000;
 export const KEEPALIVE_MS = 30_000;
 /** How long a host may take to close a session, or to exit. */
 export const CLOSE_MS = 5000;
-
-/** An outcome as the host gave it. Nothing in it has been checked against the request. */
-export interface WireOutcome {
-  state: "yielded" | "terminated" | "completed" | "missing";
-  cellId: string;
-  output: OutputItem[];
-  error?: string | undefined;
-  attestation?: unknown;
-}
 
 /** The request was turned down, so it had no effect. Any other error leaves that open. */
 export class Declined extends Error {}

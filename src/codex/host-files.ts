@@ -8,12 +8,7 @@ import { isWithin } from "../plumbing/paths.js";
 import { filesUnder, type FileSet } from "./copies.js";
 import type { WritableRoots } from "./writable-roots.js";
 
-const HOST_PACKAGES = [
-  "@bufbuild/protobuf",
-  "isolated-vm",
-  "node-gyp-build",
-  "valibot",
-];
+const HOST_PACKAGES = ["@bufbuild/protobuf", "isolated-vm", "node-gyp-build", "valibot"];
 const IS_LOADED = new RegExp(
   `\\.[cm]?js$|package\\.json$|(prebuilds/${process.platform}-${process.arch}|build/Release)/[^/]+\\.node$`,
 );

@@ -12,9 +12,9 @@ import {
 import { getDefaultEnvironment } from "@modelcontextprotocol/client/stdio";
 import { messageOf } from "../contract/errors.js";
 import { quoteInexactNumbers } from "../plumbing/exact-numbers.js";
+import { LineBuffer } from "../plumbing/lines.js";
 import { spawn } from "../plumbing/spawn.js";
 import type { StdioServer } from "./config.js";
-import { LineBuffer } from "../plumbing/lines.js";
 
 const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
 const GRACE_SECONDS = 1;

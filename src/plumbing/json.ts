@@ -33,6 +33,7 @@ class Reader {
   /** Undefined for text from the wire, which must be fit for Codex's parser too. */
   readonly #document: DocumentOptions | undefined;
   readonly #isRelaxed: boolean;
+  readonly #escape: RegExp;
   readonly #path: (string | number)[] = [];
   #index = 0;
   #valuesLeft: number;
@@ -42,6 +43,7 @@ class Reader {
     this.#valuesLeft = maxValues;
     this.#document = document;
     this.#isRelaxed = document?.isRelaxed ?? false;
+    this.#escape = document ? DOCUMENT_ESCAPE : ESCAPE;
   }
 
   read(depth: number, isPayload: IsPayload): unknown {
@@ -87,11 +89,12 @@ class Reader {
     if (!Number.isNaN(this.#peek())) throw this.#notJson();
   }
 
+  /** For a repeated key, and for `__proto__`, which no message has and assigning would hide. */
   #admit(members: object, key: string, depth: number): void {
-    // No message has a `__proto__` field. In a document it must be defined, or assigning hides it.
     if (!this.#document) throw new JsonError("duplicate field");
-    if (Object.hasOwn(members, key)) this.#document.onRepeat(this.#path.slice(0, depth + 1), this.#index);
-    else Object.defineProperty(members, key, { writable: true, enumerable: true, configurable: true });
+    const path = this.#path.slice(0, depth + 1);
+    if (Object.hasOwn(members, key)) return this.#document.onRepeat(path, this.#index);
+    Object.defineProperty(members, key, { writable: true, enumerable: true, configurable: true });
   }
 
   #readScalar(depth: number): unknown {
@@ -117,10 +120,9 @@ class Reader {
 
   #skipString(): void {
     const text = this.#text;
-    const escape = this.#document ? DOCUMENT_ESCAPE : ESCAPE;
     let index = this.#index + 1;
     for (let code; (code = text.charCodeAt(index)) !== QUOTE;) {
-      if (code === BACKSLASH) index = this.#endOfMatch(escape, index);
+      if (code === BACKSLASH) index = this.#endOfMatch(this.#escape, index);
       else if (code >= 0x20) index++;
       else throw this.#notJson(index);
     }
@@ -157,6 +159,11 @@ class Reader {
 
   /** The next character that is not white space, or NaN at the end. */
   #peek(): number {
+    const code = this.#text.charCodeAt(this.#index);
+    return code > 0x20 && code !== SLASH ? code : this.#skipSpace();
+  }
+
+  #skipSpace(): number {
     for (;;) {
       const code = this.#text.charCodeAt(this.#index);
       if (code === 0x20 || code === 0x0a || code === 0x0d || code === 0x09) this.#index++;
@@ -176,7 +183,7 @@ class Reader {
 /** Both are counted from 1. */
 export function placeOf(text: string, offset: number): { line: number; column: number } {
   const lines = text.slice(0, offset).split(/\r\n?|\n/);
-  return { line: lines.length, column: lines.at(-1)!.length + 1 };
+  return { line: lines.length, column: (lines.at(-1) ?? "").length + 1 };
 }
 
 /** Reads what a person may have written. An error gives the line and column. */

@@ -1,8 +1,9 @@
 // What a client sends over framed JSON. Every object is closed, as in Codex's own host.
 import * as v from "valibot";
-import { type IsPayload, parseEnvelope } from "../plumbing/json.js";
-import { MAX_ENVELOPE_VALUES } from "./framing.js";
+import { checkJson, type IsPayload, parseEnvelope } from "../plumbing/json.js";
 import { ProtocolError } from "./errors.js";
+import { MAX_ENVELOPE_VALUES } from "./framing.js";
+import { wellFormedJson } from "./well-formed.js";
 
 export const Capability = {
   resourceLimits: "session-cell-execution-resource-limits",
@@ -123,6 +124,7 @@ const ClientMessage = v.variant("type", [
 export type Hello = v.InferOutput<typeof Hello>;
 export type Operation = v.InferOutput<typeof Operation>;
 export type ClientMessage = v.InferOutput<typeof ClientMessage>;
+export type DelegateResult = Extract<ClientMessage, { type: "delegate/response" }>["result"];
 
 /** Names the field at fault, and never its value. */
 export function parseMessage<Message>(
@@ -150,4 +152,25 @@ export function parseClientMessage(json: string): ClientMessage {
     throw new ProtocolError("duplicate capability");
   }
   return message;
+}
+
+/** A shorter result cannot be nested deeply enough to make a host drop the connection. */
+const SHALLOW_LENGTH = 500;
+
+/** Ids and a tool's result are JSON text already. Throws if the result is nested too deeply. */
+export function encodeClientMessage(message: ClientMessage): string {
+  if (!("id" in message)) return JSON.stringify(message);
+  const head = `{"type":"${message.type}","id":${message.id}`;
+  if ("request" in message) {
+    return `${head},"request":${wellFormedJson(JSON.stringify(message.request))}}`;
+  }
+  if (!("result" in message)) return `${head}}`;
+  const { result } = message;
+  if (result.status === "error" || result.value.type !== "tool/result") {
+    return `${head},"result":${JSON.stringify(result)}}`;
+  }
+  const json = result.value.result;
+  // The brackets stand for the envelope's three levels.
+  if (json.length > SHALLOW_LENGTH) checkJson(`[[[${json}]]]`);
+  return `${head},"result":{"status":"ok","value":{"type":"tool/result","result":${json}}}}`;
 }

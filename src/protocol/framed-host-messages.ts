@@ -94,7 +94,26 @@ export type FramedOutcome = v.InferOutput<typeof Outcome>;
 export type Reply = v.InferOutput<typeof Reply>;
 export type DelegateRequest = v.InferOutput<typeof DelegateRequest>;
 export type HostMessage = v.InferOutput<typeof HostMessage>;
+export type OutgoingHostMessage = v.InferInput<typeof HostMessage>;
 
 export function parseHostMessage(json: string): HostMessage {
   return parseMessage(HostMessage, json);
+}
+
+/** Ids and payloads are JSON text already, and go in as they are. */
+export function encodeHostMessage(message: OutgoingHostMessage): string {
+  if (!("id" in message)) return JSON.stringify(message);
+  const head = `{"type":"${message.type}","id":${message.id}`;
+  if (message.type === "delegate/cancel") return `${head}}`;
+  if ("result" in message) return `${head},"result":${JSON.stringify(message.result)}}`;
+  const session = JSON.stringify(message.sessionId);
+  return `${head},"sessionId":${session},"request":${encodeDelegateRequest(message.request)}}`;
+}
+
+function encodeDelegateRequest(request: DelegateRequest): string {
+  if (request.type !== "tool/invoke") return JSON.stringify(request);
+  // This protocol writes a call with no argument as `null`.
+  const { input = "null", ...call } = request.invocation;
+  const members = JSON.stringify(call).slice(1, -1);
+  return `{"type":"tool/invoke","invocation":{${members},"input":${input}}}`;
 }

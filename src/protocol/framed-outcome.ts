@@ -1,28 +1,53 @@
-// An outcome as framed JSON writes it.
+// An outcome as framed JSON writes and reads it.
 import type { Outcome, OutputItem } from "../session/backend.js";
+import type { FramedOutcome, Reply } from "./framed-host-messages.js";
+import { toWireOutcome, type WireOutcome } from "./wire-outcome.js";
 
-function contentItem(item: OutputItem): object {
+type Body = Extract<FramedOutcome, { Terminated: unknown }>["Terminated"];
+type WaitReply = Extract<Reply, { type: "wait/completed" }>;
+
+function contentItem(item: OutputItem): Body["content_items"][number] {
   if (item.type === "text") return { type: "input_text", text: item.text };
   if (item.type === "audio") return { type: "input_audio", audio_url: item.url };
   return { type: "input_image", image_url: item.url, detail: item.detail };
 }
 
-export function missingCellError(cellId: string): string {
-  return `exec cell ${cellId} not found`;
-}
-
 /** Clients before Codex 0.152 refuse a duration, and later ones require it. */
-export function toFramedOutcome(outcome: Outcome, durationNs: number | undefined): object {
+export function toFramedOutcome(outcome: Outcome, durationNs: number | undefined): FramedOutcome {
+  const { state, cellId, output, error = null, attestation } = toWireOutcome(outcome);
   const body = {
-    cell_id: outcome.cellId,
-    content_items: outcome.output.map(contentItem),
+    cell_id: cellId,
+    content_items: output.map(contentItem),
     code_mode_host_duration_ns: durationNs,
   };
-  if (outcome.state === "yielded") return { Yielded: body };
-  if (outcome.state !== "ended") {
-    return { Result: { ...body, error_text: missingCellError(outcome.cellId) } };
-  }
-  const { category, error = null, attestation } = outcome;
-  if (category === "cancelled") return { Terminated: { ...body, attestation } };
+  if (state === "yielded") return { Yielded: body };
+  if (state === "terminated") return { Terminated: { ...body, attestation } };
   return { Result: { ...body, error_text: error, attestation } };
+}
+
+export function toWaitReply(outcome: Outcome, durationNs: number | undefined): WaitReply {
+  const framed = toFramedOutcome(outcome, durationNs);
+  const found = outcome.state === "missing" ? { MissingCell: framed } : { LiveCell: framed };
+  return { type: "wait/completed", outcome: found };
+}
+
+export function readWaitReply({ outcome }: WaitReply): WireOutcome {
+  if ("LiveCell" in outcome) return readOutcome(outcome.LiveCell);
+  return { ...readOutcome(outcome.MissingCell), state: "missing" };
+}
+
+export function readOutcome(outcome: FramedOutcome): WireOutcome {
+  if ("Yielded" in outcome) return { state: "yielded", ...readBody(outcome.Yielded) };
+  if ("Terminated" in outcome) return { state: "terminated", ...readBody(outcome.Terminated) };
+  const error = outcome.Result.error_text ?? undefined;
+  return { state: "completed", error, ...readBody(outcome.Result) };
+}
+
+function readBody(body: Body) {
+  const output = body.content_items.map((item): OutputItem => {
+    if (item.type === "input_text") return { type: "text", text: item.text };
+    if (item.type === "input_audio") return { type: "audio", url: item.audio_url };
+    return { type: "image", url: item.image_url, detail: item.detail };
+  });
+  return { cellId: body.cell_id, output, attestation: body.attestation };
 }

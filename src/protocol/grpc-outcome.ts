@@ -1,16 +1,21 @@
-// An outcome as gRPC writes it.
+// An outcome as gRPC writes and reads it.
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import {
+  type ContentItem,
   type ContentItemSchema,
   ImageDetail,
+  type Outcome as OutcomeMessage,
   type OutcomeSchema,
+  type WaitResponse,
 } from "../generated/code_mode_pb.js";
-import type { Outcome, OutputItem } from "../session/backend.js";
-import { missingCellError } from "./framed-outcome.js";
+import { parseEnvelope } from "../plumbing/json.js";
+import { IMAGE_DETAILS, type Outcome, type OutputItem } from "../session/backend.js";
+import { ProtocolError } from "./errors.js";
+import { toWireOutcome, type WireOutcome } from "./wire-outcome.js";
 
 type GrpcOutcome = MessageInitShape<typeof OutcomeSchema>;
 
-export const GRPC_DETAILS = {
+const GRPC_DETAILS = {
   auto: ImageDetail.AUTO,
   low: ImageDetail.LOW,
   high: ImageDetail.HIGH,
@@ -24,22 +29,52 @@ function contentItem(item: OutputItem): MessageInitShape<typeof ContentItemSchem
   return { item: { case: "image", value: { imageUrl: item.url, detail } } };
 }
 
-function stateOf(outcome: Outcome): GrpcOutcome["state"] {
-  if (outcome.state === "yielded") return { case: "yielded", value: {} };
-  if (outcome.state !== "ended") {
-    return { case: "completed", value: { errorText: missingCellError(outcome.cellId) } };
-  }
-  if (outcome.category === "cancelled") return { case: "terminated", value: {} };
-  return { case: "completed", value: { errorText: outcome.error } };
+export function toGrpcOutcome(outcome: Outcome, durationNs: number): GrpcOutcome {
+  const { state, cellId, output, error, attestation } = toWireOutcome(outcome);
+  return {
+    cellId,
+    contentItems: output.map(contentItem),
+    state:
+      state === "yielded" || state === "terminated"
+        ? { case: state, value: {} }
+        : { case: "completed", value: { errorText: error } },
+    codeModeHostDurationNs: BigInt(durationNs),
+    attestationJson: attestation === undefined ? undefined : JSON.stringify(attestation),
+  };
 }
 
-export function toGrpcOutcome(outcome: Outcome, durationNs: number): GrpcOutcome {
-  const attestation = outcome.state === "ended" ? outcome.attestation : undefined;
+export function toWaitResponse(outcome: Outcome, durationNs: number) {
+  const found = outcome.state === "missing" ? "missingCell" : "liveCell";
+  return { cell: { case: found, value: toGrpcOutcome(outcome, durationNs) } } as const;
+}
+
+function readItem({ item }: ContentItem): OutputItem {
+  if (item.case === "text") return { type: "text", text: item.value.text };
+  if (item.case === "audio") return { type: "audio", url: item.value.audioUrl };
+  if (item.case !== "image") throw new ProtocolError("an output item of an unknown kind");
+  const detail = IMAGE_DETAILS.find((name) => GRPC_DETAILS[name] === item.value.detail) ?? "high";
+  return { type: "image", url: item.value.imageUrl, detail };
+}
+
+export function readOutcome({
+  cellId,
+  contentItems,
+  state,
+  attestationJson,
+}: OutcomeMessage): WireOutcome {
+  if (state.case === undefined) throw new ProtocolError("an outcome with no state");
   return {
-    cellId: outcome.cellId,
-    contentItems: outcome.output.map(contentItem),
-    state: stateOf(outcome),
-    codeModeHostDurationNs: BigInt(durationNs),
-    attestationJson: attestation && JSON.stringify(attestation),
+    state: state.case,
+    cellId,
+    output: contentItems.map(readItem),
+    error: state.case === "completed" ? state.value.errorText : undefined,
+    attestation:
+      attestationJson === undefined ? undefined : parseEnvelope(attestationJson, () => false),
   };
+}
+
+export function readWaitResponse({ cell }: WaitResponse): WireOutcome {
+  if (cell.case === undefined) throw new ProtocolError("a response with no outcome");
+  const outcome = readOutcome(cell.value);
+  return cell.case === "liveCell" ? outcome : { ...outcome, state: "missing" };
 }

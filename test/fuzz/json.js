@@ -1,9 +1,9 @@
 // The project's readers of JSON, each against an oracle built on `JSON.parse` or on the value itself.
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { parseClientMessage } from "../../dist/protocol/framed-client-messages.js";
 import { checkJson, JsonError, parseEnvelope } from "../../dist/plumbing/json.js";
 import { ProtocolError } from "../../dist/protocol/errors.js";
+import { parseClientMessage } from "../../dist/protocol/framed-client-messages.js";
 import { parseReference } from "../../dist/seal/reference.js";
 import { findJsonFault } from "../../dist/worker/guest/json-faults.js";
 import { VERSION } from "../support/scratch.js";
@@ -70,7 +70,8 @@ export const clientMessage = fc.property(toolAnswers, damaged(toolAnswers), (sou
     try {
       message = parseClientMessage(text);
     } catch (error) {
-      if (text !== sound && (error instanceof ProtocolError || error instanceof JsonError)) continue;
+      const isRefusal = error instanceof ProtocolError || error instanceof JsonError;
+      if (text !== sound && isRefusal) continue;
       throw error;
     }
     // Whatever is accepted means what it means to JSON.parse.

@@ -1,12 +1,12 @@
 // One framed JSON connection, on stdio or a WebSocket. Its sessions end with it.
 import { messageOf } from "../../contract/errors.js";
+import { ProtocolError } from "../../protocol/errors.js";
 import {
   Capability,
   type Operation,
   parseClientMessage,
 } from "../../protocol/framed-client-messages.js";
 import { decodeFrame } from "../../protocol/framing.js";
-import { ProtocolError } from "../../protocol/errors.js";
 import { CONTRACT_VERSION } from "../../seal/attestation.js";
 import { RecentIds } from "../recent-ids.js";
 import { DEFAULT_OPEN_CALLS, parseStore, type Service } from "../service.js";
@@ -93,8 +93,8 @@ export class FramedConnection {
 
   #perform(id: string, operation: Operation): void {
     const { sessionId } = operation;
-    const reply = (type: string): void =>
-      this.#peer.reply("operation/response", id, { type, sessionId });
+    const reply = (type: "session/ready" | "session/closed"): void =>
+      this.#peer.reply(id, { type, sessionId });
     if (operation.method === "session/open" || operation.method === "reference/open") {
       this.#open(operation);
       return reply("session/ready");

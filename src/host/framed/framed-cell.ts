@@ -40,30 +40,26 @@ export class FramedCell implements CellDelegate {
     const { peer, requestId, cells } = this.#context;
     this.id = cellId;
     cells.set(cellId, this);
-    peer.reply("operation/response", requestId, { type: "execution/started", cellId });
+    peer.reply(requestId, { type: "execution/started", cellId });
   }
 
   callTool(call: ToolCall): void {
     const { peer, sessionId } = this.#context;
     const { wireName, kind } = call.tool;
-    const head = JSON.stringify({
+    const invocation = {
       cell_id: this.id,
       runtime_tool_call_id: `tool-${call.id}`,
       tool_name: { name: wireName.name, namespace: wireName.namespace ?? null },
       tool_kind: kind,
-    });
-    const invocation = `${head.slice(0, -1)},"input":${call.inputJson ?? "null"}}`;
+      input: call.inputJson,
+    };
     try {
-      const id = peer.delegate(
-        sessionId,
-        `{"type":"tool/invoke","invocation":${invocation}}`,
-        (result) => {
-          this.#calls.delete(call);
-          if (result.status === "error") call.reject(result.message);
-          else if (result.value.type === "tool/result") call.resolve(result.value.result);
-          else call.reject("code-mode client returned an invalid tool result");
-        },
-      );
+      const id = peer.delegate(sessionId, { type: "tool/invoke", invocation }, (result) => {
+        this.#calls.delete(call);
+        if (result.status === "error") call.reject(result.message);
+        else if (result.value.type === "tool/result") call.resolve(result.value.result);
+        else call.reject("code-mode client returned an invalid tool result");
+      });
       this.#calls.set(call, id);
     } catch (error) {
       call.reject(messageOf(error));
@@ -77,7 +73,7 @@ export class FramedCell implements CellDelegate {
   notify(text: string): void {
     const { peer, sessionId, toolCallId: callId } = this.#context;
     try {
-      const request = JSON.stringify({ type: "notification/send", callId, cellId: this.id, text });
+      const request = { type: "notification/send", callId, cellId: this.id, text } as const;
       const id = peer.delegate(sessionId, request, () => {
         this.#notifications.delete(id);
         if (this.#notifications.size === 0) this.#allAnswered?.resolve();

@@ -1,4 +1,5 @@
 import { Capability, type ClientMessage } from "../../protocol/framed-client-messages.js";
+import type { OutgoingHostMessage } from "../../protocol/framed-host-messages.js";
 import { CONTRACT_VERSION } from "../../seal/attestation.js";
 
 /** Dual sockets and host-side truncation are declined by being absent. */
@@ -13,8 +14,10 @@ const SUPPORTED = [
 export function shakeHands(
   hello: ClientMessage,
   mayUseReferences: boolean,
-): { answer: object; granted?: Set<string> } {
-  const reject = (reason: object) => ({ answer: { type: "connection/rejected", reason } });
+): { answer: OutgoingHostMessage; granted?: Set<string> } {
+  const reject = (reason: { type: string; [detail: string]: unknown }) => ({
+    answer: { type: "connection/rejected", reason } as const,
+  });
   if (hello.type !== "connection/hello") {
     return reject({ type: "invalidHello", message: "first message must be connection/hello" });
   }

@@ -1,9 +1,15 @@
 // The host's half of a framed connection's traffic: replies, and requests to the client.
 import { messageOf } from "../../contract/errors.js";
-import type { ClientMessage } from "../../protocol/framed-client-messages.js";
+import type { DelegateResult } from "../../protocol/framed-client-messages.js";
+import {
+  type DelegateRequest,
+  encodeHostMessage,
+  type FramedOutcome,
+  type OutgoingHostMessage,
+  type Reply,
+} from "../../protocol/framed-host-messages.js";
 import { encodeFrame } from "../../protocol/framing.js";
 
-export type DelegateResult = Extract<ClientMessage, { type: "delegate/response" }>["result"];
 export type ReplyType = "operation/response" | "execute/initialResponse";
 
 /** A transport of frames: stdio or a WebSocket. */
@@ -26,38 +32,35 @@ export class Peer {
     this.#sink = sink;
   }
 
-  send(message: object): void {
-    this.#write(JSON.stringify(message));
+  send(message: OutgoingHostMessage): void {
+    this.#sink?.write(encodeFrame(encodeHostMessage(message)));
   }
 
-  reply(type: ReplyType, id: string, value: object, ifTooLarge?: object): void {
+  reply(id: string, value: Reply | FramedOutcome, ifTooLarge?: Reply | FramedOutcome): void {
+    const message: OutgoingHostMessage =
+      "type" in value
+        ? { type: "operation/response", id, result: { status: "ok", value } }
+        : { type: "execute/initialResponse", id, result: { status: "ok", value } };
     try {
-      this.#write(
-        `{"type":"${type}","id":${id},"result":${JSON.stringify({ status: "ok", value })}}`,
-      );
+      this.send(message);
     } catch (error) {
-      if (ifTooLarge) this.reply(type, id, ifTooLarge);
-      else this.refuse(type, id, `${TOO_LARGE[type]}: ${messageOf(error)}`);
+      if (ifTooLarge) this.reply(id, ifTooLarge);
+      else this.refuse(message.type, id, `${TOO_LARGE[message.type]}: ${messageOf(error)}`);
     }
   }
 
   refuse(type: ReplyType, id: string, message: string): void {
-    this.#write(
-      `{"type":"${type}","id":${id},"result":${JSON.stringify({ status: "error", message })}}`,
-    );
+    this.send({ type, id, result: { status: "error", message } });
   }
 
   /** Returns the request's id. Throws if the request is too large for a frame. */
   delegate(
     sessionId: string,
-    requestJson: string,
+    request: DelegateRequest,
     onResult: (result: DelegateResult) => void,
   ): string {
     const id = String(this.#lastDelegateId + 1);
-    const session = JSON.stringify(sessionId);
-    this.#write(
-      `{"type":"delegate/request","id":${id},"sessionId":${session},"request":${requestJson}}`,
-    );
+    this.send({ type: "delegate/request", id, sessionId, request });
     this.#lastDelegateId++;
     this.#delegated.set(id, onResult);
     return id;
@@ -70,7 +73,7 @@ export class Peer {
   }
 
   cancel(id: string): void {
-    if (this.#delegated.delete(id)) this.#write(`{"type":"delegate/cancel","id":${id}}`);
+    if (this.#delegated.delete(id)) this.send({ type: "delegate/cancel", id });
   }
 
   drained(): Promise<void> | undefined {
@@ -80,9 +83,5 @@ export class Peer {
   /** Nothing is sent after this. */
   hangUp(): void {
     this.#sink = undefined;
-  }
-
-  #write(json: string): void {
-    this.#sink?.write(encodeFrame(json));
   }
 }

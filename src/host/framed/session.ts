@@ -1,7 +1,7 @@
 // The operations of one session on a framed connection.
 import { messageOf } from "../../contract/errors.js";
 import type { Operation } from "../../protocol/framed-client-messages.js";
-import { toFramedOutcome } from "../../protocol/framed-outcome.js";
+import { toFramedOutcome, toWaitReply } from "../../protocol/framed-outcome.js";
 import type { Outcome, ToolSpec } from "../../session/backend.js";
 import {
   attestedWithoutOutput,
@@ -91,16 +91,12 @@ export class FramedSession {
   #relay(type: ReplyType, id: string, cellId: string, pending: Promise<Outcome>): void {
     const { peer, sendsDuration, observing } = this.#context;
     const elapsedNs = startStopwatch();
-    const toValue = (outcome: Outcome): object => {
-      const framed = toFramedOutcome(outcome, sendsDuration ? elapsedNs() : undefined);
-      if (type === "execute/initialResponse") return framed;
-      const found = outcome.state === "missing" ? { MissingCell: framed } : { LiveCell: framed };
-      return { type: "wait/completed", outcome: found };
-    };
+    const encode = type === "execute/initialResponse" ? toFramedOutcome : toWaitReply;
+    const toValue = (outcome: Outcome) => encode(outcome, sendsDuration ? elapsedNs() : undefined);
     const send = (outcome: Outcome): void => {
       observing.delete(id);
       const smaller = attestedWithoutOutput(outcome);
-      peer.reply(type, id, toValue(outcome), smaller && toValue(smaller));
+      peer.reply(id, toValue(outcome), smaller && toValue(smaller));
     };
     const fail = (error: unknown): void => {
       observing.delete(id);

@@ -1,7 +1,7 @@
 import type { Readable, Writable } from "node:stream";
 import { batchWrites, pauseWhileBackedUp, whenDrained } from "../../plumbing/back-pressure.js";
-import { frameSplitter } from "../../protocol/framing.js";
 import { ProtocolError } from "../../protocol/errors.js";
+import { frameSplitter } from "../../protocol/framing.js";
 import type { Service } from "../service.js";
 import { FramedConnection, type FramedOptions } from "./connection.js";
 

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import * as pb from "../../generated/code_mode_pb.js";
 import { startTimer } from "../../plumbing/timer.js";
-import { toGrpcOutcome } from "../../protocol/grpc-outcome.js";
+import { toGrpcOutcome, toWaitResponse } from "../../protocol/grpc-outcome.js";
 import type { Mode, Outcome } from "../../session/backend.js";
 import {
   attestedWithoutOutput,
@@ -185,8 +185,6 @@ async function answer(
 function answerWait(call: Call, pending: Promise<Outcome>): void {
   const elapsedNs = startStopwatch();
   void answer(call, pending, (outcome) => {
-    const value = toGrpcOutcome(outcome, elapsedNs());
-    const found = outcome.state === "missing" ? "missingCell" : "liveCell";
-    call.send(pb.WaitResponseSchema, { cell: { case: found, value } });
+    call.send(pb.WaitResponseSchema, toWaitResponse(outcome, elapsedNs()));
   });
 }

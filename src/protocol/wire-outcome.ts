@@ -1,0 +1,22 @@
+// What both protocols say of a cell.
+import type { Outcome, OutputItem } from "../session/backend.js";
+
+/** An outcome as a host gives it. A client has yet to check it against the request. */
+export interface WireOutcome {
+  state: "yielded" | "terminated" | "completed" | "missing";
+  cellId: string;
+  output: OutputItem[];
+  error?: string | undefined;
+  attestation?: unknown;
+}
+
+export function toWireOutcome(outcome: Outcome): WireOutcome {
+  const { cellId, output } = outcome;
+  if (outcome.state === "yielded") return { state: "yielded", cellId, output };
+  if (outcome.state !== "ended") {
+    return { state: "missing", cellId, output, error: `exec cell ${cellId} not found` };
+  }
+  const { category, error, attestation } = outcome;
+  const state = category === "cancelled" ? "terminated" : "completed";
+  return { state, cellId, output, error, attestation };
+}
