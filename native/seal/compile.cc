@@ -29,7 +29,9 @@ bool IsAscii(std::string_view bytes) {
   return all < 0x80;
 }
 
-// Flushed at once, so the runtime holds the report even if the program kills this process.
+// Flushed at once, so the runtime holds the report even if the program kills this process. No
+// answer is awaited: the runtime's check withholds a program's effects, and does not delay its
+// parse.
 void Report(uint32_t cell, std::string_view parser_input) {
   QueueMessage(kParsing, cell, parser_input.size(), Sha256(parser_input));
   FlushMessages();
@@ -45,7 +47,8 @@ MaybeLocal<String> InPlace(Isolate* isolate, uint32_t cell,
   return text;
 }
 
-// V8 has no UTF-8 strings. The report is of V8's own string, encoded back to UTF-8.
+// V8 has no UTF-8 strings. The report is of V8's own string, encoded back to UTF-8, so it differs
+// from the buffer's digest if the conversion dropped or replaced anything.
 MaybeLocal<String> Transcoded(Isolate* isolate, uint32_t cell, const SealedBuffer& buffer) {
   Local<String> text;
   if (!String::NewFromUtf8(isolate, buffer.data(), NewStringType::kNormal, buffer.size())

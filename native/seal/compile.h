@@ -1,5 +1,5 @@
-// Step 7 of the contract. These functions are sealrun's only calls into V8's parser, and no code
-// inside an isolate can call them.
+// Step 7 of the contract. These functions are sealrun's only calls into V8's parser. Their one
+// caller is native/engine.cc, which gives a program no way to reach them.
 #pragma once
 
 #include <v8.h>
@@ -9,17 +9,20 @@
 namespace sealrun {
 
 // Parses a sealed buffer as a module with no imports. First it measures the string that V8 is about
-// to be given, and writes that size and digest to the runtime. Empty if it threw.
+// to be given, and writes that size and digest to the runtime. It knows no reference: the caller
+// must pass an id from `authenticate`, and the runtime judges the report. Empty if it threw.
 v8::MaybeLocal<v8::Module> CompileSealed(v8::Isolate* isolate, uint32_t cell, uint32_t sealed_id);
 
-// The same for a raw cell's text, with nothing to measure. It throws in a reference worker.
+// The same for a raw cell's text. Its report is empty, and so matches no reference. It throws once
+// this process has sealed any buffer.
 v8::MaybeLocal<v8::Module> CompileText(v8::Isolate* isolate, uint32_t cell,
                                        v8::Local<v8::String> text);
 
-// Parses sealrun's own script, the guest. Only the worker's main thread may call it.
+// Parses sealrun's own script, the guest, and reports nothing. The caller must pass that script and
+// no other, since later calls use the first one's code. Only the worker's main thread may call it.
 v8::MaybeLocal<v8::Script> CompileGuest(v8::Isolate* isolate, v8::Local<v8::String> text);
 
-// Closes the language's own ways into the parser, `eval` and `Function`, for good.
+// Closes the language's own ways into the parser, `eval` and `Function`, in this isolate.
 void ForbidEval(v8::Isolate* isolate);
 
 }  // namespace sealrun

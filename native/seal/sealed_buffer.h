@@ -20,11 +20,13 @@ class SealedBuffer : public std::enable_shared_from_this<SealedBuffer> {
   // Makes the memory read-only, and the buffer findable. Throws std::bad_alloc.
   void Seal(size_t size);
 
-  // Only numbers cross into an isolate, so the engine finds a buffer by its id.
+  // Only numbers cross into an isolate, so the engine finds a buffer by its id. Null once the
+  // buffer is freed. A sealed buffer is findable before anything has compared its digest.
   static std::shared_ptr<const SealedBuffer> Find(uint32_t id);
 
   static bool WasEverSealed();
 
+  // Writable only until `Seal`. After that a write kills the process.
   char* data() const { return data_; }
   size_t size() const { return size_; }
   uint32_t id() const { return id_; }

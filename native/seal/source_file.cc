@@ -133,6 +133,7 @@ bool IsUnchanged(const struct stat& a, const struct stat& b) {
          IsSameTime(Times(a).second, Times(b).second);
 }
 
+// One pass over the file. A write that leaves the metadata as it was is for the digest to refuse.
 std::shared_ptr<const SealedBuffer> ReadOnce(int file, const struct stat& before) {
   size_t size = before.st_size;
   size_t capacity = size + 1;  // The extra byte shows growth.

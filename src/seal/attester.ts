@@ -2,7 +2,8 @@
 // compile step's report even if the program kills that process.
 //
 // A program acts only by sending messages, on the same pipe as the report and after it. The runtime
-// carries out none of them unless `isProven`. So other bytes than the pinned ones can have no effect.
+// carries out none of them unless `isProven`. So if a faulty worker parses other bytes than the
+// pinned ones, they reach no tool, output or store.
 import type { Category } from "../contract/categories.js";
 import { SealrunError } from "../contract/errors.js";
 import {

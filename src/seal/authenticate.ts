@@ -26,7 +26,10 @@ export interface SourceRules {
   sourceBytes: number;
 }
 
-/** A reference, or as much of one as is known while pinning. */
+/**
+ * A reference, or as much of one as is known while pinning. A missing field is not checked. A run
+ * always has them all, since `parseReference` requires them.
+ */
 export type Expectation = Pick<SourceReference, "path"> & Partial<SourceReference>;
 
 export interface Refusal {
@@ -67,7 +70,7 @@ export async function authenticate(
   if (expected.sha256 !== undefined && sha256 !== expected.sha256) {
     return refuse("digest", { sha256 });
   }
-  // The view is of read-only memory, so it never leaves this function.
+  // The view is of the sealed buffer itself. A write would kill the process, so it is not returned.
   if (!isUtf8(read.view)) return refuse("encoding");
   const release = (): void => sealBinding().releaseView(read.view);
   return { sealedId: read.sealedId, status, sha256, [Symbol.dispose]: release };

@@ -1,0 +1,163 @@
+// What docs/trusted-core.md says of other ways into the parser, and of a worker that is at fault.
+import assert from "node:assert/strict";
+import * as fs from "node:fs";
+import { join } from "node:path";
+import { CATEGORIES } from "../dist/contract/categories.js";
+import { FromWorker } from "../dist/ipc/messages.js";
+import { Attester } from "../dist/seal/attester.js";
+import { CHECKOUT, textsOf } from "./support/processes.js";
+import { sha256, useScratch } from "./support/scratch.js";
+
+const PINNED = 'text("pinned"); await tools.act();';
+const FORGED = 'text("forged"); await tools.act();';
+
+const measure = (source) => [Buffer.byteLength(source), sha256(source)];
+const NOTHING = [0, null];
+
+function filesWith(pattern, files) {
+  const codeOf = (path) =>
+    fs.readFileSync(join(CHECKOUT, path), "utf8").replace(/^\s*(\/\/|\/\*\*|\* ).*/gm, "");
+  const paths = fs.globSync(files, { cwd: CHECKOUT });
+  return paths.filter((path) => pattern.test(codeOf(path))).toSorted();
+}
+
+describe("the ways into the parser", () => {
+  const NATIVE = "native/**/*.{cc,h}";
+  const SOURCE = "src/**/*.ts";
+
+  it("only compile.cc calls V8's compiler", () => {
+    const compiler = /ScriptCompiler|\w::Compile|RunScript|napi_run_script|\bWasm[A-Z]/;
+    assert.deepEqual(filesWith(compiler, NATIVE), ["native/seal/compile.cc"]);
+  });
+
+  it("only the engine calls compile.cc", () => {
+    assert.deepEqual(filesWith(/\bCompile(Sealed|Text|Guest)\b/, NATIVE), [
+      "native/engine.cc",
+      "native/seal/compile.cc",
+      "native/seal/compile.h",
+    ]);
+  });
+
+  it("nothing calls a function of isolated-vm's or Node's that compiles", () => {
+    const compiles =
+      /\b(compile(Script|Module)|createSnapshot|evalClosure|eval(Sync|Ignored))|\beval\(|\.eval\b|\bFunction\(|"(node:)?vm"/;
+    assert.deepEqual(filesWith(compiles, SOURCE), []);
+    const witness = "test/support/parse-witness.js";
+    assert.deepEqual(filesWith(compiles, witness), [witness], "the search finds a real call");
+  });
+
+  it("only src/seal uses the addon's seal", () => {
+    const seal = /\.seal\b|\["seal"\]|[{,]\s*seal\s*[,}]|sealBinding/;
+    assert.deepEqual(filesWith(seal, SOURCE), ["src/seal/authenticate.ts", "src/seal/binding.ts"]);
+  });
+});
+
+describe("a faulty worker", () => {
+  const scratch = useScratch();
+  const inCopy = (path) => scratch.path(join("package", path));
+  const WORKER = "dist/worker/main.js";
+  let createRuntime;
+
+  before(async () => {
+    for (const part of ["package.json", "dist", "prebuilds"]) {
+      fs.cpSync(join(CHECKOUT, part), inCopy(part), { recursive: true });
+    }
+    fs.symlinkSync(join(CHECKOUT, "node_modules"), inCopy("node_modules"));
+    ({ createRuntime } = await import(inCopy("dist/index.js")));
+  });
+
+  async function runWith(workerCode, reference) {
+    fs.writeFileSync(inCopy(WORKER), workerCode);
+    let calls = 0;
+    const tools = { act: () => ++calls };
+    await using runtime = createRuntime({ root: scratch.root, tools, limits: { workers: 1 } });
+    const result = await runtime.run(reference);
+    const { category, parserInputBytes, parserInputSha256 } = result.attestation;
+    const parsed = [parserInputBytes, parserInputSha256];
+    return { category, parsed, texts: textsOf(result), calls };
+  }
+
+  const failed = (parsed) => ({ category: "host_failure", parsed, texts: [], calls: 0 });
+  const SUCCEEDED = { category: "completed", parsed: measure(PINNED), texts: ["pinned"], calls: 1 };
+
+  describe("that is real", () => {
+    const original = () => fs.readFileSync(join(CHECKOUT, WORKER), "utf8");
+
+    /** Each edit is to the worker's copy of src/seal/authenticate.ts. */
+    function edited(from, to) {
+      assert.equal(original().split(from).length, 2, `the worker must hold ${from} once`);
+      return original().replace(from, () => to);
+    }
+
+    it("runs the program while it has no fault", async () => {
+      assert.deepEqual(await runWith(original(), scratch.program("a.mjs", PINNED)), SUCCEEDED);
+    });
+
+    for (const [name, tail] of [
+      ["ASCII", ""],
+      ["other text", "// é😀"],
+    ]) {
+      it(`skips the digest check of ${name}`, async () => {
+        const reference = scratch.program("a.mjs", PINNED + tail);
+        scratch.write("a.mjs", FORGED + tail);
+        const worker = edited("!== expected.sha256", "=== null");
+        assert.deepEqual(await runWith(worker, reference), failed(measure(FORGED + tail)));
+      });
+    }
+
+    it("skips the UTF-8 check", async () => {
+      const reference = scratch.program("a.mjs", Buffer.from(`${PINNED}// é`, "latin1"));
+      const worker = edited('return refuse("encoding")', "");
+      assert.deepEqual(await runWith(worker, reference), failed(measure(`${PINNED}// \ufffd`)));
+    });
+
+    for (const [name, id] of [
+      ["text in place of an id", JSON.stringify(FORGED)],
+      ["an id of no buffer", "read.sealedId + 1"],
+    ]) {
+      it(`passes ${name}`, async () => {
+        const worker = edited("sealedId: read.sealedId", `sealedId: ${id}`);
+        assert.deepEqual(await runWith(worker, scratch.program("a.mjs", PINNED)), failed(NOTHING));
+      });
+    }
+  });
+
+  describe("that is a stand-in", () => {
+    const report = (parsed) => [FromWorker.parsing, ...parsed];
+    const ended = (category) => [FromWorker.ended, CATEGORIES.indexOf(category)];
+    const [pinned, forged] = [measure(PINNED), measure(FORGED)];
+    const otherSize = [pinned[0] + 1, pinned[1]];
+    const output = [FromWorker.text, 0, "pinned"];
+    const call = [FromWorker.call, 0];
+    const acts = [output, call, ended("completed")];
+
+    for (const [name, plan, expected] of [
+      ["is obeyed after a true report", [report(pinned), ...acts], SUCCEEDED],
+      ["reports another digest", [report(forged), ...acts], failed(forged)],
+      ["reports another size", [report(otherSize), ...acts], failed(otherSize)],
+      ["corrects a false report", [report(forged), report(pinned), ...acts], failed(forged)],
+      ["contradicts a true report", [report(pinned), report(forged), ...acts], SUCCEEDED],
+      ["sends output with no report", [output, ended("completed")], failed(NOTHING)],
+      ["calls a tool with no report", [call, ended("completed")], failed(NOTHING)],
+      ["says completed with no report", [ended("completed")], failed(NOTHING)],
+      ["says runtime_error with no report", [ended("runtime_error")], failed(NOTHING)],
+      ["refuses after a report", [report(pinned), ended("digest_mismatch")], failed(pinned)],
+    ]) {
+      it(name, async () => {
+        fs.writeFileSync(inCopy("dist/worker/plan.json"), JSON.stringify(plan));
+        const worker = fs.readFileSync(join(import.meta.dirname, "support/stand-in-worker.js"));
+        assert.deepEqual(await runWith(worker, scratch.program("a.mjs", PINNED)), expected);
+      });
+    }
+  });
+
+  // The runtime passes on no second report, so only a direct call reaches the attester's own rule.
+  it("cannot replace its first report in the attester", () => {
+    const attester = new Attester(JSON.stringify(scratch.program("a.mjs", PINNED)), Infinity);
+    for (const [bytes, digest] of [measure(FORGED), measure(PINNED)]) {
+      attester.report({ bytes, sha256: digest });
+    }
+    assert.equal(attester.isProven, false);
+    assert.equal(attester.conclude("completed", 0).parserInputSha256, sha256(FORGED));
+  });
+});
