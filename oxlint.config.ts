@@ -66,7 +66,7 @@ export default defineConfig({
   categories: { correctness: "error", suspicious: "error" },
   rules: {
     curly: ["error", "multi-line"],
-    "import/no-cycle": "error",
+    "import/no-cycle": ["error", { ignoreTypes: false }],
     "import/no-duplicates": "error",
     "import/no-unassigned-import": "off",
     "no-underscore-dangle": "off",

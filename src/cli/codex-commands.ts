@@ -1,7 +1,4 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { SandboxMode } from "../codex/permissions.js";
-import type { TargetOptions } from "../codex/redirect.js";
-import type { ToolchainOptions } from "../codex/toolchain.js";
 import { lazily } from "./action.js";
 import {
   addCellFlags,
@@ -9,15 +6,9 @@ import {
   ATTESTATION,
   REFERENCE,
   repeatable,
-  type RunFlags,
   SOURCE_FILE,
   TARGET,
 } from "./flags.js";
-
-export interface CodexRunFlags extends RunFlags, ToolchainOptions, TargetOptions {
-  sandbox: SandboxMode;
-  approvalPolicy?: string;
-}
 
 function pinEntry(text: string): [name: string, path: string] {
   const [, name, path] = /^([A-Za-z][\w.-]{0,63})=(.+)$/s.exec(text) ?? [];

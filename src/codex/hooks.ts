@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { SealrunError } from "../contract/errors.js";
-import type { Hook, Survey } from "./survey.js";
+import type { Hook, Inspection } from "./inspection.js";
 import { isTable, type Table } from "./toml.js";
 
 /** A plugin's key starts with its id, where any other starts with a path. */
@@ -34,8 +34,13 @@ export function trustsPluginHook(layers: Table[]): boolean {
 }
 
 /** `plain` is of a copy of the operator's home, `own`, with nothing left out or switched off. */
-export function requireHooks(plain: Survey, managed: Survey, own: string, advice: string): void {
-  const running = ({ hooks, home }: Survey): Hook[] =>
+export function requireHooks(
+  plain: Inspection,
+  managed: Inspection,
+  own: string,
+  advice: string,
+): void {
+  const running = ({ hooks, home }: Inspection): Hook[] =>
     hooks
       .filter(({ enabled, trustStatus }) => enabled && ["trusted", "managed"].includes(trustStatus))
       .map((hook) => ({ ...hook, key: moveKey(hook.key, home, own) }));

@@ -4,18 +4,17 @@ import { addAbortListener } from "node:events";
 import { join, resolve } from "node:path";
 import type { Settings } from "../config/settings.js";
 import { EvidenceLog } from "../evidence/evidence-log.js";
-import { PathMap } from "../exec-server/paths.js";
 import { readCodexArguments, refuseLocalWork } from "./arguments.js";
 import { hostOverrides, settingsFor, toFlags } from "./forced-settings.js";
 import { runInForeground } from "./foreground.js";
 import type { Plan, PlannedProgram } from "./host/plan.js";
 import { instructionsOverride } from "./instructions.js";
-import { settleLaunch } from "./launch-report.js";
+import { finishLaunch } from "./launch-ending.js";
 import { fillHome, type HomeOptions } from "./managed-home.js";
 import { OperatorHome } from "./operator-home.js";
 import { requireOurHost } from "./probe.js";
 import { keepProtections } from "./protections.js";
-import { connectTarget, redirect, requireSandbox } from "./redirect.js";
+import { connectWorkspace, redirect } from "./redirect.js";
 import { withCheckedRoot } from "./run.js";
 import { parseOverride, type Table } from "./toml.js";
 import { codexEnvironment, Toolchain, type ToolchainOptions } from "./toolchain.js";
@@ -49,9 +48,8 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
     options.evidence && writable.requireOutside(options.evidence, "the --evidence file");
   const toolchain = new Toolchain(options, writable);
   const ownLayers = [operator.config, ...givenLayers];
-  await using target = await connectTarget(options);
-  if (target) requireSandbox(target, sandboxModeOf(flags, ownLayers));
-  const paths = target && new PathMap(workspace, target.facts.directory);
+  await using remote = await connectWorkspace(options, workspace, sandboxModeOf(flags, ownLayers));
+  const target = remote?.target;
   const { codexVersion, hasDaemon } = await requireOurHost({
     toolchain,
     operator,
@@ -66,20 +64,20 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
   const plan: Plan = { settings: settingsFor(codexVersion, settings) };
   const log = pins.length > 0 ? new EvidenceLog(evidence.path, "a") : undefined;
   if (log) plan.pinned = { mode: "reference", programs: pins, divertsOutput: false, evidence };
-  using stage = toolchain.stage(plan);
-  using _watch = target && addAbortListener(target.loss, () => stage.plan.markTargetLost());
+  using launchDir = toolchain.makeLaunchDirectory(plan);
+  using _watch = target && addAbortListener(target.loss, () => launchDir.plan.markTargetLost());
   // It outlasts the launch, so that sessions can be resumed, each on the machine that it knows.
   const homeKey = JSON.stringify([operator.path, options.target, options.allowLocalPrograms]);
   const home = join(toolchain.stateDir, "homes", hash("sha256", homeKey).slice(0, 16));
   const forced = [
     ...fillHome(home, operator, workspace, options),
     ...hostOverrides(pins.length > 0),
-    ...instructionsOverride(ownLayers, pins, paths),
+    ...instructionsOverride(ownLayers, pins, remote?.paths),
   ];
-  // Codex is asked about a twin of that home, which other launches may be using.
-  fillHome(stage.home, operator, workspace, { ...options, warn() {} });
+  // Codex is asked about a copy of that home, which other launches may be using.
+  fillHome(launchDir.home, operator, workspace, { ...options, warn() {} });
   const kept = await keepProtections({
-    stage,
+    launchDir,
     operator,
     workspace,
     codexVersion,
@@ -90,23 +88,23 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
     requiresServers: pins.length > 0,
     warn: options.warn,
   });
-  await using redirection = target && paths && (await redirect(target, paths, stage, home));
+  await using redirection = remote && (await redirect(remote, launchDir, home));
   const warning = operator.carryLoginTo(home);
   if (warning) options.warn(warning);
 
   // A TUI would otherwise attach to a background daemon, and use that one's host.
   const noDaemon = hasDaemon && !flags.has("no-daemon") ? ["--no-daemon"] : [];
   const status = await runInForeground(
-    stage.codex,
+    launchDir.codex,
     [...noDaemon, ...toFlags(kept.overrides), ...rest],
     { ...codexEnvironment(home), ...redirection?.variables },
     target?.loss,
   );
   const isSound =
-    !log || (await settleLaunch(stage.plan, pins, log, codexVersion, (text) => options.warn(text)));
-  // Ending what still runs on the target may be what shows that the connection has broken.
-  await redirection?.[Symbol.asyncDispose]();
-  target?.loss.throwIfAborted();
+    !log ||
+    (await finishLaunch(launchDir.plan, pins, log, codexVersion, (text) => options.warn(text)));
+  const loss = await redirection?.finish();
+  if (loss) throw loss;
   return status || Number(!isSound);
 }
 

@@ -23,14 +23,14 @@ const PROBE_TIMEOUT_MS = 90_000;
 
 const ADVICE = `If that Codex is a wrapper script, give --codex the program behind it. "sealrun codex verify" probes again.`;
 
-const Verdict = v.object({
+const ProbeResult = v.object({
   schema: v.literal(SCHEMA),
   codexVersion: v.string(),
   hasDaemon: v.boolean(),
   /** Null if our host answered, and the target if there is one. */
   fault: v.nullable(v.string()),
 });
-export type Verdict = v.InferOutput<typeof Verdict>;
+export type ProbeResult = v.InferOutput<typeof ProbeResult>;
 
 export interface ProbeOptions {
   toolchain: Toolchain;
@@ -42,11 +42,11 @@ export interface ProbeOptions {
 }
 
 /** Rejects as `unavailable` unless our host is known to answer. */
-export async function requireOurHost(options: ProbeOptions): Promise<Verdict> {
+export async function requireOurHost(options: ProbeOptions): Promise<ProbeResult> {
   const { toolchain, operator, target } = options;
   const overrides = options.overrides.filter((each) => /^\s*features\b/.test(each));
   const config = toToml({ features: operator.config.features });
-  const bearing = [
+  const cacheKey = [
     toolchain.identity,
     config,
     overrides,
@@ -56,54 +56,54 @@ export async function requireOurHost(options: ProbeOptions): Promise<Verdict> {
   const path = join(
     toolchain.stateDir,
     "verdicts",
-    `${hash("sha256", JSON.stringify(bearing))}.json`,
+    `${hash("sha256", JSON.stringify(cacheKey))}.json`,
   );
 
   if (options.ignoresCache) rmSync(path, { force: true });
-  const verdict = readVerdict(path) ?? (await probe(options, config, overrides));
+  const result = readProbeResult(path) ?? (await probe(options, config, overrides));
   // A target can be mended with no change that the key would show.
-  if (verdict.fault === null || !target) {
+  if (result.fault === null || !target) {
     mkdirSync(dirname(path), { recursive: true });
-    replaceFile(path, (draft) => writeFileSync(draft, JSON.stringify(verdict)));
+    replaceFile(path, (draft) => writeFileSync(draft, JSON.stringify(result)));
   }
-  if (verdict.fault === null) return verdict;
-  const message = `Codex ${verdict.codexVersion} failed the probe: ${verdict.fault}\n${ADVICE}`;
+  if (result.fault === null) return result;
+  const message = `Codex ${result.codexVersion} failed the probe: ${result.fault}\n${ADVICE}`;
   throw new SealrunError("unavailable", message);
 }
 
-function readVerdict(path: string): Verdict | undefined {
+function readProbeResult(path: string): ProbeResult | undefined {
   try {
-    return v.parse(Verdict, JSON.parse(readFileSync(path, "utf8")));
+    return v.parse(ProbeResult, JSON.parse(readFileSync(path, "utf8")));
   } catch {
     return undefined;
   }
 }
 
-/** A probe that cannot be made throws, and leaves no verdict. */
+/** A probe that cannot be made throws, and leaves no result. */
 async function probe(
   { toolchain, target }: ProbeOptions,
   config: string,
   overrides: string[],
-): Promise<Verdict> {
+): Promise<ProbeResult> {
   const { version: codexVersion, hasDaemon } = await toolchain.describeCodex();
   // Only the plan holds the secret. It is in nothing that Codex is given.
   const secret = crypto.randomUUID();
   const text = `text("${secret}"); ${target ? MARKER_PROGRAM : ""}`;
   const programs = [{ name: TRIGGER, text, isRepeatable: false }];
   const settings = settingsFor(codexVersion, resolveSettings({}));
-  using stage = toolchain.stage({
+  using launchDir = toolchain.makeLaunchDirectory({
     settings,
     pinned: { mode: "raw", programs, divertsOutput: false },
   });
-  writeFileSync(join(stage.home, "config.toml"), config);
+  writeFileSync(join(launchDir.home, "config.toml"), config);
   await using marker = target && (await plantMarker(target));
-  await using redirection =
-    target && marker && (await redirect(target, new PathMap(stage.home, marker.directory), stage));
+  const paths = marker && new PathMap(launchDir.home, marker.directory);
+  await using redirection = target && paths && (await redirect({ target, paths }, launchDir));
   const answer = await runScriptedTurn({
-    stage,
+    launchDir,
     overrides,
     variables: redirection?.variables,
-    workspace: stage.home,
+    workspace: launchDir.home,
     sandbox: target?.sandboxFault ? "danger-full-access" : "read-only",
     approve: () => Promise.resolve(false),
     signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),

@@ -3,10 +3,10 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { minorOf } from "./forced-settings.js";
 import { requireHooks, trustsPluginHook } from "./hooks.js";
+import { inspectCodex } from "./inspection.js";
 import { type OperatorHome, projectFolders } from "./operator-home.js";
-import { survey } from "./survey.js";
 import { isTable, override, parseOverride, readToml, type Table } from "./toml.js";
-import type { Stage } from "./toolchain.js";
+import type { LaunchDirectory } from "./toolchain.js";
 import { realPath } from "./writable-roots.js";
 
 const SYSTEM_HOOKS = "/etc/codex/hooks.json";
@@ -21,7 +21,7 @@ const GRACE = "mcp_optional_startup_grace_ms";
 
 export interface ProtectionOptions {
   /** Its home has been filled. */
-  stage: Stage;
+  launchDir: LaunchDirectory;
   operator: OperatorHome;
   workspace: string;
   /** The operator's own overrides, and those that came with the home. */
@@ -45,7 +45,7 @@ export interface Protections {
 
 /** Rejects if a hook that plain Codex would run is not in force. */
 export async function keepProtections(options: ProtectionOptions): Promise<Protections> {
-  const { stage, operator, workspace, given, forced, flags } = options;
+  const { launchDir, operator, workspace, given, forced, flags } = options;
   const ignoresUserConfig = flags?.has("ignore-user-config");
   const layers = [...operator.layers(workspace), ...given.map((each) => parseOverride(each).layer)];
   const has = (key: string): boolean => layers.some((layer) => key in layer);
@@ -64,16 +64,16 @@ export async function keepProtections(options: ProtectionOptions): Promise<Prote
   // `app-server` takes no profile, so it is told which projects the profile trusts.
   const name = flags?.get("profile")?.at(-1);
   const profile =
-    name && !ignoresUserConfig ? readToml(join(stage.home, `${name}.config.toml`)) : {};
+    name && !ignoresUserConfig ? readToml(join(launchDir.home, `${name}.config.toml`)) : {};
   const trust = isTable(profile.projects) ? [override("projects", profile.projects)] : [];
-  const asking = { codex: stage.codex, workspace, keepsPlugins };
-  const home = ignoresUserConfig ? stage.makeHome() : stage.home;
-  const managed = await survey(home, [...trust, ...overrides], asking);
+  const asking = { codex: launchDir.codex, workspace, keepsPlugins };
+  const home = ignoresUserConfig ? launchDir.makeHome() : launchDir.home;
+  const managed = await inspectCodex(home, [...trust, ...overrides], asking);
   if (hasHooks) {
     // Codex writes to any home that it starts in, so it is never asked in the operator's own.
-    const copy = stage.makeHome();
+    const copy = launchDir.makeHome();
     if (!ignoresUserConfig) operator.carryTo(copy, { omitted: [], edit() {} });
-    const plain = await survey(copy, [...trust, ...given], asking);
+    const plain = await inspectCodex(copy, [...trust, ...given], asking);
     const advice = "with --target, hooks need --allow-local-programs";
     requireHooks(plain, managed, operator.pathInKeys, advice);
   }

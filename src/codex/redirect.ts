@@ -5,13 +5,13 @@ import { writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { SealrunError } from "../contract/errors.js";
-import type { PathMap } from "../exec-server/paths.js";
+import { PathMap } from "../exec-server/paths.js";
 import { serveExec } from "../exec-server/server.js";
 import { makeSocketDirectory } from "../target/socket-directory.js";
 import { Target } from "../target/target.js";
 import { replaceFile } from "./copies.js";
 import { toToml } from "./toml.js";
-import type { Stage } from "./toolchain.js";
+import type { LaunchDirectory } from "./toolchain.js";
 
 export const ENVIRONMENTS_FILE = "environments.toml";
 
@@ -29,29 +29,35 @@ export interface TargetOptions {
   allowLocalPrograms?: boolean | undefined;
 }
 
-export interface Redirection extends AsyncDisposable {
-  /** To add to Codex's environment. */
-  variables: NodeJS.ProcessEnv;
-}
-
 export async function connectTarget({ target, allowLocalPrograms }: TargetOptions) {
   if (target !== undefined) return Target.connect(target);
   if (!allowLocalPrograms) return undefined;
   throw new SealrunError("invalid_settings", "--allow-local-programs needs --target");
 }
 
-/** The server would refuse each request, and Codex would tell only the model. */
-export function requireSandbox(target: Target, sandboxMode: unknown): void {
-  if (target.sandboxFault === undefined || sandboxMode === "danger-full-access") return;
-  throw new SealrunError("unavailable", target.sandboxFault);
+/** Connects to the target, if one was given, and maps the workspace onto its directory. */
+export async function connectWorkspace(
+  options: TargetOptions,
+  workspace: string,
+  sandbox: unknown,
+) {
+  const target = await connectTarget(options);
+  if (!target) return undefined;
+  const disconnect = () => target[Symbol.asyncDispose]();
+  // The server would refuse each request, and Codex would tell only the model.
+  if (target.sandboxFault !== undefined && sandbox !== "danger-full-access") {
+    await disconnect();
+    throw new SealrunError("unavailable", target.sandboxFault);
+  }
+  const paths = new PathMap(workspace, target.facts.directory);
+  return { target, paths, [Symbol.asyncDispose]: disconnect };
 }
 
 export async function redirect(
-  target: Target,
-  paths: PathMap,
-  stage: Stage,
-  home = stage.home,
-): Promise<Redirection> {
+  { target, paths }: { target: Target; paths: PathMap },
+  launchDir: LaunchDirectory,
+  home = launchDir.home,
+) {
   replaceFile(join(home, ENVIRONMENTS_FILE), (draft) => writeFileSync(draft, ENVIRONMENTS));
   await using stack = new AsyncDisposableStack();
   const path = join(stack.use(makeSocketDirectory()).path, "exec");
@@ -65,15 +71,16 @@ export async function redirect(
   const selectors = Object.keys(process.env).filter((name) =>
     name.startsWith("CODEX_EXEC_SERVER_"),
   );
+  const close = () => (server.close(), held.disposeAsync());
   return {
+    /** To add to Codex's environment. */
     variables: {
       ...Object.fromEntries(selectors.map((name) => [name, undefined])),
-      SEALRUN_RELAY: stage.relay,
+      SEALRUN_RELAY: launchDir.relay,
       SEALRUN_SOCKET: path,
     },
-    [Symbol.asyncDispose]() {
-      server.close();
-      return held.disposeAsync();
-    },
+    /** Ends what still runs on the target, which may show a loss. Resolves to the loss, if any. */
+    finish: (): Promise<unknown> => close().then(() => target.loss.reason),
+    [Symbol.asyncDispose]: close,
   };
 }

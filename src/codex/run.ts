@@ -2,7 +2,6 @@
 import { resolve } from "node:path";
 import type { Settings } from "../config/settings.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
-import { PathMap } from "../exec-server/paths.js";
 import { attest } from "../seal/attestation.js";
 import { Root } from "../seal/root.js";
 import type { Ending, Mode, OutputItem } from "../session/backend.js";
@@ -10,27 +9,31 @@ import type { RunOptions, RunResult } from "../session/session.js";
 import type { Approve } from "./approvals.js";
 import { settingsFor } from "./forced-settings.js";
 import type { CommandReport } from "./host/command-watch.js";
-import { JournalReader } from "./host/journal.js";
+import { ReportReader } from "./host/reports.js";
 import { fillHome, type HomeOptions } from "./managed-home.js";
 import { OperatorHome } from "./operator-home.js";
 import { requireWithinMode, type SandboxMode } from "./permissions.js";
 import { requireOurHost } from "./probe.js";
 import { keepProtections } from "./protections.js";
 import { TRIGGER } from "./provider.js";
-import { connectTarget, redirect, requireSandbox } from "./redirect.js";
+import { connectWorkspace, redirect, type TargetOptions } from "./redirect.js";
 import { runScriptedTurn } from "./scripted-turn.js";
 import { Toolchain, type ToolchainOptions } from "./toolchain.js";
 import { realPath, workspaceWriteRoots, WritableRoots } from "./writable-roots.js";
 
-const JOURNAL_POLL_MS = 20;
+const REPORT_POLL_MS = 20;
 /** How long Codex has to finish its turn once the program has ended, or was told to. */
 const WIND_DOWN_MS = 3000;
 
-export interface CodexRunOptions extends ToolchainOptions, HomeOptions, Omit<RunOptions, "tools"> {
-  settings: Settings;
-  store: Record<string, unknown>;
+/** What the operator chooses by flags. */
+export interface CodexChoices extends ToolchainOptions, TargetOptions {
   sandbox: SandboxMode;
   approvalPolicy?: string | undefined;
+}
+
+interface CodexRunOptions extends CodexChoices, HomeOptions, Omit<RunOptions, "tools"> {
+  settings: Settings;
+  store?: [key: string, value: unknown][] | undefined;
   approve: Approve;
   onVerified?: (codexVersion: string) => void;
 }
@@ -63,25 +66,28 @@ export async function runUnderCodex(
   const operator = new OperatorHome();
   const writable = writableUnder(options.sandbox, operator);
   const toolchain = new Toolchain(options, writable);
-  await using target = await connectTarget(options);
-  if (target) requireSandbox(target, options.sandbox);
-  const paths = target && new PathMap(workspace, target.facts.directory);
+  await using remote = await connectWorkspace(options, workspace, options.sandbox);
+  const target = remote?.target;
   const { codexVersion } = await requireOurHost({ toolchain, operator, target, overrides: [] });
   options.onVerified?.(codexVersion);
 
   const programs = [{ name: TRIGGER, text, isRepeatable: false }];
-  const pinned = { mode, programs, store: options.store, divertsOutput: true };
-  using stage = toolchain.stage({ settings: settingsFor(codexVersion, settings), pinned });
+  const store = Object.fromEntries(options.store ?? []);
+  const pinned = { mode, programs, store, divertsOutput: true };
+  using launchDir = toolchain.makeLaunchDirectory({
+    settings: settingsFor(codexVersion, settings),
+    pinned,
+  });
   // The script needs a model that Codex itself knows.
   const forced = fillHome(
-    stage.home,
+    launchDir.home,
     operator,
     workspace,
     options,
     (config) => delete config.model_catalog_json,
   );
   const { overrides, keepsPlugins } = await keepProtections({
-    stage,
+    launchDir,
     operator,
     workspace,
     codexVersion,
@@ -90,12 +96,12 @@ export async function runUnderCodex(
     requiresServers: true,
     warn: options.warn,
   });
-  await using redirection = target && paths && (await redirect(target, paths, stage));
+  await using redirection = remote && (await redirect(remote, launchDir));
   const cancellation = AbortSignal.any(
     [options.signal, target?.loss].filter((each) => each !== undefined),
   );
 
-  using journal = new JournalReader(stage.plan.journal);
+  using reports = new ReportReader(launchDir.plan.reportFile);
   const output: OutputItem[] = [];
   const stop = new AbortController();
   let ending: Ending | undefined;
@@ -104,45 +110,40 @@ export async function runUnderCodex(
   const follow = (): void => {
     if (cancellation.aborted && !windDown) {
       // Taking the run's one claim means that it has not started, and never will.
-      if (stage.plan.claimRun(0)) ending = cancelledBeforeStart(mode);
-      stage.plan.cancel();
+      if (launchDir.plan.claimRun(0)) ending = cancelledBeforeStart(mode);
+      launchDir.plan.cancel();
     }
-    for (const entry of journal.read()) {
-      if (entry.type === "notification") options.onNotification?.(entry.text);
-      if (entry.type === "ended") ({ ending, commands } = entry);
-      if (entry.type !== "output") continue;
-      output.push(entry.item);
-      options.onOutput?.(entry.item);
+    for (const report of reports.read()) {
+      if (report.type === "notification") options.onNotification?.(report.text);
+      if (report.type === "ended") ({ ending, commands } = report);
+      if (report.type !== "output") continue;
+      output.push(report.item);
+      options.onOutput?.(report.item);
     }
     if (ending || cancellation.aborted) windDown ??= setTimeout(() => stop.abort(), WIND_DOWN_MS);
   };
 
-  const polling = setInterval(follow, JOURNAL_POLL_MS);
-  const { sandbox, approvalPolicy, approve } = options;
+  const polling = setInterval(follow, REPORT_POLL_MS);
   const turn = {
-    stage,
+    ...options,
+    launchDir,
     workspace,
-    sandbox,
-    approvalPolicy,
-    approve,
-    checkSandbox: (type: string) => requireWithinMode(sandbox, type),
+    checkSandbox: (type: string) => requireWithinMode(options.sandbox, type),
     overrides,
     keepsPlugins,
-    warn: options.warn,
     variables: redirection?.variables,
     signal: stop.signal,
   };
-  const lastWord = await runScriptedTurn(turn).catch((error: unknown) => error);
+  const answer = await runScriptedTurn(turn).catch((error: unknown) => error);
   clearInterval(polling);
   follow();
   clearTimeout(windDown);
-  // Ending what still runs on the target may be what shows that the connection has broken.
-  await redirection?.[Symbol.asyncDispose]();
-  if (ending) return { ...ending, output, commands, loss: target?.loss.reason };
-  target?.loss.throwIfAborted();
-  if (lastWord instanceof SealrunError) throw lastWord;
-  const said = `(Codex: ${messageOf(lastWord).trim()})`;
-  if (stage.plan.claimRun(0)) {
+  const loss = await redirection?.finish();
+  if (ending) return { ...ending, output, commands, loss };
+  if (loss) throw loss;
+  if (answer instanceof SealrunError) throw answer;
+  const said = `(Codex: ${messageOf(answer).trim()})`;
+  if (launchDir.plan.claimRun(0)) {
     throw new SealrunError("unavailable", `the program was never started ${said}`);
   }
   throw new SealrunError("outcome_unknown", `the host reported no ending ${said}`);

@@ -5,7 +5,7 @@ import { type Approve, Approvals } from "./approvals.js";
 import { hostOverrides, offlineOverrides, toFlags } from "./forced-settings.js";
 import { type SandboxMode, sandboxSettings } from "./permissions.js";
 import { MODEL, PROVIDER_ID, startProvider } from "./provider.js";
-import { codexEnvironment, type Stage } from "./toolchain.js";
+import { codexEnvironment, type LaunchDirectory } from "./toolchain.js";
 import { WritableRoots } from "./writable-roots.js";
 
 const Thread = v.object({
@@ -27,7 +27,7 @@ const FailedHook = v.object({
 });
 
 export interface Turn {
-  stage: Stage;
+  launchDir: LaunchDirectory;
   overrides: string[];
   keepsPlugins?: boolean;
   /** To add to Codex's environment. */
@@ -45,7 +45,7 @@ export interface Turn {
 
 /** Resolves to what Codex last told the model of the cell. Codex has ended by then. */
 export async function runScriptedTurn(turn: Turn): Promise<string> {
-  const { stage, workspace: cwd, sandbox, approvalPolicy, signal } = turn;
+  const { launchDir, workspace: cwd, sandbox, approvalPolicy, signal } = turn;
   using provider = await startProvider();
   const done = Promise.withResolvers<void>();
   const approvals = new Approvals(turn.approve);
@@ -56,13 +56,13 @@ export async function runScriptedTurn(turn: Turn): Promise<string> {
     ...hostOverrides(true),
   ];
   const env = {
-    ...codexEnvironment(stage.home),
+    ...codexEnvironment(launchDir.home),
     ...turn.variables,
     ...bypassProxy("NO_PROXY"),
     ...bypassProxy("no_proxy"),
   };
   await using codex = new AppServer(
-    stage.codex,
+    launchDir.codex,
     toFlags(overrides),
     { cwd, env },
     {
@@ -90,7 +90,7 @@ export async function runScriptedTurn(turn: Turn): Promise<string> {
     const started = v.parse(Thread, await codex.request("thread/start", settings));
     turn.checkSandbox?.(started.sandbox.type);
     new WritableRoots(started.sandbox.writableRoots).requireOutside(
-      stage.plan.path,
+      launchDir.plan.path,
       "the launch directory",
     );
     await codex.request("turn/start", {

@@ -21,7 +21,7 @@ export interface ToolchainOptions {
 }
 
 /** A package tree of Codex's with our host in it, for one launch. */
-export interface Stage extends Disposable {
+export interface LaunchDirectory extends Disposable {
   codex: string;
   /** A program that joins its stdio to the Unix socket that it is given. */
   relay: string;
@@ -80,7 +80,7 @@ export class Toolchain {
     }
   }
 
-  stage(plan: Plan): Stage {
+  makeLaunchDirectory(plan: Plan): LaunchDirectory {
     const path = fs.mkdtempSync(join(this.stateDir, "launches/launch-"));
     const directory = new PlanDirectory(path);
     directory.write(plan);

@@ -1,19 +1,18 @@
-import { runUnderCodex } from "../../codex/run.js";
-import type { CodexRunFlags } from "../codex-commands.js";
+import { type CodexChoices, runUnderCodex } from "../../codex/run.js";
 import { consoleRunOptions, printRaw } from "../console-run.js";
 import { warn } from "../exit.js";
+import type { RunFlags } from "../flags.js";
 import { readSource } from "../input.js";
 import { settingsFrom } from "../settings.js";
 import { terminalApproval } from "../terminal-approval.js";
 
-export default async function (file: string, flags: CodexRunFlags): Promise<number> {
+export default async function (file: string, flags: RunFlags & CodexChoices): Promise<number> {
   const settings = await settingsFrom(flags);
   const source = await readSource(file, settings.limits.sourceBytes);
   const result = await runUnderCodex("raw", source, {
     ...flags,
     ...consoleRunOptions(flags.json),
     settings,
-    store: Object.fromEntries(flags.store ?? []),
     approve: terminalApproval(),
     warn,
   });

@@ -1,12 +1,12 @@
-import { runUnderCodex, writableUnder } from "../../codex/run.js";
+import { type CodexChoices, runUnderCodex, writableUnder } from "../../codex/run.js";
 import { SealrunError } from "../../contract/errors.js";
 import { attestedRun } from "../attested-run.js";
-import type { CodexRunFlags } from "../codex-commands.js";
 import { warn } from "../exit.js";
+import type { RunFlags } from "../flags.js";
 import { requireRoot } from "../settings.js";
 import { terminalApproval } from "../terminal-approval.js";
 
-export default function (referencePath: string, flags: CodexRunFlags): Promise<number> {
+export default function (referencePath: string, flags: RunFlags & CodexChoices): Promise<number> {
   if (flags.attestation !== undefined) {
     writableUnder(flags.sandbox).requireOutside(flags.attestation, "the --attestation file");
   }
@@ -16,7 +16,6 @@ export default function (referencePath: string, flags: CodexRunFlags): Promise<n
       ...flags,
       ...options,
       settings,
-      store: Object.fromEntries(flags.store ?? []),
       approve: terminalApproval(),
       warn,
       onVerified: (codexVersion) => Object.assign(evidence, { codexVersion }),

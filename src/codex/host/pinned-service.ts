@@ -8,15 +8,15 @@ import type { ObservedRequest, RequestListener } from "../../runtime/observer.js
 import type { SessionSetup, Supervisor } from "../../runtime/supervisor.js";
 import type { CellDelegate, Ending, Outcome } from "../../session/backend.js";
 import { type CommandReport, CommandWatch } from "./command-watch.js";
-import { type JournalEntry, journalWriter, readJournal, unwrittenEvidence } from "./journal.js";
 import type { Plan, PlanDirectory, PlannedProgram } from "./plan.js";
+import { type HostReport, reportWriter, readReports, unwrittenEvidence } from "./reports.js";
 
 export class PinnedService implements Service {
   readonly servesReferences = false;
   readonly #supervisor: Supervisor;
   readonly #directory: PlanDirectory;
   readonly #pinned: NonNullable<Plan["pinned"]>;
-  readonly #write: ReturnType<typeof journalWriter>;
+  readonly #write: ReturnType<typeof reportWriter>;
   readonly #evidence: EvidenceLog | undefined;
 
   constructor(
@@ -27,10 +27,10 @@ export class PinnedService implements Service {
     this.#supervisor = supervisor;
     this.#directory = directory;
     this.#pinned = pinned;
-    this.#write = journalWriter(directory.journal);
+    this.#write = reportWriter(directory.reportFile);
     this.#evidence = pinned.evidence && new EvidenceLog(pinned.evidence.path, "a");
     // Codex restarts a host that has died, and the new one owes the same lines.
-    this.#evidence?.unwritten.push(...unwrittenEvidence(readJournal(directory.journal)));
+    this.#evidence?.unwritten.push(...unwrittenEvidence(readReports(directory.reportFile)));
     supervisor.observer.subscribe((request) => this.#listenTo(request));
   }
 
@@ -47,8 +47,8 @@ export class PinnedService implements Service {
         // Asked before the claim, so that a refusal does not use up a pin's one run.
         this.#withEvidence((log) => log.requireWritable());
         const { name, text } = this.#claim(request.program);
-        this.#record({ type: "started", name });
-        if (this.#directory.isJournalBroken) {
+        this.#report({ type: "started", name });
+        if (this.#directory.isReportingBroken) {
           throw new SealrunError(
             "unavailable",
             "refused: sealrun cannot write to its state directory",
@@ -63,11 +63,11 @@ export class PinnedService implements Service {
   }
 
   /** Never throws. Nothing follows a write that failed, since that may have left half a line. */
-  #record(entry: JournalEntry): void {
+  #report(report: HostReport): void {
     try {
-      if (!this.#directory.isJournalBroken) this.#write(entry);
+      if (!this.#directory.isReportingBroken) this.#write(report);
     } catch {
-      this.#directory.markJournalBroken();
+      this.#directory.markReportingBroken();
     }
   }
 
@@ -96,11 +96,10 @@ export class PinnedService implements Service {
     return {
       toolCalled: (call) => commands.toolCalled(call),
       toolAnswered: (call, json) => commands.toolAnswered(call, json),
-      emitted: (item) => this.#pinned.divertsOutput && this.#record({ type: "output", item }),
+      emitted: (item) => this.#pinned.divertsOutput && this.#report({ type: "output", item }),
       ended: (ending) => {
-        const { report } = commands;
-        this.#keepEvidence(request, ending, report);
-        this.#record({ type: "ended", name, ending, commands: report });
+        this.#keepEvidence(request, ending, commands.report);
+        this.#report({ type: "ended", name, ending, commands: commands.report });
       },
     };
   }
@@ -126,7 +125,7 @@ export class PinnedService implements Service {
       act(log);
     } finally {
       if (owed + log.unwritten.length > 0) {
-        this.#record({ type: "unwritten", lines: log.unwritten });
+        this.#report({ type: "unwritten", lines: log.unwritten });
       }
     }
   }
@@ -137,7 +136,7 @@ export class PinnedService implements Service {
       started: (cellId) => codex.started(cellId),
       callTool: (call) => codex.callTool(call),
       cancelTool: (call) => codex.cancelTool(call),
-      notify: (text) => this.#record({ type: "notification", text }),
+      notify: (text) => this.#report({ type: "notification", text }),
       drained: () => codex.drained?.(),
       closed: () => codex.closed(),
     };

@@ -20,7 +20,7 @@ export interface Plan {
     mode: Mode;
     programs: PlannedProgram[];
     store?: Record<string, unknown> | undefined;
-    /** Output goes to the journal, and not to Codex. */
+    /** Output is reported to the launcher, and is not sent to Codex. */
     divertsOutput: boolean;
     evidence?: { path: string; codexVersion: string };
   };
@@ -28,17 +28,17 @@ export interface Plan {
 
 export class PlanDirectory {
   readonly path: string;
-  readonly journal: string;
+  readonly reportFile: string;
 
   constructor(path: string) {
     this.path = path;
-    this.journal = join(path, "journal");
+    this.reportFile = join(path, "reports");
   }
 
   write(plan: Plan): void {
     writeFileSync(join(this.path, "plan.json"), JSON.stringify(plan));
-    writeFileSync(this.journal, "");
-    writeFileSync(join(this.path, "journal-whole"), "");
+    writeFileSync(this.reportFile, "");
+    writeFileSync(join(this.path, "reports-whole"), "");
   }
 
   read(): Plan {
@@ -60,12 +60,12 @@ export class PlanDirectory {
   }
 
   /** By removing a file, which works on a full disk. */
-  markJournalBroken(): void {
-    rmSync(join(this.path, "journal-whole"), { force: true });
+  markReportingBroken(): void {
+    rmSync(join(this.path, "reports-whole"), { force: true });
   }
 
-  get isJournalBroken(): boolean {
-    return !existsSync(join(this.path, "journal-whole"));
+  get isReportingBroken(): boolean {
+    return !existsSync(join(this.path, "reports-whole"));
   }
 
   markTargetLost(): void {

@@ -7,7 +7,7 @@ import { startProvider } from "./provider.js";
 import type { Table } from "./toml.js";
 import { codexEnvironment } from "./toolchain.js";
 
-const SURVEY_TIMEOUT_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 
 const Hook = v.object({
   key: v.string(),
@@ -29,7 +29,7 @@ const Layers = v.object({
   ),
 });
 
-export interface Survey {
+export interface Inspection {
   home: string;
   hooks: Hook[];
   /** The configurations that apply. */
@@ -38,22 +38,22 @@ export interface Survey {
   ignored: string[];
 }
 
-export interface SurveyOptions {
+export interface InspectionOptions {
   codex: string;
   workspace: string;
   keepsPlugins: boolean;
 }
 
-export async function survey(
+export async function inspectCodex(
   home: string,
   overrides: string[],
-  { codex: path, workspace: cwd, keepsPlugins }: SurveyOptions,
-): Promise<Survey> {
+  { codex: path, workspace: cwd, keepsPlugins }: InspectionOptions,
+): Promise<Inspection> {
   using provider = await startProvider();
   await using codex = new AppServer(
     path,
     toFlags([...overrides, ...offlineOverrides(keepsPlugins), ...provider.overrides]),
-    { cwd, env: codexEnvironment(home), timeout: SURVEY_TIMEOUT_MS },
+    { cwd, env: codexEnvironment(home), timeout: TIMEOUT_MS },
     { notified() {}, asked: () => Promise.resolve(undefined) },
   );
   try {

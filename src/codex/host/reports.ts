@@ -1,24 +1,24 @@
-// The host's own word to its launcher, one JSON line at a time.
+// What the host reports to its launcher, through a file with one JSON line for each report.
 import { closeSync, openSync, readSync, writeFileSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import type { Ending, OutputItem } from "../../session/backend.js";
 import type { CommandReport } from "./command-watch.js";
 
-export type JournalEntry =
+export type HostReport =
   | { type: "started"; name: string }
   | { type: "output"; item: OutputItem }
   | { type: "notification"; text: string }
   | { type: "ended"; name: string; ending: Ending; commands: CommandReport }
-  /** Evidence lines that the host could not write. Each such entry replaces the one before. */
+  /** Evidence lines that the host could not write. Each such report replaces the one before. */
   | { type: "unwritten"; lines: string[] };
 
 /** Writes at once, since Codex kills its host without warning. */
-export function journalWriter(path: string): (entry: JournalEntry) => void {
+export function reportWriter(path: string): (report: HostReport) => void {
   const file = openSync(path, "a");
-  return (entry) => writeFileSync(file, `${JSON.stringify(entry)}\n`);
+  return (report) => writeFileSync(file, `${JSON.stringify(report)}\n`);
 }
 
-export class JournalReader implements Disposable {
+export class ReportReader implements Disposable {
   readonly #file: number;
   readonly #buffer = Buffer.alloc(2 ** 16);
   readonly #decoder = new StringDecoder();
@@ -28,8 +28,8 @@ export class JournalReader implements Disposable {
     this.#file = openSync(path, "r");
   }
 
-  /** The entries that have been completed since the last call. */
-  *read(): Generator<JournalEntry> {
+  /** The reports that have been completed since the last call. */
+  *read(): Generator<HostReport> {
     for (let count; (count = readSync(this.#file, this.#buffer)) > 0;) {
       const lines = this.#decoder.write(this.#buffer.subarray(0, count)).split("\n");
       lines[0] = this.#partialLine + lines[0];
@@ -43,11 +43,11 @@ export class JournalReader implements Disposable {
   }
 }
 
-export function readJournal(path: string): JournalEntry[] {
-  using reader = new JournalReader(path);
+export function readReports(path: string): HostReport[] {
+  using reader = new ReportReader(path);
   return [...reader.read()];
 }
 
-export function unwrittenEvidence(entries: JournalEntry[]): string[] {
-  return entries.findLast((entry) => entry.type === "unwritten")?.lines ?? [];
+export function unwrittenEvidence(reports: HostReport[]): string[] {
+  return reports.findLast((report) => report.type === "unwritten")?.lines ?? [];
 }
