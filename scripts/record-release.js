@@ -1,0 +1,46 @@
+// Records what a built release promises, for test/released.test.js. CONTRIBUTING.md says when.
+import assert from "node:assert/strict";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { PublicInterface } from "../test/support/public-interface.js";
+import { Scratch } from "../test/support/scratch.js";
+
+const PROGRAM = 'text("réleased");\n';
+
+const [checkout, folder] = process.argv.slice(2);
+if (!folder || !existsSync(join(folder, "settings.toml"))) {
+  console.error("usage: record-release.js CHECKOUT FOLDER, where FOLDER holds a settings.toml");
+  process.exit(2);
+}
+const release = new PublicInterface(resolve(checkout));
+const scratch = new Scratch();
+// A record that exists is a promise, so it is never replaced.
+const save = (name, text) => writeFileSync(join(folder, name), text, { flag: "wx" });
+
+async function printedBy(...args) {
+  const { status, stdout, stderr } = await release.cli(args, { cwd: scratch.root });
+  assert.equal(status, 0, stderr);
+  return stdout;
+}
+
+try {
+  const pin = ["pin", scratch.write("jobs/job.mjs", PROGRAM), "--root", "jobs"];
+  const [bound, portable] = [await printedBy(...pin), await printedBy(...pin, "--portable")];
+  scratch.write("portable.ref", portable);
+  scratch.write("settings.toml", readFileSync(join(folder, "settings.toml")));
+  const flags = ["--config", "settings.toml", "--allow-owner", String(process.getuid())];
+  await printedBy("run", "portable.ref", ...flags, "--attestation", "line");
+  const offered = {
+    exports: await release.exports(),
+    members: await release.members(scratch),
+    flags: await release.flags(),
+    exitStatuses: await release.exitStatuses(scratch),
+  };
+  save("interface.json", `${JSON.stringify(offered, null, 2)}\n`);
+  save("job.mjs", PROGRAM);
+  save("bound.ref", bound);
+  save("portable.ref", portable);
+  save("evidence.jsonl", scratch.read("line"));
+} finally {
+  scratch.remove();
+}

@@ -1,0 +1,105 @@
+// The two promises of CONTRIBUTING.md, against what scripts/record-release.js took from each release.
+import assert from "node:assert/strict";
+import * as fs from "node:fs";
+import { join } from "node:path";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import { createRuntime } from "sealrun";
+import { connect } from "sealrun/client";
+import { parse } from "smol-toml";
+import { readSettingsFile } from "../dist/cli/settings-file.js";
+import { CHECKOUT, CLI, cli, jsonLines } from "./support/processes.js";
+import { PublicInterface } from "./support/public-interface.js";
+import { useScratch } from "./support/scratch.js";
+
+const RELEASES = join(import.meta.dirname, "fixtures/released");
+
+/** One line for each name or value, so that a failure lists exactly what was lost. */
+function factsOf(value, path = "") {
+  if (Array.isArray(value)) return [path, ...value.map((each) => `${path} ${each}`)];
+  if (typeof value !== "object" || value === null) return [`${path} ${JSON.stringify(value)}`];
+  return Object.entries(value).flatMap(([key, each]) => factsOf(each, `${path} ${key}:`));
+}
+
+function assertKept(released, today) {
+  const facts = new Set(factsOf(today));
+  assert.deepEqual(
+    factsOf(released).filter((fact) => !facts.has(fact)),
+    [],
+  );
+}
+
+function assertFitsSchema(name, value) {
+  const ajv = new Ajv2020();
+  const schema = JSON.parse(fs.readFileSync(join(CHECKOUT, `schema/${name}.schema.json`), "utf8"));
+  assert.ok(ajv.validate(schema, value), ajv.errorsText());
+}
+
+describe("what was released", () => {
+  const today = new PublicInterface(CHECKOUT);
+  const found = {};
+
+  for (const release of fs.readdirSync(RELEASES)) {
+    describe(`in ${release}`, () => {
+      const scratch = useScratch();
+      const read = (name) => fs.readFileSync(join(RELEASES, release, name), "utf8");
+      const program = () => scratch.program("jobs/job.mjs", read("job.mjs"));
+      const [line] = jsonLines(read("evidence.jsonl"));
+
+      function assertAttested(attestation) {
+        assert.ok(Number.isInteger(attestation.durationMs));
+        assertKept({ ...line.attestation, durationMs: attestation.durationMs }, attestation);
+      }
+
+      for (const [part, released] of Object.entries(JSON.parse(read("interface.json")))) {
+        it(`is still offered: ${part}`, async function () {
+          this.timeout(60_000);
+          assertKept(released, (found[part] ??= await today[part](scratch)));
+        });
+      }
+
+      it("still runs by both forms of reference", async () => {
+        // No checkout can give a file its recorded identity, so only those values are replaced.
+        const { identity } = program();
+        const bound = read("bound.ref").replace(
+          /("(uid|device|inode)": ?"?)\d+/g,
+          (_all, start, name) => start + identity[name],
+        );
+        await using runtime = createRuntime({ root: scratch.path("jobs") });
+        for (const reference of [bound, read("portable.ref")]) {
+          assertFitsSchema("reference", JSON.parse(reference));
+          assertAttested((await runtime.run(reference)).attestation);
+        }
+      });
+
+      it("still takes every setting, with its value", async () => {
+        program();
+        const path = scratch.write("settings.toml", read("settings.toml"));
+        const { status, stderr } = await cli(
+          ["run", "-", "--config", path, "--allow-owner", String(process.getuid())],
+          { input: read("portable.ref") },
+        );
+        assert.equal(status, 0, stderr);
+        const taken = JSON.stringify(readSettingsFile(path)).replaceAll(`${scratch.root}/`, "");
+        assertKept(parse(read("settings.toml")), JSON.parse(taken));
+      });
+
+      it("still appends to its evidence, with the same fields", async () => {
+        program();
+        const evidence = scratch.write("evidence.jsonl", read("evidence.jsonl"));
+        const args = [CLI, "host", "--root", scratch.path("jobs"), "--evidence", evidence];
+        {
+          await using host = await connect({ command: process.execPath, args, protocol: "framed" });
+          await host.run(read("portable.ref"));
+        }
+        const [kept, added] = jsonLines(scratch.read("evidence.jsonl"));
+        assert.deepEqual(kept, line);
+        assertFitsSchema("attestation", line.attestation);
+        const { time, runId, sealrunVersion } = added;
+        assert.equal(new Date(time).toISOString(), time);
+        assert.match(`${runId} ${sealrunVersion}`, /^[\da-f-]{36} \d+\.\d+\.\d+/);
+        assertKept({ ...line, time, runId, sealrunVersion, attestation: {} }, added);
+        assertAttested(added.attestation);
+      });
+    });
+  }
+});
