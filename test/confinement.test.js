@@ -5,6 +5,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { createRuntime } from "sealrun";
 import { CHECKOUT, CLI, cli, isAlive, procNumber, start, workersOf } from "./support/processes.js";
+import { need } from "./support/requirements.js";
 import { useScratch } from "./support/scratch.js";
 
 const DENIED = Object.fromEntries(
@@ -54,15 +55,18 @@ describe("a confined worker", () => {
     assert.deepEqual(attempts, { ...DENIED, ...reads });
   });
 
-  it("for references can only read, and only beneath the root if it claims Landlock", async () => {
+  it("for references can only read", async () => {
     const { confinement, attempts } = await attemptsIn("reference");
-    const outside = confinement.landlock ? "EACCES" : "allowed";
-    const reads = {
-      readInside: "allowed",
-      readOutside: outside,
-      readOutsideOnAnotherThread: outside,
-    };
-    assert.deepEqual(attempts, { ...DENIED, ...reads });
+    assert.equal(confinement.seccomp, true);
+    assert.partialDeepStrictEqual(attempts, { ...DENIED, readInside: "allowed" });
+  });
+
+  it("for references reads nothing outside the root, on any thread", async function () {
+    need(this, "landlock");
+    const { confinement, attempts } = await attemptsIn("reference");
+    assert.equal(confinement.landlock, true);
+    const reads = { readOutside: "EACCES", readOutsideOnAnotherThread: "EACCES" };
+    assert.deepEqual(attempts, { ...DENIED, readInside: "allowed", ...reads });
   });
 
   it("has the filter on every thread", async () => {
@@ -81,22 +85,42 @@ describe("a confined worker", () => {
     assert.equal((await cli(["exec", "-"], options)).stdout, "9\n");
   });
 
-  it("runs nothing if confinement is required and the kernel refuses it", async function () {
-    if (!fs.existsSync("/usr/bin/strace")) this.skip();
-    const withoutSeccomp = [
+  function cliWithout(call, args, input) {
+    const refusal = [
       "-f",
       "-o",
       "/dev/null",
       "-e",
-      "trace=seccomp",
+      `trace=${call}`,
       "-e",
-      "inject=seccomp:error=ENOSYS",
+      `inject=${call}:error=ENOSYS`,
     ];
-    const command = [process.execPath, CLI, "exec", "-", "--require-confinement"];
-    const { status, stdout, stderr } = await start("strace", [...withoutSeccomp, ...command], {
-      input: "text(1)",
-    }).done;
+    return start("strace", [...refusal, process.execPath, CLI, ...args], { input }).done;
+  }
+
+  it("runs nothing if confinement is required and the kernel refuses seccomp", async function () {
+    need(this, "strace");
+    const args = ["exec", "-", "--require-confinement"];
+    const { status, stdout, stderr } = await cliWithout("seccomp", args, "text(1)");
     assert.deepEqual([status, stdout], [1, ""]);
     assert.match(stderr, /confinement is required, and seccomp is not in force/);
+  });
+
+  it("runs a reference without Landlock only if confinement is not required", async function () {
+    need(this, "strace");
+    const reference = JSON.stringify(scratch.program("job.mjs", "text(1)"));
+    const run = (...flags) =>
+      cliWithout(
+        "landlock_restrict_self",
+        ["run", "-", "--root", scratch.root, ...flags],
+        reference,
+      );
+    assert.equal((await run()).stdout, "1\n");
+    const { status, stdout, stderr } = await run("--require-confinement");
+    assert.deepEqual([status, stdout], [1, ""]);
+    assert.partialDeepStrictEqual(JSON.parse(stderr), {
+      category: "host_failure",
+      parserInputBytes: 0,
+    });
   });
 });

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { createRuntime } from "sealrun";
 import { ATTACKS, race } from "../stress/race.js";
+import { need } from "./support/requirements.js";
 import { sha256, useScratch } from "./support/scratch.js";
 
 const run = promisify(execFile);
@@ -41,9 +42,12 @@ function openWastefulLoader(root) {
   });
 }
 
-(process.platform === "linux" ? describe : describe.skip)("races", function () {
+describe("races", function () {
   this.timeout(120_000); // The first run compiles C++.
   const scratch = useScratch();
+  before(function () {
+    need(this, "linux");
+  });
 
   it("every attack ends in the pinned bytes or a refusal, and both occur", async () => {
     const { stdout } = await stress("--dir", scratch.root, "--rounds", "1800");

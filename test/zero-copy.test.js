@@ -4,6 +4,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { createRuntime } from "sealrun";
 import { CLI, node, start, textsOf, workersOf } from "./support/processes.js";
+import { need } from "./support/requirements.js";
 import { useScratch } from "./support/scratch.js";
 
 /** The address of each read-only anonymous mapping that starts with these bytes. */
@@ -57,7 +58,7 @@ describe("zero copy", () => {
   }
 
   it("the file is opened once and read once, in all processes together", async function () {
-    if (!fs.existsSync("/usr/bin/strace")) this.skip();
+    need(this, "strace");
     const input = JSON.stringify(scratch.program("only-once.mjs", "text(1)"));
     const trace = ["-f", "-y", "-o", scratch.path("trace")];
     trace.push("-e", "trace=open,openat,openat2,read,pread64,readv,preadv,mmap");

@@ -22,6 +22,9 @@ jobs:
       - name: Allow the user namespaces that the sandbox tests make
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+        env:
+          # A hosted runner is not root, and its kernel may be older than Landlock ABI 8.
+          SEALRUN_TEST_EXEMPT: root landlock
 
   # Each platform that isolated-vm has a prebuild for, but Windows. Nothing here is published.
   prebuild-linux:

@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "sealrun/client";
 import { makeCertificate } from "../support/certificates.js";
 import { CHECKOUT, CLI, freePort, start, textsOf, jsonLines, until } from "../support/processes.js";
+import { has } from "../support/requirements.js";
 import { Scratch } from "../support/scratch.js";
 import { startService, TOKEN } from "./support/service.js";
 
@@ -26,8 +27,7 @@ async function startHost(scratch, name, scheme) {
     "/srv/sealrun": scratch.path(name),
     "/etc/sealrun": scratch.root,
     "grpcs://0.0.0.0:7070": `${scheme}://127.0.0.1:0`,
-    // Not every kernel has the Landlock that it asks for.
-    "requireConfinement = true": "",
+    ...(!has("landlock", "requireConfinement in host.toml") && { "requireConfinement = true": "" }),
   });
   const unit = shipped("sealrun.service", {
     "/etc/sealrun/host.toml": scratch.write(`${name}/host.toml`, config),

@@ -4,11 +4,12 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import * as sinon from "sinon";
+import { has } from "./requirements.js";
 import { sha256, VERSION } from "./scratch.js";
 
 export const CANARY = "canary7f3a";
 const SOURCE = `// ${CANARY}\ntext(await tools.echo(1234));\n`;
-const isRoot = process.getuid() === 0;
+const isRoot = has("root", "references to a device and to another user's file");
 
 const edited = (edit) => (dir) => {
   const reference = dir.program(SOURCE);

@@ -1,0 +1,41 @@
+// The one way for a test to depend on what a machine may lack. Each probe asks the system, and not
+// sealrun, so that a broken mechanism of ours cannot pass for a missing one.
+import { spawnSync } from "node:child_process";
+
+const succeeds = (command, ...args) => spawnSync(command, args, { stdio: "ignore" }).status === 0;
+
+// landlock_create_ruleset(NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) returns the ABI.
+const HAS_LANDLOCK_8 =
+  "import ctypes, sys; sys.exit(ctypes.CDLL(None).syscall(444, None, 0, 1) < 8)";
+const isLinux = process.platform === "linux";
+
+const REQUIREMENTS = {
+  linux: ["Linux", () => isLinux],
+  root: ["the root user", () => process.getuid() === 0],
+  strace: ["a working strace", () => succeeds("strace", "-o", "/dev/null", "true")],
+  landlock: [
+    "Landlock ABI 8, and python3 to ask for it",
+    () => isLinux && succeeds("python3", "-c", HAS_LANDLOCK_8),
+  ],
+};
+
+/**
+ * Whether the machine meets a requirement of `subject`. If it does not, this prints why `subject`
+ * is skipped. Under `.ci/run` it throws instead, unless SEALRUN_TEST_EXEMPT names the requirement.
+ */
+export function has(name, subject) {
+  const [description, isMet] = REQUIREMENTS[name];
+  if (isMet()) return true;
+  const { SEALRUN_TEST_STRICT, SEALRUN_TEST_EXEMPT = "" } = process.env;
+  const reason = `"${subject}" needs ${description}`;
+  if (SEALRUN_TEST_STRICT && !SEALRUN_TEST_EXEMPT.split(" ").includes(name)) {
+    throw new Error(`${reason}. Provide it, or add "${name}" to SEALRUN_TEST_EXEMPT.`);
+  }
+  console.warn(`\nSkipped: ${reason}.`);
+  return false;
+}
+
+/** The same for a test or a `before` hook, which passes its `this`. */
+export function need(context, name) {
+  if (!has(name, context.test.fullTitle())) context.skip();
+}
