@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as fc from "fast-check";
 import { createRuntime } from "sealrun";
 import * as sinon from "sinon";
-import { codeOfRefusal } from "../dist/protocol/errors.js";
+import { codeOfRefusal } from "../dist/contract/refusals.js";
 import { CHECKOUT, node, textsOf, workersOf } from "./support/processes.js";
 
 describe("the library", () => {

@@ -1,7 +1,7 @@
 // Between the client's own types and gRPC's.
 import { status } from "@grpc/grpc-js";
+import { codeOfRefusal } from "../contract/refusals.js";
 import { ToolKind } from "../generated/code_mode_pb.js";
-import { codeOfRefusal } from "../protocol/errors.js";
 import type { ToolSpec } from "../session/backend.js";
 import { Declined } from "./wire.js";
 

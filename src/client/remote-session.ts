@@ -1,7 +1,8 @@
 // A session on a host, over either protocol. Once anything goes wrong that leaves a cell's fate in
 // doubt, the whole session is lost: its store is in doubt too.
 import { messageOf, SealrunError } from "../contract/errors.js";
-import { codeOfRefusal, ProtocolError } from "../protocol/errors.js";
+import { codeOfRefusal } from "../contract/refusals.js";
+import { ProtocolError } from "../protocol/errors.js";
 import type { WireOutcome } from "../protocol/wire-outcome.js";
 import { attest, CONTRACT_VERSION } from "../seal/attestation.js";
 import {

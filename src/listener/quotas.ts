@@ -3,6 +3,7 @@ import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { HostSettings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
+import { wireRefusal } from "../contract/refusals.js";
 import type { HostSession, Service } from "../host/service.js";
 import { wrapSession } from "../host/wrappers.js";
 import type { RequestListener } from "../runtime/observer.js";
@@ -72,7 +73,7 @@ export class Quotas {
 
   #requireRoom(share: Share, kind: Kind): void {
     if (share[kind] < this.#most[kind]) return;
-    throw new SealrunError("limit_exceeded", `this connection has too many ${kind}`);
+    throw wireRefusal("this connection", "has too many", kind);
   }
 
   #count(share: Share, kind: Kind, change: number): void {

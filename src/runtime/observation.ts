@@ -1,5 +1,5 @@
 // What a cell has emitted and nobody has read, and the one observer who may be waiting for it.
-import { SealrunError } from "../contract/errors.js";
+import { wireRefusal } from "../contract/refusals.js";
 import { startTimer } from "../plumbing/timer.js";
 import type { Ending, Outcome, OutputItem, YieldPolicy } from "../session/backend.js";
 
@@ -23,8 +23,7 @@ export class Observation {
 
   begin({ yieldMs, isStreaming = false }: YieldPolicy): Promise<Outcome> {
     if (this.#observer) {
-      const message = `exec cell ${this.#cellId} already has an active observer`;
-      throw new SealrunError("already_observed", message);
+      throw wireRefusal(`exec cell ${this.#cellId}`, "already has an active observer");
     }
     const cancelTimer = startTimer(yieldMs, () => this.yield());
     this.#observer = { ...Promise.withResolvers(), isStreaming, cancelTimer };

@@ -3,6 +3,7 @@
 import { type CellLimits, CellLimitsSchema, combineLimits } from "../config/limits.js";
 import { checkSettings, type Settings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
+import { wireRefusal } from "../contract/refusals.js";
 import { MAX_ERROR_LENGTH } from "../ipc/messages.js";
 import type { Attester } from "../seal/attester.js";
 import { Root } from "../seal/root.js";
@@ -72,10 +73,10 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     const { limits, referenceOnly } = this.settings;
     if (this.#closing) throw new SealrunError("closed", "the runtime is closed");
     if (mode === "raw" && referenceOnly) {
-      throw new SealrunError("unavailable", "this host runs references only");
+      throw wireRefusal("this host", "runs references only");
     }
     if (this.#sessions.size >= limits.sessions) {
-      throw new SealrunError("limit_exceeded", "code-mode host has too many open sessions");
+      throw wireRefusal("code-mode host", "has too many", "open sessions");
     }
     if (setup.store instanceof Map) throw new TypeError("store must be a plain object");
     const wanted = checkSettings(CellLimitsSchema, setup.limits ?? {});
@@ -128,7 +129,7 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
 
   requireRoomForCell(): void {
     if (this.#cellCount < this.settings.limits.cells) return;
-    throw new SealrunError("limit_exceeded", "code-mode host has too many active cells");
+    throw wireRefusal("code-mode host", "has too many", "active cells");
   }
 
   async #close(): Promise<void> {

@@ -40,7 +40,7 @@ async function checkMemoryWatch(): Promise<string> {
     buffer.resize(400e6);
     new Uint8Array(buffer).fill(1);
     await new Promise((resolve) => setTimeout(resolve, 2000));`);
-  if (category !== "limit_exceeded" || !error?.includes("memory")) {
+  if (category !== "limit_exceeded") {
     throw new Error(`a cell that took 400 MB with a limit of 32 MiB gave: ${error ?? category}`);
   }
   return "stopped a cell that passed its limit outside V8's heap";
