@@ -136,6 +136,7 @@ describe("a faulty worker", () => {
       ["reports another digest", [report(forged), ...acts], failed(forged)],
       ["reports another size", [report(otherSize), ...acts], failed(otherSize)],
       ["corrects a false report", [report(forged), report(pinned), ...acts], failed(forged)],
+      ["acts before a true report", [output, call, report(pinned), ...acts], failed(pinned)],
       ["contradicts a true report", [report(pinned), report(forged), ...acts], SUCCEEDED],
       ["sends output with no report", [output, ended("completed")], failed(NOTHING)],
       ["calls a tool with no report", [call, ended("completed")], failed(NOTHING)],

@@ -158,7 +158,7 @@ export class Cell implements HostedCell {
       if (isSettled || attester?.hasReport) this.#end(state.ending);
     } else if (state.name === "running") {
       if (!attester || attester.isProven || BEFORE_PROOF.has(kind)) this.#obey(message);
-      else this.#link?.kill("its parser was not given the pinned bytes");
+      else this.#distrustWorker();
     }
   }
 
@@ -166,6 +166,13 @@ export class Cell implements HostedCell {
     if (this.#state.name === "stopping") this.#end(this.#state.ending);
     else if (ranOutOfMemory) this.#end(limitEnding("memoryMb", this.session.limits));
     else this.#end({ category: "host_failure", error: `the cell's worker failed: ${reason}` });
+  }
+
+  /** Whatever else is in the pipe must not be obeyed while the worker dies. */
+  #distrustWorker(): void {
+    const cause = "its parser was not given the pinned bytes";
+    this.#state = { name: "stopping", ending: { category: "host_failure" } };
+    this.#link?.kill(cause);
   }
 
   #obey(message: Message): void {

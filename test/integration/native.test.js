@@ -18,7 +18,7 @@ describe("the native code, with pause points", function () {
   });
 
   it("the addon has none of the pause points", () => {
-    const source = fs.readFileSync(join(CHECKOUT, "native/source_file.cc"), "utf8");
+    const source = fs.readFileSync(join(CHECKOUT, "native/seal/source_file.cc"), "utf8");
     const points = [...source.matchAll(/SEALRUN_PAUSE\("(.+)"\)/g)].map(([, point]) => point);
     const pointsIn = (path) => points.filter((point) => fs.readFileSync(path).includes(point));
     assert.equal(pointsIn(buildNativeTests()).length, 5);
