@@ -5,7 +5,7 @@ import * as fc from "fast-check";
 import { createRuntime } from "sealrun";
 import { CATEGORIES, REFUSALS } from "../dist/contract/categories.js";
 import { attest } from "../dist/seal/attestation.js";
-import { requestedSha256 } from "../dist/seal/reference.js";
+import { referenceIn } from "../dist/seal/reference.js";
 import { sha256, useScratch, VERSION } from "./support/scratch.js";
 
 function compile(name) {
@@ -48,7 +48,7 @@ describe("the reference's JSON Schema", () => {
       const verdicts = new Set();
       const agrees = (value) => {
         const text = JSON.stringify(place(name, value));
-        const isParsed = requestedSha256(text) !== null;
+        const isParsed = referenceIn(text) !== undefined;
         verdicts.add(isParsed);
         assert.equal(isValid(JSON.parse(text)), isParsed);
       };

@@ -33,24 +33,24 @@ export function consoleRunOptions(isJson = false): RunOptions & { signal: AbortS
 }
 
 /** What Codex or a target adds to a result. */
-type Aftermath = Pick<CodexRunResult, "commands" | "loss">;
+type SideEffects = Pick<CodexRunResult, "commands" | "loss">;
 
-export function effectsOf({ commands, loss }: Aftermath): "unknown" | undefined {
+export function effectsOf({ commands, loss }: SideEffects): "unknown" | undefined {
   return loss || commands?.unfinished.length ? "unknown" : undefined;
 }
 
 /** The fields of `--json` that are there only when there is something to say. */
-function jsonOf(aftermath: Aftermath): object {
-  const { unfinished = [], truncated = [] } = aftermath.commands ?? {};
+function jsonOf(sideEffects: SideEffects): object {
+  const { unfinished = [], truncated = [] } = sideEffects.commands ?? {};
   return {
-    effects: effectsOf(aftermath),
+    effects: effectsOf(sideEffects),
     ...(unfinished.length > 0 && { unfinishedCommands: unfinished.map(({ cmd }) => cmd) }),
     ...(truncated.length > 0 && { truncatedCommands: truncated.map(({ cmd }) => cmd) }),
   };
 }
 
 /** Says on stderr what the program could not see, and returns the exit status. */
-function conclude(category: string, { commands, loss }: Aftermath): number {
+function conclude(category: string, { commands, loss }: SideEffects): number {
   if (commands) for (const warning of commandWarnings(commands)) warn(warning);
   if (loss) return reportError(loss);
   const isOverlooked = commands?.unfinished.some(({ isDeliberate }) => !isDeliberate);
@@ -59,7 +59,7 @@ function conclude(category: string, { commands, loss }: Aftermath): number {
 
 /** Returns the exit status. The attestation is `null` if the outcome is unknown. */
 export function printAttested(
-  result: { output: OutputItem[]; attestation: Attestation | null } & Aftermath,
+  result: { output: OutputItem[]; attestation: Attestation | null } & SideEffects,
   isJson = false,
 ): number {
   const { output, attestation } = result;
@@ -71,7 +71,7 @@ export function printAttested(
 }
 
 /** Returns the exit status. */
-export function printRaw(result: RunResult & Aftermath, isJson = false): number {
+export function printRaw(result: RunResult & SideEffects, isJson = false): number {
   const { output, category, error } = result;
   if (isJson) {
     process.stdout.write(`${JSON.stringify({ output, category, error, ...jsonOf(result) })}\n`);

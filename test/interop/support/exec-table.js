@@ -194,7 +194,8 @@ export const TABLE = [
   talk("terminating a group", "sleep 30 & echo ready; wait", {}, (process) =>
     process.call("terminate"),
   ),
-  talk("reading after the close", "echo ready", {}, async (process) => {
+  // The pause keeps a stock server on a busy machine from numbering the exit before the output.
+  talk("reading after the close", "echo ready; sleep 0.5", {}, async (process) => {
     await process.next("closed");
     return process.call("read", { afterSeq: null, maxBytes: null, waitMs: 0 });
   }),
