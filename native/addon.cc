@@ -4,8 +4,9 @@
 
 #include "channel.h"
 #include "confinement.h"
-#include "garbage.h"
+#include "inbox.h"
 #include "memory_watch.h"
+#include "running_cell.h"
 #include "seal/binding.h"
 
 namespace sealrun {
@@ -32,7 +33,26 @@ Napi::Value ConfineWorker(const Napi::CallbackInfo& args) {
   return result;
 }
 
-void Collect(const Napi::CallbackInfo& args) { RequestCollection(ToUint32(args[0])); }
+template <auto Act>
+Napi::Value ForCell(const Napi::CallbackInfo& args) {
+  if constexpr (std::is_void_v<decltype(Act(0))>) {
+    Act(ToUint32(args[0]));
+    return args.Env().Undefined();
+  } else {
+    return Napi::Value::From(args.Env(), Act(ToUint32(args[0])));
+  }
+}
+
+void StartInbox(const Napi::CallbackInfo& args) {
+  auto wake =
+      Napi::ThreadSafeFunction::New(args.Env(), args[0].As<Napi::Function>(), "inbox", 0, 1);
+  wake.Unref(args.Env());
+  WatchInbox([wake](uint32_t cell) {
+    wake.NonBlockingCall([cell](Napi::Env env, Napi::Function callback) {
+      callback({Napi::Number::New(env, cell)});
+    });
+  });
+}
 
 // Skips Node's teardown, which would wait for isolates that may never stop.
 void ExitNow(const Napi::CallbackInfo&) { _exit(EXIT_SUCCESS); }
@@ -78,7 +98,16 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports["queue"] = Napi::Function::New<Queue>(env);
   exports["flush"] = Napi::Function::New<Flush>(env);
   exports["confine"] = Napi::Function::New<ConfineWorker>(env);
-  exports["requestCollection"] = Napi::Function::New<Collect>(env);
+  exports["openMailbox"] = Napi::Function::New<ForCell<OpenMailbox>>(env);
+  exports["closeMailbox"] = Napi::Function::New<ForCell<CloseMailbox>>(env);
+  exports["park"] = Napi::Function::New<ForCell<Park>>(env);
+  exports["cpuMs"] = Napi::Function::New<ForCell<CpuMs>>(env);
+  exports["queueUsage"] = Napi::Function::New<ForCell<QueueUsage>>(env);
+  exports["forgetCell"] = Napi::Function::New<ForCell<ForgetCell>>(env);
+  exports["requestCollection"] = Napi::Function::New<ForCell<RequestCollection>>(env);
+  exports["lowerPriority"] = Napi::Function::New<ForCell<LowerPriority>>(env);
+  exports["processCpuMs"] = Napi::Function::New<ForCell<ProcessCpuMs>>(env);
+  exports["watchInbox"] = Napi::Function::New<StartInbox>(env);
   exports["exitNow"] = Napi::Function::New<ExitNow>(env);
   exports["MemoryWatch"] = MemoryWatchObject::Define(env);
   return exports;

@@ -10,6 +10,7 @@ namespace sealrun {
 // The kinds of `FromWorker` that only native code sends.
 constexpr uint32_t kOutOfMemory = 0;
 constexpr uint32_t kParsing = 3;
+constexpr uint32_t kUsage = 18;
 
 // Flushes by itself once enough is queued.
 void QueueMessage(uint32_t kind, uint32_t cell, uint32_t number, std::string_view text);

@@ -37,6 +37,10 @@ constexpr uint32_t kAllowed[] = {
     SYS_close,
     SYS_epoll_pwait,
     SYS_epoll_ctl,
+    SYS_ppoll,
+#ifdef SYS_poll
+    SYS_poll,
+#endif
     SYS_mmap,
     SYS_munmap,
     SYS_mprotect,
@@ -92,6 +96,16 @@ class Filter {
     Return(SECCOMP_RET_ERRNO | EPERM);
   }
 
+  void AllowIfFirstTwoAreZero(uint32_t call) {
+    SkipUnlessEqual(call, 6);
+    Load(offsetof(seccomp_data, args));
+    SkipUnlessEqual(0, 3);
+    Load(offsetof(seccomp_data, args) + sizeof(uint64_t));
+    SkipUnlessEqual(0, 1);
+    Return(SECCOMP_RET_ALLOW);
+    Return(SECCOMP_RET_ERRNO | EPERM);
+  }
+
   bool Install() {
     Return(SECCOMP_RET_ERRNO | EPERM);
     sock_fprog program{static_cast<unsigned short>(code_.size()), code_.data()};
@@ -115,6 +129,7 @@ bool InstallSeccomp(bool may_read_files) {
   filter.Decide(SYS_clone3, SECCOMP_RET_ERRNO | ENOSYS);
   filter.AllowIf(SYS_clone, 0, CLONE_THREAD, CLONE_THREAD);
   filter.AllowIf(SYS_tgkill, 0, UINT32_MAX, getpid());  // For abort().
+  filter.AllowIfFirstTwoAreZero(SYS_setpriority);       // That is, for the calling thread alone.
   if (may_read_files) {
     filter.AllowIf(SYS_openat, 2, O_ACCMODE | O_CREAT | O_TRUNC | O_APPEND, O_RDONLY);
     filter.Decide(SYS_newfstatat, SECCOMP_RET_ALLOW);
@@ -150,6 +165,8 @@ Confinement Confine(std::optional<int> root) {
   rlimit no_core{1, 1};
   setrlimit(RLIMIT_CORE, &no_core);
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // It ends even a worker that has been stopped.
+  // Node's own handlers make calls that the filter refuses, and would turn these into a crash.
+  for (int name : {SIGINT, SIGTERM}) signal(name, SIG_DFL);
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return {};
   bool landlock = root && InstallLandlock(*root);
   return {InstallSeccomp(root.has_value()), landlock};

@@ -8,10 +8,12 @@
 #include <algorithm>
 #include <chrono>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "channel.h"
-#include "garbage.h"
+#include "inbox.h"
+#include "running_cell.h"
 #include "seal/compile.h"
 
 namespace sealrun {
@@ -20,13 +22,19 @@ namespace {
 using namespace v8;
 using Arguments = FunctionCallbackInfo<Value>;
 
-// The cell whose code this thread is running, to blame if V8 gives up.
-thread_local uint32_t running_cell = 0;
+// How long a cell that has nothing to do keeps its thread. A quick tool answers in 0.1 to 1 ms.
+constexpr double kLingerMs = 3;
 
 uint32_t ToUint32(Local<Value> value) { return value.As<Uint32>()->Value(); }
 
 Local<String> Name(Isolate* isolate, const char* name) {
   return String::NewFromUtf8(isolate, name, NewStringType::kInternalized).ToLocalChecked();
+}
+
+// No message is longer than half of V8's longest string.
+Local<String> ToString(Isolate* isolate, const std::string& text) {
+  return String::NewFromUtf8(isolate, text.data(), NewStringType::kNormal, text.size())
+      .ToLocalChecked();
 }
 
 void IsFulfilled(const Arguments& args) {
@@ -63,7 +71,6 @@ class Turn {
  public:
   explicit Turn(const Arguments& args)
       : args_(args), isolate_(args.GetIsolate()), running_(ToUint32(args[0]), isolate_) {
-    running_cell = ToUint32(args[0]);
     LimitStack(isolate_);
   }
   ~Turn() { FlushMessages(); }
@@ -88,20 +95,44 @@ class Turn {
   }
 
   // The loop is here, not in the guest, so that no frame lies beneath the program's own.
-  void RunUntilIdle(std::vector<Local<Value>> answers) {
-    if (CallGuest(kReceive, std::move(answers)).IsEmpty()) return;
+  void RunUntilIdle() {
     for (;;) {
       HandleScope scope(isolate_);
       Local<Value> step;
       if (!CallGuest(kNextStep).ToLocal(&step)) return;
-      if (step->IsNumber()) return args_.GetReturnValue().Set(step.As<Number>()->Value());
-      if (!RunStep([&] { return Call(step); })) return;
+      bool goes_on = step->IsNumber() ? AwaitWork(step.As<Number>()->Value())
+                                      : RunStep([&] { return Call(step); });
+      if (!goes_on) return;
     }
+  }
+
+  // Gives the guest any answers that come before its next timer is due. False if the turn is over.
+  bool AwaitWork(double sleep_ms) {
+    if (sleep_ms < 0) return End(sleep_ms);
+    FlushMessages();
+    auto answers = TakeAnswers(RunningCell::Current(), std::min(sleep_ms, kLingerMs));
+    if (!answers) return false;
+    if (answers->empty() && sleep_ms > kLingerMs) {
+      QueueUsage(RunningCell::Current());
+      return End(sleep_ms - kLingerMs);
+    }
+    std::vector<Local<Value>> values;
+    for (Answer& answer : *answers) {
+      values.insert(values.end(), {Integer::NewFromUnsigned(isolate_, answer.kind),
+                                   Integer::NewFromUnsigned(isolate_, answer.number),
+                                   ToString(isolate_, std::exchange(answer.text, {}))});
+    }
+    return !CallGuest(kReceive, std::move(values)).IsEmpty();
   }
 
   Local<Context> context() const { return isolate_->GetCurrentContext(); }
 
  private:
+  bool End(double result) {
+    args_.GetReturnValue().Set(result);
+    return false;
+  }
+
   MaybeLocal<Value> Call(Local<Value> function, std::vector<Local<Value>> values = {}) {
     return function.As<Function>()->Call(context(), Undefined(isolate_), values.size(),
                                          values.data());
@@ -119,19 +150,18 @@ void Start(const Arguments& args) {
   if (!allows_eval->IsTrue()) ForbidEval(isolate);
   if (turn.CallGuest(kAdmit, {setup_json}).IsEmpty()) return;
   auto evaluate = [&]() -> MaybeLocal<Value> {
-    MaybeLocal<Module> module = program->IsString()
-                                    ? CompileText(isolate, running_cell, program.As<String>())
-                                    : CompileSealed(isolate, running_cell, ToUint32(program));
+    MaybeLocal<Module> module =
+        program->IsString() ? CompileText(isolate, RunningCell::Current(), program.As<String>())
+                            : CompileSealed(isolate, RunningCell::Current(), ToUint32(program));
     if (module.IsEmpty()) return {};
     return module.ToLocalChecked()->Evaluate(turn.context());
   };
-  if (turn.RunStep(evaluate)) turn.RunUntilIdle({});
+  if (turn.RunStep(evaluate)) turn.RunUntilIdle();
 }
 
 void Resume(const Arguments& args) {
-  std::vector<Local<Value>> answers;
-  for (int index = 1; index < args.Length(); ++index) answers.push_back(args[index]);
-  Turn(args).RunUntilIdle(std::move(answers));
+  Turn turn(args);
+  if (turn.AwaitWork(0)) turn.RunUntilIdle();
 }
 
 void Send(const Arguments& args) {
@@ -141,8 +171,18 @@ void Send(const Arguments& args) {
   size_t size = text->Utf8LengthV2(isolate);
   auto bytes = std::make_unique_for_overwrite<char[]>(size);
   text->WriteUtf8V2(isolate, bytes.get(), size, String::WriteFlags::kReplaceInvalidUtf8);
-  QueueMessage(ToUint32(args[0]), running_cell, ToUint32(args[1]), {bytes.get(), size});
+  QueueMessage(ToUint32(args[0]), RunningCell::Current(), ToUint32(args[1]), {bytes.get(), size});
 }
+
+void Ask(const Arguments& args) {
+  Send(args);
+  FlushMessages();
+  auto reply = TakeReply(RunningCell::Current());
+  if (!reply) args.GetIsolate()->TerminateExecution();
+  args.GetReturnValue().Set(ToString(args.GetIsolate(), std::move(reply).value_or("")));
+}
+
+void SendUsage(const Arguments&) { QueueUsage(RunningCell::Current()); }
 
 void Shrink(const Arguments& args) { args.GetIsolate()->LowMemoryNotification(); }
 
@@ -173,11 +213,11 @@ void ReplaceCallbacks(Isolate* isolate) {
   // Node turns `import.source()` on, and V8 aborts on it if this callback is missing.
   isolate->SetHostImportModuleWithPhaseDynamicallyCallback(RejectImport);
   isolate->SetOOMErrorHandler(
-      [](const char*, const OOMDetails&) { ExitOutOfMemory(running_cell); });
+      [](const char*, const OOMDetails&) { ExitOutOfMemory(RunningCell::Current()); });
   // V8 treats an array or table past its largest size as a fatal error, not as a lack of memory.
   V8::SetFatalErrorHandler([](const char*, int, const char* message) {
     if (std::string_view(message).starts_with("Fatal JavaScript invalid")) {
-      ExitOutOfMemory(running_cell);
+      ExitOutOfMemory(RunningCell::Current());
     }
   });
 }
@@ -198,14 +238,14 @@ Local<Object> Define(Local<Context> context, Local<Object> target, Functions fun
 void Install(const Arguments& args) {
   Isolate* isolate = args.GetIsolate();
   Local<Context> context = isolate->GetCurrentContext();
-  Functions for_guest = {
-      {"isFulfilled", IsFulfilled}, {"send", Send}, {"terminate", Terminate}, {"now", Now}};
-  Local<Value> values[] = {Define(context, Object::New(isolate), for_guest), args[1]};
+  Functions for_guest = {{"isFulfilled", IsFulfilled}, {"send", Send},           {"ask", Ask},
+                         {"sendUsage", SendUsage},     {"terminate", Terminate}, {"now", Now}};
+  Local<Value> engine = Define(context, Object::New(isolate), for_guest);
   Local<Script> script;
   Local<Value> install, hooks;
   if (CompileGuest(isolate, args[0].As<String>()).ToLocal(&script) &&
       script->Run(context).ToLocal(&install) &&
-      install.As<Function>()->Call(context, Undefined(isolate), 2, values).ToLocal(&hooks)) {
+      install.As<Function>()->Call(context, Undefined(isolate), 1, &engine).ToLocal(&hooks)) {
     Functions for_worker = {{"start", Start}, {"resume", Resume}, {"shrink", Shrink}};
     args.GetReturnValue().Set(Define(context, Object::New(isolate), for_worker, hooks));
   }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <time.h>
 
 #include <algorithm>
 #include <cinttypes>
@@ -21,6 +22,19 @@ constexpr uint64_t kFastestGrowthPerMs = 8 << 20;
 constexpr uint64_t kLongestSleepMs = 100;
 
 }  // namespace
+
+double ProcessCpuMs(uint32_t pid) {
+#ifdef __APPLE__
+  rusage_info_v0 usage{};
+  proc_pid_rusage(pid, RUSAGE_INFO_V0, reinterpret_cast<rusage_info_t*>(&usage));
+  return (usage.ri_user_time + usage.ri_system_time) / 1e6;
+#else
+  clockid_t clock;
+  timespec time;
+  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0) return 0;
+  return time.tv_sec * 1e3 + time.tv_nsec / 1e6;
+#endif
+}
 
 MemoryWatch::MemoryWatch(pid_t pid, [[maybe_unused]] const std::string& proc_entry) : pid_(pid) {
 #ifdef __linux__

@@ -17,6 +17,9 @@
 
 namespace sealrun {
 
+// The CPU time that a process has used, or zero if that cannot be read.
+double ProcessCpuMs(uint32_t pid);
+
 class MemoryWatch {
  public:
   // `proc_entry` is the name of the process in /proc, which may number processes differently.

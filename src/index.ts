@@ -8,7 +8,7 @@ export type { Policy } from "./seal/authenticate.js";
 export type { Attestation } from "./seal/attestation.js";
 export type { Category } from "./contract/categories.js";
 export type { CellOptions } from "./session/cell-callbacks.js";
-export type { Outcome, OutputItem } from "./session/backend.js";
+export type { Outcome, OutputItem, Usage } from "./session/backend.js";
 export type { ErrorCode } from "./contract/errors.js";
 export type { FileIdentity, SourceReference } from "./seal/reference.js";
 export type { RawSession, ReferenceSession } from "./session/session.js";

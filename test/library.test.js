@@ -142,7 +142,8 @@ describe("the library", () => {
   ]) {
     it(`ends a cell at its ${error}`, async () => {
       const expected = { category, error: `the cell exceeded its ${error}`, output: [] };
-      assert.deepEqual(await runtime.runRaw(source, { limits }), expected);
+      const { usage: _usage, ...result } = await runtime.runRaw(source, { limits });
+      assert.deepEqual(result, expected);
     });
   }
 

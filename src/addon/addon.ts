@@ -24,7 +24,18 @@ interface Addon {
   queue(kind: number, cell: number, number: number, text: string): void;
   flush(): void;
   confine(root: number | undefined): Confinement;
+  /** native/inbox.h describes these four. */
+  watchInbox(wake: (cell: number) => void): void;
+  openMailbox(cell: number): void;
+  closeMailbox(cell: number): void;
+  park(cell: number): boolean;
+  /** native/running_cell.h describes these five. */
+  cpuMs(cell: number): number;
+  queueUsage(cell: number): void;
+  forgetCell(cell: number): void;
   requestCollection(cell: number): void;
+  lowerPriority(cell: number): void;
+  processCpuMs(pid: number): number;
   exitNow: () => never;
   /** Throws unless the memory can be read. `procEntry` is the name of the process in /proc. */
   MemoryWatch: new (pid: number, procEntry: string) => MemoryWatch;

@@ -33,7 +33,7 @@ export function consoleRunOptions(isJson = false): RunOptions & { signal: AbortS
 }
 
 /** What Codex or a target adds to a result. */
-type SideEffects = Pick<CodexRunResult, "commands" | "loss">;
+type SideEffects = Pick<CodexRunResult, "commands" | "loss" | "cause">;
 
 export function effectsOf({ commands, loss }: SideEffects): "unknown" | undefined {
   return loss || commands?.unfinished.length ? "unknown" : undefined;
@@ -63,6 +63,7 @@ export function printAttested(
   isJson = false,
 ): number {
   const { output, attestation } = result;
+  if (result.cause) warn(`the worker failed: ${result.cause}`);
   const status = attestation ? conclude(attestation.category, result) : Exit.unknown;
   if (isJson) {
     process.stdout.write(`${JSON.stringify({ output, attestation, ...jsonOf(result) })}\n`);

@@ -90,7 +90,7 @@ export function addLimitFlags(
   for (const [name, meaning] of Object.entries(flags)) {
     const option = new Option(
       `${flagOf(name)} <n>`,
-      `${meaning} (default: ${defaults[name] ?? "none"})`,
+      meaning.includes("(default") ? meaning : `${meaning} (default: ${defaults[name] ?? "none"})`,
     );
     command.addOption(option.argParser(wholeNumber).helpGroup("Limits:"));
   }

@@ -26,6 +26,7 @@ export function defineHost(command: Command): Command {
     cells: "number of cells running or not yet collected",
     sessions: "number of open sessions",
     workers: "number of worker processes of each mode",
+    totalMemoryMb: "memory of the host and its workers (default: 3/4 of the machine's or cgroup's)",
   });
   // Codex passes its host no flags of ours, but it does pass its environment.
   command.options.find(({ long }) => long === "--config")?.env("SEALRUN_HOST_CONFIG");

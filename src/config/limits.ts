@@ -35,6 +35,8 @@ export interface Limits extends CellLimits {
   sessions: number;
   /** Worker processes of each mode. */
   workers: number;
+  /** The whole runtime with its workers. By default, three quarters of the machine's or cgroup's. */
+  totalMemoryMb?: number | undefined;
 }
 
 export const DEFAULT_LIMITS: Readonly<Limits> = {
@@ -75,6 +77,7 @@ export const LimitsSchema = v.strictObject({
   cells: limit(),
   sessions: limit(),
   workers: limit(1024),
+  totalMemoryMb: limit(2 ** 30, 64),
 } satisfies Record<keyof Limits, unknown>);
 
 export function combineLimits(

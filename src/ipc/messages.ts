@@ -11,13 +11,14 @@ export const ToWorker = {
   /** A `CellSetup` as JSON, then any raw source. The number is the length of the first. */
   start: 0,
   stop: 1,
+  ping: 6,
+  // The rest travel on the answer pipe, which native/inbox.cc reads.
   /** These three answer the call with that number. */
   toolResult: 2,
   mcpResult: 3,
   toolError: 4,
   /** Answers `load` or `pace`. The text is empty unless a key was found. */
   reply: 5,
-  ping: 6,
 } as const;
 
 export const FromWorker = {
@@ -43,13 +44,17 @@ export const FromWorker = {
   ended: 12,
   /** The text is the name of a limit. */
   exceeded: 13,
-  /** The cell began (1) or finished (0) a long stretch of computing. */
-  busy: 14,
+  /** The cell gave its thread back (1), or took one again (0). */
+  parked: 14,
   /** Nothing of the cell is left in the worker. Always its last message. */
   released: 15,
   pong: 16,
   /** The cell waits until its client has read what it was sent. */
   pace: 17,
+  /** The cell's CPU time so far in microseconds, as text. The number is its peak heap in KiB. */
+  usage: 18,
+  /** The cell was told to stop, and is still computing. */
+  stuck: 19,
 } as const;
 
 export interface Message {
@@ -71,10 +76,12 @@ export interface CellSetup {
   tools: { name: string; description: string; signature?: string | undefined }[];
   limits: CellLimits;
   allowEval: boolean;
+  /** Raw cells with the same key may follow each other in one isolate. */
+  reuseKey?: number | undefined;
   sealed?: { reference: SourceReference; policy: Policy };
 }
 
-/** A reference worker inherits its root here. Descriptor 3 carries the worker's messages. */
+/** A reference worker inherits its root here. Its messages leave on 3, and answers come on 5. */
 export const ROOT_DESCRIPTOR = 4;
 
 /** An error text is cut to this many UTF-16 units. */

@@ -49,7 +49,7 @@ export class Telemetry {
     return { ended: (ending) => this.#cellEnded(mode, ending, performance.now() - began) };
   };
 
-  #cellEnded(mode: Mode, { category, attestation }: Ending, durationMs: number): void {
+  #cellEnded(mode: Mode, { category, attestation, cause }: Ending, durationMs: number): void {
     this.#cells.inc({ mode, category });
     this.#durations.observe({ mode }, durationMs / 1000);
     const fields = {
@@ -57,6 +57,7 @@ export class Telemetry {
       category,
       durationMs: Math.round(durationMs),
       parserInputSha256: attestation?.parserInputSha256,
+      cause,
     };
     this.log[category === "host_failure" ? "error" : "info"](fields, "a cell ended");
   }

@@ -13,16 +13,16 @@ export interface Admission {
   source: string;
 }
 
-type Rules = Pick<CellSetup, "limits" | "allowEval">;
+type Rules = Pick<CellSetup, "limits" | "allowEval" | "reuseKey">;
 
 export function admitSource(
   request: CellRequest,
-  { limits, allowEval }: Rules,
+  { limits, allowEval, reuseKey }: Rules,
   pool: Pool,
 ): Admission | Ending {
   const source = request.program;
   if (Buffer.byteLength(source) > limits.sourceBytes) return limitEnding("sourceBytes", limits);
-  return { pool, source, setupJson: setupJson(request, { limits, allowEval }) };
+  return { pool, source, setupJson: setupJson(request, { limits, allowEval, reuseKey }) };
 }
 
 export function admitReference(

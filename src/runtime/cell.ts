@@ -22,21 +22,26 @@ import {
 import type { Admission } from "./admission.js";
 import { audioItem } from "./audio.js";
 import type { Counters } from "./counters.js";
-import { isLimitName, limitEnding } from "./limit-endings.js";
+import { isLimitName, limitEnding, type LimitName } from "./limit-endings.js";
+import { heapBytes, MemoryAccount, type MemoryBudget } from "./memory-budget.js";
 import { Observation } from "./observation.js";
 import type { RequestListener } from "./observer.js";
 import { OpenCalls } from "./open-calls.js";
 import type { SessionStore, Transaction } from "./store.js";
+import { UsageMeter } from "./usage-meter.js";
 import { afterPendingInput } from "./worker-process.js";
 import type { WorkerLink, HostedCell } from "./worker.js";
 
-/** Short enough that a terminate is answered within 250 ms even if the worker has to be killed. */
+/** Short enough that a terminate is answered within 250 ms, if the worker can then be killed. */
 const WORKER_WORD_MS = 150;
+const ITEM_OVERHEAD_BYTES = 64;
 
 /** What the cells of one session share. */
 export interface SessionState {
   readonly limits: CellLimits;
   readonly store: SessionStore;
+  readonly tenant: string | undefined;
+  readonly budget: MemoryBudget;
   readonly counters: Counters;
   readonly mayStartCell: boolean;
   openCalls: number;
@@ -54,7 +59,8 @@ interface CellParts {
 /** All that a reference's worker may say before its parser's input is proven. None has an effect. */
 const BEFORE_PROOF = new Set<number>([
   FromWorker.claimed,
-  FromWorker.busy,
+  FromWorker.parked,
+  FromWorker.usage,
   FromWorker.ended,
   FromWorker.exceeded,
   FromWorker.outOfMemory,
@@ -72,7 +78,8 @@ export class Cell implements HostedCell {
   readonly #attester: Attester | undefined;
   readonly #calls: OpenCalls;
   readonly #transaction: Transaction;
-  readonly #began = performance.now();
+  readonly #memory: MemoryAccount;
+  readonly #usage = new UsageMeter();
   #state: State = { name: "running" };
   #admission: Admission | undefined;
   #link: WorkerLink | undefined;
@@ -92,11 +99,13 @@ export class Cell implements HostedCell {
     this.observation = new Observation(id);
     this.#delegate = delegate;
     this.#listener = listener;
+    this.#memory = new MemoryAccount(session.budget);
     this.#transaction = session.store.begin();
     this.#calls = new OpenCalls({
       tools,
       delegate,
       listener,
+      memory: this.#memory,
       session,
       limits: session.limits,
       counters: session.counters,
@@ -137,6 +146,7 @@ export class Cell implements HostedCell {
 
   placed(link: WorkerLink): void {
     this.#link = link;
+    this.#usage.placed();
     // The clock starts here, or a cell would pay for replacing the worker that the last one broke.
     const { timeoutMs = Infinity } = this.session.limits;
     this.#cancelDeadline = startTimer(timeoutMs, () => this.#exceed("timeoutMs"));
@@ -165,13 +175,16 @@ export class Cell implements HostedCell {
   lost(reason: string, ranOutOfMemory: boolean): void {
     if (this.#state.name === "stopping") this.#end(this.#state.ending);
     else if (ranOutOfMemory) this.#end(limitEnding("memoryMb", this.session.limits));
-    else this.#end({ category: "host_failure", error: `the cell's worker failed: ${reason}` });
+    else {
+      const error = `the cell's worker failed: ${reason}`;
+      this.#end({ category: "host_failure", error, cause: reason });
+    }
   }
 
   /** Whatever else is in the pipe must not be obeyed while the worker dies. */
   #distrustWorker(): void {
     const cause = "its parser was not given the pinned bytes";
-    this.#state = { name: "stopping", ending: { category: "host_failure" } };
+    this.#state = { name: "stopping", ending: { category: "host_failure", cause } };
     this.#link?.kill(cause);
   }
 
@@ -196,9 +209,12 @@ export class Cell implements HostedCell {
         return this.observation.yield();
       case FromWorker.call:
         return this.#calls.open(message);
-      case FromWorker.store:
-        if (this.#transaction.write(text.slice(0, number), ownSlice(text, number))) return;
-        return this.#exceed("storeBytes");
+      case FromWorker.store: {
+        const fault = this.#transaction.write(text.slice(0, number), ownSlice(text, number));
+        return fault && this.#exceed(fault);
+      }
+      case FromWorker.usage:
+        return this.#usage.report(message);
       case FromWorker.load:
         return this.#link?.send(ToWorker.reply, 0, this.#transaction.read(text) ?? "");
       case FromWorker.pace:
@@ -224,10 +240,14 @@ export class Cell implements HostedCell {
     this.observation.emit(item);
   }
 
-  #mayEmit({ textBytes }: Message): boolean {
+  #mayEmit({ kind, text, textBytes }: Message): boolean {
     const { outputBytes, outputItems } = this.session.limits;
     if ((this.#outputBytes += textBytes) > outputBytes) this.#exceed("outputBytes");
     else if (++this.#outputItems > outputItems) this.#exceed("outputItems");
+    else if (kind !== FromWorker.notify) {
+      const bytes = ITEM_OVERHEAD_BYTES + heapBytes(text.length, textBytes);
+      if (!this.#memory.tryAdd(bytes)) this.#exceed("totalMemoryMb");
+    }
     return this.#state.name === "running";
   }
 
@@ -240,7 +260,7 @@ export class Cell implements HostedCell {
     this.#end(category === "completed" ? { category } : { category, error: text });
   }
 
-  #exceed(limit: keyof CellLimits): void {
+  #exceed(limit: LimitName): void {
     this.#cutShort(limitEnding(limit, this.session.limits));
   }
 
@@ -252,9 +272,7 @@ export class Cell implements HostedCell {
     if (!link || this.#attester?.hasReport !== false) return this.#end(ending);
     this.#state = { name: "stopping", ending };
     this.#cancelDeadline?.();
-    this.#cancelDeadline = afterPendingInput(WORKER_WORD_MS, () =>
-      link.kill("it stopped answering"),
-    );
+    this.#cancelDeadline = afterPendingInput(WORKER_WORD_MS, () => link.retire());
   }
 
   #end(ending: Ending): void {
@@ -269,12 +287,13 @@ export class Cell implements HostedCell {
 
   /** The only way out for a reference's ending. Its error text goes no further than here. */
   #attest(ending: Ending): Ending {
-    if (!this.#attester) return ending;
-    const attestation = this.#attester.conclude(ending.category, performance.now() - this.#began);
+    const usage = this.#usage.read();
+    if (!this.#attester) return { ...ending, usage };
+    const attestation = this.#attester.conclude(ending.category, usage.queueMs + usage.wallMs);
     const { category } = attestation;
-    return category === "completed"
-      ? { category, attestation }
-      : { category, error: category, attestation };
+    if (category === "completed") return { category, attestation, usage };
+    const { cause } = ending;
+    return { category, error: category, attestation, usage, ...(cause && { cause }) };
   }
 
   #collectIfWanted(): void {
@@ -283,6 +302,7 @@ export class Cell implements HostedCell {
     this.#state = { name: "collected" };
     const outcome = this.observation.end(state.ending);
     this.#termination?.resolve(outcome);
+    this.#memory.clear();
     this.session.collected(this);
     this.#listener.collected();
     this.#delegate.closed();

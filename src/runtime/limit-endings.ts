@@ -1,5 +1,6 @@
 import type { CellLimits } from "../config/limits.js";
 import type { Ending } from "../session/backend.js";
+import { OVER_BUDGET } from "./memory-budget.js";
 
 const DESCRIPTIONS: Record<keyof CellLimits, [what: string, unit: string]> = {
   timeoutMs: ["time", "ms"],
@@ -20,7 +21,10 @@ export function isLimitName(name: string): name is keyof CellLimits {
   return Object.hasOwn(DESCRIPTIONS, name);
 }
 
-export function limitEnding(name: keyof CellLimits, limits: CellLimits): Ending {
+export type LimitName = keyof CellLimits | "totalMemoryMb";
+
+export function limitEnding(name: LimitName, limits: CellLimits): Ending {
+  if (name === "totalMemoryMb") return { category: "limit_exceeded", error: OVER_BUDGET };
   const [what, unit] = DESCRIPTIONS[name];
   return {
     category: unit === "ms" ? "timed_out" : "limit_exceeded",

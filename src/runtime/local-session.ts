@@ -14,6 +14,7 @@ import {
 import type { Admission } from "./admission.js";
 import { Cell, type SessionState } from "./cell.js";
 import type { Counters } from "./counters.js";
+import type { MemoryBudget } from "./memory-budget.js";
 import type { Observer, Subscriber } from "./observer.js";
 import { SessionStore } from "./store.js";
 
@@ -23,6 +24,7 @@ export type Gate = (mode: Mode) => void;
 export interface SessionRules {
   limits: CellLimits;
   allowEval: boolean;
+  tenant?: string | undefined;
   /** These two apply to this session's requests, after the runtime's own. */
   gate?: Gate | undefined;
   subscriber?: Subscriber | undefined;
@@ -34,6 +36,7 @@ export interface SessionOwner {
   readonly observer: Observer;
   /** Asked as a request arrives, and again as it leaves the queue for a worker. */
   readonly gates: Gate[];
+  readonly budget: MemoryBudget;
   requireRoomForCell(): void;
   readonly counters: Counters;
   admit(session: LocalSession, request: CellRequest, attester?: Attester): Admission | Ending;
@@ -41,9 +44,14 @@ export interface SessionOwner {
   closed(session: LocalSession): void;
 }
 
+let lastSessionSerial = 0;
+
 /** The cells and the store of one session in this runtime. */
 export class LocalSession implements SessionBackend, SessionState {
   readonly mode: Mode;
+  readonly isLocal = true;
+  readonly tenant: string | undefined;
+  readonly budget: MemoryBudget;
   readonly limits: CellLimits;
   readonly allowEval: boolean;
   readonly store: SessionStore;
@@ -52,6 +60,7 @@ export class LocalSession implements SessionBackend, SessionState {
   readonly #owner: SessionOwner;
   readonly #rules: SessionRules;
   readonly #cells = new Map<string, Cell>();
+  readonly #serial = ++lastSessionSerial;
   #lastCellId = 0;
   #closing: Promise<void> | undefined;
 
@@ -62,8 +71,16 @@ export class LocalSession implements SessionBackend, SessionState {
     this.mode = mode;
     this.limits = limits;
     this.allowEval = allowEval;
-    this.store = new SessionStore(limits.storeBytes);
+    this.tenant = rules.tenant;
+    this.budget = owner.budget;
+    this.store = new SessionStore(limits.storeBytes, owner.budget);
     this.counters = owner.counters;
+  }
+
+  /** A worker has one tenant. A session with none may well end after its first cell. */
+  get reuseKey(): number | undefined {
+    if (this.tenant !== undefined) return 0;
+    return this.#lastCellId > 0 ? this.#serial : undefined;
   }
 
   /**
@@ -139,6 +156,7 @@ export class LocalSession implements SessionBackend, SessionState {
     const { promise, resolve } = Promise.withResolvers<void>();
     this.#closing = promise;
     this.#owner.closed(this);
+    this.store.close();
     void this.terminateAll().then(resolve);
     return promise;
   }

@@ -3,6 +3,8 @@ import type { CellLimits } from "../config/limits.js";
 import { type Message, ToWorker } from "../ipc/messages.js";
 import type { CellDelegate, ToolCall, ToolSpec } from "../session/backend.js";
 import type { Counters } from "./counters.js";
+import type { LimitName } from "./limit-endings.js";
+import { heapBytes, type MemoryAccount } from "./memory-budget.js";
 import type { RequestListener } from "./observer.js";
 
 const TOO_MANY = "code-mode session has too many pending delegate calls";
@@ -12,11 +14,12 @@ interface Context {
   limits: CellLimits;
   delegate: CellDelegate;
   listener: Required<RequestListener>;
+  memory: MemoryAccount;
   counters: Counters;
   /** Shared by the cells of a session. */
   session: { openCalls: number };
   send(kind: number, id: number, text: string): void;
-  exceed(limit: keyof CellLimits): void;
+  exceed(limit: LimitName): void;
 }
 
 export class OpenCalls {
@@ -42,6 +45,9 @@ export class OpenCalls {
     }
     if (this.#inputBytes + textBytes > limits.toolInputBytes) {
       return context.exceed("toolInputBytes");
+    }
+    if (!context.memory.tryAdd(heapBytes(text.length, textBytes))) {
+      return context.exceed("totalMemoryMb");
     }
 
     const call: ToolCall = {
@@ -87,6 +93,7 @@ export class OpenCalls {
     if (inputBytes === undefined) return false;
     this.#open.delete(call);
     this.#inputBytes -= inputBytes;
+    this.#context.memory.add(-heapBytes(call.inputJson?.length ?? 0, inputBytes));
     this.#context.session.openCalls--;
     return true;
   }

@@ -1,7 +1,8 @@
-// The workers of one mode. A worker serves one session at a time; sessions share only once the
-// pool is full. Workers start on demand and are never restarted for their own sake.
+// The workers of one mode, and the cells that wait for one. Workers start on demand.
 import { messageOf } from "../contract/errors.js";
 import type { Greeting } from "../ipc/messages.js";
+import type { MemoryBudget } from "./memory-budget.js";
+import { type Fleet, Placement } from "./placement.js";
 import type { Death } from "./worker-process.js";
 import { type HostedCell, Worker, type WorkerContext } from "./worker.js";
 
@@ -9,20 +10,28 @@ import { type HostedCell, Worker, type WorkerContext } from "./worker.js";
 const START_RETRY_MS = 1000;
 /** Every worker but one is ended after this long without a cell. */
 const IDLE_MS = 30_000;
+/** How often cells that wait for memory look again. */
+const MEMORY_RETRY_MS = 50;
 
 type Context = Omit<WorkerContext, "changed" | "died">;
 
-export class Pool {
+export class Pool implements Fleet {
   readonly #context: WorkerContext;
   readonly #size: number;
+  readonly #budget: MemoryBudget;
   readonly #workers = new Set<Worker>();
-  /** Cells by session. They go to whichever worker is free first, old or new. */
-  readonly #waiting = new Map<object, Set<HostedCell>>();
+  /** In their order of arrival. */
+  readonly #waiting = new Set<HostedCell>();
   readonly #recentlyUsed = new Set<Worker>();
   readonly #sweeper = setInterval(() => this.#sweep(), IDLE_MS).unref();
   #startFailure: { reason: string; until: number } | undefined;
 
-  constructor(context: Context, size: number) {
+  #memoryRetry: NodeJS.Timeout | undefined;
+  #isPlacing = false;
+  #hasChanged = false;
+
+  constructor(context: Context, size: number, budget: MemoryBudget) {
+    this.#budget = budget;
     this.#size = size;
     this.#context = {
       ...context,
@@ -33,16 +42,32 @@ export class Pool {
 
   /** What a worker that is ready said of itself. */
   get greeting(): Greeting | undefined {
-    return this.#workers.values().find((worker) => worker.isAvailable)?.greeting;
+    return this.inService().find((worker) => worker.isReady)?.greeting;
   }
 
   /** Starts a worker ahead of the first cell. A failure is left for that cell to report. */
   warmUp(): void {
-    if (this.#workers.values().every(({ process }) => process.isDying)) this.#startWorker();
+    if (this.inService().length === 0) this.start();
   }
 
   get workerCount(): number {
     return this.#workers.size;
+  }
+
+  get isFull(): boolean {
+    return this.inService().length >= this.#size;
+  }
+
+  get privateBytes(): number {
+    return this.#workers.values().reduce((sum, { process }) => sum + process.privateBytes, 0);
+  }
+
+  get hasLiveCells(): boolean {
+    return this.#workers.values().some((worker) => worker.hasLiveCells);
+  }
+
+  inService(): Worker[] {
+    return [...this.#workers].filter((worker) => worker.isInService);
   }
 
   /** Whether some worker answers. If there is none, one is started. */
@@ -55,55 +80,68 @@ export class Pool {
   }
 
   place(cell: HostedCell): void {
-    const { session } = cell;
-    this.#waiting.set(session, (this.#waiting.get(session) ?? new Set<HostedCell>()).add(cell));
+    this.#waiting.add(cell);
     this.#placeWaiting();
   }
 
   /** Takes back a cell that has no worker yet. */
   withdraw(cell: HostedCell): void {
-    const cells = this.#waiting.get(cell.session);
-    if (cells?.delete(cell) && cells.size === 0) this.#waiting.delete(cell.session);
+    this.#waiting.delete(cell);
   }
 
   async close(): Promise<void> {
     clearInterval(this.#sweeper);
+    clearTimeout(this.#memoryRetry);
     await Promise.all(this.#workers.values().map((worker) => worker.process.close()));
   }
 
+  /** A cell that fails in a pass can start another from its callbacks, which calls this again. */
   #placeWaiting(): void {
-    if (this.#waiting.size === 0) return;
-    const starting = [...this.#workers].filter((worker) => worker.isStarting);
-    for (const [session, cells] of this.#waiting) {
-      const worker = this.#choose(session, starting);
-      if (worker?.isAvailable) {
-        this.#waiting.delete(session);
+    this.#hasChanged = true;
+    if (this.#isPlacing) return;
+    this.#isPlacing = true;
+    try {
+      while (this.#hasChanged && this.#waiting.size > 0) {
+        this.#hasChanged = false;
+        this.#placeInOrder();
+      }
+    } finally {
+      this.#isPlacing = false;
+    }
+  }
+
+  #placeInOrder(): void {
+    const placement = new Placement(this, this.#waiting.size);
+    for (const cell of this.#waiting) {
+      if (!this.#budget.admitsCell) return this.#waitForMemory();
+      const worker = placement.choose(cell.session);
+      if (worker) {
+        this.#waiting.delete(cell);
         this.#recentlyUsed.add(worker);
-        for (const cell of cells) if (cell.confirmStart()) worker.accept(cell);
-      } else if (worker) {
-        worker.process.setNeeded(true);
-      } else if (this.#workers.size === 0) {
-        this.#waiting.delete(session);
-        const reason = `it could not start: ${this.#startFailure?.reason}`;
-        for (const cell of cells) cell.lost(reason, false);
+        if (cell.confirmStart()) worker.accept(cell);
+      } else if (!this.isFull && !this.#hasWorkerFor(cell)) {
+        this.#waiting.delete(cell);
+        cell.lost(`it could not start: ${this.#startFailure?.reason}`, false);
       }
     }
   }
 
-  /** The worker to use or to wait for. Each that is starting is promised to one session. */
-  #choose(session: object, starting: Worker[]): Worker | undefined {
-    const all = [...this.#workers];
-    const available = all.filter((worker) => worker.isAvailable);
-    return (
-      all.find((worker) => worker.serves(session)) ??
-      available.find((worker) => worker.isFree) ??
-      starting.pop() ??
-      (all.length < this.#size ? this.#startWorker() : undefined) ??
-      available.toSorted((a, b) => a.load - b.load)[0]
-    );
+  #hasWorkerFor({ session }: HostedCell): boolean {
+    return this.inService().some(({ owner }) => !owner || owner.tenant === session.tenant);
   }
 
-  #startWorker(): Worker | undefined {
+  #waitForMemory(): void {
+    for (const worker of this.inService()) {
+      if (worker.isReady && worker.load === 0) worker.process.kill("its memory was needed");
+    }
+    this.#memoryRetry ??= setTimeout(() => {
+      this.#memoryRetry = undefined;
+      this.#placeWaiting();
+    }, MEMORY_RETRY_MS);
+  }
+
+  start(): Worker | undefined {
+    if (this.isFull) return undefined;
     if (this.#startFailure && performance.now() < this.#startFailure.until) return undefined;
     try {
       const worker = new Worker(this.#context);
@@ -127,8 +165,9 @@ export class Pool {
   }
 
   #sweep(): void {
-    for (const worker of this.#workers.values().drop(1)) {
-      if (worker.load === 0 && !this.#recentlyUsed.has(worker)) worker.process.kill("it was idle");
+    for (const worker of this.inService().slice(1)) {
+      const isIdle = worker.isReady && worker.load === 0 && !this.#recentlyUsed.has(worker);
+      if (isIdle) worker.process.kill("it was idle");
     }
     this.#recentlyUsed.clear();
   }

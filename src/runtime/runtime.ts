@@ -29,6 +29,8 @@ export interface SessionOptions {
   store?: Readonly<Record<string, unknown>> | undefined;
   /** Can narrow the runtime's limits, never widen them. */
   limits?: Partial<CellLimits> | undefined;
+  /** Whose code this is. Cells of different tenants never run in the same process. */
+  tenant?: string | undefined;
 }
 
 export interface Runtime extends AsyncDisposable {
@@ -66,8 +68,9 @@ export function createRuntime({ tools = {}, ...settings }: RuntimeOptions = {}):
   const supervisor = new Supervisor(resolveRuntimeSettings(settings));
 
   function open<Result extends RunResult>(mode: Mode, options: SessionOptions = {}) {
-    refuseUnknownOptions(options, ["tools", "store", "limits"]);
-    const session = supervisor.openSession(mode, { limits: options.limits, store: options.store });
+    refuseUnknownOptions(options, ["tools", "store", "limits", "tenant"]);
+    const { limits, store, tenant } = options;
+    const session = supervisor.openSession(mode, { limits, store, tenant });
     return new SessionWithStore<Result>(session, options.tools ?? tools);
   }
 
@@ -75,12 +78,12 @@ export function createRuntime({ tools = {}, ...settings }: RuntimeOptions = {}):
     get counters() {
       return { ...supervisor.counters };
     },
-    async run(reference, { store, limits, ...options } = {}) {
-      await using session = open<AttestedResult>("reference", { store, limits });
+    async run(reference, { store, limits, tenant, ...options } = {}) {
+      await using session = open<AttestedResult>("reference", { store, limits, tenant });
       return await session.run(reference, options);
     },
-    async runRaw(source, { store, limits, ...options } = {}) {
-      await using session = open("raw", { store, limits });
+    async runRaw(source, { store, limits, tenant, ...options } = {}) {
+      await using session = open("raw", { store, limits, tenant });
       return await session.run(source, options);
     },
     openSession: (options) => open<AttestedResult>("reference", options),

@@ -17,10 +17,10 @@ export function workerEnvironment(): NodeJS.ProcessEnv {
   return Object.fromEntries(kept);
 }
 
-/** Its pipes: 0 for messages in, 2 for why it failed to start, 3 for messages out. */
+/** Its pipes: 0 for commands, 2 for why it failed, 3 for its messages, 5 for answers to cells. */
 function spawnProcess(root: Root | undefined): ChildProcess {
   return spawn(process.execPath, [...NODE_FLAGS, WORKER_MAIN, root ? "reference" : "raw"], {
-    stdio: ["pipe", "ignore", "pipe", "pipe", root?.descriptor ?? "ignore"],
+    stdio: ["pipe", "ignore", "pipe", "pipe", root?.descriptor ?? "ignore", "pipe"],
     env: workerEnvironment(),
     cwd: "/",
     // Ctrl-C goes to the terminal's whole group, and is the application's to handle.

@@ -4,6 +4,7 @@
 import { SealrunError } from "../contract/errors.js";
 import { exactJson } from "../plumbing/exact-numbers.js";
 import { ownCopy } from "../plumbing/strings.js";
+import { heapBytes, MemoryAccount, type MemoryBudget, OVER_BUDGET } from "./memory-budget.js";
 
 /** What an entry costs to hold, so that a flood of tiny keys meets the limit too. */
 const ENTRY_OVERHEAD_BYTES = 64;
@@ -11,6 +12,19 @@ const ENTRY_OVERHEAD_BYTES = 64;
 function sizeOf(key: string, json: string | undefined): number {
   if (json === undefined) return 0;
   return ENTRY_OVERHEAD_BYTES + Buffer.byteLength(key) + Buffer.byteLength(json);
+}
+
+function heapSizeOf(key: string, json: string | undefined): number {
+  if (json === undefined) return 0;
+  return heapBytes(ENTRY_OVERHEAD_BYTES + key.length + json.length, sizeOf(key, json));
+}
+
+/** The limit that a write would pass. */
+export type StoreFault = "storeBytes" | "totalMemoryMb";
+
+interface Snapshot {
+  replaced: Map<string, string | undefined>;
+  memory: MemoryAccount;
 }
 
 /** JSON values that a session's cells share through `store()` and `load()`. */
@@ -23,8 +37,8 @@ export interface Store {
 
 export interface Transaction {
   read(key: string): string | undefined;
-  /** These two return false if the store would pass its limit. */
-  write(key: string, json: string): boolean;
+  write(key: string, json: string): StoreFault | undefined;
+  /** Returns false if the store would pass its limit. */
   commit(): boolean;
   close(): void;
 }
@@ -32,10 +46,15 @@ export interface Transaction {
 export class SessionStore implements Store {
   readonly #maxBytes: number;
   readonly #entries = new Map<string, string>();
-  readonly #snapshots = new Set<Map<string, string | undefined>>();
+  readonly #snapshots = new Set<Snapshot>();
+  readonly #budget: MemoryBudget;
+  readonly #memory: MemoryAccount;
   #bytes = 0;
+  #isClosed = false;
 
-  constructor(maxBytes: number) {
+  constructor(maxBytes: number, budget: MemoryBudget) {
+    this.#budget = budget;
+    this.#memory = new MemoryAccount(budget);
     this.#maxBytes = maxBytes;
   }
 
@@ -46,14 +65,23 @@ export class SessionStore implements Store {
 
   set(key: string, value: unknown): void {
     const json = exactJson(value, `the value for "${key}"`);
-    if (!this.#merge(new Map([[ownCopy(key.toWellFormed()), json]]))) {
-      const message = `the store would pass its limit of ${this.#maxBytes} bytes`;
-      throw new SealrunError("limit_exceeded", message);
-    }
+    const transaction = this.begin();
+    const fault = transaction.write(key.toWellFormed(), json);
+    if (!fault) transaction.commit();
+    transaction.close();
+    if (!fault) return;
+    const overLimit = `the store would pass its limit of ${this.#maxBytes} bytes`;
+    throw new SealrunError("limit_exceeded", fault === "storeBytes" ? overLimit : OVER_BUDGET);
   }
 
   keys(): string[] {
     return [...this.#entries.keys()];
+  }
+
+  /** Its entries can still be read, but they are now the application's own to let go of. */
+  close(): void {
+    this.#isClosed = true;
+    this.#memory.clear();
   }
 
   begin(): Transaction {
@@ -61,17 +89,23 @@ export class SessionStore implements Store {
     const writes = new Map<string, string>();
     const read = (key: string) => (replaced.has(key) ? replaced : this.#entries).get(key);
     let bytes = this.#bytes;
-    this.#snapshots.add(replaced);
+    const memory = new MemoryAccount(this.#budget);
+    const snapshot = { replaced, memory };
+    this.#snapshots.add(snapshot);
     return {
       read,
       write: (key, json) => {
         bytes += sizeOf(key, json) - sizeOf(key, writes.get(key) ?? read(key));
+        if (bytes > this.#maxBytes) return "storeBytes";
+        const change = heapSizeOf(key, json) - heapSizeOf(key, writes.get(key));
+        if (!memory.tryAdd(change)) return "totalMemoryMb";
         writes.set(ownCopy(key), json);
-        return bytes <= this.#maxBytes;
+        return undefined;
       },
       commit: () => this.#merge(writes),
       close: () => {
-        this.#snapshots.delete(replaced);
+        this.#snapshots.delete(snapshot);
+        memory.clear();
         replaced.clear();
         writes.clear();
       },
@@ -87,7 +121,13 @@ export class SessionStore implements Store {
     this.#bytes = bytes;
     for (const [key, json] of writes) {
       const old = this.#entries.get(key);
-      for (const replaced of this.#snapshots) if (!replaced.has(key)) replaced.set(key, old);
+      const oldBytes = heapSizeOf(key, old);
+      for (const { replaced, memory } of this.#snapshots) {
+        if (replaced.has(key)) continue;
+        replaced.set(key, old);
+        memory.add(oldBytes);
+      }
+      if (!this.#isClosed) this.#memory.add(heapSizeOf(key, json) - oldBytes);
       this.#entries.set(key, json);
     }
     return true;

@@ -11,10 +11,14 @@ import type { CellRequest, Ending, Mode } from "../session/backend.js";
 import { type Admission, admitReference, admitSource } from "./admission.js";
 import type { Counters } from "./counters.js";
 import { type Gate, LocalSession, type SessionOwner, type SessionRules } from "./local-session.js";
+import { MemoryBudget } from "./memory-budget.js";
 import { Observer } from "./observer.js";
 import { Pool } from "./pool.js";
 
-export interface SessionSetup extends Pick<SessionRules, "gate" | "subscriber" | "pinName"> {
+export interface SessionSetup extends Pick<
+  SessionRules,
+  "tenant" | "gate" | "subscriber" | "pinName"
+> {
   /** Can only narrow the runtime's. */
   limits?: Partial<CellLimits> | undefined;
   store?: Readonly<Record<string, unknown>> | undefined;
@@ -27,6 +31,7 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
   readonly counters: Counters = { isolatesClaimed: 0, parses: 0, toolCalls: 0 };
   readonly observer = new Observer();
   readonly gates: Gate[] = [];
+  readonly budget: MemoryBudget;
   readonly pools: { raw: Pool; reference: Pool | undefined };
   readonly #root: Root | undefined;
   readonly #sessions = new Set<LocalSession>();
@@ -38,8 +43,13 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     // The guest bounds a text by its UTF-16 length, and a unit can take three bytes.
     const maxMessageBytes = 3 * Math.max(outputBytes, toolInputBytes, storeBytes, MAX_ERROR_LENGTH);
     const { requireConfinement } = settings;
-    const pool = (root?: Root) =>
-      new Pool({ root, maxMessageBytes, requireConfinement, counters: this.counters }, workers);
+    const budget = (this.budget = new MemoryBudget(settings.limits.totalMemoryMb));
+    const pool = (root?: Root): Pool => {
+      const context = { root, maxMessageBytes, requireConfinement, counters: this.counters };
+      const made = new Pool(context, workers, budget);
+      budget.pools.push(made);
+      return made;
+    };
     this.settings = settings;
     this.#root = settings.root === undefined ? undefined : new Root(settings.root);
     this.pools = { raw: pool(), reference: this.#root && pool(this.#root) };
@@ -81,16 +91,25 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     if (setup.store instanceof Map) throw new TypeError("store must be a plain object");
     const wanted = checkSettings(CellLimitsSchema, setup.limits ?? {});
     const allowEval = mode === "raw" ? (setup.allowEval ?? true) : this.settings.allowEval;
-    const { gate, subscriber, pinName } = setup;
+    const { tenant, gate, subscriber, pinName } = setup;
+    if (tenant !== undefined && typeof tenant !== "string") {
+      throw new TypeError('"tenant" must be a string');
+    }
     const narrowed = combineLimits(limits, wanted, Math.min);
     const session = new LocalSession(this, mode, {
+      tenant,
       gate,
       subscriber,
       pinName,
       limits: narrowed,
       allowEval,
     });
-    for (const [key, value] of Object.entries(setup.store ?? {})) session.store.set(key, value);
+    try {
+      for (const [key, value] of Object.entries(setup.store ?? {})) session.store.set(key, value);
+    } catch (error) {
+      session.store.close();
+      throw error;
+    }
     this.#sessions.add(session);
     return session;
   }

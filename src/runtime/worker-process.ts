@@ -10,11 +10,15 @@ import { FromWorker, type Greeting, type Message, ToWorker } from "../ipc/messag
 import { batchWrites } from "../plumbing/back-pressure.js";
 import type { Root } from "../seal/root.js";
 import { spawnWorker } from "./spawn-worker.js";
+import { describeExit } from "./worker-death.js";
 
 /** Silence is counted in pings, not in time, so a stalled event loop here blames no worker. */
 const PING_INTERVAL_MS = 500;
 const SILENT_PINGS_WHEN_READY = 6;
 const SILENT_PINGS_AT_START = 40;
+/** A silent worker that has computed this much meanwhile is slow, not dead. */
+const SIGN_OF_LIFE_CPU_MS = 10;
+const LOG_LENGTH = 16_384;
 /** A killed process closes its pipe at once, unless one of its threads is stuck in the kernel. */
 const DRAIN_AFTER_KILL_MS = 20;
 
@@ -40,8 +44,9 @@ export interface WorkerListener {
 export class WorkerProcess {
   readonly #exited: Promise<unknown>;
   readonly #child: ChildProcess;
-  /** A process that did not start has neither pipe. */
+  /** A process that did not start has no pipes. */
   readonly #input: Socket | undefined;
+  readonly #answers: Socket | undefined;
   readonly #output: Socket | undefined;
   readonly #options: WorkerOptions;
   readonly #listener: WorkerListener;
@@ -52,7 +57,8 @@ export class WorkerProcess {
   #isNeeded = false;
   #silentPings = 0;
   #killReason: string | undefined;
-  #startErrors = "";
+  #cpuMsAtSilence = 0;
+  #log = "";
   #probe: PromiseWithResolvers<boolean> | undefined;
 
   constructor(options: WorkerOptions, listener: WorkerListener) {
@@ -64,9 +70,13 @@ export class WorkerProcess {
     this.#listener = listener;
     this.#pinger = setInterval(() => this.#ping(), PING_INTERVAL_MS).unref();
     this.#exited = new Promise((resolve) => child.once("exit", resolve).once("close", resolve));
-    child.on("close", (code, signal) => this.#die(`it ended with ${signal ?? `status ${code}`}`));
-    const [input, , errors, output] = child.pid === undefined ? [] : child.stdio;
+    child.on("close", (status, signal) =>
+      this.#die(describeExit({ status, signal, wasReady: this.#isReady, log: this.#log })),
+    );
+    const [input, , errors, output, , answers]: unknown[] =
+      child.pid === undefined ? [] : child.stdio;
     if (!(input instanceof Socket && errors instanceof Socket && output instanceof Socket)) return;
+    if (answers instanceof Socket) this.#answers = answers.on("error", () => {}).unref();
     this.#input = input.on("error", () => {}).unref(); // The output's end reports a death.
     this.#output = output.on("error", () => {});
     this.setNeeded(false);
@@ -75,7 +85,7 @@ export class WorkerProcess {
       .on("error", () => {})
       .unref()
       .on("data", (chunk: Buffer) => {
-        if (!this.#isReady) this.#startErrors += chunk.toString();
+        this.#log = (this.#log + chunk.toString()).slice(-LOG_LENGTH);
       });
     const splitter = messageSplitter(maxMessageBytes, (message) => this.#receive(message));
     output.on("data", (chunk: Buffer) => {
@@ -93,6 +103,11 @@ export class WorkerProcess {
   get memory(): MemoryWatch {
     if (!this.#memory) throw new Error("the worker is not ready");
     return this.#memory;
+  }
+
+  /** Zero unless it is ready and alive. */
+  get privateBytes(): number {
+    return this.#memory?.privateBytes() ?? 0;
   }
 
   get isDying(): boolean {
@@ -114,9 +129,11 @@ export class WorkerProcess {
   }
 
   send(kind: number, cell: number, number = 0, text = ""): void {
-    if (!this.#input) return;
-    batchWrites(this.#input);
-    this.#input.write(encodeMessage(kind, cell, number, text));
+    const isCommand = kind === ToWorker.start || kind === ToWorker.stop || kind === ToWorker.ping;
+    const pipe = isCommand ? this.#input : this.#answers;
+    if (!pipe) return;
+    batchWrites(pipe);
+    pipe.write(encodeMessage(kind, cell, number, text));
   }
 
   kill(reason: string): void {
@@ -166,8 +183,15 @@ export class WorkerProcess {
   #ping(): void {
     if (!this.#isNeeded && !this.#probe) return;
     const mostPings = this.#isReady ? SILENT_PINGS_WHEN_READY : SILENT_PINGS_AT_START;
-    if (++this.#silentPings > mostPings) this.kill("it stopped answering");
-    else if (this.#isReady) this.send(ToWorker.ping, 0);
+    // One ping of each silence is enough: it waits in the pipe.
+    if (this.#silentPings++ === 0 && this.#isReady) this.send(ToWorker.ping, 0);
+    const cpuMs = this.#child.pid === undefined ? 0 : addon().processCpuMs(this.#child.pid);
+    if (this.#silentPings === 1 || cpuMs > this.#cpuMsAtSilence + SIGN_OF_LIFE_CPU_MS) {
+      this.#cpuMsAtSilence = cpuMs;
+      this.#silentPings = 1;
+    } else if (this.#silentPings > mostPings) {
+      this.kill("it stopped answering and computing. Check that nothing suspends or freezes it");
+    }
   }
 
   #die(exit: string): void {
@@ -176,9 +200,8 @@ export class WorkerProcess {
     clearInterval(this.#pinger);
     this.#endProbe(false);
     for (const pipe of this.#child.stdio ?? []) pipe?.destroy();
-    const startError = /^\w*Error\b.*/m.exec(this.#startErrors)?.[0];
     this.#listener.died({
-      reason: this.#killReason ?? (this.#isReady ? exit : (startError ?? exit)),
+      reason: this.#killReason ?? exit,
       wasReady: this.#isReady,
       isOutOfMemory: this.#memory?.stop() ?? false,
     });

@@ -1,7 +1,10 @@
-// The cells that one worker process holds: their memory ceiling, their stopping, and who is to
-// blame when the process dies.
+// The cells that one worker process holds: their stopping, and who is to blame when it dies.
+//
+// A worker that should not go on is *retired*. It takes no new cell, and is killed once the cells
+// that it has are done, so that none of them pays for another.
 import { FromWorker, type Greeting, type Message, ToWorker } from "../ipc/messages.js";
 import type { Counters } from "./counters.js";
+import { MemoryCeiling } from "./memory-ceiling.js";
 import {
   afterPendingInput,
   type Death,
@@ -9,17 +12,16 @@ import {
   WorkerProcess,
 } from "./worker-process.js";
 
-const MIB = 2 ** 20;
-/** Above V8's own limit, which ends only the cell, and far enough below twice it to be in time. */
-const CEILING_FACTOR = 1.6;
-/** An empty worker that holds this much has kept what earlier cells freed, and is replaced. */
-const BLOATED_BYTES = 192 * MIB;
-/** Some built-ins cannot be interrupted. A cell that outlasts this takes its worker with it. */
-const STOP_GRACE_MS = 500;
+/** A cell that is still there this long after its stop counts as stuck, even if it is not computing. */
+const STOP_GRACE_MS = 2000;
+/** How long the other cells of a worker may go on beside one that is stuck. */
+const STUCK_LIMIT_MS = 300_000;
+
+const HOG = "another cell in it used too much memory. Give each user a tenant to keep them apart";
 
 /** A cell, as its worker sees it. */
 export interface HostedCell {
-  readonly session: object;
+  readonly session: { readonly tenant: string | undefined };
   readonly memoryMb: number;
   /** Asked as it leaves the queue. A cell that says no has ended. */
   confirmStart(): boolean;
@@ -32,21 +34,22 @@ export interface HostedCell {
 
 export interface WorkerLink {
   send(kind: number, number: number, text: string): void;
-  /** The worker is killed unless it lets go of the cell in time. */
   stop(): void;
+  /** Kills the worker as soon as that harms no other cell. */
+  retire(): void;
   kill(reason: string): void;
 }
 
 interface CellSlot {
   cell: HostedCell;
   isLive: boolean;
-  isBusy: boolean;
+  isParked: boolean;
   cancelDeadline?: () => void;
 }
 
 export interface WorkerContext extends WorkerOptions {
   counters: Counters;
-  /** The worker became ready, or has room again. */
+  /** The worker became ready, has room again, or was retired. */
   changed(): void;
   died(worker: Worker, death: Death): void;
 }
@@ -54,15 +57,18 @@ export interface WorkerContext extends WorkerOptions {
 export class Worker {
   readonly process: WorkerProcess;
   greeting: Greeting | undefined;
+  /** The tenant that it serves, for good. Absent until that is decided. */
+  owner: { tenant: string | undefined } | undefined;
+  /** The session of its latest cell, whose isolate it may have kept. */
+  lastSession: WeakRef<object> | undefined;
   /** Cells that have not ended, by session. */
   readonly #sessions = new Map<object, number>();
   readonly #context: WorkerContext;
   readonly #slots = new Map<number, CellSlot>();
   readonly #stopping = new Set<CellSlot>();
+  #ceiling: MemoryCeiling | undefined;
   #lastNumber = 0;
-  #lastWoken: CellSlot | undefined;
-  #baselineBytes = 0;
-  #reservedMb = 0;
+  #isRetired = false;
 
   constructor(context: WorkerContext) {
     this.#context = context;
@@ -77,38 +83,45 @@ export class Worker {
     return this.#slots.size;
   }
 
-  get isStarting(): boolean {
-    return !this.greeting && !this.process.isDying;
+  /** Whether it takes cells, or will once it has started. */
+  get isInService(): boolean {
+    return !this.#isRetired && !this.process.isDying;
   }
 
-  /** A worker that is stopping a cell may have to be killed, so it takes no other. */
-  get isAvailable(): boolean {
-    return this.greeting !== undefined && this.#stopping.size === 0 && !this.process.isDying;
+  get isReady(): boolean {
+    return this.greeting !== undefined;
   }
 
-  get isFree(): boolean {
-    return this.#sessions.size === 0;
+  /** Such a worker may be about to retire, so another is a better choice. */
+  get isStoppingCell(): boolean {
+    return this.#stopping.size > 0;
+  }
+
+  get hasLiveCells(): boolean {
+    return this.#sessions.size > 0;
   }
 
   serves(session: object): boolean {
-    const isStopping = this.#stopping.values().some(({ cell }) => cell.session === session);
-    return isStopping || this.#sessions.has(session);
+    return this.#sessions.has(session);
   }
 
   accept(cell: HostedCell): void {
+    const { session } = cell;
     const number = (this.#lastNumber = (this.#lastNumber % (2 ** 31 - 1)) + 1);
-    const slot: CellSlot = { cell, isLive: true, isBusy: false };
-    if (this.#slots.size === 0) this.#baselineBytes = this.process.memory.privateBytes();
+    const slot: CellSlot = { cell, isLive: true, isParked: false };
+    this.owner ??= { tenant: session.tenant };
+    if (this.lastSession?.deref() !== session) this.lastSession = new WeakRef(session);
     this.#slots.set(number, slot);
-    this.#sessions.set(cell.session, (this.#sessions.get(cell.session) ?? 0) + 1);
-    this.#reserve(cell.memoryMb);
+    this.#sessions.set(session, (this.#sessions.get(session) ?? 0) + 1);
+    (this.#ceiling ??= new MemoryCeiling(this.process.memory)).add(cell.memoryMb);
     this.process.setNeeded(true);
     cell.placed({
       send: (kind, argument, text) => {
-        this.#lastWoken = slot;
+        slot.isParked = false;
         this.process.send(kind, number, argument, text);
       },
       stop: () => this.#stop(number, slot),
+      retire: () => this.#retire(),
       kill: (reason) => this.process.kill(reason),
     });
   }
@@ -119,20 +132,32 @@ export class Worker {
     this.#context.changed();
   }
 
-  #reserve(memoryMb: number): void {
-    this.#reservedMb += memoryMb;
-    if (this.#reservedMb === 0) return;
-    this.process.memory.setCeiling(this.#baselineBytes + this.#reservedMb * MIB * CEILING_FACTOR);
-  }
-
   #stop(number: number, slot: CellSlot): void {
     if (!slot.isLive) return;
-    this.#leave(slot);
     this.#stopping.add(slot);
     this.process.send(ToWorker.stop, number);
-    slot.cancelDeadline = afterPendingInput(STOP_GRACE_MS, () =>
-      this.process.kill("another cell in it could not be stopped"),
+    slot.cancelDeadline = afterPendingInput(STOP_GRACE_MS, () => this.#giveUpOn(slot));
+    this.#leave(slot);
+  }
+
+  #giveUpOn(slot: CellSlot): void {
+    slot.cancelDeadline?.();
+    slot.cancelDeadline = afterPendingInput(STUCK_LIMIT_MS, () =>
+      this.process.kill(
+        `another cell in it could not be stopped for ${STUCK_LIMIT_MS / 60_000} minutes. Give each user a tenant to keep them apart`,
+      ),
     );
+    this.#retire();
+  }
+
+  #retire(): void {
+    this.#isRetired = true;
+    this.#endIfDone();
+    this.#context.changed();
+  }
+
+  #endIfDone(): void {
+    if (this.#isRetired && !this.hasLiveCells) this.process.kill("it was replaced");
   }
 
   #leave(slot: CellSlot): void {
@@ -142,6 +167,7 @@ export class Worker {
     const left = (this.#sessions.get(session) ?? 0) - 1;
     if (left > 0) this.#sessions.set(session, left);
     else this.#sessions.delete(session);
+    this.#endIfDone();
   }
 
   #receive(message: Message): void {
@@ -150,43 +176,39 @@ export class Worker {
     if (!slot) return;
     if (kind === FromWorker.claimed) this.#context.counters.isolatesClaimed++;
     else if (kind === FromWorker.parsing) this.#context.counters.parses++;
-    else if (kind === FromWorker.busy) slot.isBusy = number === 1;
+    else if (kind === FromWorker.parked) slot.isParked = number === 1;
     else if (kind === FromWorker.ended) this.#leave(slot);
-    else if (kind === FromWorker.outOfMemory) this.process.kill("another cell ran out of memory");
+    else if (kind === FromWorker.stuck) this.#giveUpOn(slot);
+    else if (kind === FromWorker.outOfMemory) this.process.kill(HOG);
     else if (kind === FromWorker.released) this.#release(message.cell, slot);
     slot.cell.receive(message);
   }
 
   #release(number: number, slot: CellSlot): void {
-    this.#reserve(-slot.cell.memoryMb);
     this.#leave(slot);
     slot.cancelDeadline?.();
     this.#slots.delete(number);
     this.#stopping.delete(slot);
-    if (this.#lastWoken === slot) this.#lastWoken = undefined;
-    if (this.#slots.size === 0) {
-      this.process.setNeeded(false);
-      if (this.process.memory.privateBytes() > BLOATED_BYTES) this.process.kill("it was replaced");
-    }
-    this.#context.changed();
+    if (this.#slots.size === 0) this.process.setNeeded(false);
+    if (this.#ceiling?.remove(slot.cell.memoryMb)) this.#retire();
+    else this.#context.changed();
   }
 
   #died(death: Death): void {
     const slots = [...this.#slots.values()];
-    const culprit = death.isOutOfMemory ? this.#likeliestHog(slots) : undefined;
-    const reason = death.isOutOfMemory ? "it ran out of memory" : death.reason;
+    // Memory is measured by the process, so a cell is blamed only if no other could have taken it.
+    const running = slots.length === 1 ? slots : slots.filter(({ isParked }) => !isParked);
+    const culprit = death.isOutOfMemory && running.length === 1 ? running[0] : undefined;
+    const unblamed =
+      "its cells together used too much memory. Give each user a tenant to keep them apart";
+    const reason = death.isOutOfMemory ? (culprit ? HOG : unblamed) : death.reason;
     for (const slot of slots) {
       slot.cancelDeadline?.();
       slot.isLive = false;
     }
     this.#slots.clear();
+    this.#sessions.clear();
     this.#context.died(this, death);
     for (const slot of slots) slot.cell.lost(reason, slot === culprit);
-  }
-
-  /** Memory is measured by the process, so of several busy cells none can be blamed. */
-  #likeliestHog(slots: CellSlot[]): CellSlot | undefined {
-    const busy = slots.filter(({ isBusy }) => isBusy);
-    return busy.length > 1 ? undefined : (busy[0] ?? this.#lastWoken ?? slots[0]);
   }
 }

@@ -18,12 +18,28 @@ interface Observed {
   output: OutputItem[];
 }
 
+/** What one cell used. None of it is attested. */
+export interface Usage {
+  /** The time that its own thread spent computing. */
+  cpuMs: number;
+  /** From when it got a worker to its end. */
+  wallMs: number;
+  /** From its request until it got a worker. */
+  queueMs: number;
+  /** The most that it added to its isolate's heap, with its array buffers and its garbage. */
+  peakHeapBytes: number;
+}
+
 export interface Ending {
   category: Category;
   /** Present unless the category is `completed`. For a reference it is the category. */
   error?: string;
   /** Present for a reference. */
   attestation?: Attestation | undefined;
+  /** Absent from a remote host's results, since its protocols have no place for it. */
+  usage?: Usage;
+  /** Why the cell's worker failed. It holds nothing of the program, and a host never sends it. */
+  cause?: string;
 }
 
 /** What one observation of a cell saw. A `missing` cell never existed, or was already collected. */
@@ -81,6 +97,8 @@ export interface CellRequest extends YieldPolicy {
 
 export interface SessionBackend {
   readonly mode: Mode;
+  /** Whether its cells run in this process's own runtime, and so have a `usage`. */
+  readonly isLocal?: boolean;
   execute(request: CellRequest, delegate: CellDelegate): Promise<Outcome>;
   wait(cellId: string, policy: YieldPolicy): Promise<Outcome>;
   terminate(cellId: string): Promise<Outcome>;

@@ -25,7 +25,7 @@ export interface AttestedResult extends RunResult {
   attestation: Attestation;
 }
 
-/** Cells that share a store. Every cell has a fresh isolate. */
+/** Cells that share a store. Every cell has fresh globals. */
 export interface Session<Program, Result extends RunResult> extends AsyncDisposable {
   /** Runs a cell to its end. */
   run(program: Program, options?: RunOptions): Promise<Result>;
@@ -129,6 +129,7 @@ export class BackedSession<Result extends RunResult> implements Session<
 
   #cancelledBeforeStart(): RunResult {
     const result: RunResult = { category: "cancelled", error: "cancelled", output: [] };
+    if (this.#backend.isLocal) result.usage = { cpuMs: 0, wallMs: 0, queueMs: 0, peakHeapBytes: 0 };
     if (this.#backend.mode === "reference") result.attestation = attest("cancelled", 0);
     return result;
   }

@@ -1,42 +1,34 @@
-// The worker's side of one cell: authenticate it, give it an isolate, and feed it turns.
+// The worker's side of one cell: authenticate it, give it an isolate, and give it turns on a thread.
 import { addon } from "../addon/addon.js";
-import type { CellLimits } from "../config/limits.js";
 import { CATEGORIES, type Category } from "../contract/categories.js";
-import {
-  type CellSetup,
-  FromWorker,
-  type Message,
-  ROOT_DESCRIPTOR,
-  ToWorker,
-} from "../ipc/messages.js";
+import { type CellSetup, FromWorker, ROOT_DESCRIPTOR } from "../ipc/messages.js";
 import { startTimer } from "../plumbing/timer.js";
 import { authenticate } from "../seal/authenticate.js";
-import { CpuMeter } from "./cpu-meter.js";
-import { type Answers, CELL_ENDED } from "./guest/engine.js";
+import { CELL_COMPLETED } from "./guest/engine.js";
 import { MemoryRelief } from "./memory-relief.js";
 import type { SandboxSupply } from "./sandbox-supply.js";
 import type { Sandbox } from "./sandbox.js";
 
-/** How often a running turn is looked at. A turn that lasts this long is reported as busy. */
+/** How often a running turn is looked at. */
 const TICK_MS = 10;
+/** A long turn's usage is reported after this much CPU time, for when the cell is cut short. */
+const USAGE_STEP_MS = 25;
+/** Some built-ins cannot be interrupted. A cell that computes this long after its stop is in one. */
+const STUCK_CPU_MS = 100;
 /** A cell that has waited this long gives back the memory of its garbage. */
 const REST_MS = 500;
-/** Answers are passed as arguments, of which a call can take only so many. */
-const MAX_ANSWER_PARTS = 3 * 512;
 
 export class CellTask {
   readonly #id: number;
   readonly #setupJson: string;
   readonly #setup: CellSetup;
   readonly #supply: SandboxSupply;
-  readonly #cpu: CpuMeter | undefined;
   readonly #relief: MemoryRelief;
-  readonly #answers: Answers = [];
   #sandbox: Sandbox | undefined;
   #isStopped = false;
-  #isBusy = false;
+  #stuckAtCpuMs = Infinity;
+  #reportedCpuMs = 0;
   #wake: (() => void) | undefined;
-  #deliverReply: ((text: string) => void) | undefined;
 
   constructor(id: number, setupJson: string, supply: SandboxSupply) {
     this.#id = id;
@@ -45,11 +37,11 @@ export class CellTask {
     this.#setup = JSON.parse(setupJson) as CellSetup;
     this.#supply = supply;
     this.#relief = new MemoryRelief(id, this.#setup.limits.memoryMb);
-    this.#cpu = this.#setup.limits.cpuMs === undefined ? undefined : new CpuMeter();
   }
 
   /** Resolves when nothing of the cell is left. */
   async run(rawSource: string): Promise<void> {
+    addon().openMailbox(this.#id);
     try {
       const { sealed } = this.#setup;
       await (sealed ? this.#runReference(sealed) : this.#runProgram(rawSource));
@@ -59,22 +51,25 @@ export class CellTask {
       else if (!this.#isStopped) this.#end("host_failure");
     }
     this.#sandbox?.dispose();
+    addon().closeMailbox(this.#id);
+    addon().forgetCell(this.#id);
     this.#send(FromWorker.released);
     this.#supply.replenish();
   }
 
-  receive({ kind, number, text }: Message): void {
-    if (kind === ToWorker.reply) return this.#deliverReply?.(text);
-    if (kind === ToWorker.stop) this.#stop();
-    else this.#answers.push(kind, number, text);
+  /** An answer has come for the cell while it was parked. */
+  wake(): void {
     this.#wake?.();
   }
 
-  #stop(): void {
+  stop(): void {
     this.#isStopped = true;
+    this.#stuckAtCpuMs = addon().cpuMs(this.#id) + STUCK_CPU_MS;
     // Once there is an isolate the parser may yet be reached, and only `released` settles that.
     if (this.#sandbox) this.#sandbox.dispose();
     else this.#end("cancelled");
+    addon().closeMailbox(this.#id);
+    this.wake();
   }
 
   async #runReference({ reference, policy }: NonNullable<CellSetup["sealed"]>): Promise<void> {
@@ -85,84 +80,77 @@ export class CellTask {
     if (!this.#isStopped) await this.#runProgram(source.sealedId);
   }
 
-  #claim(): Sandbox {
-    this.#queue(FromWorker.claimed);
-    this.#sandbox = this.#supply.claim(this.#setup.limits.memoryMb);
-    this.#sandbox.ask = (kind, text) =>
-      new Promise((resolve) => {
-        this.#deliverReply = resolve;
-        this.#send(kind, 0, text);
-      });
-    return this.#sandbox;
-  }
-
   async #runProgram(program: string | number): Promise<void> {
-    const sandbox = this.#claim();
+    addon().queue(FromWorker.claimed, this.#id, 0, "");
+    const sandbox = (this.#sandbox = this.#supply.claim(this.#setup));
     const { allowEval } = this.#setup;
-    let sleepMs = await this.#watch(sandbox.start(this.#id, this.#setupJson, allowEval, program));
-    while (sleepMs !== CELL_ENDED) {
+    let next = await this.#watch(sandbox.start(this.#id, this.#setupJson, allowEval, program));
+    while (next >= 0 && !this.#isStopped) {
       this.#supply.replenish();
-      await this.#rest(sandbox, sleepMs);
-      if (this.#isStopped) return;
-      const answers = this.#answers.splice(0, MAX_ANSWER_PARTS);
-      sleepMs = await this.#watch(sandbox.resume(this.#id, answers));
+      await this.#park(sandbox, next);
+      if (!this.#isStopped) next = await this.#watch(sandbox.resume(this.#id));
     }
+    if (next !== CELL_COMPLETED || this.#isStopped) return;
+    this.#supply.recycle(sandbox, this.#setup);
+    this.#sandbox = undefined;
   }
 
-  async #rest(sandbox: Sandbox, sleepMs: number): Promise<void> {
-    const wakeAt = performance.now() + sleepMs;
-    await this.#sleep(Math.min(sleepMs, REST_MS));
-    if (sleepMs <= REST_MS || !this.#isIdle) return;
-    await sandbox.shrink();
-    await this.#sleep(wakeAt - performance.now());
+  /** Waits, without a thread, for an answer or for the cell's next timer. */
+  async #park(sandbox: Sandbox, sleepMs: number): Promise<void> {
+    if (!addon().park(this.#id)) return;
+    this.#send(FromWorker.parked, 1);
+    const { promise: woken, resolve } = Promise.withResolvers<void>();
+    this.#wake = resolve;
+    let shrinking: Promise<void> | undefined;
+    const cancelWake = startTimer(Math.ceil(sleepMs), resolve);
+    // If this fails the isolate is gone, which the next turn reports.
+    const rest = setTimeout(() => (shrinking = sandbox.shrink().catch(() => {})), REST_MS);
+    await woken;
+    cancelWake();
+    clearTimeout(rest);
+    await shrinking;
+    this.#send(FromWorker.parked, 0);
   }
 
   async #watch(turn: Promise<number>): Promise<number> {
-    this.#cpu?.resume();
-    const ticker = setInterval(() => this.#inspect(true), TICK_MS);
+    const ticker = setInterval(() => {
+      this.#relief.check();
+      this.#checkCpu();
+      addon().flush();
+    }, TICK_MS);
     try {
       return await turn;
     } finally {
       clearInterval(ticker);
-      this.#inspect(false);
+      if (!this.#isStopped) this.#checkCpu();
     }
   }
 
-  #inspect(isBusy: boolean): void {
-    if (isBusy !== this.#isBusy) this.#queue(FromWorker.busy, Number(isBusy));
-    addon().flush();
-    this.#isBusy = isBusy;
-    if (isBusy) this.#relief.check();
-    if (this.#cpu && this.#cpu.charge() > (this.#setup.limits.cpuMs ?? 0)) this.#exceed("cpuMs");
+  #checkCpu(): void {
+    const usedMs = addon().cpuMs(this.#id);
+    if (usedMs > this.#stuckAtCpuMs) {
+      this.#stuckAtCpuMs = Infinity;
+      addon().lowerPriority(this.#id);
+      this.#send(FromWorker.stuck);
+    }
+    if (this.#isStopped) return;
+    if (usedMs > (this.#setup.limits.cpuMs ?? Infinity)) return this.#exceed("cpuMs");
+    if (usedMs < this.#reportedCpuMs + USAGE_STEP_MS) return;
+    this.#reportedCpuMs = usedMs;
+    addon().queueUsage(this.#id);
   }
 
-  get #isIdle(): boolean {
-    return this.#answers.length === 0 && !this.#isStopped;
-  }
-
-  async #sleep(delayMs: number): Promise<void> {
-    if (delayMs <= 0 || !this.#isIdle) return;
-    const { promise, resolve } = Promise.withResolvers<void>();
-    this.#wake = resolve;
-    const cancel = startTimer(Math.ceil(delayMs), resolve);
-    await promise;
-    cancel();
-  }
-
-  #end(category: Category): undefined {
+  #end(category: Category): void {
     this.#send(FromWorker.ended, CATEGORIES.indexOf(category));
   }
 
-  #exceed(limit: keyof CellLimits): void {
+  #exceed(limit: "cpuMs" | "memoryMb"): void {
+    addon().queueUsage(this.#id);
     this.#send(FromWorker.exceeded, 0, limit);
   }
 
   #send(kind: number, number = 0, text = ""): void {
-    this.#queue(kind, number, text);
-    addon().flush();
-  }
-
-  #queue(kind: number, number = 0, text = ""): void {
     addon().queue(kind, this.#id, number, text);
+    addon().flush();
   }
 }

@@ -1,6 +1,6 @@
 // A worker process: it owns isolates, so that whatever a cell does to V8 costs only this process.
 import { hash } from "node:crypto";
-import { readlinkSync } from "node:fs";
+import { readlinkSync, writeFileSync } from "node:fs";
 import { Socket } from "node:net";
 import { addon } from "../addon/addon.js";
 import { BUILD_ID } from "../generated/build.js";
@@ -25,10 +25,9 @@ function send(kind: number, text = ""): void {
   addon().flush();
 }
 
-function receive(message: Message): void {
-  const { kind, cell, number, text } = message;
+function receive({ kind, cell, number, text }: Message): void {
   if (kind === ToWorker.ping) return send(FromWorker.pong);
-  if (kind !== ToWorker.start) return tasks.get(cell)?.receive(message);
+  if (kind === ToWorker.stop) return tasks.get(cell)?.stop();
   const task = new CellTask(cell, ownSlice(text, 0, number), supply);
   tasks.set(cell, task);
   void task.run(text.slice(number)).then(() => tasks.delete(cell));
@@ -39,11 +38,23 @@ new Socket({ fd: 0, readable: true })
   .on("data", (chunk: Buffer) => splitter.push(chunk))
   .on("close", () => addon().exitNow());
 
+addon().watchInbox((cell) => tasks.get(cell)?.wake());
+
 // What reads a file on first use must be used now: the time zone, and OpenSSL's set-up.
 new Date().getTimezoneOffset();
 if (isReference) hash("sha256", "");
 
+/** If the machine runs out of memory, the kernel should end a worker and not the application. */
+function volunteerForOomKiller(): void {
+  try {
+    writeFileSync("/proc/self/oom_score_adj", "1000");
+  } catch {
+    // Only Linux has the file, and a service manager can make it read-only.
+  }
+}
+
 function confineAndGreet(): void {
+  volunteerForOomKiller();
   const procEntry = process.platform === "linux" ? readlinkSync("/proc/self") : "";
   const confinement = addon().confine(isReference ? ROOT_DESCRIPTOR : undefined);
   const greeting: Greeting = { buildId: BUILD_ID, confinement, procEntry };

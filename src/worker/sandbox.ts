@@ -1,21 +1,20 @@
-// One isolate with the guest installed, used for one cell and then thrown away.
+// One isolate. Each cell that it runs gets a new context, with the guest installed in it.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import ivm from "isolated-vm";
 import { addon } from "../addon/addon.js";
-import type { Answers } from "./guest/engine.js";
 
-/** What native/engine.cc gives the worker. A turn returns how long to sleep, or `CELL_ENDED`. */
+/** What native/engine.cc gives the worker. A turn returns how long to sleep, or how the cell ended. */
 interface Turns {
   /** Parses the program, which is raw source or a sealed buffer's id, and runs its first turn. */
   start(cell: number, setupJson: string, allowEval: boolean, program: string | number): number;
-  resume(cell: number, ...answers: Answers): number;
+  resume(cell: number): number;
   /** Collects all garbage, and gives its pages back. Runs no JavaScript. */
   shrink(): void;
 }
 
-type Install = (guestSource: string, ask: unknown) => Turns;
+type Install = (guestSource: string) => Turns;
 
 const GUEST_SOURCE = readFileSync(join(import.meta.dirname, "guest-script.js"), "utf8");
 
@@ -25,6 +24,9 @@ setFlagsFromString("--no-validate-asm"); // asm.js is a way into the WebAssembly
 const SHRINK_STEP_BYTES = 2 * 2 ** 20;
 /** A collection cannot be interrupted, and one of a larger heap would delay a termination. */
 const MAX_SHRUNK_BYTES = 64 * 2 ** 20;
+
+/** Dead contexts are not worth collecting: past this much heap, a new isolate is cheaper. */
+const MAX_REUSED_BYTES = 8 * 2 ** 20;
 
 const engineModule = new ivm.NativeModule(addon().path);
 
@@ -39,31 +41,38 @@ function sizeYoungGeneration(memoryMb: number): void {
   );
 }
 
+interface Realm {
+  start: ivm.Reference<Turns["start"]>;
+  resume: ivm.Reference<Turns["resume"]>;
+  turns: ivm.Reference<Turns>;
+  /** Every handle that keeps the context alive. */
+  handles: { release(): void }[];
+}
+
+const BY_REFERENCE = { reference: true } as const;
+
+function makeRealm(isolate: ivm.Isolate): Realm {
+  const context = isolate.createContextSync();
+  const engine = engineModule.createSync(context);
+  const install: ivm.Reference<Install> = engine.getSync("install", BY_REFERENCE);
+  const turns: ivm.Reference<Turns> = install.applySync(undefined, [GUEST_SOURCE], {
+    result: BY_REFERENCE,
+  });
+  const start = turns.getSync("start", BY_REFERENCE);
+  const resume = turns.getSync("resume", BY_REFERENCE);
+  return { start, resume, turns, handles: [context, engine, install, turns, start, resume] };
+}
+
 export class Sandbox {
   readonly memoryMb: number;
-  /** Puts a question of the guest's to the runtime. The isolate waits for the reply. */
-  ask: (kind: number, text: string) => Promise<string> = () => Promise.resolve("");
   readonly #isolate: ivm.Isolate;
-  readonly #start: ivm.Reference<Turns["start"]>;
-  readonly #resume: ivm.Reference<Turns["resume"]>;
-  readonly #shrink: ivm.Reference<Turns["shrink"]>;
+  #realm: Realm | undefined;
   #shrunkBytes = 0;
 
   constructor(memoryMb: number) {
     sizeYoungGeneration(memoryMb);
     this.memoryMb = memoryMb;
     this.#isolate = new ivm.Isolate({ memoryLimit: memoryMb });
-    const context = this.#isolate.createContextSync();
-    const engine = engineModule.createSync(context);
-    const install: ivm.Reference<Install> = engine.getSync("install", { reference: true });
-    const ask = new ivm.Reference((kind: number, text: string) => this.ask(kind, text));
-    const turns: ivm.Reference<Turns> = install.applySync(undefined, [GUEST_SOURCE, ask], {
-      result: { reference: true },
-    });
-    ask.release(); // The isolate has its own, which goes when it does.
-    this.#start = turns.getSync("start", { reference: true });
-    this.#resume = turns.getSync("resume", { reference: true });
-    this.#shrink = turns.getSync("shrink", { reference: true });
   }
 
   /** True before `dispose()` only if the isolate ran out of memory. */
@@ -71,13 +80,27 @@ export class Sandbox {
     return this.#isolate.isDisposed;
   }
 
-  /** Both turns run on another thread, and reject if the program was stopped. */
-  start(...args: Parameters<Turns["start"]>): Promise<number> {
-    return this.#start.apply(undefined, args);
+  /** Makes the next cell's context, unless it is there. */
+  prepare(): Realm {
+    return (this.#realm ??= makeRealm(this.#isolate));
   }
 
-  resume(cell: number, answers: Answers): Promise<number> {
-    return this.#resume.apply(undefined, [cell, ...answers]);
+  /** Both turns run on another thread, and reject if the program was stopped. */
+  start(...args: Parameters<Turns["start"]>): Promise<number> {
+    return this.prepare().start.apply(undefined, args);
+  }
+
+  resume(cell: number): Promise<number> {
+    return this.prepare().resume.apply(undefined, [cell]);
+  }
+
+  /** Lets go of a completed cell's context. Returns whether the isolate is fit for another cell. */
+  clear(): boolean {
+    for (const handle of this.#realm?.handles ?? []) handle.release();
+    this.#realm = undefined;
+    const heap = this.#isolate.getHeapStatisticsSync();
+    const bytes = heap.used_heap_size + heap.externally_allocated_size;
+    return bytes < Math.min(MAX_REUSED_BYTES, this.memoryMb * 2 ** 17);
   }
 
   /** For a cell that is resting: its young generation would stay resident for as long as it waits. */
@@ -85,7 +108,10 @@ export class Sandbox {
     const { total_physical_size: resident, used_heap_size: used } =
       this.#isolate.getHeapStatisticsSync();
     if (resident < 2 * this.#shrunkBytes + SHRINK_STEP_BYTES || used > MAX_SHRUNK_BYTES) return;
-    await this.#shrink.apply();
+    const { turns, handles } = this.prepare();
+    const shrink = turns.getSync("shrink", BY_REFERENCE);
+    handles.push(shrink);
+    await shrink.apply();
     this.#shrunkBytes = this.#isolate.getHeapStatisticsSync().total_physical_size;
   }
 

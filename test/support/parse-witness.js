@@ -29,6 +29,7 @@ const rules = {
 };
 const source = await authenticate(JSON.parse(process.argv[3]), rules);
 const sandbox = new Sandbox(limits.memoryMb);
+sandbox.prepare();
 
 // Node 26 aborts unless the session is made in a callback from its isolate.
 let inspector;

@@ -11,6 +11,7 @@ import { keepEvidence, openEvidence } from "../evidence-file.js";
 import { Exit, reportError, UsageError, warn } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
 import { requireRoot, settingsFrom } from "../settings.js";
+import { warnOfFailedWorkers } from "../worker-warnings.js";
 
 /** How long the readers of stdout and stderr are given to take what is left. */
 const TEARDOWN_MS = 5000;
@@ -58,6 +59,7 @@ async function serveParent(
   isGrpc: boolean,
 ): Promise<number> {
   if (evidence) evidence.onFailure = (error) => warn(error.message);
+  warnOfFailedWorkers(supervisor);
   const signalled = Promise.withResolvers<number>();
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
     process.on(name, () => signalled.resolve(128 + constants.signals[name]));

@@ -10,6 +10,7 @@ import type { RunFlags } from "../flags.js";
 import { readReferenceText } from "../input.js";
 import { requireRoot, settingsFrom } from "../settings.js";
 import { openTools } from "../tools-module.js";
+import { warnOfFailedWorkers } from "../worker-warnings.js";
 
 interface Flags extends RunFlags {
   evidence?: string;
@@ -45,6 +46,7 @@ export default async function (flags: Flags): Promise<number> {
   await using opened = await openTools(flags, signal);
   await using supervisor = new Supervisor({ ...settings, referenceOnly: true });
   const report = (error: Error): void => warn(error.message);
+  warnOfFailedWorkers(supervisor);
   keepEvidence(supervisor, evidence);
   if (evidence) evidence.onFailure = report;
   await servePrograms(programs, {

@@ -3,10 +3,14 @@ export interface Engine {
   /** False while pending. Throws the reason of a rejected promise. Runs no JavaScript. */
   isFulfilled(promise: Promise<unknown>): boolean;
   /**
-   * Queues a message about the running cell. It leaves when the turn ends, or at the worker's next
-   * look at a long one. Lone surrogates become U+FFFD.
+   * Queues a message about the running cell. It leaves when the cell waits, or at the worker's
+   * next look at a long turn. Lone surrogates become U+FFFD.
    */
   send(kind: number, number: number, text: string): void;
+  /** Sends a message, and blocks until the runtime replies. */
+  ask(kind: number, number: number, text: string): string;
+  /** Queues what the cell has used so far. */
+  sendUsage(): void;
   /** Stops all JavaScript at the next loop or call. */
   terminate(): void;
   /** Milliseconds on a monotonic clock. */
@@ -14,8 +18,8 @@ export interface Engine {
 }
 
 /**
- * What the guest gives native/engine.cc. A turn calls `receive`, and then runs steps until
- * `nextStep` gives how long to sleep. The first turn calls `admit`, and runs the module as a step.
+ * What the guest gives native/engine.cc. It calls `admit` and runs the module as the first step.
+ * Then it runs steps until `nextStep` gives how long to sleep, and after the sleep calls `receive`.
  */
 export type GuestHooks = [
   admit: (setupJson: string) => void,
@@ -29,3 +33,5 @@ export type Answers = (number | string)[];
 
 /** What a turn returns in place of a delay once the cell has ended. */
 export const CELL_ENDED = -1;
+/** The same for a module that was fulfilled. Nothing of such a cell is left to run. */
+export const CELL_COMPLETED = -2;

@@ -1,7 +1,7 @@
 // A cell's event loop: the module first, then one answer or timer at a time. After each step, and
 // its microtasks, the cell ends if the module's promise has settled.
 import type { Category } from "../../contract/categories.js";
-import { type Answers, CELL_ENDED } from "./engine.js";
+import { type Answers, CELL_COMPLETED, CELL_ENDED } from "./engine.js";
 import { matches } from "./intrinsics.js";
 import type { Link } from "./link.js";
 import type { Timers } from "./timers.js";
@@ -19,8 +19,8 @@ export class EventLoop {
   #module: Promise<unknown> | undefined;
   #answers: Answers = [];
   #nextAnswer = 0;
-  #turnStart = 0;
-  #hasEnded = false;
+  #wokenAt = 0;
+  #ending: number | undefined;
 
   constructor(link: Link, calls: ToolCalls, timers: Timers) {
     this.#link = link;
@@ -31,14 +31,14 @@ export class EventLoop {
   receive(answers: Answers): void {
     this.#answers = answers;
     this.#nextAnswer = 0;
-    this.#turnStart = this.#link.engine.now();
+    this.#wokenAt = this.#link.engine.now();
   }
 
-  /** Timers that fall due during a turn wait for the next, so they cannot starve an answer. */
+  /** A timer that falls due meanwhile waits for the next `receive`, so it cannot starve an answer. */
   nextStep(): (() => unknown) | number {
-    if (this.#hasEnded) return CELL_ENDED;
+    if (this.#ending !== undefined) return this.#ending;
     if (this.#nextAnswer < this.#answers.length) return this.#settleNextAnswer;
-    return this.#timers.takeDue(this.#turnStart);
+    return this.#timers.takeDue(this.#wokenAt);
   }
 
   stepEnded(threw: boolean, result: unknown): void {
@@ -69,7 +69,7 @@ export class EventLoop {
   }
 
   #end(category: Category, error?: string): void {
-    this.#hasEnded = true;
+    this.#ending = category === "completed" ? CELL_COMPLETED : CELL_ENDED;
     this.#link.end(category, error);
   }
 }

@@ -11,22 +11,17 @@ for (const [number, category] of CATEGORIES.entries()) CATEGORY_NUMBERS[category
 const UNPACED_BYTES = 2 ** 20;
 const ENVELOPE_BYTES = 256;
 
-/** Sends a message and blocks until the runtime replies. */
-export type Ask = (kind: number, text: string) => string;
-
 /**
  * The cell's line to the runtime. The runtime enforces the limits; they are checked here only so
  * that a text which is plainly too large is never copied out of the isolate.
  */
 export class Link {
   readonly engine: Engine;
-  readonly ask: Ask;
   readonly limits: CellLimits;
   #unpacedBytes = 0;
 
-  constructor(engine: Engine, ask: Ask, limits: CellLimits) {
+  constructor(engine: Engine, limits: CellLimits) {
     this.engine = engine;
-    this.ask = ask;
     this.limits = limits;
   }
 
@@ -38,7 +33,7 @@ export class Link {
 
   #pace(length: number): void {
     if (this.#unpacedBytes > UNPACED_BYTES) {
-      this.ask(FromWorker.pace, "");
+      this.engine.ask(FromWorker.pace, 0, "");
       this.#unpacedBytes = 0;
     }
     this.#unpacedBytes += ENVELOPE_BYTES + length;
@@ -46,10 +41,12 @@ export class Link {
 
   end(category: Category, error = ""): void {
     const text = slice(error, 0, MAX_ERROR_LENGTH);
+    this.engine.sendUsage();
     this.engine.send(FromWorker.ended, CATEGORY_NUMBERS[category] ?? CATEGORIES.length, text);
   }
 
   exceed(limit: keyof CellLimits): never {
+    this.engine.sendUsage();
     this.engine.send(FromWorker.exceeded, 0, limit);
     this.halt();
   }

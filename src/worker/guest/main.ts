@@ -3,7 +3,7 @@
 import type { CellSetup } from "../../ipc/messages.js";
 import { CELL_ENDED, type Engine, type GuestHooks } from "./engine.js";
 import { EventLoop } from "./event-loop.js";
-import { type Ask, Link } from "./link.js";
+import { Link } from "./link.js";
 import { outputHelpers } from "./output.js";
 import { prepareRealm } from "./realm.js";
 import { asSettled, streamSettled } from "./settled.js";
@@ -11,21 +11,14 @@ import { storeHelpers } from "./store.js";
 import { Timers } from "./timers.js";
 import { ToolCalls } from "./tools.js";
 
-/** An isolated-vm reference to a function of the worker. It goes no further than `install`. */
-interface AskReference {
-  applySyncPromise(receiver: undefined, args: Parameters<Ask>): string;
-}
-
-export function install(engine: Engine, reference: AskReference): GuestHooks {
+export function install(engine: Engine): GuestHooks {
   prepareRealm();
-  const applySyncPromise = reference.applySyncPromise.bind(reference);
-  const ask: Ask = (kind, text) => applySyncPromise(undefined, [kind, text]);
   let loop: EventLoop | undefined;
 
   function admit(setupJson: string): void {
     // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the runtime wrote it
     const setup = JSON.parse(setupJson) as CellSetup;
-    const link = new Link(engine, ask, setup.limits);
+    const link = new Link(engine, setup.limits);
     const calls = new ToolCalls(link);
     const timers = new Timers(link);
     const { notify, yield_control, ...output } = outputHelpers(link);

@@ -19,7 +19,7 @@ export function storeHelpers(link: Link) {
     load: (keyArgument: unknown): unknown => {
       const key = readKey("load", keyArgument);
       if (key.length > link.limits.storeBytes) return undefined;
-      const json = (known[key] ??= link.ask(FromWorker.load, key));
+      const json = (known[key] ??= link.engine.ask(FromWorker.load, 0, key));
       return json === "" ? undefined : parse(json);
     },
   };

@@ -1,0 +1,87 @@
+// The memory of a whole runtime: its workers, and the text that it holds for cells in the
+// application's own heap. A cell's limits bound one cell; this bounds them all together.
+import { totalmem } from "node:os";
+import { getHeapStatistics } from "node:v8";
+
+const MIB = 2 ** 20;
+/** Every account may hold this much whatever the budget, so that small cells outlive a large one. */
+const FREE_BYTES = 16 * 1024;
+/** Asking the kernel about every worker takes about 0.1 ms, so the answer is kept this long. */
+const MEASURE_MS = 20;
+
+export const OVER_BUDGET =
+  "the runtime has no memory left for this: it is at limits.totalMemoryMb, or holds half of the application's heap";
+
+export interface Workers {
+  readonly privateBytes: number;
+  readonly hasLiveCells: boolean;
+}
+
+/** V8 keeps ASCII in one byte a character. Other text can take two for each of its characters. */
+export function heapBytes(length: number, utf8Bytes: number): number {
+  return length === utf8Bytes ? length : 2 * length;
+}
+
+/** Three quarters of the cgroup's memory or the machine's, whichever is less. */
+function defaultBytes(): number {
+  return 0.75 * Math.min(process.constrainedMemory() || Infinity, totalmem());
+}
+
+export class MemoryBudget {
+  readonly pools: Workers[] = [];
+  heldBytes = 0;
+  readonly #totalBytes: number;
+  readonly #mostHeldBytes = getHeapStatistics().heap_size_limit / 2;
+  #measured = { at: -Infinity, bytes: 0 };
+
+  constructor(totalMemoryMb: number | undefined) {
+    this.#totalBytes = totalMemoryMb === undefined ? defaultBytes() : totalMemoryMb * MIB;
+  }
+
+  /** With no cell running, waiting would free nothing. */
+  get admitsCell(): boolean {
+    return this.pools.every((pool) => !pool.hasLiveCells) || this.#fitsTotal(0);
+  }
+
+  canHold(bytes: number): boolean {
+    return this.heldBytes + bytes <= this.#mostHeldBytes && this.#fitsTotal(bytes);
+  }
+
+  #fitsTotal(bytes: number): boolean {
+    const now = performance.now();
+    if (now - this.#measured.at > MEASURE_MS) {
+      this.#measured = {
+        at: now,
+        bytes: this.pools.reduce((sum, pool) => sum + pool.privateBytes, 0),
+      };
+    }
+    return this.#measured.bytes + this.heldBytes + bytes <= this.#totalBytes;
+  }
+}
+
+/** What one cell or one store holds. */
+export class MemoryAccount {
+  readonly #budget: MemoryBudget;
+  #bytes = 0;
+
+  constructor(budget: MemoryBudget) {
+    this.#budget = budget;
+  }
+
+  /** Returns false, and changes nothing, if the budget has no room. The change may be negative. */
+  tryAdd(change: number): boolean {
+    const fits = change <= 0 || this.#bytes + change <= FREE_BYTES || this.#budget.canHold(change);
+    if (fits) this.add(change);
+    return fits;
+  }
+
+  /** For memory that is there already. */
+  add(change: number): void {
+    this.#bytes += change;
+    this.#budget.heldBytes += change;
+  }
+
+  clear(): void {
+    this.add(-this.#bytes);
+  }
+}

@@ -1,0 +1,32 @@
+import type { Message } from "../ipc/messages.js";
+import type { Usage } from "../session/backend.js";
+
+const toMicrosecond = (ms: number): number => Math.round(ms * 1000) / 1000;
+
+/** One cell's usage, from the runtime's own clock and the worker's latest report. */
+export class UsageMeter {
+  readonly #requestedAt = performance.now();
+  #placedAt: number | undefined;
+  #cpuMs = 0;
+  #peakHeapBytes = 0;
+
+  placed(): void {
+    this.#placedAt = performance.now();
+  }
+
+  report({ number: kibibytes, text: microseconds }: Message): void {
+    this.#cpuMs = Number(microseconds) / 1000;
+    this.#peakHeapBytes = kibibytes * 1024;
+  }
+
+  read(): Usage {
+    const now = performance.now();
+    const placedAt = this.#placedAt ?? now;
+    return {
+      cpuMs: this.#cpuMs,
+      wallMs: toMicrosecond(now - placedAt),
+      queueMs: toMicrosecond(placedAt - this.#requestedAt),
+      peakHeapBytes: this.#peakHeapBytes,
+    };
+  }
+}
