@@ -29,6 +29,8 @@ async function main(options) {
   await using home = await mkdtempDisposable(join(tmpdir(), "sealrun-bench-"));
   process.env.HOME = process.env.CODEX_HOME = home.path;
   delete process.env.SEALRUN_HOST_CONFIG;
+  // Node reads these certificates as it starts, which would hide our own share of start-up.
+  delete process.env.NODE_EXTRA_CA_CERTS;
   const extraHosts = options.host === undefined ? [] : [await identify(options.host)];
 
   const machine = `${availableParallelism()} × ${cpus()[0].model}, ${type()} ${release()}, Node ${process.version}`;

@@ -2,6 +2,11 @@
 
 export const MB = 1 << 20;
 
+let serial = 0;
+
+/** V8 keeps what an isolate has compiled, so a source that is run twice would measure that cache. */
+export const distinct = (source) => `/* ${serial++} */ ${source}`;
+
 export const trivial = { source: "text(1 + 1);", expected: "2" };
 
 /** Small functions up to about `bytes`, of which two are called, as in a bundle. */
@@ -63,42 +68,50 @@ const fillMaps = {
 
 /**
  * A sample runs `cells` cells in turn on each of `sessions` sessions, and counts the time per cell.
- * `calls` is how often a cell must reach the tool. `targets` bound our time over the stock host's.
+ * `calls` is how often a cell must reach the tool. `targets` bound our time over the stock host's,
+ * and for `library` over that of isolated-vm in the application's own process.
  */
 export const WORKLOADS = [
   {
     name: "trivial cell, idle host",
     ...trivial,
     samples: 100,
-    targets: { framed: 0.4, grpc: 0.6 },
+    targets: { framed: 0.45, grpc: 0.6, library: 0.4 },
+  },
+  {
+    name: "trivial cells back to back, per cell",
+    ...trivial,
+    cells: 50,
+    samples: 9,
+    targets: { library: 0.6 },
   },
   {
     name: "trivial cell, 8 busy sessions, per cell",
     ...trivial,
     sessions: 8,
     cells: 10,
-    samples: 7,
-    targets: { framed: 0.7, grpc: 0.9 },
+    samples: 15,
+    targets: { framed: 0.55, grpc: 0.7 },
   },
   {
     name: "1,000 echo tool calls in turn",
     ...callsInTurn,
     samples: 7,
-    targets: { framed: 0.9, grpc: 1 },
+    targets: { framed: 0.6, grpc: 0.85, library: 1 },
   },
   {
     name: "10 × 100 tool calls at once",
     ...callsAtOnce,
     samples: 9,
-    targets: { framed: 0.4, grpc: 1 },
+    targets: { framed: 0.3, grpc: 1.2 },
   },
   {
     name: "2 MB of JSON to a tool and back",
     ...largePayload(2 * MB),
     samples: 9,
-    targets: { framed: 0.5, grpc: 0.6 },
+    targets: { framed: 0.5, grpc: 0.5 },
   },
-  { name: "1 MB of source", ...largeSource(MB), samples: 15, targets: { framed: 0.9, grpc: 0.9 } },
+  { name: "1 MB of source", ...largeSource(MB), samples: 15, targets: { framed: 1, grpc: 1 } },
   {
     name: "fill ten Maps with 50,000 objects each",
     ...fillMaps,

@@ -1,43 +1,55 @@
-// Engines that run in this process. Like sealrun, each gives every cell a fresh heap, and passes
-// tool payloads as JSON text. Unlike it, they have only `text` and `tools.echo`.
+// Engines that run in this process, with a fresh heap for each cell. As in sealrun, the tool is an
+// asynchronous function of the application, and its payloads cross as JSON text. Unlike sealrun,
+// they have only `text` and `tools.echo`.
 import ivm from "isolated-vm";
 import { getQuickJS } from "quickjs-emscripten";
 
 const MEMORY_MB = 512;
 
-const program = (source) => `(async () => {
+/** `call` is an expression that gives a promise of the tool's answer to `json`. */
+const program = (source, call) => `(async () => {
   const written = [];
   const text = (value) => written.push(value);
-  const tools = { echo: async (input) => JSON.parse(echoJson(JSON.stringify(input))) };
+  const call = (json) => ${call};
+  const tools = { echo: async (input) => JSON.parse(await call(JSON.stringify(input))) };
   ${source}
   return written.join("");
 })()`;
 
-export const isolatedVm = {
-  async run(source) {
-    const isolate = new ivm.Isolate({ memoryLimit: MEMORY_MB });
-    try {
-      const context = isolate.createContextSync();
-      context.global.setSync("echoJson", (json) => json);
-      return await context.evalSync(program(source), { promise: true });
-    } finally {
-      isolate.dispose();
+const overJson = (tool) => async (json) => JSON.stringify(await tool(JSON.parse(json)));
+
+export async function runInIsolatedVm(source, tool) {
+  const isolate = new ivm.Isolate({ memoryLimit: MEMORY_MB });
+  const reference = new ivm.Reference(overJson(tool));
+  try {
+    const context = isolate.createContextSync();
+    context.global.setSync("tool", reference);
+    const call = "tool.apply(undefined, [json], { result: { promise: true } })";
+    return await context.eval(program(source, call), { promise: true });
+  } finally {
+    isolate.dispose();
+    reference.release();
+  }
+}
+
+const quickJs = await getQuickJS();
+
+export async function runInQuickJs(source, tool) {
+  using context = quickJs.newContext();
+  const runJobs = () => context.unwrapResult(context.runtime.executePendingJobs());
+  const answers = [];
+  using bridge = context.newFunction("tool", (json) => {
+    const deferred = context.newPromise();
+    answers.push([deferred, overJson(tool)(context.getString(json))]);
+    return deferred.handle;
+  });
+  context.setProp(context.global, "tool", bridge);
+  using promise = context.unwrapResult(context.evalCode(program(source, "tool(json)")));
+  for (runJobs(); answers.length > 0; runJobs()) {
+    for (const [deferred, answer] of answers.splice(0)) {
+      context.newString(await answer).consume(deferred.resolve);
     }
-  },
-};
-
-const quickJsModule = await getQuickJS();
-
-export const quickJs = {
-  run(source) {
-    using context = quickJsModule.newContext();
-    using echo = context.newFunction("echoJson", (json) =>
-      context.newString(context.getString(json)),
-    );
-    context.setProp(context.global, "echoJson", echo);
-    using promise = context.unwrapResult(context.evalCode(program(source)));
-    context.unwrapResult(context.runtime.executePendingJobs());
-    using written = context.unwrapResult(context.getPromiseState(promise));
-    return context.getString(written);
-  },
-};
+  }
+  using written = context.unwrapResult(context.getPromiseState(promise));
+  return context.getString(written);
+}

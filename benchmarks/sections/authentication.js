@@ -11,11 +11,10 @@ import { textOf } from "../drivers/cell.js";
 import { check, row, timed } from "../measure.js";
 import { largeSource, MB } from "../workloads.js";
 
-const SMALL_ALLOWANCE_MS = 0.15;
 const SIZES = [
-  { name: "4 KB", bytes: 4096, samples: 100 },
-  { name: "1 MB", bytes: MB, samples: 15 },
-  { name: "8 MB", bytes: 8 * MB, samples: 7 },
+  { name: "4 KB", bytes: 4096, samples: 100, targets: { run: 1.1 } },
+  { name: "1 MB", bytes: MB, samples: 15, targets: { run: 1, read: 1.3 } },
+  { name: "8 MB", bytes: 8 * MB, samples: 7, targets: { run: 1, read: 1.3 } },
 ];
 
 export async function* authentication(bench) {
@@ -26,28 +25,40 @@ export async function* authentication(bench) {
     const program = largeSource(size.bytes);
     await writeFile(file, program.source, { mode: 0o600 });
     const reference = await pin(file, { root });
-    const isSmall = size.bytes < MB;
 
     const [pinned, raw] = await compareRuns(bench, size, root, reference, program);
-    const target = isSmall ? 1 + SMALL_ALLOWANCE_MS / raw.median : 1;
-    const note = isSmall ? ` (target: ${SMALL_ALLOWANCE_MS} ms more)` : "";
-    yield row(`run ${size.name}${note}`, pinned, raw, target);
+    yield row(`run ${size.name}`, pinned, raw, size.targets.run);
 
     const [sealed, plain] = await compareReads(bench, size, root, reference);
-    yield row(`read ${size.name}`, sealed, plain, isSmall ? undefined : 1.3);
+    yield row(`read ${size.name}`, sealed, plain, size.targets.read);
   }
 }
 
 async function compareRuns(bench, size, root, reference, { source, expected }) {
   await using runtime = createRuntime({ root });
-  const [pinned, raw] = [runtime.openSession(), runtime.openRawSession()];
+  // A reference always gets a new isolate. Raw source gets one only in a new session.
+  const inNewSession = (name, open, run) => ({
+    name,
+    async sample() {
+      await using session = open();
+      return await timed(name, expected, () => run(session)).sample();
+    },
+  });
   return await bench.compare(size, [
-    timed("reference", expected, async () => {
-      const result = await pinned.run(reference);
-      check(result.attestation.parserInputSha256, reference.sha256);
-      return textOf(result);
-    }),
-    timed("raw", expected, async () => textOf(await raw.run(source))),
+    inNewSession(
+      "reference",
+      () => runtime.openSession(),
+      async (session) => {
+        const result = await session.run(reference);
+        check(result.attestation.parserInputSha256, reference.sha256);
+        return textOf(result);
+      },
+    ),
+    inNewSession(
+      "raw",
+      () => runtime.openRawSession(),
+      async (session) => textOf(await session.run(source)),
+    ),
   ]);
 }
 

@@ -2,7 +2,7 @@
 import { createRuntime } from "../../dist/index.js";
 import { textOf } from "../drivers/cell.js";
 import { check, row, timed } from "../measure.js";
-import { largePayload, largeSource, MB, trivial } from "../workloads.js";
+import { distinct, largePayload, largeSource, MB, trivial } from "../workloads.js";
 
 const TENFOLD_TARGET = 12;
 // No slower, but for the noise in so short a measurement.
@@ -56,7 +56,8 @@ export async function* growth(bench) {
       check(`${[...session.store.keys()].length} keys`, `${Object.keys(store ?? {}).length} keys`);
       return timed(labels[index], expected.repeat(cells), async () => {
         let written = "";
-        for (let cell = 0; cell < cells; cell++) written += textOf(await session.run(source));
+        for (let cell = 0; cell < cells; cell++)
+          written += textOf(await session.run(distinct(source)));
         return written;
       });
     });

@@ -1,11 +1,11 @@
 // Our host beside the stock one, on each protocol.
-import { echoes } from "../drivers/cell.js";
+import { timePerCell } from "../drivers/cell.js";
 import { connect, OURS, STOCK } from "../drivers/hosts.js";
-import { check, row } from "../measure.js";
+import { row } from "../measure.js";
 import { WORKLOADS } from "../workloads.js";
 
 export async function* hosts(bench, extraHosts) {
-  const workloads = bench.select(WORKLOADS);
+  const workloads = bench.select(WORKLOADS.filter(({ targets }) => targets.framed));
   if (workloads.length === 0) return;
   const all = [...STOCK, ...OURS, ...extraHosts];
   await using stack = new AsyncDisposableStack();
@@ -33,17 +33,4 @@ export async function* hosts(bench, extraHosts) {
       yield row(workload.name, results[index], stock, target);
     }
   }
-}
-
-async function timePerCell(sessions, { source, expected, cells = 1, calls = 0 }) {
-  echoes.count = 0;
-  const start = performance.now();
-  await Promise.all(
-    sessions.map(async (session) => {
-      for (let cell = 0; cell < cells; cell++) check(await session.run(source), expected);
-    }),
-  );
-  const ms = performance.now() - start;
-  check(`${echoes.count} tool calls`, `${sessions.length * cells * calls} tool calls`);
-  return ms / (sessions.length * cells);
 }

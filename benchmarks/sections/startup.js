@@ -5,8 +5,10 @@ import { connect, OURS, STOCK } from "../drivers/hosts.js";
 import { check, row, timed } from "../measure.js";
 import { trivial } from "../workloads.js";
 
+const TARGET = 2;
+
 export async function* startup(bench, extraHosts) {
-  for (const measurement of bench.select([{ name: "spawn to first result", samples: 9 }])) {
+  for (const measurement of bench.select([{ name: "spawn to first result", samples: 15 }])) {
     const all = [...OURS, ...STOCK, ...extraHosts];
     const [node, ...results] = await bench.compare(measurement, [
       timed("node -e 0", "0", async () => {
@@ -16,7 +18,7 @@ export async function* startup(bench, extraHosts) {
       ...all.map((host) => ({ name: host.name, sample: () => timeToFirstResult(host) })),
     ]);
     for (const [index, host] of all.entries()) {
-      yield row(measurement.name, results[index], node, OURS.includes(host) ? 3 : undefined);
+      yield row(measurement.name, results[index], node, OURS.includes(host) ? TARGET : undefined);
     }
   }
 }
