@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
-import { buildSync } from "esbuild";
+import { build as bundle, buildSync } from "esbuild";
 import { addonId } from "../native/addon-id.js";
 import { PREBUILD, prebuildAddon } from "./compile-addon.js";
 
@@ -13,6 +13,23 @@ const require = process.getBuiltinModule("module").createRequire(moduleUrl);`;
 
 const BUNDLED_NOTICE = `// May include code of these dependencies, under the licences in their packages:
 // @bufbuild/protobuf, commander, valibot.`;
+
+/** Unlike REQUIRE_IN_MODULE, this runs on a Node so old that it must be told to upgrade. */
+const REQUIRE_IN_CHUNK = `import { createRequire as requireFrom } from "node:module";
+const require = requireFrom(import.meta.url);`;
+
+/** Importing a module of Node's loads all that it exports, where requiring it does not. */
+const requireBuiltins = {
+  name: "require-builtins",
+  setup(plugin) {
+    plugin.onResolve({ filter: /^node:/ }, ({ path, namespace }) =>
+      namespace === "builtin" ? { path, external: true } : { path, namespace: "builtin" },
+    );
+    plugin.onLoad({ filter: /^/, namespace: "builtin" }, ({ path }) => ({
+      contents: `module.exports = require("${path}");`,
+    }));
+  },
+};
 
 process.chdir(`${import.meta.dirname}/..`);
 const manifest = JSON.parse(fs.readFileSync("package.json", "utf8"));
@@ -29,18 +46,18 @@ function digestOf(patterns) {
   return digest.digest("hex").slice(0, 16);
 }
 
-function whenStale(output, id, build) {
+async function whenStale(output, id, build) {
   const stamp = `.cache/stamps/${output.replaceAll("/", "_")}`;
   if (fs.existsSync(output) && fs.existsSync(stamp) && fs.readFileSync(stamp, "utf8") === id) {
     return;
   }
   remove(stamp);
-  build();
+  await build();
   fs.mkdirSync(".cache/stamps", { recursive: true });
   fs.writeFileSync(stamp, id);
 }
 
-function buildJavaScript(buildId) {
+async function buildJavaScript(buildId) {
   remove("dist");
   remove("src/generated");
   fs.mkdirSync("src/generated");
@@ -65,8 +82,7 @@ function buildJavaScript(buildId) {
   buildSync({
     entryPoints: ["dist/worker/main.js"],
     bundle: true,
-    // Importing a module of Node's loads all that it exports, where requiring it does not.
-    format: "cjs",
+    format: "cjs", // So that Node's modules are required, as above.
     banner: { js: REQUIRE_IN_MODULE },
     define: { "import.meta.url": "moduleUrl", "import.meta.dirname": "moduleDirectory" },
     platform: "node",
@@ -75,14 +91,15 @@ function buildJavaScript(buildId) {
     allowOverwrite: true,
   });
   // Codex waits for its host, and loading 150 small modules takes longer than Node does to start.
-  buildSync({
+  await bundle({
     entryPoints: [manifest.bin["sealrun-host"]],
     bundle: true,
     splitting: true,
     format: "esm",
     platform: "node",
     external: ["pino", "prom-client", "smol-toml", "ws"],
-    banner: { js: BUNDLED_NOTICE },
+    plugins: [requireBuiltins],
+    banner: { js: `${BUNDLED_NOTICE}\n${REQUIRE_IN_CHUNK}` },
     outdir: "dist/cli",
     chunkNames: "host-[hash]",
     allowOverwrite: true,
@@ -90,7 +107,7 @@ function buildJavaScript(buildId) {
   for (const executable of Object.values(manifest.bin)) fs.chmodSync(executable, 0o755);
 }
 
-whenStale(PREBUILD, addonId + digestOf(["binding.gyp"]), prebuildAddon);
+await whenStale(PREBUILD, addonId + digestOf(["binding.gyp"]), prebuildAddon);
 
 const inputs = [
   "src/**/*.ts",
@@ -101,4 +118,4 @@ const inputs = [
   "scripts/build.js",
 ];
 const buildId = digestOf(inputs);
-whenStale("dist", buildId, () => buildJavaScript(buildId));
+await whenStale("dist", buildId, () => buildJavaScript(buildId));

@@ -1,5 +1,4 @@
 // A worker process: it owns isolates, so that whatever a cell does to V8 costs only this process.
-import { hash } from "node:crypto";
 import { readlinkSync, writeFileSync } from "node:fs";
 import { Socket } from "node:net";
 import { addon } from "../addon/addon.js";
@@ -42,7 +41,7 @@ addon().watchInbox((cell) => tasks.get(cell)?.wake());
 
 // What reads a file on first use must be used now: the time zone, and OpenSSL's set-up.
 new Date().getTimezoneOffset();
-if (isReference) hash("sha256", "");
+if (isReference) process.getBuiltinModule("node:crypto").hash("sha256", "");
 
 /** If the machine runs out of memory, the kernel should end a worker and not the application. */
 function volunteerForOomKiller(): void {
