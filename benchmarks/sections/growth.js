@@ -56,8 +56,9 @@ export async function* growth(bench) {
       check(`${[...session.store.keys()].length} keys`, `${Object.keys(store ?? {}).length} keys`);
       return timed(labels[index], expected.repeat(cells), async () => {
         let written = "";
-        for (let cell = 0; cell < cells; cell++)
+        for (let cell = 0; cell < cells; cell++) {
           written += textOf(await session.run(distinct(source)));
+        }
         return written;
       });
     });

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { DEFAULT_MEMORY_MB } from "../contract/default-memory.js";
 import { integerBetween } from "../plumbing/schema.js";
 
 const MIB = 2 ** 20;
@@ -40,7 +41,7 @@ export interface Limits extends CellLimits {
 }
 
 export const DEFAULT_LIMITS: Readonly<Limits> = {
-  memoryMb: 512,
+  memoryMb: DEFAULT_MEMORY_MB,
   sourceBytes: 32 * MIB,
   outputBytes: 48 * MIB,
   outputItems: 500_000,

@@ -202,9 +202,9 @@ export function parseEnvelope(text: string, isPayload: IsPayload, maxValues = In
   return envelope;
 }
 
-/** Throws unless the text is one JSON value that Codex's parser would take. */
-export function checkJson(text: string): void {
+/** Throws unless the text is one JSON value that Codex's parser would take, `depth` levels down. */
+export function checkJson(text: string, depth = 0): void {
   const reader = new Reader(text, 0);
-  reader.skip(0);
+  reader.skip(depth);
   reader.end();
 }

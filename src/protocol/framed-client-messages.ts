@@ -1,6 +1,7 @@
 // What a client sends over framed JSON. Every object is closed, as in Codex's own host.
 import * as v from "valibot";
 import { checkJson, type IsPayload, parseEnvelope } from "../plumbing/json.js";
+import { ownSlice } from "../plumbing/strings.js";
 import { ProtocolError } from "./errors.js";
 import { MAX_ENVELOPE_VALUES } from "./framing.js";
 import { wellFormedJson } from "./well-formed.js";
@@ -145,8 +146,27 @@ export function parseMessage<Message>(
   );
 }
 
+const RESULT_DEPTH = 3;
+const RESULT_HEAD =
+  /^\{"type":"delegate\/response","id":(0|[1-9]\d{0,17}),"result":\{"status":"ok","value":\{"type":"tool\/result","result":/;
+const RESULT_TAIL = "}}}";
+
+/** The commonest message, as Codex writes it. Any other text is left to the schema. */
+function parseToolResult(json: string): ClientMessage | undefined {
+  const [head, id] = RESULT_HEAD.exec(json) ?? [];
+  if (head === undefined || id === undefined || !json.endsWith(RESULT_TAIL)) return undefined;
+  const result = ownSlice(json, head.length, json.length - RESULT_TAIL.length);
+  try {
+    checkJson(result, RESULT_DEPTH);
+  } catch {
+    return undefined;
+  }
+  const value = { type: "tool/result", result: result.trim() } as const;
+  return { type: "delegate/response", id, result: { status: "ok", value } };
+}
+
 export function parseClientMessage(json: string): ClientMessage {
-  const message = parseMessage(ClientMessage, json, MAX_ENVELOPE_VALUES);
+  const message = parseToolResult(json) ?? parseMessage(ClientMessage, json, MAX_ENVELOPE_VALUES);
   const isHello = message.type === "connection/hello";
   if (isHello && !isDistinct([...message.requiredCapabilities, ...message.optionalCapabilities])) {
     throw new ProtocolError("duplicate capability");
@@ -170,7 +190,6 @@ export function encodeClientMessage(message: ClientMessage): string {
     return `${head},"result":${JSON.stringify(result)}}`;
   }
   const json = result.value.result;
-  // The brackets stand for the envelope's three levels.
-  if (json.length > SHALLOW_LENGTH) checkJson(`[[[${json}]]]`);
+  if (json.length > SHALLOW_LENGTH) checkJson(json, RESULT_DEPTH);
   return `${head},"result":{"status":"ok","value":{"type":"tool/result","result":${json}}}}`;
 }

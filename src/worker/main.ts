@@ -2,6 +2,7 @@
 import { readlinkSync, writeFileSync } from "node:fs";
 import { Socket } from "node:net";
 import { addon } from "../addon/addon.js";
+import { DEFAULT_MEMORY_MB } from "../contract/default-memory.js";
 import { BUILD_ID } from "../generated/build.js";
 import { messageSplitter } from "../ipc/framing.js";
 import {
@@ -58,6 +59,8 @@ function confineAndGreet(): void {
   const confinement = addon().confine(isReference ? ROOT_DESCRIPTOR : undefined);
   const greeting: Greeting = { buildId: BUILD_ID, confinement, procEntry };
   send(FromWorker.ready, JSON.stringify(greeting));
+  // The host may still be loading. A reference gets no isolate until it has been authenticated.
+  if (!isReference) supply.makeSpare(DEFAULT_MEMORY_MB);
 }
 
 // libuv may use io_uring to start watching stdin, so let it poll once. It watches nothing else.

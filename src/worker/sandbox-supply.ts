@@ -5,6 +5,8 @@ import { Sandbox } from "./sandbox.js";
 
 /** Lets a cell's reply reach its client first. On 2 cores that is a quarter of an idle cell's time. */
 const PREPARE_DELAY_MS = 1;
+/** A session that came back this soon is waiting for its next context, so that is not delayed. */
+const HURRY_MS = 3;
 /** Reuse pays only when cells follow closely. After a pause, the spare is as quick. */
 const KEEP_MS = 1000;
 const MOST_KEPT = 8;
@@ -12,7 +14,9 @@ const MOST_KEPT = 8;
 interface Kept {
   key: string;
   sandbox: Sandbox;
-  timer: NodeJS.Timeout;
+  since: number;
+  /** To make its next context, and then to dispose of it. */
+  timer: Disposable;
 }
 
 /** An isolate's memory limit and its `eval` setting are for good. */
@@ -24,6 +28,7 @@ function keyOf({ reuseKey, limits, allowEval, sealed }: CellSetup): string | und
 export class SandboxSupply {
   /** Oldest first. */
   readonly #kept = new Set<Kept>();
+  readonly #hurried = new WeakSet<Sandbox>();
   #spare: Sandbox | undefined;
   /** Set by a claim alone, so that a refused request causes no isolate to be made. */
   #owedMemoryMb: number | undefined;
@@ -31,7 +36,10 @@ export class SandboxSupply {
   claim(setup: CellSetup): Sandbox {
     const key = keyOf(setup);
     const kept = this.#kept.values().find((each) => each.key === key);
-    if (kept) return this.#take(kept);
+    if (kept) {
+      if (performance.now() - kept.since < HURRY_MS) this.#hurried.add(kept.sandbox);
+      return this.#take(kept);
+    }
 
     const { memoryMb } = setup.limits;
     const spare = this.#spare;
@@ -52,7 +60,9 @@ export class SandboxSupply {
       sandbox.prepare();
       kept.timer = setTimeout(() => this.#take(kept).dispose(), KEEP_MS);
     };
-    const kept: Kept = { key, sandbox, timer: setTimeout(prepare, PREPARE_DELAY_MS) };
+    const isHurried = this.#hurried.delete(sandbox);
+    const timer = isHurried ? setImmediate(prepare) : setTimeout(prepare, PREPARE_DELAY_MS);
+    const kept: Kept = { key, sandbox, since: performance.now(), timer };
     this.#kept.add(kept);
   }
 
@@ -61,14 +71,18 @@ export class SandboxSupply {
     if (this.#owedMemoryMb === undefined) return;
     setTimeout(() => {
       if (this.#owedMemoryMb === undefined) return;
-      this.#spare = new Sandbox(this.#owedMemoryMb);
-      this.#spare.prepare();
+      this.makeSpare(this.#owedMemoryMb);
       this.#owedMemoryMb = undefined;
     }, PREPARE_DELAY_MS);
   }
 
+  makeSpare(memoryMb: number): void {
+    this.#spare = new Sandbox(memoryMb);
+    this.#spare.prepare();
+  }
+
   #take(kept: Kept): Sandbox {
-    clearTimeout(kept.timer);
+    kept.timer[Symbol.dispose]();
     this.#kept.delete(kept);
     return kept.sandbox;
   }
