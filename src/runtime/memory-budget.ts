@@ -75,10 +75,11 @@ export class MemoryAccount {
     return fits;
   }
 
-  /** For memory that is there already. */
+  /** For memory that is there already. What `clear` has given back is not given back again. */
   add(change: number): void {
-    this.#bytes += change;
-    this.#budget.heldBytes += change;
+    const bytes = Math.max(this.#bytes + change, 0);
+    this.#budget.heldBytes += bytes - this.#bytes;
+    this.#bytes = bytes;
   }
 
   clear(): void {

@@ -33,11 +33,11 @@ export class Placement {
   }
 
   /** Undefined if the cell has to wait. */
-  choose(session: Session): Worker | undefined {
+  choose(session: Session, arrivedAt: number): Worker | undefined {
     if (this.#waitingSessions.has(session) || this.#waitingTenants.has(session.tenant)) {
       return undefined;
     }
-    const worker = this.#find(session);
+    const worker = this.#find(session, arrivedAt);
     if (worker?.isReady) {
       this.#placed++;
       return worker;
@@ -51,7 +51,7 @@ export class Placement {
     return undefined;
   }
 
-  #find(session: Session): Worker | undefined {
+  #find(session: Session, arrivedAt: number): Worker | undefined {
     const all = this.#fleet.inService();
     const own = all.filter(({ owner }) => !owner || owner.tenant === session.tenant);
     const open = own.filter((worker) => !this.#draining.has(worker));
@@ -63,7 +63,7 @@ export class Placement {
       free[0] ??
       open.find((worker) => !worker.isReady && !this.#promised.has(worker)) ??
       this.#fleet.start() ??
-      (own.length > 0 ? this.#share(open) : this.#takeOver(all))
+      (own.length > 0 ? this.#share(open) : this.#takeOver(all, arrivedAt))
     );
   }
 
@@ -77,7 +77,7 @@ export class Placement {
   }
 
   /** Every worker is another tenant's. A process is never handed on, so one has to be replaced. */
-  #takeOver(all: Worker[]): Worker | undefined {
+  #takeOver(all: Worker[], arrivedAt: number): Worker | undefined {
     if (!this.#fleet.isFull) return undefined;
     const candidates = all.filter((worker) => worker.isReady && !this.#draining.has(worker));
     const hasSibling = (worker: Worker): boolean =>
@@ -88,7 +88,11 @@ export class Placement {
       replaced.process.kill("another tenant needed its place");
       return this.#fleet.start();
     }
-    const next = leastLoaded(candidates.filter(hasSibling)) ?? leastLoaded(candidates);
+    // A cell may never end, so prefer a worker whose cells all began in the second half of this wait.
+    const halfway = (arrivedAt + performance.now()) / 2;
+    const brisk = candidates.filter((worker) => worker.oldestCellStartedAt > halfway);
+    const likely = brisk.length > 0 ? brisk : candidates;
+    const next = leastLoaded(likely.filter(hasSibling)) ?? leastLoaded(likely);
     if (next) this.#draining.add(next);
     return undefined;
   }

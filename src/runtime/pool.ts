@@ -20,8 +20,8 @@ export class Pool implements Fleet {
   readonly #size: number;
   readonly #budget: MemoryBudget;
   readonly #workers = new Set<Worker>();
-  /** In their order of arrival. */
-  readonly #waiting = new Set<HostedCell>();
+  /** In their order of arrival, each with its time of arrival. */
+  readonly #waiting = new Map<HostedCell, number>();
   readonly #recentlyUsed = new Set<Worker>();
   readonly #sweeper = setInterval(() => this.#sweep(), IDLE_MS).unref();
   #startFailure: { reason: string; until: number } | undefined;
@@ -80,13 +80,14 @@ export class Pool implements Fleet {
   }
 
   place(cell: HostedCell): void {
-    this.#waiting.add(cell);
+    this.#waiting.set(cell, performance.now());
     this.#placeWaiting();
   }
 
   /** Takes back a cell that has no worker yet. */
   withdraw(cell: HostedCell): void {
-    this.#waiting.delete(cell);
+    // Others may have been held back for it. They start later, since all may be about to be cancelled.
+    if (this.#waiting.delete(cell)) queueMicrotask(() => this.#placeWaiting());
   }
 
   async close(): Promise<void> {
@@ -112,9 +113,9 @@ export class Pool implements Fleet {
 
   #placeInOrder(): void {
     const placement = new Placement(this, this.#waiting.size);
-    for (const cell of this.#waiting) {
+    for (const [cell, arrivedAt] of this.#waiting) {
       if (!this.#budget.admitsCell) return this.#waitForMemory();
-      const worker = placement.choose(cell.session);
+      const worker = placement.choose(cell.session, arrivedAt);
       if (worker) {
         this.#waiting.delete(cell);
         this.#recentlyUsed.add(worker);
@@ -132,7 +133,8 @@ export class Pool implements Fleet {
 
   #waitForMemory(): void {
     for (const worker of this.inService()) {
-      if (worker.isReady && worker.load === 0) worker.process.kill("its memory was needed");
+      // One that has had no cell stays, or the room that it left would only start another.
+      if (worker.lastSession && worker.load === 0) worker.process.kill("its memory was needed");
     }
     this.#memoryRetry ??= setTimeout(() => {
       this.#memoryRetry = undefined;

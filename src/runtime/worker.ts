@@ -12,6 +12,8 @@ import {
   WorkerProcess,
 } from "./worker-process.js";
 
+/** A cell that is still there this long after its own end is stopped: its error can leave microtasks. */
+const RELEASE_GRACE_MS = 50;
 /** A cell that is still there this long after its stop counts as stuck, even if it is not computing. */
 const STOP_GRACE_MS = 2000;
 /** How long the other cells of a worker may go on beside one that is stuck. */
@@ -42,6 +44,7 @@ export interface WorkerLink {
 
 interface CellSlot {
   cell: HostedCell;
+  startedAt: number;
   isLive: boolean;
   isParked: boolean;
   cancelDeadline?: () => void;
@@ -101,6 +104,11 @@ export class Worker {
     return this.#sessions.size > 0;
   }
 
+  /** Of the cells that have not ended. Infinity if there is none. */
+  get oldestCellStartedAt(): number {
+    return this.#slots.values().find(({ isLive }) => isLive)?.startedAt ?? Infinity;
+  }
+
   serves(session: object): boolean {
     return this.#sessions.has(session);
   }
@@ -108,7 +116,7 @@ export class Worker {
   accept(cell: HostedCell): void {
     const { session } = cell;
     const number = (this.#lastNumber = (this.#lastNumber % (2 ** 31 - 1)) + 1);
-    const slot: CellSlot = { cell, isLive: true, isParked: false };
+    const slot: CellSlot = { cell, startedAt: performance.now(), isLive: true, isParked: false };
     this.owner ??= { tenant: session.tenant };
     if (this.lastSession?.deref() !== session) this.lastSession = new WeakRef(session);
     this.#slots.set(number, slot);
@@ -120,7 +128,9 @@ export class Worker {
         slot.isParked = false;
         this.process.send(kind, number, argument, text);
       },
-      stop: () => this.#stop(number, slot),
+      stop: () => {
+        if (slot.isLive) this.#stop(number, slot);
+      },
       retire: () => this.#retire(),
       kill: (reason) => this.process.kill(reason),
     });
@@ -133,10 +143,14 @@ export class Worker {
   }
 
   #stop(number: number, slot: CellSlot): void {
-    if (!slot.isLive) return;
     this.#stopping.add(slot);
     this.process.send(ToWorker.stop, number);
     slot.cancelDeadline = afterPendingInput(STOP_GRACE_MS, () => this.#giveUpOn(slot));
+    this.#leave(slot);
+  }
+
+  #ended(number: number, slot: CellSlot): void {
+    slot.cancelDeadline ??= afterPendingInput(RELEASE_GRACE_MS, () => this.#stop(number, slot));
     this.#leave(slot);
   }
 
@@ -177,7 +191,7 @@ export class Worker {
     if (kind === FromWorker.claimed) this.#context.counters.isolatesClaimed++;
     else if (kind === FromWorker.parsing) this.#context.counters.parses++;
     else if (kind === FromWorker.parked) slot.isParked = number === 1;
-    else if (kind === FromWorker.ended) this.#leave(slot);
+    else if (kind === FromWorker.ended) this.#ended(message.cell, slot);
     else if (kind === FromWorker.stuck) this.#giveUpOn(slot);
     else if (kind === FromWorker.outOfMemory) this.process.kill(HOG);
     else if (kind === FromWorker.released) this.#release(message.cell, slot);
