@@ -40,8 +40,16 @@ export class MemoryCeiling {
     return this.#leftoverBytes > BLOATED_BYTES + this.#limitsMb * BYTES_PER_LIMIT_MB;
   }
 
+  /** Whether a cell could take all of its limit in a worker that already holds this much. */
+  hasRoom(heldBytes: number, memoryMb: number): boolean {
+    return heldBytes + memoryMb * MIB <= this.#bytes;
+  }
+
+  get #bytes(): number {
+    return this.#baselineBytes + this.#leftoverBytes + this.#limitsMb * BYTES_PER_LIMIT_MB;
+  }
+
   #apply(): void {
-    const forCells = this.#limitsMb * BYTES_PER_LIMIT_MB;
-    this.#watch.setCeiling(this.#baselineBytes + this.#leftoverBytes + forCells);
+    this.#watch.setCeiling(this.#bytes);
   }
 }

@@ -46,7 +46,8 @@ interface CellSlot {
   cell: HostedCell;
   startedAt: number;
   isLive: boolean;
-  isParked: boolean;
+  /** What the worker held when the cell began to wait. Absent while the cell may be computing. */
+  parkedAtBytes?: number | undefined;
   cancelDeadline?: () => void;
 }
 
@@ -116,7 +117,7 @@ export class Worker {
   accept(cell: HostedCell): void {
     const { session } = cell;
     const number = (this.#lastNumber = (this.#lastNumber % (2 ** 31 - 1)) + 1);
-    const slot: CellSlot = { cell, startedAt: performance.now(), isLive: true, isParked: false };
+    const slot: CellSlot = { cell, startedAt: performance.now(), isLive: true };
     this.owner ??= { tenant: session.tenant };
     if (this.lastSession?.deref() !== session) this.lastSession = new WeakRef(session);
     this.#slots.set(number, slot);
@@ -125,7 +126,7 @@ export class Worker {
     this.process.setNeeded(true);
     cell.placed({
       send: (kind, argument, text) => {
-        slot.isParked = false;
+        slot.parkedAtBytes = undefined;
         this.process.send(kind, number, argument, text);
       },
       stop: () => {
@@ -190,8 +191,9 @@ export class Worker {
     if (!slot) return;
     if (kind === FromWorker.claimed) this.#context.counters.isolatesClaimed++;
     else if (kind === FromWorker.parsing) this.#context.counters.parses++;
-    else if (kind === FromWorker.parked) slot.isParked = number === 1;
-    else if (kind === FromWorker.ended) this.#ended(message.cell, slot);
+    else if (kind === FromWorker.parked) {
+      slot.parkedAtBytes = number === 1 ? this.process.privateBytes : undefined;
+    } else if (kind === FromWorker.ended) this.#ended(message.cell, slot);
     else if (kind === FromWorker.stuck) this.#giveUpOn(slot);
     else if (kind === FromWorker.outOfMemory) this.process.kill(HOG);
     else if (kind === FromWorker.released) this.#release(message.cell, slot);
@@ -208,11 +210,18 @@ export class Worker {
     else this.#context.changed();
   }
 
+  /** Memory is measured by the process, so a cell is blamed only if no other could have taken it. */
+  #culpritAmong(slots: CellSlot[]): CellSlot | undefined {
+    if (slots.length === 1) return slots[0];
+    const [running, another] = slots.filter(({ parkedAtBytes }) => parkedAtBytes === undefined);
+    if (!running || another) return undefined;
+    const heldBytes = slots.reduce((most, { parkedAtBytes = 0 }) => Math.max(most, parkedAtBytes), 0);
+    return this.#ceiling?.hasRoom(heldBytes, running.cell.memoryMb) ? running : undefined;
+  }
+
   #died(death: Death): void {
     const slots = [...this.#slots.values()];
-    // Memory is measured by the process, so a cell is blamed only if no other could have taken it.
-    const running = slots.length === 1 ? slots : slots.filter(({ isParked }) => !isParked);
-    const culprit = death.isOutOfMemory && running.length === 1 ? running[0] : undefined;
+    const culprit = death.isOutOfMemory ? this.#culpritAmong(slots) : undefined;
     const unblamed =
       "its cells together used too much memory. Give each user a tenant to keep them apart";
     const reason = death.isOutOfMemory ? (culprit ? HOG : unblamed) : death.reason;

@@ -148,6 +148,25 @@ describe("an innocent cell", function () {
     assert.match(cause, /another cell .* tenant/);
   });
 
+  it("is not blamed when a waiting neighbour has left it too little memory", async () => {
+    await using runtime = createRuntime({ limits: { workers: 1, memoryMb: 64 } });
+    const [started, filled] = [Promise.withResolvers(), Promise.withResolvers()];
+    const innocent = runtime.runRaw("await tools.hold(); new Uint8Array(55e6).fill(1); for (;;);", {
+      tools: { hold: () => (started.resolve(), filled.promise) },
+      signal: AbortSignal.timeout(20_000),
+    });
+    await started.promise;
+    const hog = runtime.runRaw(
+      `const b = new ArrayBuffer(0, { maxByteLength: 170e6 }); b.resize(170e6);
+       new Uint8Array(b).fill(1); await tools.hold(); text(b.byteLength)`,
+      { tools: { hold: () => new Promise(() => setTimeout(filled.resolve, 300)) } },
+    );
+    const { category, cause } = await innocent;
+    assert.equal(category, "host_failure");
+    assert.match(cause, /its cells together/);
+    await hog;
+  });
+
   it("gets the worker that is still starting when the idle sweep comes", async () => {
     const clock = sinon.useFakeTimers({ toFake: ["setInterval"] });
     await using runtime = createRuntime({ limits: { workers: 2 } });
