@@ -1,121 +1,29 @@
-// Runs mixed cells with random cancellation, and fails unless memory, descriptors and threads stay
-// flat: npm run soak -- [--cells N]
-import assert from "node:assert/strict";
-import { randomInt } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
+// The long runs of many cells: npm run soak -- [--cells N] [--only leaks|chaos]
 import { parseArgs } from "node:util";
-import { createRuntime } from "sealrun";
-import { descriptorCount, procNumber, workersOf } from "../test/support/processes.js";
-import { Scratch } from "../test/support/scratch.js";
+import { chaos } from "./soak/chaos.js";
+import { leaks } from "./soak/leaks.js";
 
-const SAMPLES = 20;
-const LANES = 4;
-const CELLS_PER_SESSION = 50;
-/** How far a measure may rise from the second quarter of the run to the last. */
-const SLACK = { mb: 16, descriptors: 1, threads: 2 };
+const PARTS = { leaks, chaos };
 
-const PROGRAMS = [
-  ["completed", "text('plain')"],
-  ["completed", "text(await Promise.all([1, 2, 3].map((n) => tools.echo({ n }))))"],
-  ["completed", "await new Promise((resolve) => setTimeout(resolve, 1)); notify('é')"],
-  ["completed", "store('count', (load('count') ?? 0) + 1)"],
-  ["completed", "void tools.never(); setTimeout(() => {}, 1e6); exit()"],
-  ["runtime_error", "await tools.fail()"],
-  ["syntax_error", "let let"],
-  ["limit_exceeded", "for (;;) setTimeout(() => {}, 1e6)"],
-  ["cancelled", "await tools.never()"],
-  ["cancelled", "for (;;);"],
-];
-
-const tools = {
-  echo: (input) => input,
-  fail: () => Promise.reject(new Error("no")),
-  never: () => new Promise(() => {}),
-};
-
-function casesIn(scratch) {
-  const reference = PROGRAMS.map(([category, source], index) => {
-    return [category, scratch.program(`${index}.js`, source)];
-  });
-  reference.push(
-    ["invalid_request", "{}"],
-    ["digest_mismatch", { ...reference[0][1], sha256: "0".repeat(64) }],
-  );
-  return { raw: PROGRAMS, reference };
-}
-
-async function runSession(runtime, mode, cases, tally) {
-  await using session = mode === "raw" ? runtime.openRawSession() : runtime.openSession();
-  for (let count = 0; count < CELLS_PER_SESSION; count++) {
-    const [expected, program] = cases[randomInt(cases.length)];
-    const isCancelled = expected === "cancelled" || randomInt(5) === 0;
-    const signal = isCancelled ? AbortSignal.timeout(randomInt(8)) : undefined;
-    const { category, error } = await session.run(program, { signal });
-    if (!(isCancelled && category === "cancelled")) {
-      assert.equal(category, expected, `${JSON.stringify(program)}: ${error}`);
-    }
-    tally[category] = (tally[category] ?? 0) + 1;
-  }
-}
-
-/** The mean over some processes, since the number of workers follows the load. */
-function measure(pids) {
-  const mean = (read) => Math.round(pids.reduce((sum, pid) => sum + read(pid), 0) / pids.length);
-  return {
-    mb: mean((pid) => procNumber(pid, "status", "RssAnon") / 1024),
-    descriptors: mean(descriptorCount),
-    threads: mean((pid) => procNumber(pid, "status", "Threads")),
-  };
-}
-
-function assertFlat(name, samples) {
-  const quarter = SAMPLES / 4;
-  const median = (part, key) =>
-    part.map((each) => each[key]).toSorted((a, b) => a - b)[quarter >> 1];
-  for (const [key, slack] of Object.entries(SLACK)) {
-    const early = median(samples.slice(quarter, 2 * quarter), key);
-    const late = median(samples.slice(-quarter), key);
-    console.log(`${name} ${key}: ${early} -> ${late}`);
-    if (late <= early + slack) continue;
-    console.error(`FAILED: that is a rise of more than ${slack}`);
-    process.exitCode = 1;
-  }
-}
-
-const { values } = parseArgs({ options: { cells: { type: "string", default: "100000" } } });
-if (!(Number(values.cells) > 0)) {
-  console.error("--cells must be a number above zero");
+function refuse(message) {
+  console.error(message);
   process.exit(2);
 }
-const sessionsPerLane = Math.ceil(Number(values.cells) / SAMPLES / LANES / CELLS_PER_SESSION);
 
-const scratch = new Scratch();
-try {
-  const cases = casesIn(scratch);
-  const limits = { workers: LANES / 2, timers: 100 };
-  await using runtime = createRuntime({ root: scratch.root, tools, limits });
-  const tally = {};
-  const samples = { runtime: [], worker: [] };
-  const everyWorker = new Set();
-  for (let sample = 1; sample <= SAMPLES; sample++) {
-    const lanes = Array.from({ length: LANES }, async (_, lane) => {
-      const mode = lane % 2 === 0 ? "raw" : "reference";
-      for (let count = 0; count < sessionsPerLane; count++) {
-        await runSession(runtime, mode, cases[mode], tally);
-      }
-    });
-    await Promise.all(lanes);
-    globalThis.gc({ type: "major", flavor: "last-resort" }); // Or garbage would look like a leak.
-    await sleep(100);
-    for (const pid of workersOf()) everyWorker.add(pid);
-    const now = { runtime: measure([process.pid]), worker: measure(workersOf()) };
-    samples.runtime.push(now.runtime);
-    samples.worker.push(now.worker);
-    const cells = sample * sessionsPerLane * LANES * CELLS_PER_SESSION;
-    console.log(`${cells} cells, ${everyWorker.size} workers seen: ${JSON.stringify(now)}`);
+const { values } = parseArgs({
+  options: { cells: { type: "string", default: "100000" }, only: { type: "string" } },
+});
+const cellCount = Number(values.cells);
+if (!(Number.isSafeInteger(cellCount) && cellCount > 0)) {
+  refuse("--cells must be a whole number above zero");
+}
+const names = Object.keys(PARTS).filter((name) => name === (values.only ?? name));
+if (names.length === 0) refuse(`--only must be ${Object.keys(PARTS).join(" or ")}`);
+
+for (const name of names) {
+  console.log(`== ${name}`);
+  for (const fault of await PARTS[name](cellCount)) {
+    console.error(`FAILED: ${fault}`);
+    process.exitCode = 1;
   }
-  console.log(tally);
-  for (const [name, series] of Object.entries(samples)) assertFlat(name, series);
-} finally {
-  scratch.remove();
 }
