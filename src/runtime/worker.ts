@@ -215,7 +215,10 @@ export class Worker {
     if (slots.length === 1) return slots[0];
     const [running, another] = slots.filter(({ parkedAtBytes }) => parkedAtBytes === undefined);
     if (!running || another) return undefined;
-    const heldBytes = slots.reduce((most, { parkedAtBytes = 0 }) => Math.max(most, parkedAtBytes), 0);
+    const heldBytes = slots.reduce(
+      (most, { parkedAtBytes = 0 }) => Math.max(most, parkedAtBytes),
+      0,
+    );
     return this.#ceiling?.hasRoom(heldBytes, running.cell.memoryMb) ? running : undefined;
   }
 

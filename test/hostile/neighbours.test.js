@@ -159,7 +159,7 @@ describe("an innocent cell", function () {
     const hog = runtime.runRaw(
       `const b = new ArrayBuffer(0, { maxByteLength: 170e6 }); b.resize(170e6);
        new Uint8Array(b).fill(1); await tools.hold(); text(b.byteLength)`,
-      { tools: { hold: () => new Promise(() => setTimeout(filled.resolve, 300)) } },
+      { tools: { hold: () => new Promise(() => setTimeout(() => filled.resolve(), 300)) } },
     );
     const { category, cause } = await innocent;
     assert.equal(category, "host_failure");
