@@ -2,7 +2,7 @@
 // asynchronous function of the application, and its payloads cross as JSON text. Unlike sealrun,
 // they have only `text` and `tools.echo`.
 import ivm from "isolated-vm";
-import { getQuickJS } from "quickjs-emscripten";
+import { newQuickJSWASMModule, newVariant, RELEASE_SYNC } from "quickjs-emscripten";
 
 const MEMORY_MB = 512;
 
@@ -32,7 +32,10 @@ export async function runInIsolatedVm(source, tool) {
   }
 }
 
-const quickJs = await getQuickJS();
+// If its memory grows inside `executePendingJobs`, it leaks a context and then aborts.
+const pages = MEMORY_MB * 16;
+const wasmMemory = new WebAssembly.Memory({ initial: pages, maximum: pages });
+const quickJs = await newQuickJSWASMModule(newVariant(RELEASE_SYNC, { wasmMemory }));
 
 export async function runInQuickJs(source, tool) {
   using context = quickJs.newContext();
