@@ -8,6 +8,7 @@
 #include "memory_watch.h"
 #include "running_cell.h"
 #include "seal/binding.h"
+#include "seal/compile.h"
 
 namespace sealrun {
 namespace {
@@ -19,6 +20,11 @@ uint64_t ToSize(Napi::Value value) { return value.As<Napi::Number>().Int64Value(
 void Queue(const Napi::CallbackInfo& args) {
   QueueMessage(ToUint32(args[0]), ToUint32(args[1]), ToUint32(args[2]),
                args[3].As<Napi::String>().Utf8Value());
+}
+
+void AddScript(const Napi::CallbackInfo& args) {
+  auto text = args[1].As<Napi::Buffer<char>>();
+  AddOwnScript(args[0].As<Napi::String>(), {text.Data(), text.Length()});
 }
 
 void Flush(const Napi::CallbackInfo&) { FlushMessages(); }
@@ -95,6 +101,7 @@ class MemoryWatchObject final : public Napi::ObjectWrap<MemoryWatchObject> {
 Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports["id"] = SEALRUN_ADDON_ID;
   exports["seal"] = SealBinding(env);
+  exports["addScript"] = Napi::Function::New<AddScript>(env);
   exports["queue"] = Napi::Function::New<Queue>(env);
   exports["flush"] = Napi::Function::New<Flush>(env);
   exports["confine"] = Napi::Function::New<ConfineWorker>(env);

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <chrono>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -64,7 +65,7 @@ void LimitStack([[maybe_unused]] Isolate* isolate) {
 }
 
 // The guest's functions, in the order in which its `install` returns them.
-enum GuestHook { kAdmit, kReceive, kNextStep, kStepEnded };
+enum GuestHook { kAdmit, kReceive, kNextStep, kStepEnded, kParse, kReceiveParsed, kRejections };
 
 // One turn of a cell, on whichever thread isolated-vm has chosen.
 class Turn {
@@ -72,11 +73,30 @@ class Turn {
   explicit Turn(const Arguments& args)
       : args_(args), isolate_(args.GetIsolate()), running_(ToUint32(args[0]), isolate_) {
     LimitStack(isolate_);
+    current_ = this;
   }
-  ~Turn() { FlushMessages(); }
+  ~Turn() {
+    current_ = nullptr;
+    FlushMessages();
+  }
 
   MaybeLocal<Value> CallGuest(GuestHook hook, std::vector<Local<Value>> values = {}) {
-    return Call(args_.Data().As<Array>()->Get(context(), hook).ToLocalChecked(), std::move(values));
+    return Call(Hook(hook), std::move(values));
+  }
+
+  // Keeps the guest's set of unhandled rejections, if it has one. Codex's cells ignore them.
+  static void NoteRejection(PromiseRejectMessage message) {
+    if (!current_) return;
+    HandleScope scope(current_->isolate_);
+    Local<Value> rejections = current_->Hook(kRejections);
+    if (!rejections->IsSet()) return;
+    TryCatch ignored(current_->isolate_);
+    if (message.GetEvent() == kPromiseRejectWithNoHandler) {
+      std::ignore = rejections.As<Set>()->Add(current_->context(), message.GetPromise());
+    } else if (message.GetEvent() == kPromiseHandlerAddedAfterReject) {
+      std::ignore = rejections.As<Set>()->Delete(current_->context(), message.GetPromise());
+    }
+    if (ignored.HasTerminated()) ignored.ReThrow();
   }
 
   // Runs a step and its microtasks, and tells the guest. False if the cell was terminated.
@@ -128,6 +148,10 @@ class Turn {
   Local<Context> context() const { return isolate_->GetCurrentContext(); }
 
  private:
+  Local<Value> Hook(GuestHook hook) {
+    return args_.Data().As<Array>()->Get(context(), hook).FromMaybe<Value>(Undefined(isolate_));
+  }
+
   bool End(double result) {
     args_.GetReturnValue().Set(result);
     return false;
@@ -138,6 +162,7 @@ class Turn {
                                          values.data());
   }
 
+  static inline thread_local Turn* current_ = nullptr;
   const Arguments& args_;
   Isolate* isolate_;
   RunningCell running_;
@@ -161,7 +186,14 @@ void Start(const Arguments& args) {
 
 void Resume(const Arguments& args) {
   Turn turn(args);
+  if (args[1]->IsString() && turn.CallGuest(kReceiveParsed, {args[1]}).IsEmpty()) return;
   if (turn.AwaitWork(0)) turn.RunUntilIdle();
+}
+
+void Parse(const Arguments& args) {
+  Local<Value> parsed;
+  if (Turn(args).CallGuest(kParse, {args[1], args[2]}).ToLocal(&parsed))
+    args.GetReturnValue().Set(parsed);
 }
 
 void Send(const Arguments& args) {
@@ -183,6 +215,18 @@ void Ask(const Arguments& args) {
 }
 
 void SendUsage(const Arguments&) { QueueUsage(RunningCell::Current()); }
+
+MaybeLocal<Value> RunOwnScript(Isolate* isolate, const std::string& name) {
+  Local<Script> script;
+  if (!CompileOwnScript(isolate, name).ToLocal(&script)) return {};
+  return script->Run(isolate->GetCurrentContext());
+}
+
+void Load(const Arguments& args) {
+  Local<Value> library;
+  String::Utf8Value name(args.GetIsolate(), args[0]);
+  if (RunOwnScript(args.GetIsolate(), *name).ToLocal(&library)) args.GetReturnValue().Set(library);
+}
 
 void Shrink(const Arguments& args) { args.GetIsolate()->LowMemoryNotification(); }
 
@@ -206,8 +250,8 @@ MaybeLocal<Promise> RejectImport(Local<Context> context, Ignored...) {
 
 void ReplaceCallbacks(Isolate* isolate) {
   isolate->SetMicrotasksPolicy(MicrotasksPolicy::kExplicit);
-  // Unhandled rejections are ignored. isolated-vm would list each, and run its getters to copy it.
-  isolate->SetPromiseRejectCallback([](PromiseRejectMessage) {});
+  // isolated-vm's own would run each rejection's getters to copy it.
+  isolate->SetPromiseRejectCallback(Turn::NoteRejection);
   isolate->SetHostInitializeImportMetaObjectCallback(nullptr);
   isolate->SetHostImportModuleDynamicallyCallback(RejectImport);
   // Node turns `import.source()` on, and V8 aborts on it if this callback is missing.
@@ -238,15 +282,15 @@ Local<Object> Define(Local<Context> context, Local<Object> target, Functions fun
 void Install(const Arguments& args) {
   Isolate* isolate = args.GetIsolate();
   Local<Context> context = isolate->GetCurrentContext();
-  Functions for_guest = {{"isFulfilled", IsFulfilled}, {"send", Send},           {"ask", Ask},
-                         {"sendUsage", SendUsage},     {"terminate", Terminate}, {"now", Now}};
-  Local<Value> engine = Define(context, Object::New(isolate), for_guest);
-  Local<Script> script;
+  Functions for_guest = {
+      {"isFulfilled", IsFulfilled}, {"send", Send},           {"ask", Ask}, {"load", Load},
+      {"sendUsage", SendUsage},     {"terminate", Terminate}, {"now", Now}};
+  Local<Value> values[] = {Define(context, Object::New(isolate), for_guest), args[0]};
   Local<Value> install, hooks;
-  if (CompileGuest(isolate, args[0].As<String>()).ToLocal(&script) &&
-      script->Run(context).ToLocal(&install) &&
-      install.As<Function>()->Call(context, Undefined(isolate), 1, &engine).ToLocal(&hooks)) {
-    Functions for_worker = {{"start", Start}, {"resume", Resume}, {"shrink", Shrink}};
+  if (RunOwnScript(isolate, "guest").ToLocal(&install) &&
+      install.As<Function>()->Call(context, Undefined(isolate), 2, values).ToLocal(&hooks)) {
+    Functions for_worker = {
+        {"start", Start}, {"resume", Resume}, {"parse", Parse}, {"shrink", Shrink}};
     args.GetReturnValue().Set(Define(context, Object::New(isolate), for_worker, hooks));
   }
 }

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <string>
 #include <unordered_map>
+#include <utility>
 
 #include "channel.h"
 
@@ -33,6 +34,8 @@ struct Usage {
   double earlier_turns_ms = 0;
   // The least that the heap has held: the guest, and what earlier cells of the isolate left.
   size_t base_heap = SIZE_MAX;
+  // A cell's text may be parsed in another isolate, which has a base of its own.
+  v8::Isolate* measured = nullptr;
   size_t peak_heap = 0;
 };
 
@@ -69,6 +72,7 @@ void MeasureHeap(v8::Isolate* isolate, v8::GCType = {}, v8::GCCallbackFlags = {}
   size_t bytes = heap.used_heap_size() + heap.external_memory();
   std::lock_guard lock(mutex);
   Usage& usage = cells[current_cell];
+  if (std::exchange(usage.measured, isolate) != isolate) usage.base_heap = SIZE_MAX;
   usage.base_heap = std::min(usage.base_heap, bytes);
   usage.peak_heap = std::max(usage.peak_heap, bytes - usage.base_heap);
 }

@@ -1,7 +1,9 @@
 // Builds whatever is stale: the addon into prebuilds/, the JavaScript into dist/.
+import { isAscii } from "node:buffer";
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
+import { basename } from "node:path";
 import { build as bundle, buildSync } from "esbuild";
 import { addonId } from "../native/addon-id.js";
 import { PREBUILD, prebuildAddon } from "./compile-addon.js";
@@ -57,6 +59,23 @@ async function whenStale(output, id, build) {
   fs.writeFileSync(stamp, id);
 }
 
+/** An isolate loads no modules, so the guest and each of its libraries is one strict script. */
+function buildOwnScripts() {
+  fs.mkdirSync("dist/worker/scripts");
+  const libraries = fs
+    .globSync("dist/worker/libraries/*.js")
+    .map((path) => [basename(path, ".js"), path]);
+  for (const [name, entry] of [["guest", "dist/worker/guest/main.js"], ...libraries]) {
+    const options = { bundle: true, format: "iife", globalName: "own", minify: true, write: false };
+    const [{ text }] = buildSync({ ...options, entryPoints: [entry] }).outputFiles;
+    if (!isAscii(Buffer.from(text))) throw new Error(`${entry} does not bundle to ASCII`);
+    const script = `(() => { "use strict"; ${text}; return own.default; })()`;
+    fs.writeFileSync(`dist/worker/scripts/${name}.js`, script);
+  }
+  // They import packages that are bundled, and not installed.
+  remove("dist/worker/libraries");
+}
+
 async function buildJavaScript(buildId) {
   remove("dist");
   remove("src/generated");
@@ -68,17 +87,8 @@ async function buildJavaScript(buildId) {
   run("buf", "generate", "proto", "--template", JSON.stringify({ version: "v2", plugins }));
   run("tsc");
 
-  // An isolate loads no modules, so the guest is one script. The worker is one file to start fast.
-  const guest = buildSync({
-    entryPoints: ["dist/worker/guest/main.js"],
-    bundle: true,
-    format: "iife",
-    globalName: "guest",
-    minify: true,
-    write: false,
-  });
-  const script = `(() => { "use strict"; ${guest.outputFiles[0].text}; return guest.install; })()`;
-  fs.writeFileSync("dist/worker/guest-script.js", script);
+  buildOwnScripts();
+  // The worker is one file, to start fast.
   buildSync({
     entryPoints: ["dist/worker/main.js"],
     bundle: true,

@@ -1,6 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 export { SealrunError } from "./contract/errors.js";
 export { createRuntime } from "./runtime/runtime.js";
+export { defineTool } from "./session/tools.js";
 export { pin, verify } from "./pin/pin.js";
 
 export type { CellLimits, Limits } from "./config/limits.js";
@@ -13,7 +14,9 @@ export type { ErrorCode } from "./contract/errors.js";
 export type { FileIdentity, SourceReference } from "./seal/reference.js";
 export type { RawSession, ReferenceSession } from "./session/session.js";
 export type { AttestedResult, RunOptions, RunResult, WaitOptions } from "./session/session.js";
-export type { ToolContext, ToolDefinition, Tools } from "./session/tools.js";
+export type { CodeError } from "./session/code-protocol.js";
+export type { CodeResult } from "./session/code-result.js";
+export type { ToolCallReport, ToolContext, ToolDefinition, Tools } from "./session/tools.js";
 export type { Counters } from "./runtime/counters.js";
 export type { Runtime, RuntimeOptions, SessionOptions } from "./runtime/runtime.js";
 export type { Store } from "./runtime/store.js";

@@ -31,7 +31,7 @@ describe("the ways into the parser", () => {
   });
 
   it("only the engine calls compile.cc", () => {
-    assert.deepEqual(filesWith(/\bCompile(Sealed|Text|Guest)\b/, NATIVE), [
+    assert.deepEqual(filesWith(/\bCompile(Sealed|Text|OwnScript)\b/, NATIVE), [
       "native/engine.cc",
       "native/seal/compile.cc",
       "native/seal/compile.h",
@@ -40,10 +40,17 @@ describe("the ways into the parser", () => {
 
   it("nothing calls a function of isolated-vm's or Node's that compiles", () => {
     const compiles =
-      /\b(compile(Script|Module)|createSnapshot|evalClosure|eval(Sync|Ignored))|\beval\(|\.eval\b|\bFunction\(|"(node:)?vm"/;
+      /\b(compile(Script|Module)|createSnapshot|evalClosure|eval(Sync|Ignored))|\beval\(|\.eval\b|"(node:)?vm"/;
     assert.deepEqual(filesWith(compiles, SOURCE), []);
     const witness = "test/support/parse-witness.js";
     assert.deepEqual(filesWith(compiles, witness), [witness], "the search finds a real call");
+  });
+
+  it("only the library of runCode, which is for raw cells, uses the language's Function", () => {
+    assert.deepEqual(filesWith(/\b(Async)?Function\(/, SOURCE), [
+      "src/worker/libraries/code/dialect.ts",
+      "src/worker/libraries/code/forms.ts",
+    ]);
   });
 
   it("only src/seal uses the addon's seal", () => {

@@ -1,6 +1,8 @@
 #include "compile.h"
 
+#include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "../channel.h"
@@ -22,6 +24,21 @@ class SealedAscii final : public String::ExternalOneByteStringResource {
  private:
   std::shared_ptr<const SealedBuffer> buffer_;
 };
+
+using CachedData = ScriptCompiler::CachedData;
+
+// Every isolate reads the same text, which lasts as long as the process.
+struct OwnScript final : String::ExternalOneByteStringResource {
+  const char* data() const override { return text.data(); }
+  size_t length() const override { return text.size(); }
+  void Dispose() override {}
+
+  std::string text;
+  std::mutex mutex;
+  std::shared_ptr<CachedData> cache;
+};
+
+auto& own_scripts = *new std::map<std::string, OwnScript>;
 
 bool IsAscii(std::string_view bytes) {
   unsigned char all = 0;
@@ -107,20 +124,30 @@ MaybeLocal<Module> CompileText(Isolate* isolate, uint32_t cell, Local<String> te
   return Parse(isolate, text);
 }
 
+void AddOwnScript(const std::string& name, std::string text) {
+  own_scripts[name].text = std::move(text);
+}
+
 // It is compiled in full, once. A lazy compile would leave each cell to compile what it calls.
-MaybeLocal<Script> CompileGuest(Isolate* isolate, Local<String> text) {
-  static std::unique_ptr<ScriptCompiler::CachedData> cache;
-  bool is_cached =
-      cache && cache->CompatibilityCheck(isolate) == ScriptCompiler::CachedData::kSuccess;
-  ScriptCompiler::Source source(
-      text, ScriptOrigin(String::NewFromUtf8Literal(isolate, "sealrun:guest")),
-      is_cached ? new ScriptCompiler::CachedData(cache->data, cache->length) : nullptr);
+MaybeLocal<Script> CompileOwnScript(Isolate* isolate, const std::string& name) {
+  OwnScript& own = own_scripts.at(name);
+  std::unique_lock lock(own.mutex);
+  std::shared_ptr<CachedData> cache = own.cache;
+  lock.unlock();
+  bool is_cached = cache && cache->CompatibilityCheck(isolate) == CachedData::kSuccess;
+  ScriptCompiler::Source source(String::NewExternalOneByte(isolate, &own).ToLocalChecked(),
+                                ScriptOrigin(String::NewFromUtf8Literal(isolate, "sealrun:guest")),
+                                is_cached ? new CachedData(cache->data, cache->length) : nullptr);
   auto options = is_cached ? ScriptCompiler::kConsumeCodeCache : ScriptCompiler::kEagerCompile;
   Local<Script> script;
   if (!ScriptCompiler::Compile(isolate->GetCurrentContext(), &source, options).ToLocal(&script)) {
     return {};
   }
-  if (!is_cached) cache.reset(ScriptCompiler::CreateCodeCache(script->GetUnboundScript()));
+  if (!is_cached) {
+    cache.reset(ScriptCompiler::CreateCodeCache(script->GetUnboundScript()));
+    lock.lock();
+    own.cache = cache;
+  }
   return script;
 }
 

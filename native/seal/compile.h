@@ -5,6 +5,7 @@
 #include <v8.h>
 
 #include <cstdint>
+#include <string>
 
 namespace sealrun {
 
@@ -18,9 +19,12 @@ v8::MaybeLocal<v8::Module> CompileSealed(v8::Isolate* isolate, uint32_t cell, ui
 v8::MaybeLocal<v8::Module> CompileText(v8::Isolate* isolate, uint32_t cell,
                                        v8::Local<v8::String> text);
 
-// Parses sealrun's own script, the guest, and reports nothing. The caller must pass that script and
-// no other, since later calls use the first one's code. Only the worker's main thread may call it.
-v8::MaybeLocal<v8::Script> CompileGuest(v8::Isolate* isolate, v8::Local<v8::String> text);
+// Names one of sealrun's own scripts: the guest, or a library that the guest loads on first use.
+// The text is ASCII. A worker adds them all as it starts, before it has an isolate.
+void AddOwnScript(const std::string& name, std::string text);
+
+// Parses one of those scripts, and reports nothing. Empty if it threw.
+v8::MaybeLocal<v8::Script> CompileOwnScript(v8::Isolate* isolate, const std::string& name);
 
 // Closes the language's own ways into the parser, `eval` and `Function`, in this isolate.
 void ForbidEval(v8::Isolate* isolate);

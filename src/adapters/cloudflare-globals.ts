@@ -1,8 +1,8 @@
-import type { Link } from "./in-cell.js";
+import type { DialectLink } from "../session/code-protocol.js";
 
 /** Runs in the cell, so it may use only its parameters and the language's built-ins. */
-export function furnish(link: Link, namespaces: string[]): void {
-  link.captureConsole({ warn: "[warn] ", error: "[error] " }, String);
+export function furnish(link: DialectLink, namespaces: string[]): void {
+  link.captureConsole(String);
 
   // The code that `openApiMcpServer` generates clones parts of its JSON document.
   link.define("structuredClone", (original: unknown) => {
@@ -37,7 +37,7 @@ export function furnish(link: Link, namespaces: string[]): void {
     const get = (own: Record<PropertyKey, unknown>, name: string | symbol): unknown =>
       typeof name === "symbol" || Object.hasOwn(own, name)
         ? own[name]
-        : (...args: unknown[]) => link.call(index, { name, args });
+        : (...args: unknown[]) => link.call(`_${index}`, { name, args });
     link.define(namespace, new Proxy({}, { get }));
   }
 }

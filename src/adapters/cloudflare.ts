@@ -7,8 +7,8 @@ import {
   createBodyRunner,
   type NamedFunction,
 } from "./body-runner.js";
-import { asFunctionBody, declaredName } from "./cloudflare-code.js";
 import { furnish } from "./cloudflare-globals.js";
+import { declaredName } from "./cloudflare-names.js";
 
 export type { AdapterOptions };
 
@@ -16,11 +16,8 @@ type Connector = NonNullable<ExecuteOptions["connectors"]>[number];
 
 const RESERVED_NAMESPACES = new Set(["Promise", "setTimeout", "Error", "console"]);
 
-const AS_FUNCTION_BODY = new URL("cloudflare-thread.js", import.meta.url);
-/** Code up to this length is parsed sooner than a thread would start. */
-const SHORT_CODE = 16_384;
-/** The code is parsed outside the cell's memory limit, so less of it is taken. */
-const defaultLimits = { timeoutMs: 60_000, sourceBytes: 2 ** 20 };
+const defaultLimits = { timeoutMs: 60_000 };
+const logPrefixes = { warn: "[warn] ", error: "[error] " };
 
 const Call = v.object({ name: v.string(), args: v.array(v.unknown()) });
 const Control = v.object({
@@ -57,7 +54,7 @@ function serveConnector({ name: namespace, binding }: Connector): NamedFunction 
   return [namespace, serve];
 }
 
-function prepare(code: string, providers: ResolvedProvider[], connectors: Connector[]) {
+function serveAll(providers: ResolvedProvider[], connectors: Connector[]) {
   const functions = [...providers.map(serveProvider), ...connectors.map(serveConnector)];
   const seen = new Set<string>();
   for (const [name] of functions) {
@@ -66,25 +63,23 @@ function prepare(code: string, providers: ResolvedProvider[], connectors: Connec
     if (seen.has(name)) throw new Error(`the name "${name}" is used twice`);
     seen.add(name);
   }
-  const preludes = providers.map(({ prelude = "" }) => `${prelude}\n;`).join("");
-  const body = `"use strict"; ${preludes} return (async () => {\n${code}\n})();`;
-  return { body, functions };
+  return functions;
 }
 
 /** An `Executor` for Cloudflare's code mode, on Node. It runs raw cells, and attests nothing. */
 export function createSealrunExecutor(options?: AdapterOptions): Executor & Closable {
-  const runner = createBodyRunner({ furnish, carriesBytes: true, defaultLimits }, options);
+  const runner = createBodyRunner(
+    { forms: "any", values: "binary", furnish, logPrefixes, defaultLimits },
+    options,
+  );
   return {
     ...runner.closable,
     async execute(code, tools, { connectors = [] } = {}) {
       const providers = Array.isArray(tools) ? tools : [{ name: "codemode", fns: tools }];
       const { value, error, logs } = await runner.run({
         code,
-        async prepare(rewrite) {
-          const body =
-            code.length > SHORT_CODE ? await rewrite(AS_FUNCTION_BODY) : asFunctionBody(code);
-          return prepare(body, providers, connectors);
-        },
+        functions: () => serveAll(providers, connectors),
+        prelude: providers.map(({ prelude }) => (prelude ? `${prelude}\n;` : "")).join(""),
       });
       if (!error) return { result: value, logs };
       // Callers take an empty `error` for success.

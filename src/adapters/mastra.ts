@@ -1,23 +1,26 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import { type CodeModeTransport, sanitizeToolId } from "@mastra/core/tools";
+import { messageOf } from "../contract/errors.js";
+import type { DialectLink } from "../session/code-protocol.js";
 import {
   type AdapterOptions,
   type Closable,
   createBodyRunner,
   type NamedFunction,
 } from "./body-runner.js";
-import type { Link } from "./in-cell.js";
 
 export type { AdapterOptions };
 
 type Run = Parameters<CodeModeTransport["run"]>[0];
 
-const STRIP_TYPES = new URL("strip-thread.js", import.meta.url);
-
-function furnish(link: Link, names: string[]): void {
-  link.captureConsole({}, (value) => (typeof value === "string" ? value : JSON.stringify(value)));
+function furnish(link: DialectLink, names: string[]): void {
+  link.captureConsole((value) => (typeof value === "string" ? value : JSON.stringify(value)));
   for (const [index, name] of names.entries()) {
-    link.define(name, (input: unknown) => link.call(index, input));
+    link.define(name, async (input: unknown) => {
+      const { result, error } = Object(await link.call(`_${index}`, input));
+      if (error) throw Object.assign(new Error(error.message), { name: error.name });
+      return result;
+    });
   }
 }
 
@@ -29,16 +32,18 @@ function observe(hook: () => void): void {
   }
 }
 
+/** A failure goes back as data, since Mastra's code learns an error's name too. */
 async function dispatchObserved(run: Run, id: string, input: unknown): Promise<unknown> {
   const start = Date.now();
   observe(() => run.onExternalCall?.(id, input));
   try {
     const result = await run.dispatch(id, input);
     observe(() => run.onExternalResult?.(id, Date.now() - start));
-    return result;
+    return { result };
   } catch (error) {
     observe(() => run.onExternalResult?.(id, Date.now() - start, error));
-    throw error;
+    const name = error instanceof Error ? error.name : "Error";
+    return { error: { name, message: messageOf(error) } };
   }
 }
 
@@ -54,20 +59,15 @@ function externals(run: Run): NamedFunction[] {
 
 /** A `CodeModeTransport` for Mastra's code mode. It runs raw cells, and attests nothing. */
 export function createSealrunTransport(options?: AdapterOptions): CodeModeTransport & Closable {
-  // Types are stripped outside the cell's memory limit, so less source is taken.
-  const dialect = { furnish, namesToolErrors: true, defaultLimits: { sourceBytes: 2 ** 20 } };
-  const runner = createBodyRunner(dialect, options);
+  // Mastra passes TypeScript, though its types say otherwise.
+  const runner = createBodyRunner({ forms: "typed-body", values: "json", furnish }, options);
   return {
     ...runner.closable,
     requiresSandbox: false,
     async run(run) {
       const { value, error, logs } = await runner.run({
         code: run.program,
-        // Mastra passes TypeScript, though its types say otherwise.
-        prepare: async (rewrite) => ({
-          body: `"use strict"; ${await rewrite(STRIP_TYPES)}`,
-          functions: externals(run),
-        }),
+        functions: () => externals(run),
         limits: { timeoutMs: run.timeout },
         signal: run.abortSignal,
       });

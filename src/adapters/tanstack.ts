@@ -1,28 +1,33 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { ExecutionResult, IsolateDriver } from "@tanstack/ai-code-mode";
+import type { DialectLink } from "../session/code-protocol.js";
 import { type AdapterOptions, type Closable, createBodyRunner } from "./body-runner.js";
-import type { Link } from "./in-cell.js";
 
 export type { AdapterOptions };
 
 /** The highest that can be set, so that TanStack's own `memoryLimit` decides. */
 const MOST_MEMORY_MB = 65_536;
 
+const LOG_PREFIXES = { error: "ERROR: ", warn: "WARN: ", info: "INFO: " };
 const DISPOSED = { name: "DisposedError", message: "Context has been disposed" };
 
-function furnish(link: Link, names: string[]): void {
-  link.captureConsole({ error: "ERROR: ", warn: "WARN: ", info: "INFO: " }, (value) =>
-    typeof value === "object" ? JSON.stringify(value) : value,
-  );
+function furnish(link: DialectLink, names: string[]): void {
+  link.captureConsole((value) => (typeof value === "object" ? JSON.stringify(value) : value));
   for (const [index, name] of names.entries()) {
-    link.define(name, (input: unknown) => link.call(index, input ?? {}));
+    link.define(name, (input: unknown) => link.call(`_${index}`, input ?? {}));
   }
 }
 
 /** An `IsolateDriver` for TanStack AI's code mode. It runs raw cells, and attests nothing. */
 export function createSealrunDriver(options?: AdapterOptions): IsolateDriver & Closable {
   const runner = createBodyRunner(
-    { furnish, defaultLimits: { memoryMb: MOST_MEMORY_MB } },
+    {
+      forms: "body",
+      values: "json",
+      furnish,
+      logPrefixes: LOG_PREFIXES,
+      defaultLimits: { memoryMb: MOST_MEMORY_MB },
+    },
     options,
   );
   return {
@@ -36,7 +41,7 @@ export function createSealrunDriver(options?: AdapterOptions): IsolateDriver & C
         async execute<T>(code: string): Promise<ExecutionResult<T>> {
           const { value, error, logs } = await runner.run({
             code,
-            prepare: () => ({ body: code, functions }),
+            functions: () => functions,
             limits: { timeoutMs: timeout, memoryMb: memoryLimit },
             signal: disposal.signal,
           });

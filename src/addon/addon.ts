@@ -21,6 +21,7 @@ interface Addon {
   id: string;
   /** Only src/seal/binding.ts knows its type, so only that folder can call native/seal/. */
   seal: unknown;
+  addScript(name: string, ascii: Buffer): void;
   queue(kind: number, cell: number, number: number, text: string): void;
   flush(): void;
   confine(root: number | undefined): Confinement;

@@ -21,6 +21,7 @@ export const CELL_LIMIT_FLAGS = {
   openToolCalls: "number of a session's unanswered tool calls",
   timers: "number of a cell's pending timers",
   storeBytes: "size of a session's store",
+  logBytes: "size of the console lines that a run of a model's code keeps",
 } satisfies Record<keyof CellLimits, string>;
 
 export interface SettingsFlags extends Partial<Limits> {
@@ -28,6 +29,7 @@ export interface SettingsFlags extends Partial<Limits> {
   root?: string;
   referenceOnly?: boolean;
   allowEval?: boolean;
+  globals?: string;
   requireConfinement?: boolean;
   allowOwner?: number[];
   allowGroupWrite?: boolean;
@@ -112,6 +114,7 @@ export function addSourceFlags(command: Command): Command {
 
 export function addCellFlags(command: Command): Command {
   addSourceFlags(command)
+    .option("--globals <set>", "codex (the default), or web to add URL, console, crypto and more")
     .option("--allow-eval", "let programs use eval and Function")
     .option("--require-confinement", "run nothing unless the kernel confines the workers");
   return addLimitFlags(command, CELL_LIMIT_FLAGS);

@@ -1,15 +1,15 @@
 import { readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { parse } from "smol-toml";
-import { HOST_FILES, resolveSettings, type Settings } from "../config/settings.js";
+import { checkGivenSettings, type GivenSettings, HOST_FILES } from "../config/settings.js";
 import { messageOf } from "../contract/errors.js";
 import { UsageError } from "./exit.js";
 
 /** A path in the file is relative to the file. */
-export function readSettingsFile(path: string): Settings {
+export function readSettingsFile(path: string): GivenSettings {
   try {
     const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
-    const settings = resolveSettings(parse(text));
+    const settings = checkGivenSettings(parse(text));
     const beside = (other?: string) => other && resolve(dirname(path), other);
     for (const program of Object.values(settings.programs)) {
       program.reference = resolve(dirname(path), program.reference);

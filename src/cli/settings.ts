@@ -1,5 +1,10 @@
 import { LimitsSchema } from "../config/limits.js";
-import { type HostSettings, resolveSettings, type Settings } from "../config/settings.js";
+import {
+  checkGivenSettings,
+  type HostSettings,
+  resolveSettings,
+  type Settings,
+} from "../config/settings.js";
 import { UsageError } from "./exit.js";
 import type { SettingsFlags } from "./flags.js";
 
@@ -16,7 +21,7 @@ export async function settingsFrom(
 ): Promise<Settings> {
   const base =
     flags.config === undefined
-      ? resolveSettings({})
+      ? checkGivenSettings({})
       : (await import("./settings-file.js")).readSettingsFile(flags.config);
   const limits = Object.entries(flags).filter(([name]) => name in LimitsSchema.entries);
   const policy = given({
@@ -24,10 +29,10 @@ export async function settingsFrom(
     allowGroupWrite: flags.allowGroupWrite,
     allowPortable: flags.refusePortable ? false : undefined,
   });
-  const { root, referenceOnly, allowEval, requireConfinement } = flags;
+  const { root, referenceOnly, allowEval, globals, requireConfinement } = flags;
   return resolveSettings({
     ...base,
-    ...given({ root, referenceOnly, allowEval, requireConfinement }),
+    ...given({ root, referenceOnly, allowEval, globals, requireConfinement }),
     policy: { ...base.policy, ...policy },
     host: { ...base.host, ...given(hostFlags) },
     limits: { ...base.limits, ...Object.fromEntries(limits) },
@@ -46,6 +51,12 @@ export function sourceOptions(settings: Settings) {
 
 /** What `createRuntime` takes, to run references and nothing else. */
 export function runtimeOptions(settings: Settings) {
-  const { allowEval, requireConfinement } = settings;
-  return { ...sourceOptions(settings), allowEval, requireConfinement, referenceOnly: true };
+  const { allowEval, globals, requireConfinement } = settings;
+  return {
+    ...sourceOptions(settings),
+    allowEval,
+    globals,
+    requireConfinement,
+    referenceOnly: true,
+  };
 }

@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url";
 import { messageOf } from "../contract/errors.js";
 import { selectTools } from "../mcp/names.js";
 import { toolKey } from "../session/tool-key.js";
-import { ToolRunner, type Tools } from "../session/tools.js";
+import { listTools, type Tools } from "../session/tools.js";
 import { UsageError } from "./exit.js";
 import type { ToolFlags } from "./flags.js";
 
@@ -15,7 +15,7 @@ async function importTools(path: string | undefined): Promise<Tools> {
   try {
     const module: Tools & { default?: Tools } = await import(pathToFileURL(path).href);
     const tools = module.default ?? module;
-    if (new ToolRunner(tools).specs.length === 0) throw new Error("it exports no tools");
+    if (listTools(tools).size === 0) throw new Error("it exports no tools");
     return tools;
   } catch (error) {
     throw new UsageError(`cannot load tools from ${path} (${messageOf(error)})`);

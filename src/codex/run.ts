@@ -31,7 +31,8 @@ export interface CodexChoices extends ToolchainOptions, TargetOptions {
   approvalPolicy?: string | undefined;
 }
 
-interface CodexRunOptions extends CodexChoices, HomeOptions, Omit<RunOptions, "tools"> {
+interface CodexRunOptions
+  extends CodexChoices, HomeOptions, Pick<RunOptions, "signal" | "onOutput" | "onNotification"> {
   settings: Settings;
   store?: [key: string, value: unknown][] | undefined;
   approve: Approve;

@@ -28,6 +28,8 @@ export interface CellLimits {
   timers: number;
   /** A session's keys and values. */
   storeBytes: number;
+  /** The console lines of one `runCode`. Later ones are left out, with a mark. */
+  logBytes: number;
 }
 
 export interface Limits extends CellLimits {
@@ -51,10 +53,14 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   openToolCalls: 4096,
   timers: 100_000,
   storeBytes: 64 * MIB,
+  logBytes: 64 * 1024,
   cells: 2048,
   sessions: 1024,
   workers: 8,
 };
+
+/** `runCode` is for unattended backends, so it has these unless a limit was set. */
+export const CODE_DEFAULTS = { timeoutMs: 30_000, memoryMb: 128 };
 
 const limit = (most = MOST, least = 1) => v.optional(integerBetween(least, most));
 
@@ -71,6 +77,7 @@ export const CellLimitsSchema = v.strictObject({
   openToolCalls: limit(),
   timers: limit(),
   storeBytes: limit(MOST_BYTES),
+  logBytes: limit(MOST_BYTES),
 } satisfies Record<keyof CellLimits, unknown>);
 
 export const LimitsSchema = v.strictObject({
@@ -84,12 +91,12 @@ export const LimitsSchema = v.strictObject({
 export function combineLimits(
   base: Limits,
   wanted: Partial<Limits>,
-  choose: (base: number, wanted: number) => number,
+  choose: (base: number, wanted: number, name: keyof Limits) => number,
 ): Limits {
   const limits = { ...base };
   for (const name of v.keyof(LimitsSchema).options) {
     const value = wanted[name];
-    if (value !== undefined) limits[name] = choose(base[name] ?? Infinity, value);
+    if (value !== undefined) limits[name] = choose(base[name] ?? Infinity, value, name);
   }
   return limits;
 }

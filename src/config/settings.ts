@@ -4,7 +4,13 @@ import { SealrunError } from "../contract/errors.js";
 import { describeIssue, integerBetween, recordOf } from "../plumbing/schema.js";
 import { LONGEST_NODE_DELAY_MS } from "../plumbing/timer.js";
 import type { Policy } from "../seal/authenticate.js";
-import { combineLimits, DEFAULT_LIMITS, type Limits, LimitsSchema } from "./limits.js";
+import {
+  CODE_DEFAULTS,
+  combineLimits,
+  DEFAULT_LIMITS,
+  type Limits,
+  LimitsSchema,
+} from "./limits.js";
 
 export interface SettingsInput {
   /** The directory that references are resolved beneath. Without it they are `unavailable`. */
@@ -13,6 +19,8 @@ export interface SettingsInput {
   referenceOnly?: boolean | undefined;
   /** Let reference cells use `eval` and `Function`. */
   allowEval?: boolean | undefined;
+  /** `"web"` adds `URL`, `console`, `crypto` and more to every cell. `runCode` always has them. */
+  globals?: "codex" | "web" | undefined;
   /** Run no cell in a worker that the kernel could not confine. */
   requireConfinement?: boolean | undefined;
   policy?: Partial<Policy> | undefined;
@@ -47,6 +55,7 @@ const SettingsSchema = v.strictObject({
   root: Path,
   referenceOnly: flag(false),
   allowEval: flag(false),
+  globals: v.optional(v.picklist(["codex", "web"], 'must be "codex" or "web"'), "codex"),
   requireConfinement: flag(false),
   policy: v.optional(
     v.strictObject({
@@ -58,10 +67,7 @@ const SettingsSchema = v.strictObject({
     }),
     {},
   ),
-  limits: v.pipe(
-    v.optional(LimitsSchema, {}),
-    v.transform((wanted) => combineLimits(DEFAULT_LIMITS, wanted, (_base, value) => value)),
-  ),
+  limits: v.optional(LimitsSchema, {}),
   host: v.optional(
     v.strictObject({
       listen: v.optional(v.string(), "stdio"),
@@ -78,7 +84,14 @@ const SettingsSchema = v.strictObject({
   programs: v.optional(recordOf(ProgramName, ProgramSchema), {}),
 } satisfies Record<keyof SettingsInput | "host" | "programs", unknown>);
 
-export type Settings = v.InferOutput<typeof SettingsSchema>;
+/** Checked, with only the limits that were set. */
+export type GivenSettings = v.InferOutput<typeof SettingsSchema>;
+
+export type Settings = Omit<GivenSettings, "limits"> & {
+  limits: Limits;
+  /** Those of `runCode`, whose defaults are lower. */
+  codeLimits: Limits;
+};
 
 export type HostSettings = Settings["host"];
 
@@ -90,8 +103,18 @@ export function checkSettings<Output>(schema: v.GenericSchema<unknown, Output>, 
   throw new SealrunError("invalid_settings", `invalid settings: ${describeIssue(result.issues)}`);
 }
 
-export function resolveSettings(input: unknown): Settings {
+export function checkGivenSettings(input: unknown): GivenSettings {
   return checkSettings(SettingsSchema, input);
+}
+
+export function resolveSettings(input: unknown): Settings {
+  const given = checkGivenSettings(input);
+  const over = (base: Limits) => combineLimits(base, given.limits, (_base, value) => value);
+  return {
+    ...given,
+    limits: over(DEFAULT_LIMITS),
+    codeLimits: over({ ...DEFAULT_LIMITS, ...CODE_DEFAULTS }),
+  };
 }
 
 const RuntimeSchema = v.omit(SettingsSchema, ["host", "programs"]);

@@ -6,6 +6,7 @@ import type { Confinement } from "../addon/addon.js";
 import type { CellLimits } from "../config/limits.js";
 import type { Policy } from "../seal/authenticate.js";
 import type { SourceReference } from "../seal/reference.js";
+import type { Dialect } from "../session/code-protocol.js";
 
 export const ToWorker = {
   /** A `CellSetup` as JSON, then any raw source. The number is the length of the first. */
@@ -76,6 +77,9 @@ export interface CellSetup {
   tools: { name: string; description: string; signature?: string | undefined }[];
   limits: CellLimits;
   allowEval: boolean;
+  globals: "codex" | "web";
+  /** For `runCode`. The cell's module is then empty. */
+  code?: { text: string; dialect?: Dialect | undefined };
   /** Raw cells with the same key may follow each other in one isolate. */
   reuseKey?: number | undefined;
   sealed?: { reference: SourceReference; policy: Policy };

@@ -13,21 +13,24 @@ export interface Admission {
   source: string;
 }
 
-type Rules = Pick<CellSetup, "limits" | "allowEval" | "reuseKey">;
+type Rules = Pick<CellSetup, "limits" | "allowEval" | "globals" | "reuseKey">;
 
 export function admitSource(
   request: CellRequest,
-  { limits, allowEval, reuseKey }: Rules,
+  { limits, allowEval, globals, reuseKey }: Rules,
   pool: Pool,
 ): Admission | Ending {
   const source = request.program;
   if (Buffer.byteLength(source) > limits.sourceBytes) return limitEnding("sourceBytes", limits);
-  return { pool, source, setupJson: setupJson(request, { limits, allowEval, reuseKey }) };
+  const rules = { limits, allowEval, globals, reuseKey };
+  if (!request.code) return { pool, source, setupJson: setupJson(request, rules) };
+  const code = { text: source, dialect: request.code.dialect };
+  return { pool, source: "", setupJson: setupJson(request, { ...rules, allowEval: true, code }) };
 }
 
 export function admitReference(
   request: CellRequest,
-  { limits, allowEval }: Rules,
+  { limits, allowEval, globals }: Rules,
   pool: Pool | undefined,
   policy: Policy,
   { reference, refusal = "invalid_request" }: Attester,
@@ -35,7 +38,11 @@ export function admitReference(
   if (!pool) return { category: "unavailable" };
   if (!reference) return { category: refusal };
   const sealed = { reference, policy };
-  return { pool, source: "", setupJson: setupJson(request, { limits, allowEval, sealed }) };
+  return {
+    pool,
+    source: "",
+    setupJson: setupJson(request, { limits, allowEval, globals, sealed }),
+  };
 }
 
 function setupJson(request: CellRequest, setup: Omit<CellSetup, "tools">): string {

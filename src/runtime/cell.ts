@@ -38,7 +38,6 @@ const ITEM_OVERHEAD_BYTES = 64;
 
 /** What the cells of one session share. */
 export interface SessionState {
-  readonly limits: CellLimits;
   readonly store: SessionStore;
   readonly tenant: string | undefined;
   readonly budget: MemoryBudget;
@@ -50,6 +49,7 @@ export interface SessionState {
 
 interface CellParts {
   tools: readonly ToolSpec[];
+  limits: CellLimits;
   delegate: CellDelegate;
   listener: Required<RequestListener>;
   /** Present for a reference. */
@@ -75,6 +75,7 @@ export class Cell implements HostedCell {
   readonly observation: Observation;
   readonly #delegate: CellDelegate;
   readonly #listener: Required<RequestListener>;
+  readonly #limits: CellLimits;
   readonly #attester: Attester | undefined;
   readonly #calls: OpenCalls;
   readonly #transaction: Transaction;
@@ -91,8 +92,9 @@ export class Cell implements HostedCell {
   constructor(
     id: string,
     session: SessionState,
-    { tools, delegate, listener, attester }: CellParts,
+    { tools, limits, delegate, listener, attester }: CellParts,
   ) {
+    this.#limits = limits;
     this.#attester = attester;
     this.id = id;
     this.session = session;
@@ -107,7 +109,7 @@ export class Cell implements HostedCell {
       listener,
       memory: this.#memory,
       session,
-      limits: session.limits,
+      limits,
       counters: session.counters,
       send: (kind, number, text) => this.#link?.send(kind, number, text),
       exceed: (limit) => this.#exceed(limit),
@@ -115,7 +117,7 @@ export class Cell implements HostedCell {
   }
 
   get memoryMb(): number {
-    return this.session.limits.memoryMb;
+    return this.#limits.memoryMb;
   }
 
   begin(admission: Admission | Ending): void {
@@ -148,7 +150,7 @@ export class Cell implements HostedCell {
     this.#link = link;
     this.#usage.placed();
     // The clock starts here, or a cell would pay for replacing the worker that the last one broke.
-    const { timeoutMs = Infinity } = this.session.limits;
+    const { timeoutMs = Infinity } = this.#limits;
     this.#cancelDeadline = startTimer(timeoutMs, () => this.#exceed("timeoutMs"));
     const { setupJson = "", source = "" } = this.#admission ?? {};
     this.#admission = undefined;
@@ -174,7 +176,7 @@ export class Cell implements HostedCell {
 
   lost(reason: string, ranOutOfMemory: boolean): void {
     if (this.#state.name === "stopping") this.#end(this.#state.ending);
-    else if (ranOutOfMemory) this.#end(limitEnding("memoryMb", this.session.limits));
+    else if (ranOutOfMemory) this.#end(limitEnding("memoryMb", this.#limits));
     else {
       const error = `the cell's worker failed: ${reason}`;
       this.#end({ category: "host_failure", error, cause: reason });
@@ -241,7 +243,7 @@ export class Cell implements HostedCell {
   }
 
   #mayEmit({ kind, text, textBytes }: Message): boolean {
-    const { outputBytes, outputItems } = this.session.limits;
+    const { outputBytes, outputItems } = this.#limits;
     if ((this.#outputBytes += textBytes) > outputBytes) this.#exceed("outputBytes");
     else if (++this.#outputItems > outputItems) this.#exceed("outputItems");
     else if (kind !== FromWorker.notify) {
@@ -261,7 +263,7 @@ export class Cell implements HostedCell {
   }
 
   #exceed(limit: LimitName): void {
-    this.#cutShort(limitEnding(limit, this.session.limits));
+    this.#cutShort(limitEnding(limit, this.#limits));
   }
 
   #cutShort(ending: Ending): void {

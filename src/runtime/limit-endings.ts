@@ -14,6 +14,7 @@ const DESCRIPTIONS: Record<keyof CellLimits, [what: string, unit: string]> = {
   toolCalls: ["tool call", "calls"],
   openToolCalls: ["open tool call", "calls"],
   timers: ["timer", "pending timers"],
+  logBytes: ["log", "bytes"],
   storeBytes: ["store", "bytes"],
 };
 

@@ -23,6 +23,7 @@ export type Gate = (mode: Mode) => void;
 
 export interface SessionRules {
   limits: CellLimits;
+  codeLimits: CellLimits;
   allowEval: boolean;
   tenant?: string | undefined;
   /** These two apply to this session's requests, after the runtime's own. */
@@ -77,6 +78,10 @@ export class LocalSession implements SessionBackend, SessionState {
     this.counters = owner.counters;
   }
 
+  limitsFor({ code }: CellRequest): CellLimits {
+    return code && !code.dialect ? this.#rules.codeLimits : this.limits;
+  }
+
   /** A worker has one tenant. A session with none may well end after its first cell. */
   get reuseKey(): number | undefined {
     if (this.tenant !== undefined) return 0;
@@ -110,6 +115,7 @@ export class LocalSession implements SessionBackend, SessionState {
     const listener = observer.accept(observed, this.#rules.subscriber);
     const cell = new Cell(String(++this.#lastCellId), this, {
       tools: request.tools,
+      limits: this.limitsFor(request),
       delegate,
       listener,
       attester,

@@ -4,6 +4,9 @@ import { resolveRuntimeSettings, type SettingsInput } from "../config/settings.j
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import type { SourceReference } from "../seal/reference.js";
 import type { Mode } from "../session/backend.js";
+import type { CellOptions } from "../session/cell-callbacks.js";
+import type { CodeResult } from "../session/code-result.js";
+import { describeTools } from "../session/declarations.js";
 import {
   type AttestedResult,
   BackedSession,
@@ -12,18 +15,18 @@ import {
   type RunOptions,
   type RunResult,
 } from "../session/session.js";
-import type { Tools } from "../session/tools.js";
+import { checkHooks, TOOL_HOOKS, type ToolHooks, type Tools } from "../session/tools.js";
 import type { Counters } from "./counters.js";
 import type { LocalSession } from "./local-session.js";
 import type { Store } from "./store.js";
 import { Supervisor } from "./supervisor.js";
 
-export interface RuntimeOptions extends SettingsInput {
+export interface RuntimeOptions extends SettingsInput, ToolHooks {
   /** The tools of every cell, unless its session or its own options give others. */
   tools?: Tools | undefined;
 }
 
-export interface SessionOptions {
+export interface SessionOptions extends ToolHooks {
   tools?: Tools | undefined;
   /** The store's first entries. This is how a pinned program gets parameters: as data. */
   store?: Readonly<Record<string, unknown>> | undefined;
@@ -42,6 +45,10 @@ export interface Runtime extends AsyncDisposable {
   ): Promise<AttestedResult>;
   /** Runs source text in a session of its own. Nothing is attested. */
   runRaw(source: string, options?: SessionOptions & RunOptions): Promise<RunResult>;
+  /** Runs a model's text in a session of its own, for its value, its logs or its error. */
+  runCode(code: string, options?: SessionOptions & CellOptions): Promise<CodeResult>;
+  /** TypeScript declarations of the runtime's tools, or of others, for a model's prompt. */
+  describeTools(tools?: Tools): string;
   openSession(options?: SessionOptions): ReferenceSession & { readonly store: Store };
   openRawSession(options?: SessionOptions): RawSession & { readonly store: Store };
   /** Terminates every cell and ends the workers. */
@@ -51,8 +58,8 @@ export interface Runtime extends AsyncDisposable {
 class SessionWithStore<Result extends RunResult> extends BackedSession<Result> {
   readonly store: Store;
 
-  constructor(session: LocalSession, tools: Tools) {
-    super(session, tools);
+  constructor(session: LocalSession, tools: Tools, hooks: ToolHooks[]) {
+    super(session, tools, hooks);
     // A view, so that the store's transactions stay out of reach.
     const { store } = session;
     this.store = {
@@ -64,14 +71,21 @@ class SessionWithStore<Result extends RunResult> extends BackedSession<Result> {
 }
 
 /** Starts no process until the first cell. An idle runtime does not keep the application alive. */
-export function createRuntime({ tools = {}, ...settings }: RuntimeOptions = {}): Runtime {
+export function createRuntime({
+  tools = {},
+  approve,
+  onToolCall,
+  ...settings
+}: RuntimeOptions = {}): Runtime {
+  const ownHooks = checkHooks({ approve, onToolCall });
   const supervisor = new Supervisor(resolveRuntimeSettings(settings));
 
   function open<Result extends RunResult>(mode: Mode, options: SessionOptions = {}) {
-    refuseUnknownOptions(options, ["tools", "store", "limits", "tenant"]);
+    refuseUnknownOptions(options, ["tools", "store", "limits", "tenant", ...TOOL_HOOKS]);
+    const hooks = [ownHooks, checkHooks(options)];
     const { limits, store, tenant } = options;
     const session = supervisor.openSession(mode, { limits, store, tenant });
-    return new SessionWithStore<Result>(session, options.tools ?? tools);
+    return new SessionWithStore<Result>(session, options.tools ?? tools, hooks);
   }
 
   return {
@@ -86,6 +100,11 @@ export function createRuntime({ tools = {}, ...settings }: RuntimeOptions = {}):
       await using session = open("raw", { store, limits, tenant });
       return await session.run(source, options);
     },
+    async runCode(code, { store, limits, tenant, ...options } = {}) {
+      await using session = open("raw", { store, limits, tenant });
+      return await session.runCode(code, options);
+    },
+    describeTools: (described = tools) => describeTools(described),
     openSession: (options) => open<AttestedResult>("reference", options),
     openRawSession: (options) => open("raw", options),
     close: () => supervisor.close(),

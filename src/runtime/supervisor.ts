@@ -95,13 +95,19 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     if (tenant !== undefined && typeof tenant !== "string") {
       throw new TypeError('"tenant" must be a string');
     }
-    const narrowed = combineLimits(limits, wanted, Math.min);
+    const narrowed = combineLimits(limits, wanted, (base, value) => Math.min(base, value));
+    const codeLimits = combineLimits(
+      this.settings.codeLimits,
+      wanted,
+      (_base, value, name) => narrowed[name] ?? value,
+    );
     const session = new LocalSession(this, mode, {
       tenant,
       gate,
       subscriber,
       pinName,
       limits: narrowed,
+      codeLimits,
       allowEval,
     });
     try {
@@ -115,9 +121,16 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
   }
 
   admit(session: LocalSession, request: CellRequest, attester?: Attester): Admission | Ending {
+    const { allowEval, reuseKey } = session;
+    const rules = {
+      limits: session.limitsFor(request),
+      allowEval,
+      reuseKey,
+      globals: this.settings.globals,
+    };
     return attester
-      ? admitReference(request, session, this.pools.reference, this.settings.policy, attester)
-      : admitSource(request, session, this.pools.raw);
+      ? admitReference(request, rules, this.pools.reference, this.settings.policy, attester)
+      : admitSource(request, rules, this.pools.raw);
   }
 
   /** Cancels every cell, and leaves the sessions open. */

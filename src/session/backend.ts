@@ -2,6 +2,7 @@
 // Payloads stay JSON text here, so nothing between the wire and the isolate re-encodes them.
 import type { Category } from "../contract/categories.js";
 import type { Attestation } from "../seal/attestation.js";
+import type { Dialect } from "./code-protocol.js";
 
 export type Mode = "raw" | "reference";
 
@@ -91,6 +92,8 @@ export interface CellRequest extends YieldPolicy {
   /** Source text in a raw session, a reference's JSON text in a reference session. */
   program: string;
   tools: readonly ToolSpec[];
+  /** Set by `runCode`: the program is a model's text, in a raw session. */
+  code?: { dialect?: Dialect | undefined } | undefined;
   /** The operator's name for the program, for its evidence. */
   pinName?: string | undefined;
 }

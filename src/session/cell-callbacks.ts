@@ -1,13 +1,21 @@
 import type { CellDelegate, Outcome, SessionBackend } from "./backend.js";
-import { ToolRunner, type Tools } from "./tools.js";
+import { ToolRunner } from "./tool-runner.js";
+import { checkHooks, type ToolHooks, type Tools } from "./tools.js";
+import type { ValueCodec } from "./value-codec.js";
 
-export interface CellOptions {
+export interface CellOptions extends ToolHooks {
   /** Replaces the session's tools for this cell. */
   tools?: Tools | undefined;
   /** Terminates the cell, which then ends as `cancelled`. */
   signal?: AbortSignal | undefined;
   /** Hears the program's `notify()`. */
   onNotification?: (text: string) => void;
+}
+
+/** What a session gives each of its cells. */
+export interface SessionTools {
+  tools: Tools;
+  hooks: ToolHooks[];
 }
 
 /** One cell's side of the user's callbacks. The first of them to throw terminates the cell. */
@@ -19,12 +27,23 @@ export class CellCallbacks implements CellDelegate {
   readonly #options: CellOptions;
   #cellId: string | undefined;
 
-  constructor(backend: SessionBackend, tools: Tools, options: CellOptions) {
+  constructor(
+    backend: SessionBackend,
+    session: SessionTools,
+    options: CellOptions,
+    codec?: ValueCodec,
+  ) {
     // Found out any later, it would leave a cell half started.
     if (options.signal && typeof options.signal.addEventListener !== "function") {
       throw new TypeError('"signal" must be an AbortSignal');
     }
-    this.tools = new ToolRunner(options.tools ?? tools);
+    const hooks = [...session.hooks, checkHooks(options)];
+    const listeners = hooks.flatMap(({ onToolCall }) => onToolCall ?? []);
+    this.tools = new ToolRunner(options.tools ?? session.tools, {
+      approvers: hooks.flatMap(({ approve }) => approve ?? []),
+      report: (report) => listeners.forEach((listener) => this.guard(() => listener(report))),
+      codec,
+    });
     this.#backend = backend;
     this.#options = options;
   }

@@ -3,9 +3,18 @@ import { SealrunError } from "../contract/errors.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { attest, type Attestation } from "../seal/attestation.js";
 import { referenceText, type SourceReference } from "../seal/reference.js";
-import type { Ending, Outcome, OutputItem, YieldPolicy, SessionBackend } from "./backend.js";
-import { CellCallbacks, type CellOptions } from "./cell-callbacks.js";
-import type { Tools } from "./tools.js";
+import type {
+  CellRequest,
+  Ending,
+  Outcome,
+  OutputItem,
+  YieldPolicy,
+  SessionBackend,
+} from "./backend.js";
+import { CellCallbacks, type CellOptions, type SessionTools } from "./cell-callbacks.js";
+import type { Dialect } from "./code-protocol.js";
+import { codecFor, type CodeResult, toCodeResult } from "./code-result.js";
+import { TOOL_HOOKS, type ToolHooks, type Tools } from "./tools.js";
 
 export interface RunOptions extends CellOptions {
   /** Hears each item as it comes. The result holds them all as well. */
@@ -38,12 +47,16 @@ export interface Session<Program, Result extends RunResult> extends AsyncDisposa
   close(): Promise<void>;
 }
 
-export type RawSession = Session<string, RunResult>;
+export interface RawSession extends Session<string, RunResult> {
+  /** Runs a model's text. Whatever the text is, its failure is a result and not an error. */
+  runCode(code: string, options?: CellOptions): Promise<CodeResult>;
+}
+
 /** Takes a reference, or its JSON text. */
 export type ReferenceSession = Session<SourceReference | string, AttestedResult>;
 
 const DEFAULT_YIELD_MS = 10_000;
-const CELL_OPTIONS = ["tools", "signal", "onNotification"];
+const CELL_OPTIONS = ["tools", "signal", "onNotification", ...TOOL_HOOKS];
 
 /** `Result` is `AttestedResult` over a reference backend, whose every ending is attested. */
 export class BackedSession<Result extends RunResult> implements Session<
@@ -51,11 +64,11 @@ export class BackedSession<Result extends RunResult> implements Session<
   Result
 > {
   readonly #backend: SessionBackend;
-  readonly #tools: Tools;
+  readonly #tools: SessionTools;
 
-  constructor(backend: SessionBackend, tools: Tools) {
+  constructor(backend: SessionBackend, tools: Tools, hooks: ToolHooks[] = []) {
     this.#backend = backend;
-    this.#tools = tools;
+    this.#tools = { tools, hooks };
   }
 
   run(program: SourceReference | string, options: RunOptions = {}): Promise<Result> {
@@ -67,9 +80,39 @@ export class BackedSession<Result extends RunResult> implements Session<
     refuseUnknownOptions(options, [...CELL_OPTIONS, "onOutput"]);
     if (options.signal?.aborted) return this.#cancelledBeforeStart();
     const callbacks = new CellCallbacks(this.#backend, this.#tools, options);
+    return this.#runToEnd(program, callbacks, options);
+  }
+
+  runCode(code: string, options: CellOptions = {}): Promise<CodeResult> {
+    return BackedSession.runDialect(this, code, options);
+  }
+
+  /** For the adapters. It is static so that a user's session does not offer it. */
+  static async runDialect(
+    session: BackedSession<RunResult>,
+    code: string,
+    options: CellOptions,
+    dialect?: Dialect,
+  ): Promise<CodeResult> {
+    refuseUnknownOptions(options, CELL_OPTIONS);
+    if (typeof code !== "string") throw new TypeError("the code must be a string");
+    if (session.#backend.mode !== "raw") throw new TypeError("runCode needs a raw session");
+    const codec = codecFor(dialect?.values ?? "exact");
+    const callbacks = new CellCallbacks(session.#backend, session.#tools, options, codec);
+    const run = options.signal?.aborted
+      ? session.#cancelledBeforeStart()
+      : await session.#runToEnd(code, callbacks, { code: { dialect } });
+    return toCodeResult(run, codec, dialect ? new Set() : callbacks.tools.unanswered);
+  }
+
+  async #runToEnd(
+    program: SourceReference | string,
+    callbacks: CellCallbacks,
+    options: Pick<RunOptions, "onOutput"> & Pick<CellRequest, "code">,
+  ): Promise<RunResult> {
     const policy = { yieldMs: Infinity, isStreaming: options.onOutput !== undefined };
     const output: OutputItem[] = [];
-    let outcome = await this.#start(program, policy, callbacks);
+    let outcome = await this.#start(program, { ...policy, code: options.code }, callbacks);
     for (;;) {
       // A termination that fell between two observations has collected the cell.
       if (outcome.state === "missing" && callbacks.termination) {
@@ -119,7 +162,11 @@ export class BackedSession<Result extends RunResult> implements Session<
     return this.close();
   }
 
-  #start(program: SourceReference | string, policy: YieldPolicy, callbacks: CellCallbacks) {
+  #start(
+    program: SourceReference | string,
+    policy: YieldPolicy & Pick<CellRequest, "code">,
+    callbacks: CellCallbacks,
+  ) {
     if (this.#backend.mode === "raw" && typeof program !== "string") {
       throw new TypeError("a raw session runs source text; open a reference session for this");
     }

@@ -1,7 +1,8 @@
-// Tools as the library's users write them, and their bridge to a cell's calls.
-import { messageOf } from "../contract/errors.js";
-import type { ToolCall, ToolSpec } from "./backend.js";
+// Tools as the library's users write them.
+import { refuseUnknownOptions } from "../plumbing/schema.js";
+import type { ToolSpec } from "./backend.js";
 import { toolKey } from "./tool-key.js";
+import type { StandardSchema, ToolSchema } from "./tool-schema.js";
 
 export interface ToolContext {
   /** Aborts if the cell ends before the tool has answered. */
@@ -9,65 +10,92 @@ export interface ToolContext {
 }
 
 export interface ToolDefinition {
-  /** Shown to the program in `ALL_TOOLS`. */
-  description?: string;
+  /** Shown to the program in `ALL_TOOLS`, and by `describeTools`. */
+  description?: string | undefined;
+  /** Checked under `runCode`, and everywhere for a tool from `defineTool`. */
+  inputSchema?: ToolSchema | undefined;
+  /** It describes the result, and is not checked. */
+  outputSchema?: ToolSchema | undefined;
   /**
-   * The input comes from the program, as JSON, and is not validated. The result goes back as JSON.
-   * A throw rejects the program's call with the error's message.
+   * The input comes from the program, as JSON, and the result goes back as JSON. A throw rejects the
+   * program's call with the error's message.
    */
   run(input: unknown, context: ToolContext): unknown;
 }
 
 export type Tools = Readonly<Record<string, ToolDefinition["run"] | ToolDefinition>>;
 
-/** Runs the calls of one cell. */
-export class ToolRunner {
-  readonly specs: ToolSpec[] = [];
-  readonly #definitions = new Map<ToolSpec, ToolDefinition>();
-  readonly #running = new Map<ToolCall, AbortController>();
+export interface ToolCallReport {
+  name: string;
+  input: unknown;
+  /** `invalid` and `declined` calls never reached the tool. A `cancelled` one may have had effects. */
+  outcome: "returned" | "threw" | "invalid" | "declined" | "cancelled";
+  /** What the tool returned or threw. */
+  result?: unknown;
+  error?: unknown;
+  /** From the call to its outcome, with any wait for `approve`. */
+  durationMs: number;
+}
 
-  constructor(tools: Tools) {
-    if (tools instanceof Map) throw new TypeError("tools must be a plain object");
-    const keys = new Set<string>();
-    for (const [name, tool] of Object.entries(tools)) {
-      if (name === "") throw new TypeError("a tool's name must not be empty");
-      const key = toolKey(name);
-      if (keys.has(key)) throw new TypeError(`two tools would both be named ${key}`);
-      keys.add(key);
-      const definition = typeof tool === "function" ? { run: tool } : tool;
-      if (typeof definition?.run !== "function") {
-        throw new TypeError(`tool "${name}" must be a function, or an object with a run function`);
-      }
-      const description = definition.description ?? "";
-      const spec: ToolSpec = { name, description, wireName: { name }, kind: "function" };
-      this.specs.push(spec);
-      this.#definitions.set(spec, definition);
+/** Those of a runtime, a session and a run all apply. */
+export interface ToolHooks {
+  /** Asked before each call, once its input has been checked. Only `true` lets the call go. */
+  approve?:
+    | ((call: { name: string; input: unknown }, context: ToolContext) => boolean | Promise<boolean>)
+    | undefined;
+  /** Hears of each call once, when it is over. */
+  onToolCall?: ((report: ToolCallReport) => void) | undefined;
+}
+
+export const TOOL_HOOKS = ["approve", "onToolCall"] as const;
+
+export function checkHooks({ approve, onToolCall }: ToolHooks): ToolHooks {
+  for (const [name, hook] of Object.entries({ approve, onToolCall })) {
+    if (hook !== undefined && typeof hook !== "function") {
+      throw new TypeError(`"${name}" must be a function`);
     }
   }
+  return { approve, onToolCall };
+}
 
-  async call(call: ToolCall): Promise<void> {
-    const controller = new AbortController();
-    this.#running.set(call, controller);
-    // Node makes the signal on first use, which costs more than the rest of a quick call.
-    const context = {
-      get signal() {
-        return controller.signal;
-      },
-    };
-    try {
-      const input: unknown = call.inputJson === undefined ? undefined : JSON.parse(call.inputJson);
-      const result = await this.#definitions.get(call.tool)?.run(input, context);
-      // Encoding a huge string only to refuse it would stall every other session.
-      if (typeof result === "string" && call.refuseOversized?.(result.length)) return;
-      call.resolve(JSON.stringify(result) ?? "null");
-    } catch (error) {
-      call.reject(messageOf(error));
-    } finally {
-      this.#running.delete(call);
+/** A property, so that it survives `{ ...tool }`. */
+export const ALWAYS_CHECKED = Symbol.for("sealrun.alwaysChecked");
+
+type ValueOf<Schema> = Schema extends StandardSchema<unknown, infer Output> ? Output : unknown;
+
+/** A tool whose `run` is typed by its schemas, and never sees input that misses its `inputSchema`. */
+export function defineTool<In extends ToolSchema, Out extends ToolSchema>(tool: {
+  description?: string | undefined;
+  inputSchema?: In;
+  outputSchema?: Out;
+  run(input: ValueOf<In>, context: ToolContext): ValueOf<Out> | PromiseLike<ValueOf<Out>>;
+}): ToolDefinition {
+  refuseUnknownOptions(tool, ["description", "inputSchema", "outputSchema", "run"]);
+  if (typeof tool.run !== "function") throw new TypeError('a tool needs a "run" function');
+  for (const name of ["inputSchema", "outputSchema"] as const) {
+    if (tool[name] === undefined || Object(tool[name]) === tool[name]) continue;
+    throw new TypeError(`"${name}" must be a Standard Schema or a JSON Schema`);
+  }
+  const marked = { ...tool, [ALWAYS_CHECKED]: true };
+  return marked;
+}
+
+/** Throws a `TypeError` for tools that a program could not call. */
+export function listTools(tools: Tools): Map<ToolSpec, ToolDefinition> {
+  if (tools instanceof Map) throw new TypeError("tools must be a plain object");
+  const listed = new Map<ToolSpec, ToolDefinition>();
+  const keys = new Set<string>();
+  for (const [name, tool] of Object.entries(tools)) {
+    if (name === "") throw new TypeError("a tool's name must not be empty");
+    const key = toolKey(name);
+    if (keys.has(key)) throw new TypeError(`two tools would both be named ${key}`);
+    keys.add(key);
+    const definition = typeof tool === "function" ? { run: tool } : tool;
+    if (typeof definition?.run !== "function") {
+      throw new TypeError(`tool "${name}" must be a function, or an object with a run function`);
     }
+    const description = definition.description ?? "";
+    listed.set({ name, description, wireName: { name }, kind: "function" }, definition);
   }
-
-  cancel(call: ToolCall): void {
-    this.#running.get(call)?.abort();
-  }
+  return listed;
 }

@@ -4,8 +4,9 @@ import { CATEGORIES, type Category } from "../contract/categories.js";
 import { type CellSetup, FromWorker, ROOT_DESCRIPTOR } from "../ipc/messages.js";
 import { startTimer } from "../plumbing/timer.js";
 import { authenticate } from "../seal/authenticate.js";
-import { CELL_COMPLETED } from "./guest/engine.js";
+import { CELL_COMPLETED, NEEDS_PARSER } from "./guest/engine.js";
 import { MemoryRelief } from "./memory-relief.js";
+import { claimParser, returnParser } from "./parser-supply.js";
 import type { SandboxSupply } from "./sandbox-supply.js";
 import type { Sandbox } from "./sandbox.js";
 
@@ -25,6 +26,7 @@ export class CellTask {
   readonly #supply: SandboxSupply;
   readonly #relief: MemoryRelief;
   #sandbox: Sandbox | undefined;
+  #parser: Sandbox | undefined;
   #isStopped = false;
   #stuckAtCpuMs = Infinity;
   #reportedCpuMs = 0;
@@ -47,9 +49,11 @@ export class CellTask {
       await (sealed ? this.#runReference(sealed) : this.#runProgram(rawSource));
     } catch {
       // If the cell has already ended, as after `exit()`, the runtime ignores either message.
-      if (this.#sandbox?.isDisposed && !this.#isStopped) this.#exceed("memoryMb");
+      const ranOutOfMemory = this.#sandbox?.isDisposed || this.#parser?.isDisposed;
+      if (ranOutOfMemory && !this.#isStopped) this.#exceed("memoryMb");
       else if (!this.#isStopped) this.#end("host_failure");
     }
+    this.#parser?.dispose();
     this.#sandbox?.dispose();
     addon().closeMailbox(this.#id);
     addon().forgetCell(this.#id);
@@ -65,6 +69,7 @@ export class CellTask {
   stop(): void {
     this.#isStopped = true;
     this.#stuckAtCpuMs = addon().cpuMs(this.#id) + STUCK_CPU_MS;
+    this.#parser?.dispose();
     // Once there is an isolate the parser may yet be reached, and only `released` settles that.
     if (this.#sandbox) this.#sandbox.dispose();
     else this.#end("cancelled");
@@ -85,6 +90,10 @@ export class CellTask {
     const sandbox = (this.#sandbox = this.#supply.claim(this.#setup));
     const { allowEval } = this.#setup;
     let next = await this.#watch(sandbox.start(this.#id, this.#setupJson, allowEval, program));
+    if (next === NEEDS_PARSER && !this.#isStopped) {
+      const parsedJson = await this.#parseCode();
+      if (!this.#isStopped) next = await this.#watch(sandbox.resume(this.#id, parsedJson));
+    }
     while (next >= 0 && !this.#isStopped) {
       this.#supply.replenish();
       await this.#park(sandbox, next);
@@ -93,6 +102,17 @@ export class CellTask {
     if (next !== CELL_COMPLETED || this.#isStopped) return;
     this.#supply.recycle(sandbox, this.#setup);
     this.#sandbox = undefined;
+  }
+
+  async #parseCode(): Promise<string> {
+    const { code: { text, dialect } = { text: "" }, limits } = this.#setup;
+    const parser = (this.#parser = claimParser(limits.memoryMb));
+    const parsedJson = await this.#watch(
+      parser.parse(this.#id, text, dialect?.forms !== "typed-body"),
+    );
+    this.#parser = undefined;
+    returnParser(parser, text.length);
+    return parsedJson;
   }
 
   /** Waits, without a thread, for an answer or for the cell's next timer. */
@@ -112,7 +132,7 @@ export class CellTask {
     this.#send(FromWorker.parked, 0);
   }
 
-  async #watch(turn: Promise<number>): Promise<number> {
+  async #watch<Result>(turn: Promise<Result>): Promise<Result> {
     const ticker = setInterval(() => {
       this.#relief.check();
       this.#checkCpu();

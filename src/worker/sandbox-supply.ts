@@ -29,6 +29,7 @@ export class SandboxSupply {
   /** Oldest first. */
   readonly #kept = new Set<Kept>();
   readonly #hurried = new WeakSet<Sandbox>();
+  #expectsCode = false;
   #spare: Sandbox | undefined;
   /** Set by a claim alone, so that a refused request causes no isolate to be made. */
   #owedMemoryMb: number | undefined;
@@ -45,6 +46,7 @@ export class SandboxSupply {
     const spare = this.#spare;
     this.#spare = undefined;
     this.#owedMemoryMb = memoryMb;
+    this.#expectsCode = setup.code !== undefined;
     if (spare?.memoryMb === memoryMb) return spare;
     spare?.dispose();
     return new Sandbox(memoryMb);
@@ -57,7 +59,7 @@ export class SandboxSupply {
     const [oldest] = this.#kept.size < MOST_KEPT ? [] : this.#kept;
     if (oldest) this.#take(oldest).dispose();
     const prepare = (): void => {
-      sandbox.prepare();
+      sandbox.prepare(setup.code !== undefined);
       kept.timer = setTimeout(() => this.#take(kept).dispose(), KEEP_MS);
     };
     const isHurried = this.#hurried.delete(sandbox);
@@ -78,7 +80,7 @@ export class SandboxSupply {
 
   makeSpare(memoryMb: number): void {
     this.#spare = new Sandbox(memoryMb);
-    this.#spare.prepare();
+    this.#spare.prepare(this.#expectsCode);
   }
 
   #take(kept: Kept): Sandbox {

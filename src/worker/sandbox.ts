@@ -1,6 +1,6 @@
 // One isolate. Each cell that it runs gets a new context, with the guest installed in it.
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { readdirSync, readFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import ivm from "isolated-vm";
 import { addon } from "../addon/addon.js";
@@ -9,14 +9,20 @@ import { addon } from "../addon/addon.js";
 interface Turns {
   /** Parses the program, which is raw source or a sealed buffer's id, and runs its first turn. */
   start(cell: number, setupJson: string, allowEval: boolean, program: string | number): number;
-  resume(cell: number): number;
+  resume(cell: number, parsedJson?: string): number;
+  /** Reads a model's text on behalf of a cell that runs in another isolate. */
+  parse(cell: number, text: string, returnsLast: boolean): string;
   /** Collects all garbage, and gives its pages back. Runs no JavaScript. */
   shrink(): void;
 }
 
-type Install = (guestSource: string) => Turns;
+type Install = (expectsCode: boolean) => Turns;
 
-const GUEST_SOURCE = readFileSync(join(import.meta.dirname, "guest-script.js"), "utf8");
+// Read now, since a confined worker opens no file.
+const SCRIPTS = join(import.meta.dirname, "scripts");
+for (const file of readdirSync(SCRIPTS)) {
+  addon().addScript(basename(file, ".js"), readFileSync(join(SCRIPTS, file)));
+}
 
 // Set here, since a V8 flag on the command line makes Node compile its own modules afresh.
 setFlagsFromString("--no-validate-asm"); // asm.js is a way into the WebAssembly compiler.
@@ -51,11 +57,11 @@ interface Realm {
 
 const BY_REFERENCE = { reference: true } as const;
 
-function makeRealm(isolate: ivm.Isolate): Realm {
+function makeRealm(isolate: ivm.Isolate, expectsCode: boolean): Realm {
   const context = isolate.createContextSync();
   const engine = engineModule.createSync(context);
   const install: ivm.Reference<Install> = engine.getSync("install", BY_REFERENCE);
-  const turns: ivm.Reference<Turns> = install.applySync(undefined, [GUEST_SOURCE], {
+  const turns: ivm.Reference<Turns> = install.applySync(undefined, [expectsCode], {
     result: BY_REFERENCE,
   });
   const start = turns.getSync("start", BY_REFERENCE);
@@ -67,6 +73,7 @@ export class Sandbox {
   readonly memoryMb: number;
   readonly #isolate: ivm.Isolate;
   #realm: Realm | undefined;
+  #parse: ivm.Reference<Turns["parse"]> | undefined;
   #shrunkBytes = 0;
 
   constructor(memoryMb: number) {
@@ -80,9 +87,9 @@ export class Sandbox {
     return this.#isolate.isDisposed;
   }
 
-  /** Makes the next cell's context, unless it is there. */
-  prepare(): Realm {
-    return (this.#realm ??= makeRealm(this.#isolate));
+  /** Makes the next cell's context, unless it is there. It can load what `runCode` needs beforehand. */
+  prepare(expectsCode = false): Realm {
+    return (this.#realm ??= makeRealm(this.#isolate, expectsCode));
   }
 
   /** Both turns run on another thread, and reject if the program was stopped. */
@@ -90,8 +97,13 @@ export class Sandbox {
     return this.prepare().start.apply(undefined, args);
   }
 
-  resume(cell: number): Promise<number> {
-    return this.prepare().resume.apply(undefined, [cell]);
+  resume(cell: number, parsedJson?: string): Promise<number> {
+    return this.prepare().resume.apply(undefined, [cell, parsedJson]);
+  }
+
+  parse(...args: Parameters<Turns["parse"]>): Promise<string> {
+    this.#parse ??= this.prepare().turns.getSync("parse", BY_REFERENCE);
+    return this.#parse.apply(undefined, args);
   }
 
   /** Lets go of a completed cell's context. Returns whether the isolate is fit for another cell. */

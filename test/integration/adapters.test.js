@@ -340,8 +340,8 @@ describe("Cloudflare's own contract", () => {
   it("parses long code without stalling the application", async () => {
     await using hasty = createSealrunExecutor({ limits: { timeoutMs: 300 } });
     const slow = Array.from({ length: 80_000 }, (_, index) => `let a${index};`).join("");
-    assert.match((await hasty.execute(slow, [])).error, /parsing the code took over 300 ms/);
-    assert.match((await hasty.execute("a;".repeat(2 ** 20), [])).error, /source limit/);
+    assert.match((await hasty.execute(slow, [])).error, /time limit of 300 ms/);
+    assert.match((await hasty.execute("a;".repeat(2 ** 24 + 1), [])).error, /source limit/);
     await using patient = createSealrunExecutor();
     const long = `async () => "${"a".repeat(100_000)}".length`;
     assert.equal((await patient.execute(long, [])).result, 100_000);
@@ -382,6 +382,18 @@ describe("Cloudflare's own contract", () => {
     assert.deepEqual(valueOf(await executor.execute(code, fns)), expected);
   });
 
+  it("refuses a Map or a Set, which JSON would empty", async () => {
+    const fns = { find: async () => ({ ids: new Set([1]) }) };
+    assert.match((await executor.execute("({ a: new Map() })", fns)).error, /^value\.a is a Map/);
+    assert.match((await executor.execute("codemode.find()", fns)).error, /result\.ids is a Set/);
+    assert.match((await executor.execute("codemode.find(new Set())", fns)).error, /is a Set/);
+  });
+
+  it("lets the code see what a prelude declares", async () => {
+    const providers = [{ name: "math", fns: {}, prelude: "const seven = 7" }];
+    assert.equal(valueOf(await executor.execute("async () => seven", providers)), 7);
+  });
+
   it("runs preludes and connectors", async () => {
     const prelude = "math.twice = async (f) => math.add(await f(), await f()) // no semicolon";
     const providers = [{ name: "math", fns: { add: async (a, b) => a + b }, prelude }];
@@ -416,7 +428,7 @@ describe("what an import loads", () => {
     }); import(${JSON.stringify(entry)});`;
     const { status, stdout } = await node(["-e", script], { cwd: CHECKOUT });
     assert.equal(status, 0);
-    assert.match(stdout, /dist\/runtime\/runtime\.js/);
+    assert.match(stdout, /dist\/runtime\/supervisor\.js/);
     return stdout;
   }
 

@@ -9,6 +9,9 @@ export interface Engine {
   send(kind: number, number: number, text: string): void;
   /** Sends a message, and blocks until the runtime replies. */
   ask(kind: number, number: number, text: string): string;
+  /** Runs src/worker/libraries/NAME.ts, and returns its default export. The name must exist. */
+  // oxlint-disable-next-line typescript/no-unnecessary-type-parameters -- the caller names the module
+  load<Module extends { default: unknown }>(name: string): Module["default"];
   /** Queues what the cell has used so far. */
   sendUsage(): void;
   /** Stops all JavaScript at the next loop or call. */
@@ -26,6 +29,11 @@ export type GuestHooks = [
   receive: (...answers: Answers) => void,
   nextStep: () => (() => unknown) | number,
   stepEnded: (threw: boolean, result: unknown) => void,
+  /** The first is for a parser's isolate. The second gives its answer to a cell that needed it. */
+  parse: (text: string, returnsLast: boolean) => string,
+  receiveParsed: (parsedJson: string) => void,
+  /** If this is set, the engine keeps every rejected promise that has no handler in it. */
+  rejections: Set<Promise<unknown>> | undefined,
 ];
 
 /** The kind, call id and text of each answer to a tool call, end to end. */
@@ -35,3 +43,5 @@ export type Answers = (number | string)[];
 export const CELL_ENDED = -1;
 /** The same for a module that was fulfilled. Nothing of such a cell is left to run. */
 export const CELL_COMPLETED = -2;
+/** What the first turn of a `runCode` cell returns if its text has to go to the parser. */
+export const NEEDS_PARSER = -3;

@@ -12,17 +12,30 @@ import { errorText } from "./values.js";
 const OUT_OF_ROOM =
   /^RangeError: (Array buffer allocation failed|Invalid string length|(Map|Set) maximum size exceeded)/;
 
+/** What a `runCode` cell runs in place of its module. */
+export interface Driver {
+  /** Asked whenever no answer is waiting. */
+  nextStep(): (() => unknown) | number | undefined;
+  parsedJson: string | undefined;
+  /** A step threw. */
+  fail(thrown: unknown): void;
+  /** Set once the cell is over. */
+  readonly ending: { category: Category; error: string } | undefined;
+}
+
 export class EventLoop {
   readonly #link: Link;
   readonly #calls: ToolCalls;
   readonly #timers: Timers;
+  readonly #driver: Driver | undefined;
   #module: Promise<unknown> | undefined;
   #answers: Answers = [];
   #nextAnswer = 0;
   #wokenAt = 0;
   #ending: number | undefined;
 
-  constructor(link: Link, calls: ToolCalls, timers: Timers) {
+  constructor(link: Link, calls: ToolCalls, timers: Timers, driver: Driver | undefined) {
+    this.#driver = driver;
     this.#link = link;
     this.#calls = calls;
     this.#timers = timers;
@@ -38,10 +51,15 @@ export class EventLoop {
   nextStep(): (() => unknown) | number {
     if (this.#ending !== undefined) return this.#ending;
     if (this.#nextAnswer < this.#answers.length) return this.#settleNextAnswer;
-    return this.#timers.takeDue(this.#wokenAt);
+    return this.#driver?.nextStep() ?? this.#timers.takeDue(this.#wokenAt);
   }
 
   stepEnded(threw: boolean, result: unknown): void {
+    if (this.#driver) {
+      if (threw) this.#driver.fail(result);
+      const { ending } = this.#driver;
+      return ending && this.#end(ending.category, ending.error);
+    }
     if (threw) {
       return this.#module ? this.#fail(result) : this.#end("syntax_error", errorText(result));
     }
@@ -64,12 +82,12 @@ export class EventLoop {
   };
 
   #fail(thrown: unknown): void {
-    const error = errorText(thrown);
-    this.#end(matches(OUT_OF_ROOM, error) ? "limit_exceeded" : "runtime_error", error);
+    this.#end("runtime_error", errorText(thrown));
   }
 
-  #end(category: Category, error?: string): void {
+  #end(category: Category, error = ""): void {
     this.#ending = category === "completed" ? CELL_COMPLETED : CELL_ENDED;
-    this.#link.end(category, error);
+    const isOutOfRoom = category === "runtime_error" && matches(OUT_OF_ROOM, error);
+    this.#link.end(isOutOfRoom ? "limit_exceeded" : category, error);
   }
 }

@@ -1,8 +1,9 @@
 // The guest: sealrun's own code inside a cell's isolate. It is bundled into one strict script, so
 // neither a stack trace nor `caller` gives the program a way to its closures.
-import type { CellSetup } from "../../ipc/messages.js";
+import { type CellSetup, FromWorker } from "../../ipc/messages.js";
+import { Tag } from "../../session/code-protocol.js";
 import { CELL_ENDED, type Engine, type GuestHooks } from "./engine.js";
-import { EventLoop } from "./event-loop.js";
+import { type Driver, EventLoop } from "./event-loop.js";
 import { Link } from "./link.js";
 import { outputHelpers } from "./output.js";
 import { prepareRealm } from "./realm.js";
@@ -10,9 +11,14 @@ import { asSettled, streamSettled } from "./settled.js";
 import { storeHelpers } from "./store.js";
 import { Timers } from "./timers.js";
 import { ToolCalls } from "./tools.js";
+import { type Log, webGlobals } from "./web.js";
 
-export function install(engine: Engine): GuestHooks {
+export default function install(engine: Engine, expectsCode: boolean): GuestHooks {
   prepareRealm();
+  const loadCode = () => engine.load<typeof import("../libraries/code.js")>("code");
+  const createDriver = expectsCode ? loadCode() : undefined;
+  let toBody: typeof import("../libraries/parser.js").default | undefined;
+  let driver: Driver | undefined;
   let loop: EventLoop | undefined;
 
   function admit(setupJson: string): void {
@@ -21,8 +27,8 @@ export function install(engine: Engine): GuestHooks {
     const link = new Link(engine, setup.limits);
     const calls = new ToolCalls(link);
     const timers = new Timers(link);
-    const { notify, yield_control, ...output } = outputHelpers(link);
-    Object.assign(globalThis, {
+    const { notify, yield_control, ...output } = outputHelpers(link, setup.code && Tag.output);
+    const helpers = {
       ...calls.globals(setup.tools),
       ...timers.globals,
       ...output,
@@ -35,14 +41,39 @@ export function install(engine: Engine): GuestHooks {
       },
       as_settled: asSettled,
       stream_settled: streamSettled,
-    });
-    loop = new EventLoop(link, calls, timers);
+    };
+    const web = (log: Log) => webGlobals(link, timers, log);
+    if (setup.code) {
+      const rejections = (hooks[6] = new Set<Promise<unknown>>());
+      driver = (createDriver ?? loadCode())({
+        ...setup.code,
+        link,
+        calls,
+        timers,
+        helpers,
+        web,
+        rejections,
+      });
+    } else {
+      Object.assign(globalThis, helpers);
+      const logAsNotification: Log = (_level, text) =>
+        link.send(FromWorker.notify, 0, text, "outputBytes");
+      if (setup.globals === "web") Object.defineProperties(globalThis, web(logAsNotification));
+    }
+    loop = new EventLoop(link, calls, timers, driver);
   }
 
-  return [
+  const hooks: GuestHooks = [
     admit,
     (...answers) => loop?.receive(answers),
     () => loop?.nextStep() ?? CELL_ENDED,
     (threw, result) => loop?.stepEnded(threw, result),
+    (text, returnsLast) => {
+      toBody ??= engine.load<typeof import("../libraries/parser.js")>("parser");
+      return JSON.stringify(toBody(text, returnsLast));
+    },
+    (parsedJson) => driver && (driver.parsedJson = parsedJson),
+    undefined,
   ];
+  return hooks;
 }

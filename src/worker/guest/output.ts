@@ -14,9 +14,10 @@ function isIterable(value: unknown): value is Iterable<unknown> {
   return isObject(value) && typeof value[ITERATOR] === "function";
 }
 
-export function outputHelpers(link: Link) {
+/** `tag` goes before each text, under `runCode`. */
+export function outputHelpers(link: Link, tag = "") {
   const emit = (kind: number, text: string, number = 0): void =>
-    link.send(kind, number, text, "outputBytes");
+    link.send(kind, number, kind === FromWorker.text ? tag + text : text, "outputBytes");
   const emitImage = ({ url, detail }: Image): void => emit(FromWorker.image, url, detail);
 
   function emitBlock(value: unknown): void {

@@ -44,6 +44,10 @@ export class Timers {
     },
   };
 
+  get size(): number {
+    return this.#size;
+  }
+
   /** The callback of a timer that was due by `cutoff`, or else how long to sleep. */
   takeDue(cutoff: number): (() => unknown) | number {
     const first = this.#heap[0];

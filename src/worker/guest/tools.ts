@@ -14,9 +14,14 @@ export class ToolCalls {
   readonly #link: Link;
   readonly #open = table<OpenCall>();
   #lastId = 0;
+  #openCount = 0;
 
   constructor(link: Link) {
     this.#link = link;
+  }
+
+  get openCount(): number {
+    return this.#openCount;
   }
 
   /** Called before the program runs, while the built-ins can be trusted. */
@@ -31,6 +36,7 @@ export class ToolCalls {
   settle(kind: number, id: number, text: string): void {
     const call = this.#open[id];
     delete this.#open[id];
+    if (call) this.#openCount--;
     if (kind === ToWorker.toolError) return call?.reject(text);
     const result: unknown = parse(text);
     if (kind === ToWorker.mcpResult) markMcpResult(result);
@@ -44,6 +50,7 @@ export class ToolCalls {
     // The runtime counts calls too, so nothing that can throw may follow the message.
     this.#link.send(FromWorker.call, toolIndex, json, "toolInputBytes");
     this.#open[++this.#lastId] = call;
+    this.#openCount++;
     return promise;
   }
 }

@@ -1,0 +1,94 @@
+// A tool's schemas, each a Standard Schema (zod, valibot, arktype) or a JSON Schema.
+import type { Ajv, ErrorObject, ValidateFunction } from "ajv";
+import { isRecord } from "../plumbing/schema.js";
+
+interface Issue {
+  readonly message: string;
+  readonly path?: readonly (PropertyKey | { readonly key: PropertyKey })[] | undefined;
+}
+
+type Checked =
+  | { readonly value: unknown; readonly issues?: undefined }
+  | { readonly issues: readonly Issue[] };
+
+/** The part of https://standardschema.dev that sealrun uses. */
+export interface StandardSchema<Input = unknown, Output = Input> {
+  readonly "~standard": {
+    readonly validate: (value: unknown) => Checked | Promise<Checked>;
+    readonly types?: { readonly input: Input; readonly output: Output } | undefined;
+    readonly jsonSchema?: Record<"input" | "output", (options: { target: string }) => unknown>;
+  };
+}
+
+export type ToolSchema = StandardSchema | object;
+
+const MOST_ISSUES = 5;
+
+const isStandard = (schema: ToolSchema): schema is StandardSchema => "~standard" in schema;
+
+/** Undefined for a schema that cannot describe itself, such as valibot's. */
+export function jsonSchemaOf(schema: ToolSchema | undefined, side: "input" | "output"): unknown {
+  if (!schema || !isStandard(schema)) return schema;
+  try {
+    return schema["~standard"].jsonSchema?.[side]({ target: "draft-2020-12" });
+  } catch {
+    return undefined; // The standard has it throw for a type that JSON Schema lacks.
+  }
+}
+
+const validators = new WeakMap<object, Promise<ValidateFunction>>();
+
+/** Ajv is loaded only when a JSON Schema is first needed. Each gets its own, so that ids cannot clash. */
+async function compile(schema: object): Promise<ValidateFunction> {
+  const isOlderDraft = "$schema" in schema && /draft-0\d/.test(String(schema.$schema));
+  const Validator: typeof Ajv = isOlderDraft
+    ? (await import("ajv")).Ajv
+    : (await import("ajv/dist/2020.js")).Ajv2020;
+  const ajv = new Validator({
+    strict: false,
+    meta: false,
+    validateSchema: false,
+    validateFormats: false,
+    ownProperties: true,
+  });
+  // An asynchronous validator returns a promise, which would read as a yes.
+  return ajv.compile({ ...schema, $async: false });
+}
+
+function toIssue({ instancePath, message = "is not valid", params }: ErrorObject): Issue {
+  const path = instancePath
+    .split("/")
+    .slice(1)
+    .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+  const key: unknown = params.missingProperty ?? params.additionalProperty;
+  const allowed: unknown = params.allowedValues;
+  return {
+    message: allowed ? `${message}: ${JSON.stringify(allowed)}` : message,
+    path: typeof key === "string" ? [...path, key] : path,
+  };
+}
+
+async function check(schema: ToolSchema, value: unknown): Promise<Checked> {
+  if (isStandard(schema)) return schema["~standard"].validate(value);
+  const compiling = validators.get(schema) ?? compile(schema);
+  validators.set(schema, compiling);
+  const validate = await compiling;
+  return validate(value) ? { value } : { issues: (validate.errors ?? []).map(toIssue) };
+}
+
+function describeIssue({ message, path = [] }: Issue): string {
+  const keys = path.map((step) => String(isRecord(step) ? step.key : step));
+  return `${["input", ...keys].join(".")}: ${message}`;
+}
+
+/** Resolves to the input as the schema gives it back, or to a sentence that names each field at fault. */
+export async function checkInput(
+  schema: ToolSchema,
+  input: unknown,
+): Promise<{ value: unknown } | { fault: string }> {
+  let checked = await check(schema, input);
+  // A call with no argument is how code says `{}`.
+  if (checked.issues && input === undefined) checked = await check(schema, {});
+  if (!checked.issues) return checked;
+  return { fault: checked.issues.slice(0, MOST_ISSUES).map(describeIssue).join("; ") };
+}

@@ -1,0 +1,88 @@
+// Makes a function of the model's text, whichever form that has. Every character keeps its line, and
+// nearly every one its column, so that an error can point into the text.
+import type { Dialect } from "../../../session/code-protocol.js";
+import { type Body, type Parsed, TextFault, unfenced } from "./body.js";
+
+/** The name of the model's text in a stack. */
+export const SCRIPT_NAME = "code.js";
+/** The lines before the body: two from V8's constructor, and the one that says whether it is strict. */
+export const HEADER_LINES = 3;
+
+const AsyncFunction = (async () => {}).constructor;
+/** JavaScript reads `f<T>(x)` as two comparisons. */
+const MAYBE_TYPE_ARGUMENTS = /[^=]>\s*[(`]/;
+/** This parses after a whole statement. It does not in a comment, in a string, or after `if (x)`. */
+const ONLY_AT_TOP = 'const $top$ = "*/"; /*\n*/';
+const LOOKS_LIKE_FUNCTION = /^\s*(async\b|function\b|\(|[\w$]+\s*=>)/;
+const OPENS_WITH_COMMENT = /^[\s(]*\//;
+const MAY_OPEN_WITH_STATEMENT = /^\s*(\{|(async\s+)?function\b|class\b)/;
+
+export interface Compiled extends Body {
+  run: () => Promise<unknown>;
+}
+
+/** V8's constructor checks that the text is a body by itself, so it cannot close the function. */
+function compile(source: string, isStrict = true): () => Promise<unknown> {
+  return AsyncFunction(
+    `${isStrict ? '"use strict";' : ""}\n${source}\n//# sourceURL=${SCRIPT_NAME}`,
+  );
+}
+
+function tryCompile(source: string): (() => Promise<unknown>) | undefined {
+  try {
+    return compile(source);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Most JavaScript ends in a `return` or is one expression. V8 can confirm both without our parser. */
+function withoutParser(source: string): Compiled | undefined {
+  if (source.includes("<") && MAYBE_TYPE_ARGUMENTS.test(source)) return undefined;
+  const lastReturn = source.lastIndexOf("return");
+  const isKeyword =
+    lastReturn >= 0 &&
+    /^[\s;}]?return[\s;({["'`]/.test(source.slice(Math.max(lastReturn - 1, 0), lastReturn + 7));
+  if (isKeyword && (lastReturn === 0 || tryCompile(source.slice(0, lastReturn) + ONLY_AT_TOP))) {
+    const run = tryCompile(source);
+    return run && { source, run };
+  }
+  const expression = source.trimEnd().replace(/;$/, "");
+  if (OPENS_WITH_COMMENT.test(expression)) return undefined;
+  if (MAY_OPEN_WITH_STATEMENT.test(expression) && !expression.endsWith("}")) return undefined;
+  const head = "return (";
+  // Text that closed the parenthesis itself could not close the bracket too.
+  const returning = `${head}${expression}\n)`;
+  const run = tryCompile(returning);
+  if (!run || !tryCompile(`[${expression}\n]`)) return undefined;
+  return {
+    source: returning,
+    run,
+    inserted: { at: 0, length: head.length },
+    callsValue: LOOKS_LIKE_FUNCTION.test(source),
+  };
+}
+
+/** Undefined if the text needs the parser. Both of these throw a `TextFault` or V8's `SyntaxError`. */
+export function compileText(text: string, forms: Dialect["forms"]): Compiled | undefined {
+  if (forms === "body") return { source: text, run: compile(text, false) };
+  return forms === "any" ? withoutParser(unfenced(text)) : undefined;
+}
+
+export function compileParsed(parsed: Parsed, mayBeEmpty: boolean): Compiled {
+  if ("fault" in parsed) throw new TextFault(parsed.fault, parsed.at);
+  if (parsed.isEmpty && !mayBeEmpty) {
+    throw new TextFault(
+      "There is no code to run. Send JavaScript or TypeScript that returns a value.",
+    );
+  }
+  return { ...parsed, run: compile(parsed.source) };
+}
+
+/** The text sees what the prelude declares. */
+export function afterPrelude(prelude: string, compiled: Compiled): Compiled {
+  return {
+    ...compiled,
+    run: compile(`${prelude} return (async () => {\n${compiled.source}\n})();`),
+  };
+}

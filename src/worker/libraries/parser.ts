@@ -1,0 +1,67 @@
+// The library that reads TypeScript, and JavaScript whose form V8 alone could not tell. It runs in an
+// isolate of its own: see src/worker/parser-supply.ts.
+import { parse } from "@babel/parser";
+import type { Node } from "@babel/types";
+import { type Body, type Parsed, TextFault, unfenced } from "./code/body.js";
+import { eraseTypes, isTypeOnly } from "./parser/erase-types.js";
+
+const HEAD = ";return (";
+const FUNCTIONS = ["ArrowFunctionExpression", "FunctionExpression", "FunctionDeclaration"];
+const ONLY_CODE = "Send only JavaScript or TypeScript, with any explanation in comments.";
+const TOO_DEEP =
+  "The code is nested too deeply to be parsed. Write it with fewer levels of brackets.";
+
+/** The part of the last statement that gives the text's value, if there is one. */
+function valueNode(statements: Node[]): Node | undefined {
+  const last = statements.at(-1);
+  if (last?.type === "ExportDefaultDeclaration") return last.declaration;
+  const inner = (last?.type === "ExportNamedDeclaration" && last.declaration) || last;
+  if (inner?.type === "FunctionDeclaration") return statements.length === 1 ? inner : undefined;
+  if (last?.type === "Directive") return last.value;
+  return last?.type === "ExpressionStatement" ? last.expression : undefined;
+}
+
+function isFunction(node: Node): boolean {
+  return node.type === "ParenthesizedExpression"
+    ? isFunction(node.expression)
+    : FUNCTIONS.includes(node.type);
+}
+
+function read(text: string, returnsLast: boolean): Body {
+  const { program, comments } = parse(text, {
+    sourceType: "module",
+    plugins: ["typescript"],
+    allowReturnOutsideFunction: true,
+    allowNewTargetOutsideFunction: true,
+    allowUndeclaredExports: true,
+    createParenthesizedExpressions: true,
+    attachComment: false,
+  });
+  const source = eraseTypes(text, program, comments ?? []);
+  const statements = [...program.directives, ...program.body].filter(
+    (node) => node.type !== "EmptyStatement" && !isTypeOnly(node),
+  );
+  const node = returnsLast ? valueNode(statements) : undefined;
+  if (!node) return { source, isEmpty: statements.length === 0 };
+  const at = node.start ?? 0;
+  const value = source.slice(at, node.end ?? at).replace(/;$/, "");
+  return {
+    source: `${source.slice(0, at)}${HEAD}${value})`,
+    inserted: { at, length: HEAD.length },
+    callsValue: isFunction(node) || statements.at(-1)?.type === "ExportDefaultDeclaration",
+  };
+}
+
+/** With `returnsLast` it takes any form: a fence is blanked, and a last expression or a lone function gives the body's value. */
+export default function toBody(text: string, returnsLast: boolean): Parsed {
+  try {
+    return read(returnsLast ? unfenced(text) : text, returnsLast);
+  } catch (error) {
+    if (error instanceof TextFault) return { fault: error.message, at: error.at };
+    if (error instanceof RangeError) return { fault: TOO_DEEP };
+    if (!(error instanceof SyntaxError && "pos" in error)) throw error;
+    const message = error.message.replace(/\.? \(\d+:\d+\)$/, "");
+    const isProse = /^\s*\p{Lu}[\p{L}'\u2019]*[,!]? \p{L}/u.test(text);
+    return { fault: isProse ? `${message}. ${ONLY_CODE}` : message, at: Number(error.pos) };
+  }
+}
