@@ -59,19 +59,37 @@ async function whenStale(output, id, build) {
   fs.writeFileSync(stamp, id);
 }
 
+/** The licence of each package that one of `files` belongs to, under the package's name. */
+function licencesOf(files) {
+  const packageOf = (file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? [];
+  return [...new Set(files.flatMap(packageOf))].map((directory) => {
+    const [licence] = fs.globSync(`${directory}/{LICENSE,LICENCE,license}*`);
+    if (!licence) throw new Error(`${directory} is bundled, but has no licence file`);
+    return `${directory.split("node_modules/").at(-1)}\n\n${fs.readFileSync(licence, "utf8")}`;
+  });
+}
+
 /** An isolate loads no modules, so the guest and each of its libraries is one strict script. */
 function buildOwnScripts() {
   fs.mkdirSync("dist/worker/scripts");
   const libraries = fs
     .globSync("dist/worker/libraries/*.js")
     .map((path) => [basename(path, ".js"), path]);
+  const options = { bundle: true, format: "iife", globalName: "own", minify: true, write: false };
+  const bundled = [];
   for (const [name, entry] of [["guest", "dist/worker/guest/main.js"], ...libraries]) {
-    const options = { bundle: true, format: "iife", globalName: "own", minify: true, write: false };
-    const [{ text }] = buildSync({ ...options, entryPoints: [entry] }).outputFiles;
+    const { outputFiles, metafile } = buildSync({
+      ...options,
+      entryPoints: [entry],
+      metafile: true,
+    });
+    const [{ text }] = outputFiles;
+    bundled.push(...Object.keys(metafile.inputs));
     if (!isAscii(Buffer.from(text))) throw new Error(`${entry} does not bundle to ASCII`);
     const script = `(() => { "use strict"; ${text}; return own.default; })()`;
     fs.writeFileSync(`dist/worker/scripts/${name}.js`, script);
   }
+  fs.writeFileSync("dist/worker/bundled-licences.txt", licencesOf(bundled).join("\n\n"));
   // They import packages that are bundled, and not installed.
   remove("dist/worker/libraries");
 }
@@ -124,6 +142,7 @@ const inputs = [
   "proto/*",
   "native/**/*.{cc,h}",
   "package.json",
+  "package-lock.json",
   "tsconfig.json",
   "scripts/build.js",
 ];
