@@ -1,4 +1,4 @@
-import { isFinite, table, trunc } from "./intrinsics.js";
+import { apply, isFinite, NativeTypeError, table, trunc } from "./intrinsics.js";
 import type { Link } from "./link.js";
 
 interface Timer {
@@ -6,6 +6,8 @@ interface Timer {
   due: number;
   callback: () => unknown;
   position: number;
+  /** Zero if it fires once. */
+  periodMs: number;
 }
 
 /** Timers with equal deadlines fire in the order of their creation. */
@@ -34,15 +36,22 @@ export class Timers {
     },
     setTimeout: (callback: unknown, delay: unknown): number => {
       if (!isCallback(callback)) throw "setTimeout expects a function callback";
-      const delayMs = toNumber(delay) ?? 0;
-      if (this.#size >= this.#link.limits.timers) this.#link.exceed("timers");
-      const due = this.#link.engine.now() + (isFinite(delayMs) && delayMs > 0 ? trunc(delayMs) : 0);
-      const timer = { id: ++this.#lastId, due, callback, position: this.#size++ };
-      this.#byId[timer.id] = timer;
-      this.#settle(timer, timer.position);
-      return timer.id;
+      return this.#add(callback, wholeMs(delay), 0);
     },
   };
+
+  /** Unlike Codex's, these pass on extra arguments, and throw errors where those throw strings. */
+  webGlobals() {
+    return {
+      setTimeout: (callback: unknown, delay?: unknown, ...args: unknown[]): number =>
+        this.#add(withArguments(callback, args), wholeMs(delay), 0),
+      setInterval: (callback: unknown, delay?: unknown, ...args: unknown[]): number => {
+        const periodMs = wholeMs(delay) || 1;
+        return this.#add(withArguments(callback, args), periodMs, periodMs);
+      },
+      clearTimeout: (id: unknown): void => this.globals.clearTimeout(toNumber(id)),
+    };
+  }
 
   get size(): number {
     return this.#size;
@@ -56,8 +65,20 @@ export class Timers {
       const delayMs = first.due - this.#link.engine.now();
       return delayMs > 0 ? delayMs : 0;
     }
-    this.#remove(first);
+    if (first.periodMs > 0) {
+      first.due = this.#link.engine.now() + first.periodMs;
+      this.#settle(first, 0);
+    } else this.#remove(first);
     return first.callback;
+  }
+
+  #add(callback: () => unknown, delayMs: number, periodMs: number): number {
+    if (this.#size >= this.#link.limits.timers) this.#link.exceed("timers");
+    const due = this.#link.engine.now() + delayMs;
+    const timer = { id: ++this.#lastId, due, callback, position: this.#size++, periodMs };
+    this.#byId[timer.id] = timer;
+    this.#settle(timer, timer.position);
+    return timer.id;
   }
 
   #remove(timer: Timer): void {
@@ -94,6 +115,16 @@ export class Timers {
 
 function isCallback(value: unknown): value is () => unknown {
   return typeof value === "function";
+}
+
+function withArguments(callback: unknown, args: unknown[]): () => unknown {
+  if (!isCallback(callback)) throw new NativeTypeError("A timer's callback must be a function");
+  return () => apply(callback, undefined, args);
+}
+
+function wholeMs(delay: unknown): number {
+  const ms = toNumber(delay) ?? 0;
+  return isFinite(ms) && ms > 0 ? trunc(ms) : 0;
 }
 
 function toNumber(value: unknown): number | undefined {

@@ -1,29 +1,81 @@
-import type { LogLevel } from "../../session/code-protocol.js";
+// The web globals. Each is made on first use, so a cell pays only for those that it touches.
+import { createConsole, type Log } from "./console.js";
+import { table } from "./intrinsics.js";
 import type { Link } from "./link.js";
 import type { Timers } from "./timers.js";
 
-export type Log = (level: LogLevel, text: string) => void;
+export type { Log };
+
+/** The library in src/worker/libraries that supplies each global. */
+const LIBRARY_OF = {
+  DOMException: "dom-exception",
+};
+
+/**
+ * All that a library gets. It may load after the program has replaced built-ins, so assume that the
+ * program can call each of these with any arguments. One that leads to the engine must check them.
+ */
+export interface WebHost {
+  /** The original of a global in the table, whatever the program has since put under its name. */
+  global: <Name extends keyof typeof LIBRARY_OF>(name: Name) => (typeof globalThis)[Name];
+  /** Milliseconds since the cell began. */
+  now: () => number;
+  setTimeout: (callback: () => void, ms: number) => number;
+}
+
+/** The default export of a library. It returns its globals by name. */
+export type WebLibrary = (host: WebHost) => Record<string, unknown>;
+
+const { defineProperty } = Reflect;
+const realm = globalThis;
+
+function plain(value: unknown): PropertyDescriptor {
+  const descriptor = { __proto__: null, value, writable: true, configurable: true };
+  return descriptor;
+}
+
+function lazy(name: string, make: (name: string) => unknown): PropertyDescriptor {
+  return {
+    configurable: true,
+    get() {
+      const value = make(name);
+      defineProperty(realm, name, plain(value));
+      return value;
+    },
+    set(value: unknown) {
+      defineProperty(this, name, plain(value));
+    },
+  };
+}
 
 /** The descriptors of the web globals. They are laid over Codex's, so one may replace `setTimeout`. */
-export function webGlobals(_link: Link, timers: Timers, log: Log): PropertyDescriptorMap {
-  const method =
-    (level: LogLevel) =>
-    (...values: unknown[]) =>
-      log(level, values.map(String).join(" "));
-  const value = {
-    log: method("log"),
-    info: method("info"),
-    warn: method("warn"),
-    error: method("error"),
-    debug: method("debug"),
+export function webGlobals({ engine }: Link, timers: Timers, log: Log): PropertyDescriptorMap {
+  const began = engine.now();
+  const libraryOf = Object.assign(table<string>(), LIBRARY_OF);
+  const loaded = table<Record<string, unknown>>();
+  const load = (library: string) =>
+    (loaded[library] ??= engine.load<{ default: WebLibrary }>(library)(host));
+  const supply = (name: string): unknown => {
+    const library = libraryOf[name];
+    return library && load(library)[name];
   };
-  const plain = { writable: true, configurable: true };
-  const setTimeout = (callback: (...args: unknown[]) => void, ms: unknown, ...args: unknown[]) =>
-    timers.globals.setTimeout(() => callback(...args), ms);
-  return {
-    console: { ...plain, value },
-    global: { ...plain, value: globalThis },
-    setTimeout: { ...plain, value: setTimeout },
-    clearTimeout: { ...plain, value: timers.globals.clearTimeout },
+  const { setTimeout, setInterval, clearTimeout } = timers.webGlobals();
+  const host: WebHost = {
+    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- Node's types describe them
+    global: supply as WebHost["global"],
+    now: () => engine.now() - began,
+    setTimeout,
   };
+  let console: object | undefined;
+  const descriptors: PropertyDescriptorMap = {
+    console: lazy("console", () => (console ??= createConsole(log))),
+    self: plain(realm),
+    global: plain(realm),
+    setTimeout: plain(setTimeout),
+    setInterval: plain(setInterval),
+    clearTimeout: plain(clearTimeout),
+    clearInterval: plain(clearTimeout),
+  };
+  for (const name in LIBRARY_OF) descriptors[name] = lazy(name, supply);
+  return descriptors;
 }
