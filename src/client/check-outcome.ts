@@ -6,7 +6,8 @@ import { ProtocolError } from "../protocol/errors.js";
 import type { WireOutcome } from "../protocol/wire-outcome.js";
 import { CONTRACT_VERSION, fitsReference } from "../seal/attestation.js";
 import { referenceIn, Sha256 } from "../seal/reference.js";
-import { type Ending, missingCell, type Mode, type Outcome } from "../session/backend.js";
+import { type Ending, missingCell, type Outcome } from "../session/backend.js";
+import type { CellKind } from "./remote-cell.js";
 
 const Count = integerBetween(0, Number.MAX_SAFE_INTEGER);
 const AttestationSchema = v.strictObject({
@@ -17,22 +18,43 @@ const AttestationSchema = v.strictObject({
   durationMs: Count,
 });
 
-export function checkOutcome(outcome: WireOutcome, mode: Mode, program = ""): Outcome {
+const Amount = v.pipe(v.number(), v.minValue(0));
+/** Open, so that a later host can say more. */
+const EndingSchema = v.object({
+  category: v.picklist(CATEGORIES),
+  usage: v.exactOptional(
+    v.object({ cpuMs: Amount, wallMs: Amount, queueMs: Amount, peakHeapBytes: Amount }),
+  ),
+});
+
+export function checkOutcome(outcome: WireOutcome, kind: CellKind, program = ""): Outcome {
   const { state, cellId, output } = outcome;
-  const isAttested = mode === "reference" && (state === "completed" || state === "terminated");
+  const isAttested = kind === "reference" && (state === "completed" || state === "terminated");
   if (isAttested !== (outcome.attestation !== undefined)) {
     throw new ProtocolError(`the attestation is ${isAttested ? "missing" : "out of place"}`);
   }
   if (state === "missing") return missingCell(cellId);
   if (state === "yielded") return { state, cellId, output };
-  const ending = isAttested ? attestedEnding(outcome, program) : rawEnding(outcome);
-  return { state: "ended", cellId, output, ...ending };
+  const readEnding = { raw: rawEnding, code: codeEnding, reference: attestedEnding }[kind];
+  return { state: "ended", cellId, output, ...readEnding(outcome, program) };
 }
 
 /** Codex's protocols do not say why a raw cell failed. */
 function rawEnding({ state, error }: WireOutcome): Ending {
   if (state === "terminated") return { category: "cancelled", error: "cancelled" };
   return error === undefined ? { category: "completed" } : { category: "runtime_error", error };
+}
+
+function codeEnding(outcome: WireOutcome): Ending {
+  const result = v.safeParse(EndingSchema, outcome.ending);
+  if (!result.success) throw new ProtocolError("the ending is missing or malformed");
+  const { category } = result.output;
+  const told = rawEnding(outcome);
+  const isFailure = category !== "completed" && category !== "cancelled";
+  if (told.category !== (isFailure ? "runtime_error" : category)) {
+    throw new ProtocolError("the ending contradicts the outcome");
+  }
+  return { ...told, ...result.output };
 }
 
 function attestedEnding(outcome: WireOutcome, reference: string): Ending {

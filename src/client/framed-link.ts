@@ -48,7 +48,11 @@ export class FramedLink implements FrameListener {
     const timer = setTimeout(() => this.lose(new Error("the host did not answer")), CONNECT_MS);
     try {
       if (this.#loss) throw this.#loss.cause;
-      const optionalCapabilities = [Capability.referenceVersions, Capability.delegateCapacity];
+      const optionalCapabilities = [
+        Capability.referenceVersions,
+        Capability.delegateCapacity,
+        Capability.code,
+      ];
       this.send({
         type: "connection/hello",
         supportedVersions: [1],

@@ -1,6 +1,10 @@
 // Sessions over framed JSON.
 import { ProtocolError } from "../protocol/errors.js";
-import type { DelegateResult, Operation } from "../protocol/framed-client-messages.js";
+import {
+  Capability,
+  type DelegateResult,
+  type Operation,
+} from "../protocol/framed-client-messages.js";
 import type { DelegateRequest } from "../protocol/framed-host-messages.js";
 import { readOutcome, readWaitReply } from "../protocol/framed-outcome.js";
 import type { WireOutcome } from "../protocol/wire-outcome.js";
@@ -38,6 +42,7 @@ export async function connectFramed(
   let lastSessionId = 0;
   return {
     versions,
+    runsCode: greeting.capabilities.includes(Capability.code),
     open: (request) => new FramedSession(link, `session-${++lastSessionId}`, request).open(),
     close: () => link.close(),
   };
@@ -75,15 +80,17 @@ class FramedSession implements WireSession, LinkSession {
       yield_time_ms: yieldMs,
     };
     const sessionId = this.#id;
-    const operation: Operation =
-      this.#request.mode === "raw"
-        ? { method: "session/execute", sessionId, request: { ...request, source: cell.program } }
-        : {
-            method: "reference/execute",
-            sessionId,
-            request: { ...request, reference: cell.program },
-          };
-    const outcome = await this.#link.request(operation, (cellId) => {
+    const { program } = cell;
+    const operations = {
+      raw: { method: "session/execute", sessionId, request: { ...request, source: program } },
+      code: { method: "code/execute", sessionId, request: { ...request, code: program } },
+      reference: {
+        method: "reference/execute",
+        sessionId,
+        request: { ...request, reference: program },
+      },
+    } as const;
+    const outcome = await this.#link.request(operations[cell.kind], (cellId) => {
       this.#cells.set(cellId, cell);
       cell.start(cellId);
     });

@@ -14,8 +14,16 @@ const DECLINING = new Set<unknown>([
   status.UNAUTHENTICATED,
 ]);
 
-export function statusOf(error: unknown): unknown {
+function statusOf(error: unknown): unknown {
   return error instanceof Error && "code" in error ? error.code : undefined;
+}
+
+/** The call's reply, or `undefined` from a host that lacks the method. */
+export function ifImplemented<Reply>(call: Promise<Reply>): Promise<Reply | undefined> {
+  return call.catch((error: unknown) => {
+    if (statusOf(error) !== status.UNIMPLEMENTED) throw error;
+    return undefined;
+  });
 }
 
 export function asDeclined(error: unknown): unknown {

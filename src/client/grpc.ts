@@ -1,6 +1,6 @@
 // Sessions over gRPC. A cell's events come on three streams, and any may overtake another.
 import type { MessageInitShape } from "@bufbuild/protobuf";
-import { type ClientReadableStream, status } from "@grpc/grpc-js";
+import type { ClientReadableStream } from "@grpc/grpc-js";
 import { messageOf } from "../contract/errors.js";
 import {
   CodeModeHost,
@@ -10,11 +10,12 @@ import {
 } from "../generated/code_mode_pb.js";
 import { ReferenceHost } from "../generated/reference_pb.js";
 import { ReferenceVersions } from "../generated/reference_versions_pb.js";
+import { CodeHost } from "../generated/run_code_pb.js";
 import { ProtocolError } from "../protocol/errors.js";
 import { readOutcome, readWaitResponse } from "../protocol/grpc-outcome.js";
 import type { WireOutcome } from "../protocol/wire-outcome.js";
 import type { GrpcChannel } from "./grpc-channel.js";
-import { asDeclined, statusOf, toolDefinition } from "./grpc-messages.js";
+import { asDeclined, ifImplemented, toolDefinition } from "./grpc-messages.js";
 import type { RemoteCell } from "./remote-cell.js";
 import {
   CLOSE_MS,
@@ -28,18 +29,17 @@ const Rpc = CodeModeHost.method;
 const MOST_PENDING_CALLS = 4096;
 
 export async function connectGrpc(channel: GrpcChannel): Promise<Connection> {
-  let versions: string[] = [];
-  try {
-    const deadline = Date.now() + CONNECT_MS;
-    ({ versions } = await channel.call(ReferenceVersions.method.list, {}, { deadline }));
-  } catch (error) {
-    if (statusOf(error) !== status.UNIMPLEMENTED) {
-      await channel.close();
-      throw error;
-    }
-  }
+  const options = { deadline: Date.now() + CONNECT_MS };
+  const [listed, checked] = await Promise.all([
+    ifImplemented(channel.call(ReferenceVersions.method.list, {}, options)),
+    ifImplemented(channel.call(CodeHost.method.check, {}, options)),
+  ]).catch(async (error: unknown) => {
+    await channel.close();
+    throw error;
+  });
   return {
-    versions,
+    versions: listed?.versions ?? [],
+    runsCode: checked !== undefined,
     open: (request) => new GrpcSession(channel, request).open(),
     close: () => channel.close(),
   };
@@ -92,13 +92,14 @@ class GrpcSession implements WireSession {
       enabledTools: cell.tools.map(toolDefinition),
       yieldTimeMs: BigInt(yieldMs),
     };
-    const events =
-      this.#request.mode === "raw"
-        ? this.#channel.stream(Rpc.execute, { ...request, source: cell.program })
-        : this.#channel.stream(ReferenceHost.method.execute, {
-            ...request,
-            referenceJson: cell.program,
-          });
+    const { kind, program } = cell;
+    const channel = this.#channel;
+    const events = {
+      raw: () => channel.stream(Rpc.execute, { ...request, source: program }),
+      code: () => channel.stream(CodeHost.method.execute, { ...request, code: program }),
+      reference: () =>
+        channel.stream(ReferenceHost.method.execute, { ...request, referenceJson: program }),
+    }[kind]();
     this.#executions.set(executionId, { cell, callsSeen: 0n });
     void cell.closed.then(() => this.#forget(executionId));
     return new Promise((resolve, reject) => {

@@ -4,6 +4,9 @@ import { exactJson } from "../plumbing/exact-numbers.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { wellFormedJson } from "../protocol/well-formed.js";
 import type { SourceReference } from "../seal/reference.js";
+import type { CellOptions } from "../session/cell-callbacks.js";
+import type { CodeResult } from "../session/code-result.js";
+import { describeTools } from "../session/declarations.js";
 import {
   type AttestedResult,
   BackedSession,
@@ -12,7 +15,7 @@ import {
   type RunOptions,
   type RunResult,
 } from "../session/session.js";
-import type { Tools } from "../session/tools.js";
+import { checkHooks, TOOL_HOOKS, type ToolHooks, type Tools } from "../session/tools.js";
 import { connectRemote, type HostAddress } from "./remote-host.js";
 import type { TlsOptions } from "./wire.js";
 
@@ -20,7 +23,7 @@ export { SealrunError } from "../contract/errors.js";
 export type { HostCommand, HostAddress } from "./remote-host.js";
 export type { TlsOptions };
 
-export interface ConnectOptions {
+export interface ConnectOptions extends ToolHooks {
   /** The bearer token of a listening host. */
   token?: string | undefined;
   /** For a URL with TLS. */
@@ -29,7 +32,7 @@ export interface ConnectOptions {
   tools?: Tools | undefined;
 }
 
-export interface HostSessionOptions {
+export interface HostSessionOptions extends ToolHooks {
   tools?: Tools | undefined;
   /** The store's first entries. */
   store?: Readonly<Record<string, unknown>> | undefined;
@@ -43,8 +46,12 @@ export interface Host extends AsyncDisposable {
   ): Promise<AttestedResult>;
   /** Runs source text in a session of its own. Nothing is attested. */
   runRaw(source: string, options?: RunOptions): Promise<RunResult>;
+  /** Runs a model's text in a session of its own. A host without it rejects as `unavailable`. */
+  runCode(code: string, options?: CellOptions): Promise<CodeResult>;
+  /** TypeScript declarations of the connection's tools, or of others, for a model's prompt. */
+  describeTools(tools?: Tools): string;
   openSession(options?: HostSessionOptions): ReferenceSession;
-  openRawSession(options?: Pick<HostSessionOptions, "tools">): RawSession;
+  openRawSession(options?: Omit<HostSessionOptions, "store">): RawSession;
   /** Terminates every cell and disconnects. A host that `connect` started exits. */
   close(): Promise<void>;
 }
@@ -62,19 +69,22 @@ export async function connect(
   target: HostAddress,
   connectOptions: ConnectOptions = {},
 ): Promise<Host> {
-  refuseUnknownOptions(connectOptions, ["token", "tls", "tools"]);
+  refuseUnknownOptions(connectOptions, ["token", "tls", "tools", ...TOOL_HOOKS]);
   const { token, tls, tools = {} } = connectOptions;
+  const ownHooks = checkHooks(connectOptions);
   const remote = await connectRemote(target, { token, tls });
 
   function openSession(options: HostSessionOptions = {}): ReferenceSession {
-    refuseUnknownOptions(options, ["tools", "store"]);
+    refuseUnknownOptions(options, ["tools", "store", ...TOOL_HOOKS]);
+    const hooks = [ownHooks, checkHooks(options)];
     const backend = remote.openSession("reference", storeJson(options.store));
-    return new BackedSession<AttestedResult>(backend, options.tools ?? tools);
+    return new BackedSession<AttestedResult>(backend, options.tools ?? tools, hooks);
   }
 
-  function openRawSession(options: Pick<HostSessionOptions, "tools"> = {}): RawSession {
-    refuseUnknownOptions(options, ["tools"]);
-    return new BackedSession(remote.openSession("raw"), options.tools ?? tools);
+  function openRawSession(options: Omit<HostSessionOptions, "store"> = {}): RawSession {
+    refuseUnknownOptions(options, ["tools", ...TOOL_HOOKS]);
+    const hooks = [ownHooks, checkHooks(options)];
+    return new BackedSession(remote.openSession("raw"), options.tools ?? tools, hooks);
   }
 
   return {
@@ -86,6 +96,11 @@ export async function connect(
       await using session = openRawSession();
       return await session.run(source, options);
     },
+    async runCode(code, options) {
+      await using session = openRawSession();
+      return await session.runCode(code, options);
+    },
+    describeTools: (described = tools) => describeTools(described),
     openSession,
     openRawSession,
     close: () => remote.close(),

@@ -2,7 +2,7 @@
 import { messageOf } from "../contract/errors.js";
 import { ProtocolError } from "../protocol/errors.js";
 import { wellFormedJson } from "../protocol/well-formed.js";
-import type { CellDelegate, ToolCall, ToolSpec } from "../session/backend.js";
+import type { CellDelegate, Mode, ToolCall, ToolSpec } from "../session/backend.js";
 
 export interface Invocation {
   /** Unique in the cell. */
@@ -17,7 +17,11 @@ export interface Invocation {
   reject(message: string): void;
 }
 
+/** What a cell's program is. `code` is a model's text, which runs in a raw session. */
+export type CellKind = Mode | "code";
+
 export class RemoteCell {
+  readonly kind: CellKind;
   readonly program: string;
   readonly tools: readonly ToolSpec[];
   id: string | undefined;
@@ -29,7 +33,8 @@ export class RemoteCell {
   #early: (() => void)[] = [];
   #isClosed = false;
 
-  constructor(program: string, tools: readonly ToolSpec[], delegate: CellDelegate) {
+  constructor(kind: CellKind, program: string, tools: readonly ToolSpec[], delegate: CellDelegate) {
+    this.kind = kind;
     this.program = program;
     this.tools = tools;
     this.#delegate = delegate;

@@ -66,8 +66,18 @@ export class RemoteSession implements SessionBackend {
       return this.#refuse(delegate);
     }
 
+    if (request.code && (!this.#connection.runsCode || request.code.dialect)) {
+      const wanted = request.code.dialect ? "a framework's code" : "runCode";
+      throw new SealrunError("unavailable", `the host does not offer ${wanted}; nothing was sent`);
+    }
+
     const program = isRaw ? request.program : escapeLoneSurrogates(request.program);
-    const cell = new RemoteCell(program, request.tools, delegate);
+    const cell = new RemoteCell(
+      request.code ? "code" : this.mode,
+      program,
+      request.tools,
+      delegate,
+    );
     this.#cells.add(cell);
     void cell.closed.then(() => this.#cells.delete(cell));
     try {
@@ -154,7 +164,7 @@ export class RemoteSession implements SessionBackend {
     if (told.cellId !== (cellId ?? cell?.id)) {
       throw new ProtocolError("the outcome is another cell's");
     }
-    const outcome = checkOutcome(told, this.mode, cell?.program);
+    const outcome = checkOutcome(told, cell?.kind ?? this.mode, cell?.program);
     // Over gRPC, the cell's last notifications and calls may still be on their way.
     if (outcome.state === "ended") await cell?.closed;
     return outcome;

@@ -30,6 +30,8 @@ export interface SessionRequest {
 export interface Connection {
   /** The contract versions that the host serves to this client. */
   readonly versions: readonly string[];
+  /** Whether the host has `runCode`. */
+  readonly runsCode: boolean;
   open(request: SessionRequest): Promise<WireSession>;
   close(): Promise<void>;
 }

@@ -53,10 +53,12 @@ function parseObject(json: string): Record<string, unknown> {
   throw new SealrunError("invalid_request", "the store must be the text of a JSON object");
 }
 
-/** For output that does not fit a message. A reference must be attested all the same. */
-export function attestedWithoutOutput(outcome: Outcome): Outcome | undefined {
-  if (outcome.state !== "ended" || !outcome.attestation) return undefined;
+/** For output that does not fit a message. A reference or `runCode` needs a result all the same. */
+export function withoutOutput(outcome: Outcome, isCode: boolean): Outcome | undefined {
+  if (outcome.state !== "ended") return undefined;
   const category = "limit_exceeded";
+  if (isCode) return { ...outcome, output: [], category, error: "the output is too large to send" };
+  if (!outcome.attestation) return undefined;
   const attestation = { ...outcome.attestation, category } as const;
   return { ...outcome, output: [], category, error: category, attestation };
 }

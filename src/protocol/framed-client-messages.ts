@@ -12,6 +12,7 @@ export const Capability = {
   delegateCapacity: "delegate-capacity-4096",
   /** Unversioned. A hello that offers it is answered with `referenceVersions`. */
   referenceVersions: "sealrun-reference-versions",
+  code: "sealrun-code-v1",
 } as const;
 
 /** Ids stay text: they are 64-bit. So do tool inputs, results and schemas. */
@@ -107,6 +108,7 @@ const Operation = v.variant("method", [
       source: v.optional(v.unknown()),
     }),
   }),
+  method("code/execute", { request: v.strictObject({ ...execution, code: v.string() }) }),
 ]);
 
 const DelegateValue = v.variant("type", [

@@ -18,7 +18,11 @@ const observed = {
   content_items: v.array(ContentItem),
   code_mode_host_duration_ns: v.nullish(v.number()),
 };
-const ended = { ...observed, attestation: v.optional(v.unknown()) };
+const ended = {
+  ...observed,
+  attestation: v.optional(v.unknown()),
+  ending: v.optional(v.unknown()),
+};
 
 const Outcome = v.union([
   v.strictObject({

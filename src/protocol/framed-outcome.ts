@@ -1,7 +1,7 @@
 // An outcome as framed JSON writes and reads it.
-import type { Outcome, OutputItem } from "../session/backend.js";
+import type { OutputItem } from "../session/backend.js";
 import type { FramedOutcome, Reply } from "./framed-host-messages.js";
-import { toWireOutcome, type WireOutcome } from "./wire-outcome.js";
+import type { WireOutcome } from "./wire-outcome.js";
 
 type Body = Extract<FramedOutcome, { Terminated: unknown }>["Terminated"];
 type WaitReply = Extract<Reply, { type: "wait/completed" }>;
@@ -13,19 +13,22 @@ function contentItem(item: OutputItem): Body["content_items"][number] {
 }
 
 /** Clients before Codex 0.152 refuse a duration, and later ones require it. */
-export function toFramedOutcome(outcome: Outcome, durationNs: number | undefined): FramedOutcome {
-  const { state, cellId, output, error = null, attestation } = toWireOutcome(outcome);
+export function toFramedOutcome(
+  outcome: WireOutcome,
+  durationNs: number | undefined,
+): FramedOutcome {
+  const { state, cellId, output, error = null, attestation, ending } = outcome;
   const body = {
     cell_id: cellId,
     content_items: output.map(contentItem),
     code_mode_host_duration_ns: durationNs,
   };
   if (state === "yielded") return { Yielded: body };
-  if (state === "terminated") return { Terminated: { ...body, attestation } };
-  return { Result: { ...body, error_text: error, attestation } };
+  if (state === "terminated") return { Terminated: { ...body, attestation, ending } };
+  return { Result: { ...body, error_text: error, attestation, ending } };
 }
 
-export function toWaitReply(outcome: Outcome, durationNs: number | undefined): WaitReply {
+export function toWaitReply(outcome: WireOutcome, durationNs: number | undefined): WaitReply {
   const framed = toFramedOutcome(outcome, durationNs);
   const found = outcome.state === "missing" ? { MissingCell: framed } : { LiveCell: framed };
   return { type: "wait/completed", outcome: found };
@@ -49,5 +52,5 @@ function readBody(body: Body) {
     if (item.type === "input_audio") return { type: "audio", url: item.audio_url };
     return { type: "image", url: item.image_url, detail: item.detail };
   });
-  return { cellId: body.cell_id, output, attestation: body.attestation };
+  return { cellId: body.cell_id, output, attestation: body.attestation, ending: body.ending };
 }

@@ -9,9 +9,9 @@ import {
   type WaitResponse,
 } from "../generated/code_mode_pb.js";
 import { parseEnvelope } from "../plumbing/json.js";
-import { IMAGE_DETAILS, type Outcome, type OutputItem } from "../session/backend.js";
+import { IMAGE_DETAILS, type OutputItem } from "../session/backend.js";
 import { ProtocolError } from "./errors.js";
-import { toWireOutcome, type WireOutcome } from "./wire-outcome.js";
+import type { WireOutcome } from "./wire-outcome.js";
 
 type GrpcOutcome = MessageInitShape<typeof OutcomeSchema>;
 
@@ -29,8 +29,8 @@ function contentItem(item: OutputItem): MessageInitShape<typeof ContentItemSchem
   return { item: { case: "image", value: { imageUrl: item.url, detail } } };
 }
 
-export function toGrpcOutcome(outcome: Outcome, durationNs: number): GrpcOutcome {
-  const { state, cellId, output, error, attestation } = toWireOutcome(outcome);
+export function toGrpcOutcome(outcome: WireOutcome, durationNs: number): GrpcOutcome {
+  const { state, cellId, output, error, attestation, ending } = outcome;
   return {
     cellId,
     contentItems: output.map(contentItem),
@@ -40,10 +40,11 @@ export function toGrpcOutcome(outcome: Outcome, durationNs: number): GrpcOutcome
         : { case: "completed", value: { errorText: error } },
     codeModeHostDurationNs: BigInt(durationNs),
     attestationJson: attestation === undefined ? undefined : JSON.stringify(attestation),
+    endingJson: ending === undefined ? undefined : JSON.stringify(ending),
   };
 }
 
-export function toWaitResponse(outcome: Outcome, durationNs: number) {
+export function toWaitResponse(outcome: WireOutcome, durationNs: number) {
   const found = outcome.state === "missing" ? "missingCell" : "liveCell";
   return { cell: { case: found, value: toGrpcOutcome(outcome, durationNs) } } as const;
 }
@@ -56,11 +57,16 @@ function readItem({ item }: ContentItem): OutputItem {
   return { type: "image", url: item.value.imageUrl, detail };
 }
 
+function readJson(json: string | undefined): unknown {
+  return json === undefined ? undefined : parseEnvelope(json, () => false);
+}
+
 export function readOutcome({
   cellId,
   contentItems,
   state,
   attestationJson,
+  endingJson,
 }: OutcomeMessage): WireOutcome {
   if (state.case === undefined) throw new ProtocolError("an outcome with no state");
   return {
@@ -68,8 +74,8 @@ export function readOutcome({
     cellId,
     output: contentItems.map(readItem),
     error: state.case === "completed" ? state.value.errorText : undefined,
-    attestation:
-      attestationJson === undefined ? undefined : parseEnvelope(attestationJson, () => false),
+    attestation: readJson(attestationJson),
+    ending: readJson(endingJson),
   };
 }
 

@@ -8,15 +8,18 @@ export interface WireOutcome {
   output: OutputItem[];
   error?: string | undefined;
   attestation?: unknown;
+  /** The category and usage of a `runCode` cell. Codex's own messages have no place for them. */
+  ending?: unknown;
 }
 
-export function toWireOutcome(outcome: Outcome): WireOutcome {
+export function toWireOutcome(outcome: Outcome, isCode: boolean): WireOutcome {
   const { cellId, output } = outcome;
   if (outcome.state === "yielded") return { state: "yielded", cellId, output };
   if (outcome.state !== "ended") {
     return { state: "missing", cellId, output, error: `exec cell ${cellId} not found` };
   }
-  const { category, error, attestation } = outcome;
+  const { category, error, attestation, usage } = outcome;
   const state = category === "cancelled" ? "terminated" : "completed";
-  return { state, cellId, output, error, attestation };
+  const ending = isCode ? { category, usage } : undefined;
+  return { state, cellId, output, error, attestation, ending };
 }

@@ -28,6 +28,7 @@ for (const { version, protocol, host, hostArgs } of RELEASES) {
         [attestation.category, attestation.parserInputBytes, output],
         ["unavailable", 0, []],
       );
+      await assert.rejects(client.runCode(`${SOURCE} // ${CANARY}`), { code: "unavailable" });
       sinon.assert.notCalled(echo);
       assert.deepEqual(textsOf(await client.runRaw("text('raw still runs')")), ["raw still runs"]);
     }
@@ -35,7 +36,7 @@ for (const { version, protocol, host, hostArgs } of RELEASES) {
     it("runs raw cells over stdio", () =>
       assertRunsRaw({ command: host, args: hostArgs, protocol }));
 
-    it("reports a reference as unavailable, and sends no path", async () => {
+    it("reports a reference and runCode as unavailable, and sends no path or text", async () => {
       const recorder = 'log=$1; shift; exec "$@" < <(exec tee --append "$log")';
       const args = ["-c", recorder, "recorder", scratch.path("sent"), host, ...hostArgs];
       await assertFailsClosed({ command: "bash", args, protocol });

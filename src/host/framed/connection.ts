@@ -22,6 +22,13 @@ export interface FramedOptions {
 
 type Opening = Extract<Operation, { method: `${string}/open` }>;
 
+/** Unless its capability was negotiated, each of these methods is unknown. */
+const NEEDED_CAPABILITIES: Partial<Record<Operation["method"], string>> = {
+  "reference/open": CONTRACT_VERSION,
+  "reference/execute": CONTRACT_VERSION,
+  "code/execute": Capability.code,
+};
+
 export class FramedConnection {
   readonly #service: Service;
   readonly #options: FramedOptions;
@@ -80,7 +87,8 @@ export class FramedConnection {
     if (this.#usedRequestIds.has(id) || this.#observing.has(id)) {
       throw new ProtocolError(`duplicate code-mode request ID RequestId(${id})`);
     }
-    if (operation.method.startsWith("reference/") && !this.#granted.has(CONTRACT_VERSION)) {
+    const needed = NEEDED_CAPABILITIES[operation.method];
+    if (needed !== undefined && !this.#granted.has(needed)) {
       throw new ProtocolError("invalid field `request.method`");
     }
     this.#usedRequestIds.add(id);
@@ -104,6 +112,7 @@ export class FramedConnection {
     switch (operation.method) {
       case "session/execute":
       case "reference/execute":
+      case "code/execute":
         return session.execute(id, operation);
       case "session/wait":
         return session.wait(id, operation.request.cell_id, operation.request.yield_time_ms);

@@ -12,6 +12,7 @@ export interface CellContext {
   sessionId: string;
   requestId: string;
   toolCallId: string;
+  isCode: boolean;
   /** The cells of the session that the client has not yet seen closed. */
   cells: Map<string, FramedCell>;
 }
@@ -29,6 +30,10 @@ export class FramedCell implements CellDelegate {
 
   constructor(context: CellContext) {
     this.#context = context;
+  }
+
+  get isCode(): boolean {
+    return this.#context.isCode;
   }
 
   /** Resolves when `cell/closed` has been sent. */

@@ -8,6 +8,7 @@ const SUPPORTED = [
   Capability.yieldObservation,
   Capability.delegateCapacity,
   Capability.referenceVersions,
+  Capability.code,
 ];
 
 /** The answer to a client's first message, and what it was granted unless it was rejected. */

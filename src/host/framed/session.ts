@@ -2,11 +2,12 @@
 import { messageOf } from "../../contract/errors.js";
 import type { Operation } from "../../protocol/framed-client-messages.js";
 import { toFramedOutcome, toWaitReply } from "../../protocol/framed-outcome.js";
+import { toWireOutcome } from "../../protocol/wire-outcome.js";
 import type { Outcome, ToolSpec } from "../../session/backend.js";
 import {
-  attestedWithoutOutput,
   type HostSession,
   startStopwatch,
+  withoutOutput,
   wrongModeError,
   yieldTimeMs,
 } from "../service.js";
@@ -47,16 +48,22 @@ export class FramedSession {
       throw wrongModeError(this.#session);
     }
     const cells = this.#cells;
+    const isCode = operation.method === "code/execute";
     const cell = new FramedCell({
       peer,
       sessionId,
       cells,
+      isCode,
       requestId: id,
       toolCallId: request.tool_call_id,
     });
     const yieldMs = yieldTimeMs(request.yield_time_ms ?? undefined, maxYieldMs);
     const tools = request.enabled_tools.map(toToolSpec);
-    const outcome = this.#session.execute({ program: programOf(operation), tools, yieldMs }, cell);
+    const code = isCode ? {} : undefined;
+    const outcome = this.#session.execute(
+      { program: programOf(operation), code, tools, yieldMs },
+      cell,
+    );
     observing.set(id, { yield: () => this.#session.yield(cell.id), cancel: () => {} });
     this.#relay("execute/initialResponse", id, cell.id, outcome);
   }
@@ -92,23 +99,26 @@ export class FramedSession {
     const { peer, sendsDuration, observing } = this.#context;
     const elapsedNs = startStopwatch();
     const encode = type === "execute/initialResponse" ? toFramedOutcome : toWaitReply;
-    const toValue = (outcome: Outcome) => encode(outcome, sendsDuration ? elapsedNs() : undefined);
+    const cell = this.#cells.get(cellId);
+    const isCode = cell?.isCode ?? false;
+    const toValue = (outcome: Outcome) =>
+      encode(toWireOutcome(outcome, isCode), sendsDuration ? elapsedNs() : undefined);
     const send = (outcome: Outcome): void => {
       observing.delete(id);
-      const smaller = attestedWithoutOutput(outcome);
+      const smaller = withoutOutput(outcome, isCode);
       peer.reply(id, toValue(outcome), smaller && toValue(smaller));
     };
     const fail = (error: unknown): void => {
       observing.delete(id);
       peer.refuse(type, id, messageOf(error));
     };
-    const cell = this.#cells.get(cellId);
     if (cell) cell.relay(pending, send, fail);
     else pending.then(send, fail);
   }
 }
 
 function programOf({ method, request }: Execution): string {
+  if (method === "code/execute") return request.code;
   // Empty text is a malformed reference, so a mixed request is refused and attested like any other.
   if (method === "reference/execute") return "source" in request ? "" : request.reference;
   if ((request.max_output_tokens ?? 0) >= 0) return request.source;

@@ -14,6 +14,8 @@ interface Context {
   execution: Call;
   events: Call;
   invocations: Invocations;
+  onStarted(cellId: string): void;
+  onClosed(cellId: string): void;
 }
 
 export class GrpcCell implements CellDelegate {
@@ -29,6 +31,7 @@ export class GrpcCell implements CellDelegate {
   started(cellId: string): void {
     const { execution, executionId } = this.#context;
     this.id = cellId;
+    this.#context.onStarted(cellId);
     execution.send(ExecuteEventSchema, {
       event: { case: "started", value: { executionId, cellId } },
     });
@@ -72,6 +75,7 @@ export class GrpcCell implements CellDelegate {
 
   closed(): void {
     const { executionId } = this.#context;
+    this.#context.onClosed(this.id);
     this.#tell({
       case: "cellClosed",
       value: { executionId, cellId: this.id, finalToolCallSequence: this.#sequence },

@@ -14,6 +14,7 @@ import {
   ListVersionsResponseSchema,
   ReferenceVersions,
 } from "../../generated/reference_versions_pb.js";
+import { CodeHost, type ExecuteCodeRequest } from "../../generated/run_code_pb.js";
 import { CONTRACT_VERSION } from "../../seal/attestation.js";
 import { DEFAULT_OPEN_CALLS, type HostSession, parseStore } from "../service.js";
 import { type Call, GrpcError, Status } from "./call.js";
@@ -30,6 +31,7 @@ export class Router {
   constructor() {
     this.#addCodexMethods();
     this.#addReferenceMethods();
+    this.#addCodeMethods();
   }
 
   route(call: Call): void {
@@ -86,6 +88,17 @@ export class Router {
       // Empty text is a malformed reference, so the request is refused and attested like any other.
       const reference = hasUnknownFields(request) ? "" : request.referenceJson;
       this.#find(call, request).execute(call, request, "reference", reference);
+    });
+  }
+
+  #addCodeMethods(): void {
+    this.#add(CodeHost.method.check, (call) => {
+      call.send(EmptySchema, {});
+      call.finish();
+    });
+    this.#add(CodeHost.method.execute, (call, request) => {
+      if (hasUnknownFields(request)) throw invalid("the request has an unknown field");
+      this.#find(call, request).execute(call, request, "code", request.code);
     });
   }
 
@@ -149,7 +162,7 @@ export class Router {
   }
 }
 
-function hasUnknownFields(request: ExecuteReferenceRequest): boolean {
+function hasUnknownFields(request: ExecuteReferenceRequest | ExecuteCodeRequest): boolean {
   const parts = [request, ...request.enabledTools.flatMap((tool) => [tool, tool.toolName])];
   return parts.some((part) => part?.$unknown !== undefined);
 }

@@ -2,15 +2,10 @@
 import { randomUUID } from "node:crypto";
 import * as pb from "../../generated/code_mode_pb.js";
 import { startTimer } from "../../plumbing/timer.js";
-import { toGrpcOutcome, toWaitResponse } from "../../protocol/grpc-outcome.js";
-import type { Mode, Outcome } from "../../session/backend.js";
-import {
-  attestedWithoutOutput,
-  type HostSession,
-  startStopwatch,
-  wrongModeError,
-  yieldTimeMs,
-} from "../service.js";
+import { toGrpcOutcome } from "../../protocol/grpc-outcome.js";
+import type { Mode } from "../../session/backend.js";
+import { type HostSession, startStopwatch, wrongModeError, yieldTimeMs } from "../service.js";
+import { answer, answerWait } from "./answer.js";
 import { type Call, GrpcError, Status } from "./call.js";
 import { Catalog } from "./catalog.js";
 import { GrpcCell } from "./grpc-cell.js";
@@ -40,6 +35,8 @@ export class GrpcSession {
   readonly #catalog = new Catalog();
   readonly #executions = new Observations("execution ID");
   readonly #waits = new Observations("wait ID");
+  /** The open cells that run a model's text, by id. */
+  readonly #codeCells = new Set<string>();
   readonly #heartbeats = new Map<Call, () => void>();
 
   constructor(session: HostSession, events: Call, options: Options) {
@@ -75,8 +72,9 @@ export class GrpcSession {
     };
   }
 
-  execute(call: Call, request: Execution, mode: Mode, program: string): void {
-    if (mode !== this.mode) throw wrongModeError(this.#session);
+  execute(call: Call, request: Execution, kind: Mode | "code", program: string): void {
+    const isCode = kind === "code";
+    if ((isCode ? "raw" : kind) !== this.mode) throw wrongModeError(this.#session);
     const elapsedNs = startStopwatch();
     const { executionId } = request;
     checkId(executionId, "execution ID");
@@ -94,12 +92,15 @@ export class GrpcSession {
       invocations,
       execution: call,
       events: this.#events,
+      onStarted: (cellId) => isCode && this.#codeCells.add(cellId),
+      onClosed: (cellId) => this.#codeCells.delete(cellId),
     });
 
-    const pending = this.#session.execute({ program, tools, yieldMs }, cell);
+    const code = isCode ? {} : undefined;
+    const pending = this.#session.execute({ program, code, tools, yieldMs }, cell);
     this.#executions.active.set(executionId, { call, cellId: cell.id });
     call.onAbandoned = () => void this.#session.terminate(cell.id);
-    void answer(call, pending, (outcome) => {
+    void answer(call, isCode, pending, (outcome) => {
       this.#executions.active.delete(executionId);
       const value = toGrpcOutcome(outcome, elapsedNs());
       call.send(pb.ExecuteEventSchema, { event: { case: "outcome", value } });
@@ -110,11 +111,13 @@ export class GrpcSession {
     checkId(cellId, "cell ID");
     const early = this.#waits.claim(waitId);
     if (early.isCancelled) throw waitCancelled();
+    const isCode = this.#codeCells.has(cellId);
     const pending = this.#session.wait(cellId, { yieldMs: this.#yieldMs(early, requestedMs) });
     this.#waits.active.set(waitId, { call, cellId });
     call.onAbandoned = () => this.cancelWait(waitId);
     answerWait(
       call,
+      isCode,
       pending.finally(() => this.#waits.active.delete(waitId)),
     );
   }
@@ -125,7 +128,8 @@ export class GrpcSession {
   }
 
   terminate(call: Call, cellId: string): void {
-    answerWait(call, this.#session.terminate(checkId(cellId, "cell ID")));
+    const isCode = this.#codeCells.has(cellId);
+    answerWait(call, isCode, this.#session.terminate(checkId(cellId, "cell ID")));
   }
 
   yield({ observation }: pb.YieldObservationRequest): void {
@@ -160,31 +164,4 @@ export class GrpcSession {
     });
     this.#heartbeats.set(call, stop);
   }
-}
-
-async function answer(
-  call: Call,
-  pending: Promise<Outcome>,
-  send: (outcome: Outcome) => void,
-): Promise<void> {
-  try {
-    const outcome = await pending;
-    try {
-      send(outcome);
-    } catch (error) {
-      const smaller = attestedWithoutOutput(outcome);
-      if (!smaller) throw error;
-      send(smaller);
-    }
-    call.finish();
-  } catch (error) {
-    call.fail(error);
-  }
-}
-
-function answerWait(call: Call, pending: Promise<Outcome>): void {
-  const elapsedNs = startStopwatch();
-  void answer(call, pending, (outcome) => {
-    call.send(pb.WaitResponseSchema, toWaitResponse(outcome, elapsedNs()));
-  });
 }
