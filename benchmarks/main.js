@@ -7,6 +7,7 @@ import { chart } from "./chart.js";
 import { identify } from "./drivers/hosts.js";
 import { Bench, clearProgress } from "./measure.js";
 import { authentication } from "./sections/authentication.js";
+import { code } from "./sections/code.js";
 import { growth } from "./sections/growth.js";
 import { hosts } from "./sections/hosts.js";
 import { library } from "./sections/library.js";
@@ -15,7 +16,7 @@ import { startup } from "./sections/startup.js";
 import { target } from "./sections/target.js";
 import { table } from "./tables.js";
 
-const SECTIONS = { hosts, authentication, startup, memory, growth, library, target };
+const SECTIONS = { hosts, authentication, startup, memory, growth, library, code, target };
 
 const SECTION_NAMES = Object.keys(SECTIONS).join(", ");
 

@@ -15,6 +15,7 @@ const SAMPLE = {
   memory: ["idle", 1],
   growth: ["output", 1],
   library: ["10 × 100", 2],
+  code: [".", 6],
   target: ["round trip of 0 ms", 4],
 };
 
