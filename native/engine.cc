@@ -3,6 +3,8 @@
 // gets, and src/worker/guest/engine.ts those that the guest gets. A program gets none.
 
 #include <pthread.h>
+#include <sys/random.h>
+#include <unistd.h>
 #include <v8.h>
 
 #include <algorithm>
@@ -237,6 +239,20 @@ void Now(const Arguments& args) {
   args.GetReturnValue().Set(std::chrono::duration<double, std::milli>(elapsed).count());
 }
 
+// 256 bytes is the most that getentropy gives at once.
+void FillRandom(const Arguments& args) {
+  args.GetReturnValue().Set(false);
+  if (!args[0]->IsUint8Array()) return;
+  Local<Uint8Array> bytes = args[0].As<Uint8Array>();
+  char* start = static_cast<char*>(bytes->Buffer()->Data()) + bytes->ByteOffset();
+  size_t size = bytes->ByteLength();
+  if (size > 65536) return;
+  for (size_t done = 0; done < size; done += 256) {
+    if (getentropy(start + done, std::min<size_t>(size - done, 256)) != 0) return;
+  }
+  args.GetReturnValue().Set(true);
+}
+
 template <typename... Ignored>
 MaybeLocal<Promise> RejectImport(Local<Context> context, Ignored...) {
   Local<Promise::Resolver> resolver;
@@ -282,9 +298,14 @@ Local<Object> Define(Local<Context> context, Local<Object> target, Functions fun
 void Install(const Arguments& args) {
   Isolate* isolate = args.GetIsolate();
   Local<Context> context = isolate->GetCurrentContext();
-  Functions for_guest = {
-      {"isFulfilled", IsFulfilled}, {"send", Send},           {"ask", Ask}, {"load", Load},
-      {"sendUsage", SendUsage},     {"terminate", Terminate}, {"now", Now}};
+  Functions for_guest = {{"isFulfilled", IsFulfilled},
+                         {"send", Send},
+                         {"ask", Ask},
+                         {"load", Load},
+                         {"sendUsage", SendUsage},
+                         {"terminate", Terminate},
+                         {"now", Now},
+                         {"fillRandom", FillRandom}};
   Local<Value> values[] = {Define(context, Object::New(isolate), for_guest), args[0]};
   Local<Value> install, hooks;
   if (RunOwnScript(isolate, "guest").ToLocal(&install) &&

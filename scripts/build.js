@@ -33,6 +33,25 @@ const requireBuiltins = {
   },
 };
 
+/** An isolate is neither Node nor a browser. These packages must not look for either's codecs. */
+const BARE_ENGINE = { platform: "neutral", mainFields: ["main"], define: { globalThis: "{}" } };
+
+/** What some of the worker's libraries need from the bundler. */
+const LIBRARY_OPTIONS = {
+  crypto: { keepNames: true },
+  encoding: { ...BARE_ENGINE, keepNames: true },
+  url: {
+    ...BARE_ENGINE,
+    keepNames: true,
+    inject: ["dist/worker/libraries/url/expected-globals.js"],
+    alias: {
+      tr46: "./dist/worker/libraries/url/lazy-idna.js",
+      // `URL` only ever encodes as UTF-8.
+      "@exodus/bytes/encoding.js": "@exodus/bytes/encoding-lite.js",
+    },
+  },
+};
+
 process.chdir(`${import.meta.dirname}/..`);
 const manifest = JSON.parse(fs.readFileSync("package.json", "utf8"));
 
@@ -80,6 +99,7 @@ function buildOwnScripts() {
   for (const [name, entry] of [["guest", "dist/worker/guest/main.js"], ...libraries]) {
     const { outputFiles, metafile } = buildSync({
       ...options,
+      ...LIBRARY_OPTIONS[name],
       entryPoints: [entry],
       metafile: true,
     });

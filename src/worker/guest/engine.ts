@@ -18,6 +18,8 @@ export interface Engine {
   terminate(): void;
   /** Milliseconds on a monotonic clock. */
   now(): number;
+  /** Fills up to 64 KiB with the kernel's random bytes. False if it could not. It checks its argument. */
+  fillRandom(bytes: Uint8Array): boolean;
 }
 
 /**

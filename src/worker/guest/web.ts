@@ -1,4 +1,5 @@
 // The web globals. Each is made on first use, so a cell pays only for those that it touches.
+import type toASCII from "../libraries/idna.js";
 import { createConsole, type Log } from "./console.js";
 import { table } from "./intrinsics.js";
 import type { Link } from "./link.js";
@@ -9,6 +10,14 @@ export type { Log };
 /** The library in src/worker/libraries that supplies each global. */
 const LIBRARY_OF = {
   DOMException: "dom-exception",
+  URL: "url",
+  URLSearchParams: "url",
+  TextEncoder: "encoding",
+  TextDecoder: "encoding",
+  atob: "encoding",
+  btoa: "encoding",
+  crypto: "crypto",
+  CryptoKey: "crypto",
 };
 
 /**
@@ -21,6 +30,8 @@ export interface WebHost {
   /** Milliseconds since the cell began. */
   now: () => number;
   setTimeout: (callback: () => void, ms: number) => number;
+  fillRandom: (bytes: Uint8Array) => boolean;
+  loadIdna: () => typeof toASCII;
 }
 
 /** The default export of a library. It returns its globals by name. */
@@ -65,6 +76,8 @@ export function webGlobals({ engine }: Link, timers: Timers, log: Log): Property
     global: supply as WebHost["global"],
     now: () => engine.now() - began,
     setTimeout,
+    fillRandom: (bytes) => engine.fillRandom(bytes),
+    loadIdna: () => engine.load<{ default: typeof toASCII }>("idna"),
   };
   let console: object | undefined;
   const descriptors: PropertyDescriptorMap = {
