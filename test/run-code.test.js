@@ -52,6 +52,15 @@ describe("runCode", () => {
       `${FENCE}ts\r\nconst n: number = 3\r\nn\r\n${FENCE}\r\n`,
       `Here it is:\n\n${FENCE}js\nreturn 3\n${FENCE}\nThat gives three.`,
       `${FENCE}\nreturn 3${FENCE}`,
+      `${FENCE}js return 3${FENCE}`,
+      `${FENCE}const n = 3;\nreturn n\n${FENCE}`,
+      `return 3\n${FENCE}\n`,
+      `This reads src/*.js:\n${FENCE}js\nreturn 3\n${FENCE}`,
+      "export default function main() { return two() + 1 }\nfunction two() { return 2 }",
+      "'use strict';\nasync function main() { return 3 }",
+      "try { return three() } catch {}\nfunction three() { return 3 }",
+      "tools.echo<number> /* of */ (3)",
+      "(await Promise.all([3].map(tools.echo)))[0]",
       `/*\n${FENCE}\nreturn 4\n${FENCE}\n*/ 3`,
     ]) {
       assert.equal(await valueOf(code), 3, code);
@@ -64,6 +73,7 @@ describe("runCode", () => {
   it("points into the model's own text", async () => {
     for (const [code, name, line, column] of [
       ["null.x", "TypeError", 1, 6],
+      [`Here:\n\n${FENCE}js\n  missing()\n${FENCE}`, "ReferenceError", 4, 3],
       ["const a = 1; a.b.c", "TypeError", 1, 18],
       ["const a: any = null;\n\n  return (a as Foo).x", "TypeError", 3, 21],
       [`Try:\n${FENCE}js\nlet a\n  throw new RangeError("r")\n${FENCE}`, "RangeError", 4, 9],
@@ -87,6 +97,13 @@ describe("runCode", () => {
       ["enum A { b }", "syntax_error", /enum is not supported. Use an object/],
       ["[".repeat(2 ** 19) + "]".repeat(2 ** 19), "syntax_error", /nested too deeply/],
       [`${FENCE}\n1\n${FENCE}\n${FENCE}\n2\n${FENCE}`, "syntax_error", /one block/],
+      ["// main\nconst main = async () => main()", "syntax_error", /main is defined but never/],
+      ["function a() {}\nfunction main() { a() }", "syntax_error", /main is defined but never/],
+      ["export default () => a()\nfunction a() {}", "syntax_error", /default export last/],
+      ["const a = 1, b = 2;\n{ a, b }", "syntax_error", /would be lost/],
+      ["// Done.\n{ total: 1 as number }", "syntax_error", /would be lost/],
+      ["try { const a = 1; a } catch {}", "syntax_error", /would be lost/],
+      ["tools.echo('a', 'b')", "runtime_error", /takes one argument/],
       ["import fs from 'fs'", "syntax_error", /Use the functions of `tools`/],
       ["await import('fs')", "runtime_error", /Use the functions of `tools`/],
       ["require('fs')", "runtime_error", /Use the functions of `tools`/],
@@ -111,6 +128,13 @@ describe("runCode", () => {
     const code =
       "async function main() { await tools.write(1); await tools.write(2) }\nmain(); return 0";
     assert.deepEqual([await valueOf(code), written], [0, [1, 2]]);
+  });
+
+  it("calls a default export once, whoever calls it", async () => {
+    const main = "export default function main() { return tools.write(one()) }\n";
+    await valueOf(`${main}function one() { return 1 }`);
+    await valueOf(`${main}main()\nfunction one() { return 2 }`);
+    assert.deepEqual(written, [1, 2]);
   });
 
   it("fails on a rejection that nobody ever handles, and on no other", async () => {
@@ -154,7 +178,11 @@ describe("runCode", () => {
       ["[new Float32Array(1)]", /^value\[0\] is a Float32Array/],
       ["const a = { b: {} }; a.b.c = a; return a", /^value\.b\.c is a circular reference/],
       ["tools.echo({ f() {} })", /^input\.f is a Function/],
-      ["tools.lossy()", /^the tool's result\.rows\[0\] is a Map/],
+      ["tools.lossy()", /^the tool ran, but its result\.rows\[0\] is a Map/],
+      ["(() => () => 1)()", /^value is a Function/],
+      ["const e = Error(); e.self = e; return e", /^value\.self is a circular reference/],
+      ["store('k', { m: new Map() })", /^the stored value\.m is a Map/],
+      ["store('k', [new Uint8Array(1)])", /cannot hold a Uint8Array/],
     ]) {
       assert.match((await errorOf(code)).message, message);
     }
@@ -289,6 +317,14 @@ describe("approve and onToolCall", () => {
     );
     assert.partialDeepStrictEqual(reports[0], { name: "pay", input: 1, result: "paid" });
     assert.ok(reports.every(({ durationMs }) => durationMs > 0));
+  });
+
+  it("give what approve throws to the application, and not to the code", async () => {
+    const [ran, error] = [[], new Error("the password is wrong")];
+    const approve = () => Promise.reject(error);
+    await using runtime = createRuntime({ tools: { pay: () => ran.push(1) }, approve });
+    await assert.rejects(runtime.runCode("await tools.pay().catch(() => {})"), error);
+    assert.deepEqual(ran, []);
   });
 
   it("run no tool for a cell that ended while its call awaited approval", async () => {

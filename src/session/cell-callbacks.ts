@@ -42,6 +42,7 @@ export class CellCallbacks implements CellDelegate {
     this.tools = new ToolRunner(options.tools ?? session.tools, {
       approvers: hooks.flatMap(({ approve }) => approve ?? []),
       report: (report) => listeners.forEach((listener) => this.guard(() => listener(report))),
+      fail: this.#fail,
       codec,
     });
     this.#backend = backend;
@@ -68,17 +69,18 @@ export class CellCallbacks implements CellDelegate {
 
   guard(callback: () => unknown): void {
     if (this.failure) return;
-    const fail = (error: unknown): void => {
-      this.failure ??= { error };
-      this.#terminate();
-    };
     try {
       const result = callback();
-      if (result instanceof Promise) result.catch(fail);
+      if (result instanceof Promise) result.catch(this.#fail);
     } catch (error) {
-      fail(error);
+      this.#fail(error);
     }
   }
+
+  readonly #fail = (error: unknown): void => {
+    this.failure ??= { error };
+    this.#terminate();
+  };
 
   readonly #terminate = (): void => {
     if (this.#cellId === undefined) return;

@@ -18,6 +18,8 @@ type Verdict = Pick<ToolCallReport, "outcome" | "result" | "error">;
 export interface ToolRules {
   approvers: NonNullable<ToolHooks["approve"]>[];
   report: (report: ToolCallReport) => void;
+  /** Hears what an approver threw, which is the application's to see and not the program's. */
+  fail: (error: unknown) => void;
   /** Set under `runCode`, where every schema is checked, and values cross as the codec's text. */
   codec?: ValueCodec | undefined;
 }
@@ -89,8 +91,13 @@ export class ToolRunner {
     }
     for (const approve of approvers) {
       if (!this.#open.has(call)) break;
-      const answer: unknown = await approve({ name, input: open.input }, context);
-      if (answer === true) continue;
+      try {
+        const answer: unknown = await approve({ name, input: open.input }, context);
+        if (answer === true) continue;
+      } catch (error) {
+        // One that throws because its signal aborted has not failed.
+        if (this.#open.has(call)) this.#rules.fail(error);
+      }
       return {
         outcome: "declined",
         error: new Error(`the call to tools.${toolKey(name)} was not approved`),
@@ -108,7 +115,7 @@ export class ToolRunner {
     const isRefused = typeof result === "string" && call.refuseOversized?.(result.length);
     const json = isRefused
       ? ""
-      : JSON.stringify(codec ? codec.encode(result, "the tool's result") : result);
+      : JSON.stringify(codec ? codec.encode(result, "the tool ran, but its result") : result);
     this.#close(call, verdict);
     if (!isRefused) call.resolve(json ?? "null");
   }

@@ -83,6 +83,7 @@ export class ValueCodec {
     if (rules === "json") return stringify(whole) ?? "";
     const holders: unknown[] = [];
     const keys: string[] = [];
+    const errorFields = new Map<Error, object>(); // One copy of each, so that a cycle shows.
     let byteLines = "";
     const refuse = (fault: string, advice = ""): never => {
       const place = describePath(subject, keys.slice(1));
@@ -103,11 +104,11 @@ export class ValueCodec {
         return null;
       }
       if (rules === "exact" && value instanceof Error) {
-        return replace.call(
-          this,
-          key,
-          Object.assign({ name: value.name, message: value.message }, value),
-        );
+        const { name, message } = value;
+        if (!errorFields.has(value)) {
+          errorFields.set(value, Object.assign({ name, message }, value));
+        }
+        return replace.call(this, key, errorFields.get(value));
       }
       const fault = faultOf(value, held, rules);
       if (fault) refuse(fault, ADVICE[kindOf(value)]);

@@ -1,12 +1,12 @@
 // The library that reads TypeScript, and JavaScript whose form V8 alone could not tell. It runs in an
 // isolate of its own: see src/worker/parser-supply.ts.
 import { parse } from "@babel/parser";
-import type { Node } from "@babel/types";
+import type { Comment, Node } from "@babel/types";
 import { type Body, type Parsed, TextFault, unfenced } from "./code/body.js";
 import { eraseTypes, isTypeOnly } from "./parser/erase-types.js";
+import { isFunction, lostWork, uncalledFunction } from "./parser/lost-work.js";
 
 const HEAD = ";return (";
-const FUNCTIONS = ["ArrowFunctionExpression", "FunctionExpression", "FunctionDeclaration"];
 const ONLY_CODE = "Send only JavaScript or TypeScript, with any explanation in comments.";
 const TOO_DEEP =
   "The code is nested too deeply to be parsed. Write it with fewer levels of brackets.";
@@ -16,15 +16,24 @@ function valueNode(statements: Node[]): Node | undefined {
   const last = statements.at(-1);
   if (last?.type === "ExportDefaultDeclaration") return last.declaration;
   const inner = (last?.type === "ExportNamedDeclaration" && last.declaration) || last;
-  if (inner?.type === "FunctionDeclaration") return statements.length === 1 ? inner : undefined;
+  if (inner?.type === "FunctionDeclaration") {
+    return statements.every((node) => node === last || node.type === "Directive")
+      ? inner
+      : undefined;
+  }
   if (last?.type === "Directive") return last.value;
   return last?.type === "ExpressionStatement" ? last.expression : undefined;
 }
 
-function isFunction(node: Node): boolean {
-  return node.type === "ParenthesizedExpression"
-    ? isFunction(node.expression)
-    : FUNCTIONS.includes(node.type);
+/** The name of a default export that is not last, unless the text calls it itself. */
+function earlyDefault(source: string, statements: Node[], comments: Comment[]): string | undefined {
+  const exported = statements.find((node) => node.type === "ExportDefaultDeclaration");
+  if (!exported || exported === statements.at(-1)) return undefined;
+  const { declaration } = exported;
+  if (declaration.type !== "FunctionDeclaration" || !declaration.id) {
+    throw new TextFault("Put the default export last.", exported.start ?? undefined);
+  }
+  return uncalledFunction(source, [declaration], comments)?.name;
 }
 
 function read(text: string, returnsLast: boolean): Body {
@@ -41,8 +50,12 @@ function read(text: string, returnsLast: boolean): Body {
   const statements = [...program.directives, ...program.body].filter(
     (node) => node.type !== "EmptyStatement" && !isTypeOnly(node),
   );
-  const node = returnsLast ? valueNode(statements) : undefined;
-  if (!node) return { source, isEmpty: statements.length === 0 };
+  const isEmpty = statements.length === 0;
+  if (!returnsLast) return { source, isEmpty };
+  const entry = earlyDefault(source, statements, comments ?? []);
+  if (entry) return { source: `${source}\n;return ${entry}`, callsValue: true };
+  const node = valueNode(statements);
+  if (!node) return { source, isEmpty, doubt: lostWork(source, statements, comments ?? []) };
   const at = node.start ?? 0;
   const value = source.slice(at, node.end ?? at).replace(/;$/, "");
   return {

@@ -10,11 +10,12 @@ export const HEADER_LINES = 3;
 
 const AsyncFunction = (async () => {}).constructor;
 /** JavaScript reads `f<T>(x)` as two comparisons. */
-const MAYBE_TYPE_ARGUMENTS = /[^=]>\s*[(`]/;
+const MAYBE_TYPE_ARGUMENTS = /[^=]>\s*([(`]|\/[*/])/;
 /** This parses after a whole statement. It does not in a comment, in a string, or after `if (x)`. */
 const ONLY_AT_TOP = 'const $top$ = "*/"; /*\n*/';
-const LOOKS_LIKE_FUNCTION = /^\s*(async\b|function\b|\(|[\w$]+\s*=>)/;
-const OPENS_WITH_COMMENT = /^[\s(]*\//;
+const LOOKS_LIKE_FUNCTION = /^\s*(async\b|function\b|(\([\w$,\s]*\)|[\w$]+)\s*=>)/;
+/** A comment or a parenthesis hides whether the text is a function, or a call that returns one. */
+const HIDES_ITS_FORM = /^\s*[/(]/;
 const MAY_OPEN_WITH_STATEMENT = /^\s*(\{|(async\s+)?function\b|class\b)/;
 
 export interface Compiled extends Body {
@@ -48,18 +49,20 @@ function withoutParser(source: string): Compiled | undefined {
     return run && { source, run };
   }
   const expression = source.trimEnd().replace(/;$/, "");
-  if (OPENS_WITH_COMMENT.test(expression)) return undefined;
+  const callsValue = LOOKS_LIKE_FUNCTION.test(expression);
+  if (!callsValue && HIDES_ITS_FORM.test(expression)) return undefined;
   if (MAY_OPEN_WITH_STATEMENT.test(expression) && !expression.endsWith("}")) return undefined;
   const head = "return (";
   // Text that closed the parenthesis itself could not close the bracket too.
-  const returning = `${head}${expression}\n)`;
+  const at = expression.length - expression.trimStart().length;
+  const returning = `${expression.slice(0, at)}${head}${expression.slice(at)}\n)`;
   const run = tryCompile(returning);
   if (!run || !tryCompile(`[${expression}\n]`)) return undefined;
   return {
     source: returning,
     run,
-    inserted: { at: 0, length: head.length },
-    callsValue: LOOKS_LIKE_FUNCTION.test(source),
+    inserted: { at, length: head.length },
+    callsValue,
   };
 }
 
@@ -69,9 +72,11 @@ export function compileText(text: string, forms: Dialect["forms"]): Compiled | u
   return forms === "any" ? withoutParser(unfenced(text)) : undefined;
 }
 
-export function compileParsed(parsed: Parsed, mayBeEmpty: boolean): Compiled {
+/** A framework's text is lenient: it may be empty, or lose its work. */
+export function compileParsed(parsed: Parsed, isLenient: boolean): Compiled {
   if ("fault" in parsed) throw new TextFault(parsed.fault, parsed.at);
-  if (parsed.isEmpty && !mayBeEmpty) {
+  if (parsed.doubt && !isLenient) throw new TextFault(parsed.doubt.message, parsed.doubt.at);
+  if (parsed.isEmpty && !isLenient) {
     throw new TextFault(
       "There is no code to run. Send JavaScript or TypeScript that returns a value.",
     );

@@ -18,7 +18,7 @@ export interface CodeCell {
   link: Link;
   calls: { readonly openCount: number };
   timers: { readonly size: number };
-  helpers: { tools: Record<string, RawTool> };
+  helpers: { tools: Record<string, RawTool>; store(key: unknown, value: unknown): void };
   web(log: Log): PropertyDescriptorMap;
   rejections: Set<Promise<unknown>>;
 }
@@ -71,14 +71,14 @@ export class CodeRun implements Driver {
     const tools = Object.fromEntries(
       Object.entries(helpers.tools).map(([name, raw]) => [
         name,
-        (input: unknown) => this.#call(raw, input),
+        (input: unknown, ...others: unknown[]) => this.#call(raw, input, others),
       ]),
     );
     if (dialect) {
       const log: Log = (level, text) => this.#emit(LOG_LEVELS.indexOf(level), text);
       furnishDialect(dialect, cell.web(log), async (name, input) => tools[name]?.(input), log);
     } else {
-      Object.assign(globalThis, helpers, { tools });
+      Object.assign(globalThis, helpers, { tools, store: this.#store });
       Object.defineProperties(globalThis, cell.web(this.#log));
     }
   }
@@ -161,7 +161,11 @@ export class CodeRun implements Driver {
     this.ending = { category: "completed", error: "" };
   }
 
-  async #call(raw: RawTool, input: unknown): Promise<unknown> {
+  async #call(raw: RawTool, input: unknown, others: unknown[]): Promise<unknown> {
+    // `ids.map(tools.get)` passes an index and the array, which nobody meant as input.
+    if (!this.#cell.dialect && others.length > 0 && !Array.isArray(others[1])) {
+      throw new TypeError("A tool takes one argument. Put all of its input in one object.");
+    }
     // Made now, while the caller is on the stack.
     const failure = new NativeError();
     const answer = raw(this.#codec.encode(input, "input"));
@@ -174,6 +178,13 @@ export class CodeRun implements Driver {
       throw failure;
     }
   }
+
+  /** The store holds plain JSON, and the cell's own helper would turn a Map into `{}`. */
+  readonly #store = (key: unknown, value: unknown): void => {
+    const [json, bytes] = this.#codec.encode(value, "the stored value").split("\n", 2);
+    if (bytes) throw new TypeError("The store cannot hold a Uint8Array. Use bytes.toBase64().");
+    this.#cell.helpers.store(key, json ? JSON.parse(json) : undefined);
+  };
 
   readonly #log: Log = (level, text) => {
     if (this.#logRoom < 0) return;
