@@ -59,6 +59,7 @@ addToolFlags(addRunFlags(program.command("exec")))
 
 addToolFlags(addCellFlags(program.command("mcp")))
   .description("serve the pinned programs of the settings file as MCP tools, on stdio")
+  .option("--code", "also serve run_code, which runs the client's own code with the tools")
   .option("--evidence <file>", "append evidence lines here")
   .action(lazily(() => import("./commands/mcp.js")));
 

@@ -46,7 +46,7 @@ export function defineProgram(name: string, settings: ProgramSettings, reference
 const BASE64_URL = /^data:([^;,]+)(?:;[^,]*)?;base64,([A-Za-z0-9+/]*={0,2})$/i;
 
 /** MCP carries media only as base64. Any other `data:` URL goes as text. */
-function toBlock(item: OutputItem): ContentBlock {
+export function toBlock(item: OutputItem): ContentBlock {
   if (item.type === "text") return item;
   const [, mimeType, data] = BASE64_URL.exec(item.url) ?? [];
   if (!mimeType || !data || data.length % 4 !== 0) return { type: "text", text: item.url };

@@ -1,9 +1,11 @@
 // The servers of one configuration, which start together and end together.
 import type { Tool } from "@modelcontextprotocol/client";
 import { isRecord } from "../plumbing/schema.js";
+import { MCP_RESULT } from "../session/declarations.js";
 import type { ToolContext, ToolDefinition } from "../session/tools.js";
 import { type McpConfig, readMcpConfig } from "./config.js";
 import { Connection, errorResult } from "./connection.js";
+import { serverInputSchema } from "./input-schema.js";
 import { mcpToolName, type NamedTool } from "./names.js";
 
 export interface McpCall {
@@ -43,7 +45,13 @@ function serverTool(connection: Connection, listing: Tool, approve?: McpApprove)
     return connection.call(tool, input, signal);
   }
   const origin = `the tool ${JSON.stringify(tool)} of MCP server ${JSON.stringify(server)}`;
-  return { name, origin, listing, definition: { description: listing.description, run } };
+  const definition = {
+    description: listing.description,
+    inputSchema: serverInputSchema(listing.inputSchema, origin),
+    [MCP_RESULT]: listing.outputSchema,
+    run,
+  };
+  return { name, origin, listing, definition };
 }
 
 export async function startServers(

@@ -7,12 +7,30 @@ import { listTools, type Tools } from "./tools.js";
 
 const DEMANDING_KEYWORDS = ["$ref", "allOf", "anyOf", "oneOf"];
 
+/** Marks an MCP server's tool. Its value is the schema of the result's `structuredContent`, if any. */
+export const MCP_RESULT = Symbol.for("sealrun.mcpResult");
+
+const MCP_RESULT_TYPE = `/** A call that fails does not throw: it has \`isError\`, and the reason is in \`content\`. */
+type McpResult<Structured> = {
+  content: (
+    | { type: "text"; text: string }
+    | { type: "image" | "audio"; data: string; mimeType: string }
+    | { type: "resource_link"; uri: string; name: string }
+    | { type: "resource"; resource: { uri: string; text?: string; blob?: string } }
+  )[];
+  structuredContent?: Structured;
+  isError?: boolean;
+};
+`;
+
 export interface DeclaredTool {
   name: string;
   description?: string | undefined;
   /** Both are JSON Schemas. */
   inputSchema?: unknown;
   outputSchema?: unknown;
+  /** The result is an `McpResult`, and `outputSchema` describes its `structuredContent`. */
+  isMcp: boolean;
 }
 
 function needsInput(schema: unknown): boolean {
@@ -25,27 +43,34 @@ function needsInput(schema: unknown): boolean {
 }
 
 /** One method for each tool, and the type aliases that those use. */
-export function declareMethods(tools: DeclaredTool[], resultOf = (type: string) => type) {
+export function declareMethods(tools: DeclaredTool[]) {
   const aliases: string[] = [];
-  const methods = tools.map(({ name, description, inputSchema, outputSchema }) => {
+  const methods = tools.map(({ name, description, inputSchema, outputSchema, isMcp }) => {
     const input = translateSchema(inputSchema, `${name}$Input`);
     const output = translateSchema(outputSchema, `${name}$Output`);
     aliases.push(...input.aliases, ...output.aliases);
     const parameter = `input${needsInput(inputSchema) ? "" : "?"}: ${input.type}`;
     // Unquoted, it would declare a constructor.
     const key = name === "new" ? '"new"' : name;
-    return `${comment(description)}${key}(${parameter}): Promise<${resultOf(output.type)}>;\n`;
+    const result = isMcp ? `McpResult<${output.type}>` : output.type;
+    return `${comment(description)}${key}(${parameter}): Promise<${result}>;\n`;
   });
   return { members: indent(methods.join("\n")), aliases };
 }
 
 export function describeTools(tools: Tools): string {
-  const declared = [...listTools(tools)].map(([{ name, description }, tool]) => ({
-    name: toolKey(name),
-    description,
-    inputSchema: jsonSchemaOf(tool.inputSchema, "input"),
-    outputSchema: jsonSchemaOf(tool.outputSchema, "output"),
-  }));
+  const declared = [...listTools(tools)].map(([{ name, description }, tool]) => {
+    // A wrapper of an MCP tool can describe a result of its own.
+    const isMcp = MCP_RESULT in tool && tool.outputSchema === undefined;
+    return {
+      name: toolKey(name),
+      description,
+      inputSchema: jsonSchemaOf(tool.inputSchema, "input"),
+      outputSchema: isMcp ? tool[MCP_RESULT] : jsonSchemaOf(tool.outputSchema, "output"),
+      isMcp,
+    };
+  });
   const { members, aliases } = declareMethods(declared);
+  if (declared.some(({ isMcp }) => isMcp)) aliases.push(MCP_RESULT_TYPE);
   return [`declare const tools: {\n${members}};\n`, ...aliases].join("\n");
 }

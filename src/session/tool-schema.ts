@@ -1,5 +1,6 @@
 // A tool's schemas, each a Standard Schema (zod, valibot, arktype) or a JSON Schema.
 import type { Ajv, ErrorObject, ValidateFunction } from "ajv";
+import { messageOf } from "../contract/errors.js";
 import { isRecord } from "../plumbing/schema.js";
 
 interface Issue {
@@ -38,9 +39,13 @@ export function jsonSchemaOf(schema: ToolSchema | undefined, side: "input" | "ou
 
 const validators = new WeakMap<object, Promise<ValidateFunction>>();
 
+/** Only the drafts before 2020-12 write a tuple as a list of `items`, and many name no `$schema`. */
+const hasOlderTuple = (schema: object) => /[{,]"items":\[[{tf]/.test(JSON.stringify(schema));
+
 /** Ajv is loaded only when a JSON Schema is first needed. Each gets its own, so that ids cannot clash. */
 async function compile(schema: object): Promise<ValidateFunction> {
-  const isOlderDraft = "$schema" in schema && /draft-0\d/.test(String(schema.$schema));
+  const isOlderDraft =
+    "$schema" in schema ? /draft-0\d/.test(String(schema.$schema)) : hasOlderTuple(schema);
   const Validator: typeof Ajv = isOlderDraft
     ? (await import("ajv")).Ajv
     : (await import("ajv/dist/2020.js")).Ajv2020;
@@ -68,13 +73,20 @@ function toIssue({ instancePath, message = "is not valid", params }: ErrorObject
   };
 }
 
-async function check(schema: ToolSchema, value: unknown): Promise<Checked> {
-  if (isStandard(schema)) return schema["~standard"].validate(value);
+/** Rejects if the schema cannot be compiled. */
+export async function checkJson(schema: object, value: unknown): Promise<Checked> {
   const compiling = validators.get(schema) ?? compile(schema);
   validators.set(schema, compiling);
-  const validate = await compiling;
+  const validate = await compiling.catch((cause: unknown) => {
+    throw new TypeError(`the tool's inputSchema cannot be compiled (${messageOf(cause)})`, {
+      cause,
+    });
+  });
   return validate(value) ? { value } : { issues: (validate.errors ?? []).map(toIssue) };
 }
+
+const check = (schema: ToolSchema, value: unknown) =>
+  isStandard(schema) ? schema["~standard"].validate(value) : checkJson(schema, value);
 
 function describeIssue({ message, path = [] }: Issue): string {
   const keys = path.map((step) => String(isRecord(step) ? step.key : step));

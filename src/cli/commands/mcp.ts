@@ -1,7 +1,9 @@
 import type { Settings } from "../../config/settings.js";
 import { messageOf } from "../../contract/errors.js";
-import { servePrograms } from "../../mcp/program-server.js";
+import { CODE_TOOL_NAMES, codeTools } from "../../mcp/code-tools.js";
+import { programTools } from "../../mcp/program-tools.js";
 import { defineProgram, type Program } from "../../mcp/programs.js";
+import { serveTools } from "../../mcp/tool-server.js";
 import { Supervisor } from "../../runtime/supervisor.js";
 import { interruption } from "../console-run.js";
 import { keepEvidence, openEvidence } from "../evidence-file.js";
@@ -13,6 +15,7 @@ import { openTools } from "../tools-module.js";
 import { warnOfFailedWorkers } from "../worker-warnings.js";
 
 interface Flags extends RunFlags {
+  code?: boolean;
   evidence?: string;
 }
 
@@ -25,16 +28,30 @@ async function readPrograms(settings: Settings): Promise<Program[]> {
       throw new UsageError(`program "${name}": ${messageOf(error)}`);
     }
   }
-  if (programs.length > 0) return programs;
-  throw new UsageError(
-    "there is nothing to serve: --config must name a file with a [programs.NAME] table",
-  );
+  return programs;
+}
+
+function checkCodeFlag(flags: Flags, settings: Settings, programs: Program[]): void {
+  if (settings.referenceOnly) {
+    throw new UsageError("--code runs code that is not pinned, which referenceOnly forbids");
+  }
+  const rival = programs.find(({ name }) => CODE_TOOL_NAMES.includes(name));
+  if (rival) throw new UsageError(`program "${rival.name}": --code reserves that name`);
+  if (flags.evidence !== undefined && programs.length === 0) {
+    throw new UsageError("--evidence records only pinned programs, and there are none to serve");
+  }
 }
 
 export default async function (flags: Flags): Promise<number> {
   const settings = await settingsFrom(flags);
   const programs = await readPrograms(settings);
-  requireRoot(settings);
+  if (flags.code) checkCodeFlag(flags, settings, programs);
+  else if (programs.length === 0) {
+    throw new UsageError(
+      "there is nothing to serve: --config must name a file with a [programs.NAME] table, or add --code",
+    );
+  }
+  if (programs.length > 0) requireRoot(settings);
   const references = Object.values(settings.programs).map(({ reference }) => reference);
   const evidence = openEvidence(flags.evidence, "a", [
     flags.config,
@@ -44,18 +61,17 @@ export default async function (flags: Flags): Promise<number> {
   ]);
   const signal = interruption();
   await using opened = await openTools(flags, signal);
-  await using supervisor = new Supervisor({ ...settings, referenceOnly: true });
+  await using supervisor = new Supervisor({ ...settings, referenceOnly: !flags.code });
   const report = (error: Error): void => warn(error.message);
   warnOfFailedWorkers(supervisor);
   keepEvidence(supervisor, evidence);
   if (evidence) evidence.onFailure = report;
-  await servePrograms(programs, {
-    supervisor,
-    tools: opened.tools,
-    evidence,
-    warn: report,
-    signal,
-  });
+  const { tools } = opened;
+  const served = [
+    ...programTools(programs, { supervisor, tools, evidence }),
+    ...(flags.code ? codeTools(supervisor, tools) : []),
+  ];
+  await serveTools(served, { supervisor, warn: report, signal });
   evidence?.finish();
   return Exit.completed;
 }

@@ -1,0 +1,34 @@
+// A server's input schema, as the schema of a tool. Only `runCode` checks a call against it.
+import { messageOf } from "../contract/errors.js";
+import { quoteInexactNumbers } from "../plumbing/exact-numbers.js";
+import { checkJson, type StandardSchema } from "../session/tool-schema.js";
+
+const BOUND = /^(?:m|exclusiveM)(?:in|ax)imum$/;
+
+/** The transport quotes a bound such as 2^63 - 1, and Ajv takes only a number there. */
+function unquoteBound(key: string, value: unknown): unknown {
+  const isQuoted = typeof value === "string" && quoteInexactNumbers(value) === `"${value}"`;
+  return isQuoted && BOUND.test(key) ? Number(value) : value;
+}
+
+const withNumericBounds = (schema: object): object =>
+  JSON.parse(JSON.stringify(schema), unquoteBound);
+
+/** The user cannot mend a server's schema, so one that cannot be compiled leaves its tool usable. */
+export function serverInputSchema(listed: object, origin: string): StandardSchema {
+  let schema: object | undefined;
+  let hasWarned = false;
+  async function validate(value: unknown) {
+    try {
+      schema ??= withNumericBounds(listed);
+      return await checkJson(schema, value);
+    } catch (error) {
+      const warning = `only the server checks the input of ${origin}: ${messageOf(error)}`;
+      if (!hasWarned) process.emitWarning(warning, "SealrunWarning");
+      hasWarned = true;
+      return { value };
+    }
+  }
+  const describe = () => listed;
+  return { "~standard": { validate, jsonSchema: { input: describe, output: describe } } };
+}

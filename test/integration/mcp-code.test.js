@@ -1,0 +1,208 @@
+import assert from "node:assert/strict";
+import { text as readAll } from "node:stream/consumers";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { createRuntime } from "sealrun";
+import { connectMcp } from "sealrun/mcp";
+import { stringify } from "smol-toml";
+import { CHECKOUT, CLI, cli, start, until } from "../support/processes.js";
+import { useScratch } from "../support/scratch.js";
+import { configFile, realServer, testServer } from "./support/mcp.js";
+
+async function connect(...args) {
+  const client = new Client({ name: "test", version: "0" });
+  const command = { command: process.execPath, args: [CLI, "mcp", "--code", ...args] };
+  const transport = new StdioClientTransport({ ...command, stderr: "pipe" });
+  const stderr = readAll(transport.stderr);
+  await client.connect(transport);
+  const call = (name, input, options) => client.callTool({ name, arguments: input }, options);
+  return {
+    call,
+    tools: (await client.listTools()).tools,
+    async run(code, options) {
+      const { content, isError } = await call("run_code", { code }, options);
+      return { ...JSON.parse(content.at(-1).text), isError, blocks: content.slice(0, -1) };
+    },
+    search: async (query) => (await call("search_tools", { query })).content[0].text,
+    closeForStderr: () => client.close().then(() => stderr),
+    [Symbol.asyncDispose]: () => client.close(),
+  };
+}
+
+const namesOf = ({ tools }) => tools.map(({ name }) => name);
+const declaredIn = (text) => Array.from(text.matchAll(/^ {2}(\w+)\(input/gm), ([, name]) => name);
+
+describe("sealrun mcp --code", () => {
+  const scratch = useScratch();
+  const serve = (server, ...flags) =>
+    connect("--mcp", configFile(scratch, { s: server.entry }), ...flags);
+
+  it("runs code over two real servers, and declares types that TypeScript accepts", async () => {
+    const files = realServer("filesystem", scratch.root);
+    await using server = await connect(
+      "--mcp",
+      configFile(scratch, { files, all: realServer("everything") }),
+    );
+    assert.deepEqual(namesOf(server), ["run_code"]);
+    const path = JSON.stringify(scratch.path("sum.txt"));
+    const code = `
+      const [block] = (await tools.mcp__all__get_sum({ a: 2, b: 3 })).content;
+      if (block.type === "text") await tools.mcp__files__write_file({ path: ${path}, content: block.text });
+      const read: string | undefined = (await tools.mcp__files__read_text_file({ path: ${path} })).structuredContent?.content;
+      read`;
+    const { value, isError } = await server.run(code);
+    assert.deepEqual([value, isError], [scratch.read("sum.txt"), false]);
+    assert.match(value, /2 and 3 is 5/);
+
+    const wrong = `await tools.mcp__all__get_sum({ a: 2, b: "3" })`;
+    const failed = await server.run(`\n${wrong}`);
+    assert.deepEqual([failed.isError, failed.error.line], [true, 2]);
+    assert.match(failed.error.message, /tools\.mcp__all__get_sum: input\.b: must be number/);
+
+    const { description } = server.tools[0];
+    const declarations = description.slice(description.indexOf("declare const tools"));
+    scratch.write("code.mts", `${declarations}${code};\n// @ts-expect-error\n${wrong}`);
+    const flags = ["--noEmit", "--strict", "--target", "esnext", "code.mts"];
+    const tsc = await start(`${CHECKOUT}/node_modules/.bin/tsc`, flags, { cwd: scratch.root }).done;
+    assert.equal(tsc.status, 0, tsc.stdout);
+  });
+
+  it("gives media, logs, progress and the calls that failed without throwing", async () => {
+    await using server = await serve(testServer(scratch));
+    const heard = [];
+    const result = await server.run(
+      `notify("begun"); image("data:image/png;base64,AAAA"); console.log("x");
+       await tools.mcp__s__throw(); return 1`,
+      { onprogress: ({ message }) => heard.push(message) },
+    );
+    assert.deepEqual(result, {
+      category: "completed",
+      value: 1,
+      logs: [{ level: "log", text: "x" }],
+      callsWithIsError: { mcp__s__throw: 1 },
+      isError: false,
+      blocks: [{ type: "image", mimeType: "image/png", data: "AAAA" }],
+    });
+    assert.deepEqual(heard, ["begun"]);
+  });
+
+  it("outlives a cancelled call, a result too large to send and bad arguments", async () => {
+    const upstream = testServer(scratch);
+    await using server = await serve(upstream);
+    const controller = new AbortController();
+    const running = server.run("await tools.mcp__s__hang()", { signal: controller.signal });
+    await until(() => upstream.got("tools/call").length > 0);
+    controller.abort();
+    await assert.rejects(running);
+    await until(() => upstream.got("notifications/cancelled").length > 0);
+
+    const large = await server.call("run_code", { code: `"x".repeat(10.5 * 2 ** 20)` });
+    assert.equal(large.isError, true);
+    assert.match(large.content[0].text, /ended as completed.*too large to send/);
+    assert.equal((await server.call("run_code", { code: 1 })).isError, true);
+    assert.equal((await server.run("6 * 7")).value, 42);
+  });
+
+  it("lists only names past its budget, and finds the declarations", async () => {
+    const tools = Array.from({ length: 60 }, (_, n) => ({
+      name: `t${n}`,
+      description: `${n === 42 ? "Refunds an order." : "Common."} ${"padding ".repeat(40)}`,
+      inputSchema: { type: "object", properties: { id: { type: "string" } } },
+    }));
+    await using server = await serve(testServer(scratch, { tools }));
+    assert.deepEqual(namesOf(server), ["run_code", "search_tools"]);
+    const { description } = server.tools[0];
+    assert.ok(description.endsWith(tools.map(({ name }) => `mcp__s__${name}`).join(", ")));
+    assert.doesNotMatch(description, /padding/);
+
+    const refund = await server.search("REFUND");
+    assert.deepEqual(declaredIn(refund), ["mcp__s__t42"]);
+    assert.match(refund, /id\?: string.*type McpResult/s);
+    assert.deepEqual(declaredIn(await server.search("mcp__s__t1, mcp__s__t2")), [
+      "mcp__s__t1",
+      "mcp__s__t2",
+    ]);
+    const common = await server.search("common");
+    assert.deepEqual([declaredIn(common).length, common.match(/mcp__s__t/g).length], [10, 59]);
+    assert.match(await server.search("zebra"), /^No tool matches/);
+    assert.equal((await server.run("tools.mcp__s__t42({ id: 'a' })")).isError, false);
+  });
+
+  it("leaves a schema that cannot be compiled to its server, and says so once", async () => {
+    const toolWith = (name, x) => ({ name, inputSchema: { type: "object", properties: { x } } });
+    const upstream = testServer(scratch, {
+      tools: [
+        toolWith("python", { type: "string", pattern: "(?P<n>a)" }),
+        toolWith("tuple", { type: "array", items: [{ type: "number" }] }),
+        // This is how the transport passes on a bound that a double cannot hold.
+        toolWith("long", { type: "integer", maximum: "9223372036854775807" }),
+      ],
+    });
+    await using server = await serve(upstream);
+    const { value } = await server.run(`
+      const { mcp__s__python: python, mcp__s__tuple: tuple, mcp__s__long: long } = tools;
+      const calls = [python({ x: "a" }), python(), tuple({ x: [1] }), long({ x: 1 }), tuple({ x: ["a"] }), long({ x: "a" })];
+      (await Promise.allSettled(calls)).map(({ status }) => status === "fulfilled")`);
+    assert.deepEqual(value, [true, true, true, true, false, false]);
+    assert.equal(upstream.got("tools/call").length, 4);
+    const warnings = (await server.closeForStderr()).match(/only the server checks.*/g);
+    assert.equal(warnings.length, 1);
+    assert.match(warnings[0], /"python" of MCP server "s".*Invalid regular expression/);
+  });
+
+  function pinnedAs(name, settings) {
+    scratch.write("p.ref", JSON.stringify(scratch.program("p.mjs", `text(await tools.twice(4))`)));
+    const programs = { [name]: { description: "Pinned", reference: "p.ref" } };
+    return scratch.write("sealrun.toml", stringify({ root: ".", ...settings, programs }));
+  }
+
+  it("serves pinned programs beside it, with --tools and --allow-tool", async () => {
+    const module = scratch.write(
+      "tools.mjs",
+      "export const twice = (n) => 2 * n, barred = () => 0;",
+    );
+    const flags = ["--tools", module, "--allow-tool", "twice", "--allow-tool", "mcp__s__echo"];
+    const evidence = ["--evidence", scratch.path("evidence.jsonl")];
+    await using server = await serve(
+      testServer(scratch),
+      "--config",
+      pinnedAs("eight"),
+      ...flags,
+      ...evidence,
+    );
+    assert.deepEqual(namesOf(server), ["eight", "run_code"]);
+    assert.deepEqual(declaredIn(server.tools[1].description), ["twice", "mcp__s__echo"]);
+    const { value } = await server.run("[await tools.twice(2), Object.keys(tools).sort()]");
+    assert.deepEqual(value, [4, ["mcp__s__echo", "twice"]]);
+    assert.equal((await server.call("eight", {})).content[0].text, "8");
+    assert.equal(JSON.parse(scratch.read("evidence.jsonl")).attestation.category, "completed");
+  });
+
+  it("refuses settings that it could not honour", async () => {
+    for (const [flagsOf, message] of [
+      [() => ["--config", pinnedAs("p", { referenceOnly: true })], /referenceOnly forbids/],
+      [() => ["--config", pinnedAs("run_code")], /reserves that name/],
+      [() => ["--evidence", scratch.path("e.jsonl")], /records only pinned programs/],
+    ]) {
+      const { status, stderr } = await cli(["mcp", "--code", ...flagsOf()]);
+      assert.equal(status, 2);
+      assert.match(stderr, message);
+    }
+  });
+});
+
+describe("connectMcp's tools", () => {
+  const scratch = useScratch();
+
+  it("have their input checked under runCode, and nowhere else", async () => {
+    const inputSchema = { type: "object", required: ["id"] };
+    const upstream = testServer(scratch, { tools: [{ name: "get", inputSchema }] });
+    await using mcp = await connectMcp({ mcpServers: { s: upstream.entry } });
+    await using runtime = createRuntime({ tools: mcp.tools });
+    const code = "await tools.mcp__s__get({})";
+    assert.match((await runtime.runCode(code)).error.message, /input\.id: must have required/);
+    assert.equal(upstream.got("tools/call").length, 0);
+    assert.equal((await runtime.runRaw(code)).category, "completed");
+    assert.equal(upstream.got("tools/call").length, 1);
+  });
+});
