@@ -139,6 +139,13 @@ describe("the package", () => {
           await project.typeCheck("adapters.ts", ...NODE_TYPES, "--skipLibCheck");
           const printed = await succeeds(project.run("node", "adapters.ts"));
           assert.equal(printed, "42 function function\n");
+
+          project.link("zod");
+          await project.typeCheck("tools.ts", ...NODE_TYPES, "--skipLibCheck");
+          assert.deepEqual(JSON.parse(await succeeds(project.run("node", "tools.ts"))), [
+            "aa",
+            { category: "completed", value: "A" },
+          ]);
         });
       });
     }

@@ -1,0 +1,226 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { registerHooks } from "node:module";
+import { join } from "node:path";
+import { createRuntime } from "sealrun";
+import * as v from "valibot";
+import { z } from "zod";
+import * as zMini from "zod/mini";
+import { z as z3 } from "zod/v3";
+import { CHECKOUT, until } from "../support/processes.js";
+
+/** Loads the example and the adapter anew, as they are where `ai` is the given package. */
+async function loadWith(sdk) {
+  const hooks = registerHooks({
+    resolve(specifier, context, next) {
+      if (specifier === "ai") return next(sdk, context);
+      const resolved = next(specifier, context);
+      if (!/\/(adapters|examples)\/ai[\w-]*\.js$/.test(resolved.url)) return resolved;
+      return { ...resolved, url: `${resolved.url}?${sdk}` };
+    },
+  });
+  try {
+    const names = [sdk, `${sdk}/test`, "sealrun/ai", "../../examples/ai.js"];
+    return Object.assign({}, ...(await Promise.all(names.map((name) => import(name)))));
+  } finally {
+    hooks.deregister();
+  }
+}
+
+const usage = { inputTokens: {}, outputTokens: {} };
+const writes = (code, toolCallId = "call") => ({
+  content: [
+    { type: "tool-call", toolCallId, toolName: "run_code", input: JSON.stringify({ code }) },
+  ],
+  finishReason: { unified: "tool-calls" },
+  usage,
+  warnings: [],
+});
+const says = (text) => ({
+  ...writes(""),
+  content: [{ type: "text", text }],
+  finishReason: { unified: "stop" },
+});
+const lastOutput = ({ prompt }) => prompt.at(-1).content[0].output;
+
+for (const [major, sdk] of [
+  [7, "ai"],
+  [6, "ai-v6"],
+]) {
+  describe(`createCodeTool, on AI SDK ${major}`, () => {
+    let ai;
+    before(async () => (ai = await loadWith(sdk)));
+
+    function modelOf(...steps) {
+      return new ai.MockLanguageModelV3({ doGenerate: async (call) => steps.shift()(call) });
+    }
+
+    /** Has the mock model write `code`, and gives the tool's output and description. */
+    async function run(options, code, settings) {
+      const model = modelOf(() => writes(code));
+      const tools = { run_code: ai.createCodeTool(options) };
+      const { toolResults } = await ai.generateText({ model, prompt: "Go", tools, ...settings });
+      return {
+        ...toolResults[0].output,
+        description: model.doGenerateCalls[0].tools[0].description,
+      };
+    }
+
+    const toolOf = (execute, rest) => ai.tool({ inputSchema: z.object({}), execute, ...rest });
+
+    it("runs the example, whose model mends its program from the error", async () => {
+      const program = (field) => `const customer: string = "acme";
+const orders = await tools.list_orders({ ${field}: customer });
+return orders.reduce((sum, { total }) => sum + total, 0);`;
+      const model = modelOf(
+        () => writes(program("name"), "wrong"),
+        () => writes(program("customer"), "right"),
+        (call) => says(`It is ${JSON.parse(lastOutput(call).value).value}.`),
+      );
+      assert.equal(await ai.answer(model, "What did acme spend?"), "It is 200.");
+      const [first, second] = model.doGenerateCalls;
+      assert.match(
+        first.tools[0].description,
+        /list_orders\(input: {\s+customer: string;\s+}\): Promise<{\s+total: number;\s+}\[]>/,
+      );
+      const { type, value } = lastOutput(second);
+      const { error } = JSON.parse(value);
+      assert.deepEqual([type, error.line], ["error-text", 2]);
+      assert.match(error.message, /invalid input for tools\.list_orders: input\.customer: /);
+    });
+
+    it("describes and checks every kind of schema", async () => {
+      const json = { type: "object", properties: { n: { type: "number" } }, required: ["n"] };
+      const validate = (value) =>
+        typeof value.n === "number"
+          ? { success: true, value }
+          : { success: false, error: new Error("n is no number") };
+      const schemas = {
+        zod: z.object({ n: z.number() }),
+        zod3: z3.object({ n: z3.number() }),
+        mini: zMini.object({ n: zMini.number() }),
+        wrapped: ai.zodSchema(z.object({ n: z.number() })),
+        json: ai.jsonSchema(json),
+        validated: ai.jsonSchema(json, { validate }),
+        lazy: () => ai.jsonSchema(json),
+        valibot: v.object({ n: v.number() }),
+      };
+      for (const [kind, inputSchema] of Object.entries(schemas)) {
+        const tools = { f: toolOf(({ n }) => n * 2, { inputSchema }) };
+        const { value, description } = await run(
+          { tools },
+          `[await tools.f({ n: 2 }), await tools.f({ n: "2" }).catch((e) => e.message)]`,
+        );
+        assert.equal(value[0], 4, kind);
+        assert.match(value[1], /^invalid input for tools\.f: .*\bn\b/s, kind);
+        const declared = kind === "valibot" ? /f\(input\?: unknown/ : /f\(input: {\s+n: number;/;
+        assert.match(description, declared, kind);
+      }
+    });
+
+    it("gives a stream's last value, bytes as base64, logs and a tool's failure", async () => {
+      const tools = {
+        stream: toolOf(async function* () {
+          yield* ["loading", "done"];
+        }),
+        fail: toolOf(() => Promise.reject(new Error("out of order"))),
+      };
+      const { value, logs } = await run(
+        { tools },
+        `await tools.fail().catch((e) => console.warn(e.message));
+         [await tools.stream(), new Uint8Array([104, 105])]`,
+      );
+      assert.deepEqual(value, ["done", { base64: "aGk=" }]);
+      assert.deepEqual(logs, [{ level: "warn", text: "out of order" }]);
+    });
+
+    it("gives each call its own id, the messages and the context", async () => {
+      const seen = [];
+      const tools = { f: toolOf((_, options) => seen.push(options)) };
+      const context = { user: "ada" };
+      const [settings, key] =
+        major === 7
+          ? [{ toolsContext: { run_code: context } }, "context"]
+          : [{ experimental_context: context }, "experimental_context"];
+      await run({ tools }, "await tools.f(); await tools.f()", settings);
+      assert.notEqual(seen[0].toolCallId, seen[1].toolCallId);
+      assert.deepEqual([seen[1][key], seen[1].messages[0].content], [context, "Go"]);
+    });
+
+    it("never runs a call that needs approval without it", async () => {
+      const paid = [];
+      const pay = toolOf(({ sum }) => paid.push(sum), {
+        inputSchema: z.object({ sum: z.number() }),
+        needsApproval: async ({ sum }) => (sum < 0 ? assert.fail("no verdict") : sum > 10),
+      });
+      const code = `for (const sum of [-1, 5, 20, 30]) await tools.pay({ sum }).catch(console.log)`;
+      const { logs } = await run({ tools: { pay } }, code);
+      assert.deepEqual(paid.splice(0), [5]);
+      assert.match(logs[1].text, /tools\.pay was not approved/);
+
+      const approve = ({ input, needsApproval }) => !needsApproval || input.sum === 20 || "yes";
+      await run({ tools: { pay }, approve }, code);
+      assert.deepEqual(paid.splice(0), [5, 20]);
+
+      const tools = { pay: { ...pay, needsApproval: true } };
+      assert.throws(() => ai.createCodeTool({ tools }), /"pay" needs approval/);
+      await run({ tools, approve }, code);
+      assert.deepEqual(paid, [20]);
+    });
+
+    it("ends the code and its open calls when the request is aborted", async () => {
+      const controller = new AbortController();
+      let signal;
+      const hang = toolOf((_, { abortSignal }) => new Promise(() => (signal = abortSignal)));
+      const outcomes = [];
+      const options = { tools: { hang }, onToolCall: ({ outcome }) => outcomes.push(outcome) };
+      const running = run(options, "await tools.hang()", { abortSignal: controller.signal });
+      await until(() => signal);
+      controller.abort();
+      await Promise.allSettled([running]);
+      assert.deepEqual([signal.aborted, outcomes], [true, ["cancelled"]]);
+    });
+
+    it("runs on a given runtime, under its hooks and the given limits", async () => {
+      await using runtime = createRuntime({ approve: () => false });
+      const options = { runtime, tools: { f: toolOf(() => 1) } };
+      assert.match((await run(options, "tools.f()")).error.message, /not approved/);
+      const { category } = await run({ ...options, limits: { timeoutMs: 100 } }, "for (;;);");
+      assert.equal(category, "timed_out");
+    });
+
+    it("refuses tools and options that it could not honour", () => {
+      const promised = toolOf(() => 1, { inputSchema: ai.jsonSchema(Promise.resolve({})) });
+      for (const [options, message] of [
+        [{ tools: { ask: toolOf(undefined) } }, /"ask" has no execute/],
+        [{ tools: { promised } }, /"promised" is a promise/],
+        [{ tools: { "a-b": toolOf(() => 1), a_b: toolOf(() => 1) } }, /both be named a_b/],
+        [{ tools: {}, timeout: 1 }, /"timeout" is not an option/],
+        [{}, /"tools" must be/],
+      ]) {
+        assert.throws(() => ai.createCodeTool(options), { name: "TypeError", message });
+      }
+    });
+
+    if (major !== 7) return;
+    it("checks the context by each tool's contextSchema, and describes a tool from it", async () => {
+      const who = toolOf((_, { context }) => context, {
+        description: ({ context }) => `Acts as ${context.user}`,
+        contextSchema: z.object({ user: z.string() }),
+      });
+      const runWith = (run_code) =>
+        run({ tools: { who } }, "tools.who()", { toolsContext: { run_code } });
+      const { value, description } = await runWith({ user: "ada", key: "secret" });
+      assert.deepEqual(value, { user: "ada" });
+      assert.match(description, /Acts as ada/);
+      assert.match((await runWith({ user: 1 })).error.message, /misses its contextSchema$/);
+    });
+  });
+}
+
+describe("the AI SDK example", () => {
+  it("is at most 25 lines", () => {
+    const lines = readFileSync(join(CHECKOUT, "examples/ai.js"), "utf8").trimEnd().split("\n");
+    assert.ok(lines.length <= 25, `it has ${lines.length}`);
+  });
+});
