@@ -163,12 +163,12 @@ describe("the client's runCode", () => {
   });
 
   it("does not believe an ending that is absent, unknown or at odds with its outcome", () => {
-    for (const [told, message] of [
-      [{}, /missing or malformed/],
-      [{ ending: { category: "fine" } }, /missing or malformed/],
-      [{ ending: { category: "timed_out" } }, /contradicts/],
-      [{ ending: { category: "completed" }, error: "failed" }, /contradicts/],
-      [{ ending: { category: "completed" }, state: "terminated" }, /contradicts/],
+    for (const { told, message } of [
+      { told: {}, message: /missing or malformed/ },
+      { told: { ending: { category: "fine" } }, message: /missing or malformed/ },
+      { told: { ending: { category: "timed_out" } }, message: /contradicts/ },
+      { told: { ending: { category: "completed" }, error: "failed" }, message: /contradicts/ },
+      { told: { ending: { category: "completed" }, state: "terminated" }, message: /contradicts/ },
     ]) {
       const outcome = { state: "completed", cellId: "1", output: [], ...told };
       assert.throws(() => checkOutcome(outcome, "code"), message);
