@@ -140,7 +140,7 @@ describe("the package", () => {
           const printed = await succeeds(project.run("node", "adapters.ts"));
           assert.equal(printed, "42 function function\n");
 
-          project.link("zod");
+          // zod is there already, as a dependency of the MCP SDK.
           await project.typeCheck("tools.ts", ...NODE_TYPES, "--skipLibCheck");
           assert.deepEqual(JSON.parse(await succeeds(project.run("node", "tools.ts"))), [
             "aa",
