@@ -30,12 +30,14 @@ const VANTAGES = [
   "import",
 ];
 
-describe("what a cell can reach", () => {
+const WEB_VANTAGES = ["format", "inspect", "clone", "microtask", "interval", "listener"];
+
+function describeReach(globals, vantages) {
   let report;
 
   before(async () => {
     const tools = { echo: (input) => input, fail: () => Promise.reject(new Error("no")) };
-    await using runtime = createRuntime({ tools });
+    await using runtime = createRuntime({ tools, globals });
     await using session = runtime.openRawSession({ store: { traps: [...PRIVATE_KEYS, ...TRAPS] } });
     const { category, error } = await session.run(PROGRAM);
     assert.equal(category, "completed", error);
@@ -43,7 +45,7 @@ describe("what a cell can reach", () => {
   });
 
   it("is searched from inside every kind of callback", () => {
-    assert.deepEqual(new Set(report.vantages), new Set(VANTAGES));
+    assert.deepEqual(new Set(report.vantages), new Set(vantages));
     assert.ok(report.keys.includes("getThis"), "no call site was walked");
   });
 
@@ -53,17 +55,6 @@ describe("what a cell can reach", () => {
       [],
     );
     assert.equal(report.foreignCount, 0);
-  });
-
-  it("holds no JavaScript function but the helpers and its own", () => {
-    const known = [PROGRAM, ...report.helpers];
-    const strangers = report.functions.filter(
-      ({ source }) =>
-        !source.includes("[native code]") &&
-        !BYTE_METHOD.test(source) &&
-        !known.some((text) => text.includes(source)),
-    );
-    assert.deepEqual(strangers, []);
   });
 
   it("gains no nameless or bound native function, which is what the engine's are", () => {
@@ -79,6 +70,38 @@ describe("what a cell can reach", () => {
   it("names no file of the host's in a stack trace", () => {
     assert.deepEqual(
       report.files.filter((file) => /\/|^node:/.test(file)),
+      [],
+    );
+  });
+
+  return () => report;
+}
+
+describe("what a cell can reach", () => {
+  const reportOf = describeReach("codex", VANTAGES);
+
+  it("holds no JavaScript function but the helpers and its own", () => {
+    const report = reportOf();
+    const known = [PROGRAM, ...report.helpers];
+    const strangers = report.functions.filter(
+      ({ source }) =>
+        !source.includes("[native code]") &&
+        !BYTE_METHOD.test(source) &&
+        !known.some((text) => text.includes(source)),
+    );
+    assert.deepEqual(strangers, []);
+  });
+
+});
+
+describe("what a cell with the web globals can reach", () => {
+  const reportOf = describeReach("web", [...VANTAGES, ...WEB_VANTAGES]);
+
+  it("gains no function that passes a library's name or a message to the engine", () => {
+    const { functions } = reportOf();
+    assert.ok(functions.some(({ name }) => name === "AbortSignal"), "no library was walked");
+    assert.deepEqual(
+      functions.filter(({ isGained, source }) => isGained && /\.(send|ask|load)\(/.test(source)),
       [],
     );
   });

@@ -16,6 +16,8 @@ type Connector = NonNullable<ExecuteOptions["connectors"]>[number];
 
 const RESERVED_NAMESPACES = new Set(["Promise", "setTimeout", "Error", "console"]);
 
+/** The code that `openApiMcpServer` generates clones parts of its JSON document. */
+const webGlobals = ["structuredClone"];
 const defaultLimits = { timeoutMs: 60_000 };
 const logPrefixes = { warn: "[warn] ", error: "[error] " };
 
@@ -69,7 +71,7 @@ function serveAll(providers: ResolvedProvider[], connectors: Connector[]) {
 /** An `Executor` for Cloudflare's code mode, on Node. It runs raw cells, and attests nothing. */
 export function createSealrunExecutor(options?: AdapterOptions): Executor & Closable {
   const runner = createBodyRunner(
-    { forms: "any", values: "binary", furnish, logPrefixes, defaultLimits },
+    { forms: "any", values: "binary", furnish, webGlobals, logPrefixes, defaultLimits },
     options,
   );
   return {

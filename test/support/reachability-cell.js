@@ -75,7 +75,23 @@ function tapMethods(owners) {
   }
 }
 
+/** Loads every library now that the built-ins are tapped, and has each call the program back. */
+async function provokeWeb() {
+  for (const name of ownKeys(globalThis)) caught.add(globalThis[name]);
+  console.log("%s", { toString: spy("format", "") }, new Error("logged"), new Map([[1, {}]]));
+  console.log({ [Symbol.for("nodejs.util.inspect.custom")]: spy("inspect", "") });
+  const cloned = { __proto__: null, enumerable: true, get: spy("clone", 1) };
+  caught.add(structuredClone(Object.defineProperty({}, "x", cloned)));
+  queueMicrotask(spy("microtask"));
+  const interval = setInterval(spy("interval"), 1, {});
+  const signal = AbortSignal.any([AbortSignal.timeout(2)]);
+  signal.addEventListener("abort", spy("listener"));
+  await new Promise((resolve) => signal.addEventListener("abort", () => resolve()));
+  clearInterval(interval);
+}
+
 async function provoke() {
+  if ("console" in globalThis) await provokeWeb();
   const helpers = [text, content, image, audio, generatedImage, notify, store, load];
   const bait = () => [
     { toJSON: spy("toJSON", 1), toString: spy("toString", "key"), valueOf: spy("valueOf", 1) },

@@ -1,7 +1,7 @@
 // The web globals. Each is made on first use, so a cell pays only for those that it touches.
 import type toASCII from "../libraries/idna.js";
 import { createConsole, type Log } from "./console.js";
-import { table } from "./intrinsics.js";
+import { table, trunc } from "./intrinsics.js";
 import type { Link } from "./link.js";
 import type { Timers } from "./timers.js";
 
@@ -9,6 +9,13 @@ export type { Log };
 
 /** The library in src/worker/libraries that supplies each global. */
 const LIBRARY_OF = {
+  AbortController: "events",
+  AbortSignal: "events",
+  Event: "events",
+  EventTarget: "events",
+  performance: "timing",
+  queueMicrotask: "timing",
+  structuredClone: "structured-clone",
   DOMException: "dom-exception",
   URL: "url",
   URLSearchParams: "url",
@@ -27,7 +34,7 @@ const LIBRARY_OF = {
 export interface WebHost {
   /** The original of a global in the table, whatever the program has since put under its name. */
   global: <Name extends keyof typeof LIBRARY_OF>(name: Name) => (typeof globalThis)[Name];
-  /** Milliseconds since the cell began. */
+  /** Milliseconds since the cell began, in tenths: a finer clock would help to time the CPU's caches. */
   now: () => number;
   setTimeout: (callback: () => void, ms: number) => number;
   fillRandom: (bytes: Uint8Array) => boolean;
@@ -74,14 +81,16 @@ export function webGlobals({ engine }: Link, timers: Timers, log: Log): Property
   const host: WebHost = {
     // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- Node's types describe them
     global: supply as WebHost["global"],
-    now: () => engine.now() - began,
+    now: () => trunc((engine.now() - began) * 10) / 10,
     setTimeout,
     fillRandom: (bytes) => engine.fillRandom(bytes),
     loadIdna: () => engine.load<{ default: typeof toASCII }>("idna"),
   };
+  const loadConsole = (logText: Log) =>
+    engine.load<typeof import("../libraries/console.js")>("console")(logText, host.now);
   let console: object | undefined;
   const descriptors: PropertyDescriptorMap = {
-    console: lazy("console", () => (console ??= createConsole(log))),
+    console: lazy("console", () => (console ??= createConsole(log, loadConsole))),
     self: plain(realm),
     global: plain(realm),
     setTimeout: plain(setTimeout),
