@@ -30,9 +30,14 @@ const VANTAGES = [
   "import",
 ];
 
+/** The interfaces of whatwg-url have an `install`, and the classes of @noble/hashes a `process`. */
+const isOfBundledPackage = (key, siblings) =>
+  (key === "install" && siblings.includes("isImpl")) ||
+  (key === "process" && siblings.includes("roundClean"));
+
 const WEB_VANTAGES = ["format", "inspect", "clone", "microtask", "interval", "listener"];
 
-function describeReach(globals, vantages) {
+function describeReach(globals, vantages, namesakes = () => false) {
   let report;
 
   before(async () => {
@@ -46,12 +51,14 @@ function describeReach(globals, vantages) {
 
   it("is searched from inside every kind of callback", () => {
     assert.deepEqual(new Set(report.vantages), new Set(vantages));
-    assert.ok(report.keys.includes("getThis"), "no call site was walked");
+    assert.ok(report.keyLists.flat().includes("getThis"), "no call site was walked");
   });
 
   it("holds no private object, and none of another realm", () => {
     assert.deepEqual(
-      report.keys.filter((key) => PRIVATE_KEYS.includes(key)),
+      report.keyLists.filter((keys) =>
+        keys.some((key) => PRIVATE_KEYS.includes(key) && !namesakes(key, keys)),
+      ),
       [],
     );
     assert.equal(report.foreignCount, 0);
@@ -91,15 +98,17 @@ describe("what a cell can reach", () => {
     );
     assert.deepEqual(strangers, []);
   });
-
 });
 
 describe("what a cell with the web globals can reach", () => {
-  const reportOf = describeReach("web", [...VANTAGES, ...WEB_VANTAGES]);
+  const reportOf = describeReach("web", [...VANTAGES, ...WEB_VANTAGES], isOfBundledPackage);
 
   it("gains no function that passes a library's name or a message to the engine", () => {
     const { functions } = reportOf();
-    assert.ok(functions.some(({ name }) => name === "AbortSignal"), "no library was walked");
+    assert.ok(
+      functions.some(({ name }) => name === "AbortSignal"),
+      "no library was walked",
+    );
     assert.deepEqual(
       functions.filter(({ isGained, source }) => isGained && /\.(send|ask|load)\(/.test(source)),
       [],

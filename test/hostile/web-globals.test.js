@@ -9,12 +9,36 @@ const HOGS = [
   ["endless intervals", "for (;;) setInterval(() => {}, 1)", /timer/],
   ["endless timeout signals", "for (;;) AbortSignal.timeout(1e6)", /timer/],
   ["an endless interval", `setInterval(() => {}); ${NEVER}`, /time limit/],
-  ["endless microtasks", `(function again() { queueMicrotask(again) })(); ${NEVER}`, /time limit|memory limit/],
-  ["an endless listener", "const t = new EventTarget(); t.addEventListener('a', () => { for (;;); }); t.dispatchEvent(new Event('a'))", /time limit/],
-  ["doubling clones", "for (let a = ['x']; ; ) a = [a, structuredClone(a)]", /time limit|memory limit/],
-  ["clones of a buffer", "const a = [new ArrayBuffer(2 ** 22)]; for (;;) a.push(structuredClone(a[0]))", /allocation failed|memory limit/],
-  ["a clone with no bottom", "const deep = () => ({ get a() { return deep() } }); structuredClone(deep())", /call stack/],
-  ["a log that shows one array many times", "let a = [1]; for (let n = 0; n < 99; n++) a = [a, a]; console.dir(a, { depth: null })", /time limit|memory limit|Invalid string/],
+  [
+    "endless microtasks",
+    `(function again() { queueMicrotask(again) })(); ${NEVER}`,
+    /time limit|memory limit/,
+  ],
+  [
+    "an endless listener",
+    "const t = new EventTarget(); t.addEventListener('a', () => { for (;;); }); t.dispatchEvent(new Event('a'))",
+    /time limit/,
+  ],
+  [
+    "doubling clones",
+    "for (let a = ['x']; ; ) a = [a, structuredClone(a)]",
+    /time limit|memory limit/,
+  ],
+  [
+    "clones of a buffer",
+    "const a = [new ArrayBuffer(2 ** 22)]; for (;;) a.push(structuredClone(a[0]))",
+    /allocation failed|memory limit/,
+  ],
+  [
+    "a clone with no bottom",
+    "const deep = () => ({ get a() { return deep() } }); structuredClone(deep())",
+    /call stack/,
+  ],
+  [
+    "a log that shows one array many times",
+    "let a = [1]; for (let n = 0; n < 99; n++) a = [a, a]; console.dir(a, { depth: null })",
+    /time limit|memory limit|Invalid string/,
+  ],
 ];
 
 /** Every method of these gives `result` from now on. */
@@ -40,7 +64,10 @@ const USE_ALL = USES.map((use) => `try { ${use} } catch {}`).join("\n");
 describe("hostile use of the web globals", () => {
   let runtime;
   before(() => {
-    runtime = createRuntime({ globals: "web", limits: { timeoutMs: 1500, memoryMb: 64, outputBytes: 1e6, timers: 1000 } });
+    runtime = createRuntime({
+      globals: "web",
+      limits: { timeoutMs: 1500, memoryMb: 64, outputBytes: 1e6, timers: 1000 },
+    });
   });
   after(() => runtime.close());
   afterEach(async () => {
@@ -61,12 +88,26 @@ describe("hostile use of the web globals", () => {
     assert.ok(logs.map(({ text }) => text).join("").length < 66_000);
   });
 
-  for (const owner of ["Array.prototype", "String.prototype", "Function.prototype", "Map.prototype", "RegExp.prototype", "Object", "Reflect"]) {
+  for (const owner of [
+    "Array.prototype",
+    "String.prototype",
+    "Function.prototype",
+    "Map.prototype",
+    "RegExp.prototype",
+    "Object",
+    "Reflect",
+  ]) {
     it(`survives replaced methods of ${owner}, before or after loading`, async () => {
       for (const result of ["7", "{ length: 1 }", "undefined"]) {
         for (const first of ["", USE_ALL]) {
-          const ending = await runtime.runRaw(`${first}${replacing(owner, result)}${USE_ALL} text("done")`);
-          assert.deepEqual([ending.category, textsOf(ending)], ["completed", ["done"]], ending.error);
+          const ending = await runtime.runRaw(
+            `${first}${replacing(owner, result)}${USE_ALL} text("done")`,
+          );
+          assert.deepEqual(
+            [ending.category, textsOf(ending)],
+            ["completed", ["done"]],
+            ending.error,
+          );
         }
       }
     });

@@ -406,6 +406,11 @@ describe("Cloudflare's own contract", () => {
     assert.equal((await run("db.pause()")).error, "__CODEMODE_PAUSE__");
   });
 
+  it("clones a Map and a Set", async () => {
+    const code = "[...structuredClone(new Map([[1, new Set([2])]])).get(1)]";
+    assert.deepEqual(valueOf(await executor.execute(code, [])), [2]);
+  });
+
   it("backs its OpenAPI server, whose code needs structuredClone", async () => {
     const order = { type: "object", required: ["id"] };
     const spec = { paths: { "/orders": { $ref: "#/order" } }, order };

@@ -8,14 +8,35 @@ import { useScratch } from "../support/scratch.js";
 const EXAMPLES = join(CHECKOUT, "examples");
 const tsc = (project) => start(join(CHECKOUT, "node_modules/.bin/tsc"), ["-p", project]).done;
 
+const OTHER_TYPES = {
+  "the DOM": { lib: ["esnext", "dom"] },
+  Node: { types: ["node"], typeRoots: [join(CHECKOUT, "node_modules/@types")] },
+};
+
+const WEB_PROGRAM = `import "sealrun/cell/web";
+  const url: URL = new URL("/a?b=1", "https://example.com");
+  for (const [key, value] of url.searchParams) console.log(key.length, value.length);
+  const bytes = new TextEncoder().encode(atob(btoa(crypto.randomUUID())));
+  const hmac = { name: "HMAC", hash: "SHA-256" } as const;
+  const key: CryptoKey = await crypto.subtle.importKey("raw", bytes, hmac, false, ["sign"]);
+  text(new TextDecoder().decode(await crypto.subtle.sign("HMAC", key, bytes)));
+  const signal: AbortSignal = AbortSignal.any([new AbortController().signal]);
+  signal.addEventListener("abort", (event: Event) => text(event.type), { once: true });
+  clearInterval(setInterval((step: number) => step + performance.now(), 1, 2));
+  await new Promise<string>((resolve) => setTimeout(resolve, 1, "done"));
+  await new Promise((resolve) => setTimeout(resolve, 1));
+  text(structuredClone(new Map([[1, 2]])).size);`;
+
 describe("sealrun/cell", () => {
   const scratch = useScratch();
 
-  function check(source) {
+  function check(source, compilerOptions = {}) {
     fs.mkdirSync(scratch.path("node_modules"), { recursive: true });
     fs.rmSync(scratch.path("node_modules/sealrun"), { force: true });
     fs.symlinkSync(CHECKOUT, scratch.path("node_modules/sealrun"));
-    fs.copyFileSync(join(EXAMPLES, "typescript/tsconfig.json"), scratch.path("tsconfig.json"));
+    const config = JSON.parse(fs.readFileSync(join(EXAMPLES, "typescript/tsconfig.json"), "utf8"));
+    Object.assign(config.compilerOptions, compilerOptions);
+    fs.writeFileSync(scratch.path("tsconfig.json"), JSON.stringify(config));
     scratch.write("program.ts", `/// <reference types="sealrun/cell" />\n${source}`);
     return tsc(scratch.root);
   }
@@ -43,6 +64,35 @@ describe("sealrun/cell", () => {
       if (block.type === "resource_link") text([block.description, block.annotations?.priority]);`);
     assert.deepEqual([status, stdout], [0, ""]);
   });
+
+  it("declares every web global, for a program that asks", async () => {
+    await using runtime = createRuntime();
+    const list = "Object.getOwnPropertyNames(globalThis).forEach((name) => text(name))";
+    const plain = textsOf(await runtime.runRaw(list));
+    const names = textsOf(await runtime.runCode(list)).filter((name) => !plain.includes(name));
+    assert.ok(names.includes("structuredClone"));
+    const source = `${WEB_PROGRAM} export const all = [${names.join()}];`;
+    const { status, stdout } = await check(source, { skipLibCheck: false });
+    assert.deepEqual([status, stdout], [0, ""]);
+    const faults = await check(`import "sealrun/cell/web"; fetch(""); crypto.subtle.encrypt();`);
+    assert.match(faults.stdout, /'fetch'[^]*'encrypt'/);
+  });
+
+  it("types a web program that runs", async () => {
+    await using runtime = createRuntime();
+    const { category, error } = await runtime.runCode(WEB_PROGRAM.replace(/^import.*/, ""));
+    assert.equal(category, "completed", error?.message);
+  });
+
+  for (const [name, options] of Object.entries(OTHER_TYPES)) {
+    it(`compiles beside the types of ${name}`, async () => {
+      const uses = `text(new URL("a:b").href); console.log(structuredClone([1])[0]);`;
+      for (const source of [uses, `import "sealrun/cell/web"; ${uses}`]) {
+        const { status, stdout } = await check(source, options);
+        assert.deepEqual([status, stdout], [0, ""]);
+      }
+    });
+  }
 
   it("faults what a cell does not have", async () => {
     const { stdout } = await check(`

@@ -23,8 +23,13 @@ describe("console", () => {
   const logsAsNode = (lists) => printsAsNode(lists.map((list) => `console.log(${list})`));
 
   it("prints strings and numbers as Node does", async () => {
-    const word = fc.oneof(fc.json({ maxDepth: 0 }).filter((json) => /^["\d-]/.test(json)), fc.constant("-0"));
-    const lists = (await sample(fc.array(word, { minLength: 1 }), 200)).map((words) => words.join());
+    const word = fc.oneof(
+      fc.json({ maxDepth: 0 }).filter((json) => /^["\d-]/.test(json)),
+      fc.constant("-0"),
+    );
+    const lists = (await sample(fc.array(word, { minLength: 1 }), 200)).map((words) =>
+      words.join(),
+    );
     return logsAsNode(["", '""', '"100%"', ...lists.filter((list) => !list.includes("%"))]);
   });
 
@@ -33,7 +38,11 @@ describe("console", () => {
   it("fills format strings as Node does", async () => {
     const marks = fc.array(fc.constantFrom(..."%s %d %i %f %j %O %c %% %x a".split(" ")));
     const values = fc.array(
-      fc.constantFrom(..."1.5 -0 '0x1f' '%s' null undefined true [1,[2]] {a:{b:1}} Symbol('s') {toString:()=>'own'}".split(" ")),
+      fc.constantFrom(
+        ..."1.5 -0 '0x1f' '%s' null undefined true [1,[2]] {a:{b:1}} Symbol('s') {toString:()=>'own'}".split(
+          " ",
+        ),
+      ),
       { maxLength: 4 },
     );
     const lists = await sample(fc.tuple(marks, values), 400);

@@ -9,14 +9,20 @@ function describeClone(original) {
     if (Object(value) !== value) return [typeof value, Object.is(value, -0) ? "-0" : String(value)];
     if (ids.has(value)) return ids.get(value);
     ids.set(value, ids.size);
-    const parts = [value.constructor?.name, Object.entries(value).map(([key, at]) => [key, walk(at)])];
+    const parts = [
+      value.constructor?.name,
+      Object.entries(value).map(([key, at]) => [key, walk(at)]),
+    ];
     if (value instanceof Map || value instanceof Set) parts.push([...value].map(walk));
     else if (value instanceof Error) parts.push(value.name, value.message, walk(value.cause));
-    else if (value instanceof ArrayBuffer) parts.push([...new Uint8Array(value)], value.maxByteLength);
-    else if (ArrayBuffer.isView(value)) parts.push(value.byteOffset, value.byteLength, walk(value.buffer));
+    else if (value instanceof ArrayBuffer)
+      parts.push([...new Uint8Array(value)], value.maxByteLength);
+    else if (ArrayBuffer.isView(value))
+      parts.push(value.byteOffset, value.byteLength, walk(value.buffer));
     else if (Array.isArray(value)) parts.push(value.length);
     else if (value instanceof RegExp) parts.push(String(value), value.lastIndex);
-    else if (value.valueOf instanceof Function && value.valueOf() !== value) parts.push(walk(value.valueOf()));
+    else if (typeof value.valueOf === "function" && value.valueOf() !== value)
+      parts.push(walk(value.valueOf()));
     return parts;
   }
   try {
@@ -66,7 +72,8 @@ function playEvents(steps) {
   return [seen, signals.map(({ aborted, reason }) => [aborted, String(reason)])];
 }
 
-const nameOfThrown = (source) => `(() => { try { ${source} } catch (error) { return error.name } })()`;
+const nameOfThrown = (source) =>
+  `(() => { try { ${source} } catch (error) { return error.name } })()`;
 
 describe("the web globals", () => {
   const cell = useWebCell();
@@ -85,7 +92,9 @@ describe("the web globals", () => {
       "new DOMException('m', 'AbortError')",
       "({ get a() { return 1 }, toString: 1, [Symbol()]: () => {} })",
       "Object.assign([1, , 2], { more: 1 })",
-      ...["() => {}", "Symbol()", "Object(Symbol())", "new WeakMap()", "Promise.resolve()"].map((source) => `[${source}]`),
+      ...["() => {}", "Symbol()", "Object(Symbol())", "new WeakMap()", "Promise.resolve()"].map(
+        (source) => `[${source}]`,
+      ),
       "new Map().keys()",
       "(function* () {})()",
       "new Intl.Collator()",
@@ -100,7 +109,17 @@ describe("the web globals", () => {
 
   it("dispatch events and abort signals as Node does", async () => {
     const step = fc.record({
-      kind: fc.constantFrom("add", "add", "remove", "send", "send", "bind", "abort", "any", "watch"),
+      kind: fc.constantFrom(
+        "add",
+        "add",
+        "remove",
+        "send",
+        "send",
+        "bind",
+        "abort",
+        "any",
+        "watch",
+      ),
       type: fc.constantFrom("a", "b"),
       one: fc.nat(14),
       other: fc.nat(14),
@@ -114,11 +133,20 @@ describe("the web globals", () => {
   it("give each DOMException Node's code", () => {
     const constants = Object.keys(DOMException);
     const names = constants.map((constant) =>
-      constant.toLowerCase().replace(/(?:^|_)(.)/g, (_, letter) => letter.toUpperCase()).concat("or"),
+      constant
+        .toLowerCase()
+        .replace(/(?:^|_)(.)/g, (_, letter) => letter.toUpperCase())
+        .concat("or"),
     );
     return cell.agrees([
       "({ ...DOMException })",
-      ...[...names, "URLMismatchError", "InUseAttributeError", undefined, { name: "X", cause: 1 }].map(
+      ...[
+        ...names,
+        "URLMismatchError",
+        "InUseAttributeError",
+        undefined,
+        { name: "X", cause: 1 },
+      ].map(
         (name) => `((e) => [e.code, String(e), e.cause, e instanceof Error, e.constructor.name,
           Object.keys(e)])(new DOMException("m", ${JSON.stringify(name)}))`,
       ),

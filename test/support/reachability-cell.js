@@ -168,10 +168,10 @@ const reached = [
     .union(atStart)
     .difference(taps),
 ];
-const keys = reached.flatMap((value) => ownKeys(value).filter((key) => typeof key === "string"));
+const keyLists = reached.map((value) => ownKeys(value).filter((key) => typeof key === "string"));
 store("report", {
   vantages: [...vantages],
-  keys: [...new Set(keys)],
+  keyLists: [...new Map(keyLists.map((keys) => [keys.join(), keys])).values()],
   functions: reached
     .filter((value) => typeof value === "function")
     .map((value) => ({

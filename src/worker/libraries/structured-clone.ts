@@ -52,7 +52,8 @@ class Cloning {
     if (known) return known;
     const isPlain = Object.getPrototypeOf(value) === Object.prototype;
     const special = isPlain ? undefined : this.#start(value);
-    const copy = special ?? (Array.isArray(value) ? Object.assign([], { length: value.length }) : {});
+    const copy =
+      special ?? (Array.isArray(value) ? Object.assign([], { length: value.length }) : {});
     this.#copies.set(value, copy);
     if (special) this.#fill(value, copy);
     else this.#copyProperties(value, copy);
@@ -111,7 +112,8 @@ class Cloning {
       const entries = Array.from(Map.prototype.entries.call(value));
       for (const [key, member] of entries) copy.set(this.clone(key), this.clone(member));
     } else if (value instanceof Set && copy instanceof Set) {
-      for (const member of Array.from(Set.prototype.values.call(value))) copy.add(this.clone(member));
+      for (const member of Array.from(Set.prototype.values.call(value)))
+        copy.add(this.clone(member));
     } else if (value instanceof Error && Object.hasOwn(value, "cause")) {
       define(copy, "cause", this.clone(value.cause), false);
     }

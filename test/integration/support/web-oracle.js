@@ -14,7 +14,11 @@ export const inNode = (source) => Function(`"use strict"; return (${source})`)()
 export const { valueSource } = fc.letrec((tie) => {
   const text = fc.oneof(
     fc.string(),
-    fc.string({ unit: fc.constantFrom(..."ab '\"`\\\n\t\0\x7fé字😀${"), maxLength: 90, size: "max" }),
+    fc.string({
+      unit: fc.constantFrom(...Array.from("ab '\"`\\\n\t\0\x7fé字😀${")),
+      maxLength: 90,
+      size: "max",
+    }),
   );
   const key = fc.oneof(fc.stringMatching(/^[a-z_$]{1,9}$/), fc.string(), fc.nat(9).map(String));
   const some = (item) => fc.array(item, { maxLength: 5 });
@@ -39,7 +43,9 @@ export const { valueSource } = fc.letrec((tie) => {
       fields.map((members) => `({ __proto__: null, ${members}})`),
       fields.map((members) => `Object.assign(new (class Order {})(), { id: {${members}} })`),
       some(value).map((items) => `new Set([${items.join()}])`),
-      some(fc.tuple(leaf, value)).map((pairs) => `new Map([${pairs.map((pair) => `[${pair.join()}]`).join()}])`),
+      some(fc.tuple(leaf, value)).map(
+        (pairs) => `new Map([${pairs.map((pair) => `[${pair.join()}]`).join()}])`,
+      ),
       value.map((member) => `((o) => (o.self = [o, o.member], o))({ member: ${member} })`),
       many(fc.nat(3000)).map((numbers) => `new Uint16Array([${numbers.join()}])`),
       many(fc.oneof(fc.nat(), fc.string({ maxLength: 7 }))).map((items) => JSON.stringify(items)),
@@ -64,7 +70,9 @@ export function useWebCell() {
     runtime: () => runtime,
     /** Each expression must give the same JSON in both. */
     async agrees(sources) {
-      const { texts } = await run(sources.map((source) => `text(JSON.stringify([await (${source})]));`).join("\n"));
+      const { texts } = await run(
+        sources.map((source) => `text(JSON.stringify([await (${source})]));`).join("\n"),
+      );
       for (const [index, source] of sources.entries()) {
         const expected = JSON.parse(JSON.stringify([await inNode(source)]));
         assert.deepEqual(JSON.parse(texts[index]), expected, source);

@@ -7,8 +7,7 @@ const BUILT_IN = /\{ \[native code\] \}$/;
 function hasWrittenToString(value: object): boolean {
   return [Reflect.get(value, "toString"), Reflect.get(value, Symbol.toPrimitive)].some(
     (method) =>
-      typeof method === "function" &&
-      !BUILT_IN.test(Function.prototype.toString.call(method)),
+      typeof method === "function" && !BUILT_IN.test(Function.prototype.toString.call(method)),
   );
 }
 

@@ -30,7 +30,11 @@ export interface Show {
 
 function constructorNameOf(value: object): string | undefined {
   let owner: object | null = value;
-  for (let step = 0; owner && step < MOST_PROTOTYPES; step++, owner = Reflect.getPrototypeOf(owner)) {
+  for (
+    let step = 0;
+    owner && step < MOST_PROTOTYPES;
+    step++, owner = Reflect.getPrototypeOf(owner)
+  ) {
     const maker: unknown = Reflect.getOwnPropertyDescriptor(owner, "constructor")?.value;
     if (typeof maker !== "function" || !maker.name) continue;
     if (Object.prototype.isPrototypeOf.call(maker.prototype ?? {}, value)) return maker.name;
@@ -119,7 +123,10 @@ export function shapeOf(value: object): Shape {
   const kind = constructorNameOf(value);
   const tag: unknown = Reflect.get(value, Symbol.toStringTag);
   const showsTag =
-    typeof tag === "string" && tag && !kind?.includes(tag) && !isEnumerable(value, Symbol.toStringTag);
+    typeof tag === "string" &&
+    tag &&
+    !kind?.includes(tag) &&
+    !isEnumerable(value, Symbol.toStringTag);
   const named = (size = "", fallback = "Object"): string =>
     (kind ? kind + size : `[${fallback + size}: null prototype]`) + (showsTag ? ` [${tag}]` : "");
   const name = named();

@@ -47,5 +47,7 @@ export function drawTable(data: object, chosen: unknown): string {
     });
     return `│ ${cells.join(" │ ")} │`;
   });
-  return [rule("┌", "┬", "┐"), headings, rule("├", "┼", "┤"), ...rows, rule("└", "┴", "┘")].join("\n");
+  return [rule("┌", "┬", "┐"), headings, rule("├", "┼", "┤"), ...rows, rule("└", "┴", "┘")].join(
+    "\n",
+  );
 }

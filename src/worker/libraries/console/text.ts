@@ -18,7 +18,10 @@ const DOUBLE_WIDTH =
   /[\p{Emoji_Presentation}\u1100-\u115f\u2e80-\u303e\u3041-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff01-\uff60\uffe0-\uffe6\u{20000}-\u{3fffd}]/u;
 
 const OWN_FRAME = /\n {4}at (?:[^\n(]*\()?(?:async )?sealrun:\w+:\d+:\d+\)?/g;
-const CODE_FRAME = new RegExp(`(\\n {4}at (?:[^\\n(]*\\()?(?:async )?${SCRIPT_NAME}:)(\\d+):\\d+`, "g");
+const CODE_FRAME = new RegExp(
+  `(\\n {4}at (?:[^\\n(]*\\()?(?:async )?${SCRIPT_NAME}:)(\\d+):\\d+`,
+  "g",
+);
 
 /** The lines of a model's text get their own numbers. Only the run knows their columns. */
 export function withoutOwnFrames(text: string): string {
