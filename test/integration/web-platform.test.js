@@ -15,14 +15,15 @@ function describeClone(original) {
     ];
     if (value instanceof Map || value instanceof Set) parts.push([...value].map(walk));
     else if (value instanceof Error) parts.push(value.name, value.message, walk(value.cause));
-    else if (value instanceof ArrayBuffer)
+    else if (value instanceof ArrayBuffer) {
       parts.push([...new Uint8Array(value)], value.maxByteLength);
-    else if (ArrayBuffer.isView(value))
+    } else if (ArrayBuffer.isView(value)) {
       parts.push(value.byteOffset, value.byteLength, walk(value.buffer));
-    else if (Array.isArray(value)) parts.push(value.length);
+    } else if (Array.isArray(value)) parts.push(value.length);
     else if (value instanceof RegExp) parts.push(String(value), value.lastIndex);
-    else if (typeof value.valueOf === "function" && value.valueOf() !== value)
+    else if (typeof value.valueOf === "function" && value.valueOf() !== value) {
       parts.push(walk(value.valueOf()));
+    }
     return parts;
   }
   try {

@@ -112,8 +112,9 @@ class Cloning {
       const entries = Array.from(Map.prototype.entries.call(value));
       for (const [key, member] of entries) copy.set(this.clone(key), this.clone(member));
     } else if (value instanceof Set && copy instanceof Set) {
-      for (const member of Array.from(Set.prototype.values.call(value)))
+      for (const member of Array.from(Set.prototype.values.call(value))) {
         copy.add(this.clone(member));
+      }
     } else if (value instanceof Error && Object.hasOwn(value, "cause")) {
       define(copy, "cause", this.clone(value.cause), false);
     }

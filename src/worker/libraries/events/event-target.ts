@@ -41,8 +41,9 @@ export class EventTarget {
 
   addEventListener(type: unknown, callback?: Callback | null, given?: Options | boolean): void {
     if (callback === undefined || callback === null) return;
-    if (Object(callback) !== callback)
+    if (Object(callback) !== callback) {
       throw new TypeError("A listener must be a function or an object");
+    }
     const options = readOptions(given);
     const { signal } = options;
     if (signal !== undefined && !("aborted" in Object(signal))) {
