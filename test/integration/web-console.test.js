@@ -58,7 +58,8 @@ describe("console", () => {
       "['x'.repeat(10_002), '\\ud800'], new Set(Array(150).keys())",
       "{ a: { [Symbol.for('nodejs.util.inspect.custom')]: (depth) => 'one\\n' + depth } }",
       "'%d %i %s', 1n, 2n, 3n",
-      "new AbortController().signal",
+      "new AbortController(), new URL('https://example.com/a?b=1#c'), new URLSearchParams()",
+      "[Map, Set, Date, RegExp, ArrayBuffer, Number].map((kind) => Object.create(kind.prototype))",
     ]));
 
   it("prints errors as Node does", () => {

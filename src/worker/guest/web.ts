@@ -1,7 +1,7 @@
 // The web globals. Each is made on first use, so a cell pays only for those that it touches.
 import type toASCII from "../libraries/idna.js";
 import { createConsole, type Log } from "./console.js";
-import { table, trunc } from "./intrinsics.js";
+import { setPrototypeOf, table, trunc } from "./intrinsics.js";
 import type { Link } from "./link.js";
 import type { Timers } from "./timers.js";
 
@@ -44,12 +44,19 @@ export interface WebHost {
 /** The default export of a library. It returns its globals by name. */
 export type WebLibrary = (host: WebHost) => Record<string, unknown>;
 
+const LIBRARIES = Object.assign(table<string>(), LIBRARY_OF);
 const { defineProperty } = Reflect;
 const realm = globalThis;
 
-function plain(value: unknown): PropertyDescriptor {
-  const descriptor = { __proto__: null, value, writable: true, configurable: true };
-  return descriptor;
+const plain = (value: unknown): PropertyDescriptor => ({
+  value,
+  writable: true,
+  configurable: true,
+});
+
+/** By now the program may have put a `get` on `Object.prototype`. */
+function replace(owner: object, name: string, value: unknown): void {
+  defineProperty(owner, name, setPrototypeOf(plain(value), null));
 }
 
 function lazy(name: string, make: (name: string) => unknown): PropertyDescriptor {
@@ -57,11 +64,11 @@ function lazy(name: string, make: (name: string) => unknown): PropertyDescriptor
     configurable: true,
     get() {
       const value = make(name);
-      defineProperty(realm, name, plain(value));
+      replace(realm, name, value);
       return value;
     },
     set(value: unknown) {
-      defineProperty(this, name, plain(value));
+      replace(this, name, value);
     },
   };
 }
@@ -69,12 +76,11 @@ function lazy(name: string, make: (name: string) => unknown): PropertyDescriptor
 /** The descriptors of the web globals. They are laid over Codex's, so one may replace `setTimeout`. */
 export function webGlobals({ engine }: Link, timers: Timers, log: Log): PropertyDescriptorMap {
   const began = engine.now();
-  const libraryOf = Object.assign(table<string>(), LIBRARY_OF);
   const loaded = table<Record<string, unknown>>();
   const load = (library: string) =>
     (loaded[library] ??= engine.load<{ default: WebLibrary }>(library)(host));
   const supply = (name: string): unknown => {
-    const library = libraryOf[name];
+    const library = LIBRARIES[name];
     return library && load(library)[name];
   };
   const { setTimeout, setInterval, clearTimeout } = timers.webGlobals();

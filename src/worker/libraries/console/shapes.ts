@@ -9,6 +9,19 @@ const MOST_PROTOTYPES = 1000;
 const INDEX = /^(0|[1-9]\d*)$/;
 const BOXES = [Number, String, Boolean, BigInt, Symbol];
 
+/** What the web's objects show. Their state is behind getters, so they would look empty. */
+const WEB_FIELDS = new Map(
+  Object.entries({
+    URL: "href origin protocol username password host hostname port pathname search searchParams hash",
+    TextEncoder: "encoding",
+    TextDecoder: "encoding fatal ignoreBOM",
+    CryptoKey: "type extractable algorithm usages",
+    Event: "type defaultPrevented cancelable timeStamp",
+    AbortController: "signal",
+    AbortSignal: "aborted",
+  }),
+);
+
 type Key = string | symbol;
 
 export interface Shape {
@@ -119,6 +132,22 @@ function isList(value: object): value is object & { length: number } {
   return Array.isArray(value) || (ArrayBuffer.isView(value) && !(value instanceof DataView));
 }
 
+/** An object can inherit from `Map` without being one, and then has no size to show. */
+function isReal<Kind extends object>(
+  value: object,
+  Maker: Function & { prototype: Kind },
+  probe: string,
+): value is Kind {
+  if (!(value instanceof Maker)) return false;
+  try {
+    const member: unknown = Reflect.get(Maker.prototype, probe, value);
+    if (typeof member === "function") Reflect.apply(member, value, []);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 export function shapeOf(value: object): Shape {
   const kind = constructorNameOf(value);
   const tag: unknown = Reflect.get(value, Symbol.toStringTag);
@@ -144,7 +173,7 @@ export function shapeOf(value: object): Shape {
     label: `${named(size)} `,
     items,
   });
-  if (value instanceof Map || value instanceof Set) {
+  if (isReal(value, Map, "size") || isReal(value, Set, "size")) {
     const { size } = value;
     const items = (show: Show): string[] => {
       const entry = ([key, member]: [unknown, unknown]): string =>
@@ -154,15 +183,26 @@ export function shapeOf(value: object): Shape {
     };
     return size > 0 ? holding(items, `(${size})`) : { name, keys, label: `${named("(0)")} ` };
   }
+  const isInstance = typeof tag === "string" && !Object.hasOwn(value, Symbol.toStringTag);
+  const fields = isInstance ? WEB_FIELDS.get(tag)?.split(" ") : undefined;
+  if (fields) {
+    return holding((show) => fields.map((key) => `${key}: ${show.value(Reflect.get(value, key))}`));
+  }
+  if (isInstance && tag === "URLSearchParams" && Reflect.get(value, "size") > 0) {
+    const pairs: unknown[][] = Array.from(Object(value));
+    return holding((show) =>
+      pairs.map((pair) => pair.map((part) => show.value(part)).join(" => ")),
+    );
+  }
   if (typeof value === "function") return { name, keys, base: functionBase(value, kind) };
-  if (value instanceof RegExp) return { name, keys, base: String(value) };
-  if (value instanceof Date) return { name, keys, base: value.toJSON() ?? "Invalid Date" };
-  if (value instanceof ArrayBuffer) return holding(() => bufferItems(value));
+  if (isReal(value, RegExp, "source")) return { name, keys, base: String(value) };
+  if (isReal(value, Date, "getTime")) return { name, keys, base: value.toJSON() ?? "Invalid Date" };
+  if (isReal(value, ArrayBuffer, "byteLength")) return holding(() => bufferItems(value));
   if (value instanceof Promise) return holding(() => ["<state unknown>"]);
   if (value instanceof WeakMap || value instanceof WeakSet || value instanceof Iterator) {
     return holding(() => ["<items unknown>"]);
   }
-  if (BOXES.some((box) => value instanceof box)) {
+  if (BOXES.some((box: Function) => isReal(value, box, "valueOf"))) {
     return holding((show) => [show.value(value.valueOf())]);
   }
   return { name, keys, label: name === "Object" ? "" : `${name} ` };

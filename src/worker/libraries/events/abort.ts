@@ -112,10 +112,3 @@ export class AbortController {
     abort(this.#signal, reason);
   }
 }
-
-const INSPECT = Symbol.for("nodejs.util.inspect.custom");
-Object.defineProperty(AbortSignal.prototype, INSPECT, {
-  value(this: AbortSignal) {
-    return `AbortSignal { aborted: ${this.aborted} }`;
-  },
-});
