@@ -274,6 +274,35 @@ describe("a tool with a schema", () => {
     });
   }
 
+  it("is refused if its schema is not one", async () => {
+    const run = () => assert.fail("the tool ran");
+    for (const inputSchema of [{ type: z.string() }, { id: { type: "string" } }, () => ZOD]) {
+      assert.throws(() => defineTool({ inputSchema, run }), /must be a Standard Schema/);
+      const { error } = await runtime.runCode("tools.f({})", {
+        tools: { f: { inputSchema, run } },
+      });
+      assert.match(error.message, /neither a Standard Schema nor a JSON Schema/);
+    }
+  });
+
+  it("takes a price in cents, in a tuple of draft 2019-09", async () => {
+    const $schema = "https://json-schema.org/draft/2019-09/schema";
+    const inputSchema = { $schema, items: [{ multipleOf: 0.01 }] };
+    const code = "Promise.all([19.99, 19.995].map((n) => tools.f([n]).catch(() => 'refused')))";
+    const { value } = await runtime.runCode(code, {
+      tools: { f: { inputSchema, run: () => "ran" } },
+    });
+    assert.deepEqual(value, ["ran", "refused"]);
+  });
+
+  it("is described in part if JSON Schema lacks one of its types", () => {
+    const inputSchema = z.object({ id: z.string(), day: z.coerce.date() });
+    assert.match(
+      runtime.describeTools({ f: { inputSchema, run() {} } }),
+      /id: string;\s+day: unknown/,
+    );
+  });
+
   it("is described to a model", () => {
     const tools = {
       "list-orders": defineTool({

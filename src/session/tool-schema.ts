@@ -17,7 +17,10 @@ export interface StandardSchema<Input = unknown, Output = Input> {
   readonly "~standard": {
     readonly validate: (value: unknown) => Checked | Promise<Checked>;
     readonly types?: { readonly input: Input; readonly output: Output } | undefined;
-    readonly jsonSchema?: Record<"input" | "output", (options: { target: string }) => unknown>;
+    readonly jsonSchema?: Record<
+      "input" | "output",
+      (options: { target: string; libraryOptions?: Record<string, unknown> }) => unknown
+    >;
   };
 }
 
@@ -31,10 +34,24 @@ const isStandard = (schema: ToolSchema): schema is StandardSchema => "~standard"
 export function jsonSchemaOf(schema: ToolSchema | undefined, side: "input" | "output"): unknown {
   if (!schema || !isStandard(schema)) return schema;
   try {
-    return schema["~standard"].jsonSchema?.[side]({ target: "draft-2020-12" });
+    // Without this option, one date among its fields leaves zod unable to describe any of them.
+    const libraryOptions = { unrepresentable: "any" };
+    return schema["~standard"].jsonSchema?.[side]({ target: "draft-2020-12", libraryOptions });
   } catch {
     return undefined; // The standard has it throw for a type that JSON Schema lacks.
   }
+}
+
+const KEYWORD =
+  /^(\$.*|type|properties|required|additionalProperties|items|enum|const|not|if|(any|one|all)Of|title|description)$/;
+
+/** As a JSON Schema, a mistake such as `{ id: z.string() }` would let every input through. */
+export function isSchema(schema: unknown): boolean {
+  const isSchemaOfLibrary = (value: unknown) => "~standard" in Object(value);
+  if (isSchemaOfLibrary(schema)) return true;
+  if (!isRecord(schema) || Object.values(schema).some(isSchemaOfLibrary)) return false;
+  const keys = Object.keys(schema);
+  return keys.length === 0 || keys.some((key) => KEYWORD.test(key));
 }
 
 const validators = new WeakMap<object, Promise<ValidateFunction>>();
@@ -44,17 +61,21 @@ const hasOlderTuple = (schema: object) => /[{,]"items":\[[{tf]/.test(JSON.string
 
 /** Ajv is loaded only when a JSON Schema is first needed. Each gets its own, so that ids cannot clash. */
 async function compile(schema: object): Promise<ValidateFunction> {
-  const isOlderDraft =
-    "$schema" in schema ? /draft-0\d/.test(String(schema.$schema)) : hasOlderTuple(schema);
+  if (!isSchema(schema)) throw new Error("it is neither a Standard Schema nor a JSON Schema");
+  const draft = "$schema" in schema ? String(schema.$schema) : "";
+  const isOlderDraft = draft ? /draft-0\d/.test(draft) : hasOlderTuple(schema);
   const Validator: typeof Ajv = isOlderDraft
     ? (await import("ajv")).Ajv
-    : (await import("ajv/dist/2020.js")).Ajv2020;
+    : draft.includes("2019-09")
+      ? (await import("ajv/dist/2019.js")).Ajv2019
+      : (await import("ajv/dist/2020.js")).Ajv2020;
   const ajv = new Validator({
     strict: false,
     meta: false,
     validateSchema: false,
     validateFormats: false,
     ownProperties: true,
+    multipleOfPrecision: 9, // 19.99 / 0.01 is not quite a whole number.
   });
   // An asynchronous validator returns a promise, which would read as a yes.
   return ajv.compile({ ...schema, $async: false });

@@ -2,7 +2,7 @@
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import type { ToolSpec } from "./backend.js";
 import { toolKey } from "./tool-key.js";
-import type { StandardSchema, ToolSchema } from "./tool-schema.js";
+import { isSchema, type StandardSchema, type ToolSchema } from "./tool-schema.js";
 
 export interface ToolContext {
   /** Aborts if the cell ends before the tool has answered. */
@@ -73,7 +73,7 @@ export function defineTool<In extends ToolSchema, Out extends ToolSchema>(tool: 
   refuseUnknownOptions(tool, ["description", "inputSchema", "outputSchema", "run"]);
   if (typeof tool.run !== "function") throw new TypeError('a tool needs a "run" function');
   for (const name of ["inputSchema", "outputSchema"] as const) {
-    if (tool[name] === undefined || Object(tool[name]) === tool[name]) continue;
+    if (tool[name] === undefined || isSchema(tool[name])) continue;
     throw new TypeError(`"${name}" must be a Standard Schema or a JSON Schema`);
   }
   const marked = { ...tool, [ALWAYS_CHECKED]: true };
