@@ -201,6 +201,20 @@ describe("runCode", () => {
     });
   });
 
+  it("lets no replaced built-in turn a log line into the value", async () => {
+    const code = `Array.prototype.indexOf = () => "V"; console.log("7"); exit()`;
+    const { value, logs } = await session.runCode(code);
+    assert.deepEqual([value, logs], [undefined, [{ level: "log", text: "7" }]]);
+  });
+
+  it("leaves none of its globals to a raw cell in the context that was made ready", async () => {
+    const source = "text(Reflect.ownKeys(globalThis).map(String).sort())";
+    await using plain = createRuntime({ tools });
+    await valueOf("return 1");
+    await sleep(50);
+    assert.deepEqual((await session.run(source)).output, (await plain.runRaw(source)).output);
+  });
+
   it("cuts the logs at 64 KB with a mark, unless told otherwise", async () => {
     const code = "for (let n = 0; n < 100; n++) console.log('é'.repeat(500)); return 1";
     const { value, logs } = await session.runCode(code);

@@ -1,6 +1,7 @@
 // Keeps isolates ready, so that a cell does not wait for V8: one blank spare, and those that have
 // just completed a cell and may be used again by the same session or tenant.
 import type { CellSetup } from "../ipc/messages.js";
+import type { Expected } from "./guest/engine.js";
 import { Sandbox } from "./sandbox.js";
 
 /** Lets a cell's reply reach its client first. On 2 cores that is a quarter of an idle cell's time. */
@@ -25,11 +26,13 @@ function keyOf({ reuseKey, limits, allowEval, sealed }: CellSetup): string | und
   return `${reuseKey} ${limits.memoryMb} ${allowEval}`;
 }
 
+const kindOf = ({ code, globals }: CellSetup): Expected => (code ? "code" : (globals ?? "codex"));
+
 export class SandboxSupply {
   /** Oldest first. */
   readonly #kept = new Set<Kept>();
   readonly #hurried = new WeakSet<Sandbox>();
-  #expectsCode = false;
+  #expected: Expected = "codex";
   #spare: Sandbox | undefined;
   /** Set by a claim alone, so that a refused request causes no isolate to be made. */
   #owedMemoryMb: number | undefined;
@@ -46,7 +49,7 @@ export class SandboxSupply {
     const spare = this.#spare;
     this.#spare = undefined;
     this.#owedMemoryMb = memoryMb;
-    this.#expectsCode = setup.code !== undefined;
+    this.#expected = kindOf(setup);
     if (spare?.memoryMb === memoryMb) return spare;
     spare?.dispose();
     return new Sandbox(memoryMb);
@@ -59,7 +62,7 @@ export class SandboxSupply {
     const [oldest] = this.#kept.size < MOST_KEPT ? [] : this.#kept;
     if (oldest) this.#take(oldest).dispose();
     const prepare = (): void => {
-      sandbox.prepare(setup.code !== undefined);
+      sandbox.prepare(kindOf(setup));
       kept.timer = setTimeout(() => this.#take(kept).dispose(), KEEP_MS);
     };
     const isHurried = this.#hurried.delete(sandbox);
@@ -80,7 +83,7 @@ export class SandboxSupply {
 
   makeSpare(memoryMb: number): void {
     this.#spare = new Sandbox(memoryMb);
-    this.#spare.prepare(this.#expectsCode);
+    this.#spare.prepare(this.#expected);
   }
 
   #take(kept: Kept): Sandbox {

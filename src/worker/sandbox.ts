@@ -4,6 +4,7 @@ import { basename, join } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import ivm from "isolated-vm";
 import { addon } from "../addon/addon.js";
+import type { Expected } from "./guest/engine.js";
 
 /** What native/engine.cc gives the worker. A turn returns how long to sleep, or how the cell ended. */
 interface Turns {
@@ -16,7 +17,7 @@ interface Turns {
   shrink(): void;
 }
 
-type Install = (expectsCode: boolean) => Turns;
+type Install = (expected: Expected) => Turns;
 
 // Read now, since a confined worker opens no file.
 const SCRIPTS = join(import.meta.dirname, "scripts");
@@ -57,11 +58,11 @@ interface Realm {
 
 const BY_REFERENCE = { reference: true } as const;
 
-function makeRealm(isolate: ivm.Isolate, expectsCode: boolean): Realm {
+function makeRealm(isolate: ivm.Isolate, expected: Expected): Realm {
   const context = isolate.createContextSync();
   const engine = engineModule.createSync(context);
   const install: ivm.Reference<Install> = engine.getSync("install", BY_REFERENCE);
-  const turns: ivm.Reference<Turns> = install.applySync(undefined, [expectsCode], {
+  const turns: ivm.Reference<Turns> = install.applySync(undefined, [expected], {
     result: BY_REFERENCE,
   });
   const start = turns.getSync("start", BY_REFERENCE);
@@ -87,9 +88,9 @@ export class Sandbox {
     return this.#isolate.isDisposed;
   }
 
-  /** Makes the next cell's context, unless it is there. It can load what `runCode` needs beforehand. */
-  prepare(expectsCode = false): Realm {
-    return (this.#realm ??= makeRealm(this.#isolate, expectsCode));
+  /** Makes the next cell's context, unless it is there. */
+  prepare(expected: Expected = "codex"): Realm {
+    return (this.#realm ??= makeRealm(this.#isolate, expected));
   }
 
   /** Both turns run on another thread, and reject if the program was stopped. */

@@ -47,3 +47,6 @@ export const CELL_ENDED = -1;
 export const CELL_COMPLETED = -2;
 /** What the first turn of a `runCode` cell returns if its text has to go to the parser. */
 export const NEEDS_PARSER = -3;
+
+/** The kind of cell that a context is made ready for. It can still run any other, a little later. */
+export type Expected = "codex" | "web" | "code";

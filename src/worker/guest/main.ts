@@ -2,7 +2,7 @@
 // neither a stack trace nor `caller` gives the program a way to its closures.
 import { type CellSetup, FromWorker } from "../../ipc/messages.js";
 import { Tag } from "../../session/code-protocol.js";
-import { CELL_ENDED, type Engine, type GuestHooks } from "./engine.js";
+import { CELL_ENDED, type Engine, type Expected, type GuestHooks } from "./engine.js";
 import { type Driver, EventLoop } from "./event-loop.js";
 import { Link } from "./link.js";
 import { outputHelpers } from "./output.js";
@@ -11,12 +11,13 @@ import { asSettled, streamSettled } from "./settled.js";
 import { storeHelpers } from "./store.js";
 import { Timers } from "./timers.js";
 import { ToolCalls } from "./tools.js";
-import { type Log, webGlobals } from "./web.js";
+import { type Log, WebGlobals } from "./web.js";
 
-export default function install(engine: Engine, expectsCode: boolean): GuestHooks {
+export default function install(engine: Engine, expected: Expected): GuestHooks {
   prepareRealm();
   const loadCode = () => engine.load<typeof import("../libraries/code.js")>("code");
-  const createDriver = expectsCode ? loadCode() : undefined;
+  const createDriver = expected === "code" ? loadCode() : undefined;
+  const readyWeb = expected === "codex" ? undefined : new WebGlobals(engine).place();
   let toBody: typeof import("../libraries/parser.js").default | undefined;
   let driver: Driver | undefined;
   let loop: EventLoop | undefined;
@@ -42,7 +43,8 @@ export default function install(engine: Engine, expectsCode: boolean): GuestHook
       as_settled: asSettled,
       stream_settled: streamSettled,
     };
-    const web = (log: Log) => webGlobals(link, timers, log);
+    const web = (log: Log, only?: string[]) =>
+      (readyWeb ?? new WebGlobals(engine)).giveTo(timers, log, only);
     if (setup.code) {
       const rejections = (hooks[6] = new Set<Promise<unknown>>());
       driver = (createDriver ?? loadCode())({
@@ -58,7 +60,8 @@ export default function install(engine: Engine, expectsCode: boolean): GuestHook
       Object.assign(globalThis, helpers);
       const logAsNotification: Log = (_level, text) =>
         link.send(FromWorker.notify, 0, text, "outputBytes");
-      if (setup.globals === "web") Object.defineProperties(globalThis, web(logAsNotification));
+      if (setup.globals === "web") web(logAsNotification);
+      else readyWeb?.withdraw();
     }
     loop = new EventLoop(link, calls, timers, driver);
   }

@@ -1,8 +1,8 @@
 // The web globals. Each is made on first use, so a cell pays only for those that it touches.
 import type toASCII from "../libraries/idna.js";
 import { createConsole, type Log } from "./console.js";
+import type { Engine } from "./engine.js";
 import { setPrototypeOf, table, trunc } from "./intrinsics.js";
-import type { Link } from "./link.js";
 import type { Timers } from "./timers.js";
 
 export type { Log };
@@ -73,37 +73,80 @@ function lazy(name: string, make: (name: string) => unknown): PropertyDescriptor
   };
 }
 
-/** The descriptors of the web globals. They are laid over Codex's, so one may replace `setTimeout`. */
-export function webGlobals({ engine }: Link, timers: Timers, log: Log): PropertyDescriptorMap {
-  const began = engine.now();
-  const loaded = table<Record<string, unknown>>();
-  const load = (library: string) =>
-    (loaded[library] ??= engine.load<{ default: WebLibrary }>(library)(host));
-  const supply = (name: string): unknown => {
+/** Most of them need nothing of the cell, so they can be put in place before there is one. */
+export class WebGlobals {
+  readonly #engine: Engine;
+  readonly #loaded = table<Record<string, unknown>>();
+  readonly #shared: PropertyDescriptorMap;
+  #isInPlace = false;
+  #cell: { host: WebHost; log: Log } | undefined;
+  #console: object | undefined;
+
+  constructor(engine: Engine) {
+    this.#engine = engine;
+    this.#shared = {
+      console: lazy("console", () => (this.#console ??= this.#createConsole())),
+      self: plain(realm),
+      global: plain(realm),
+    };
+    for (const name in LIBRARY_OF) this.#shared[name] = lazy(name, this.#supply);
+  }
+
+  place(): this {
+    if (!this.#isInPlace) Object.defineProperties(realm, this.#shared);
+    this.#isInPlace = true;
+    return this;
+  }
+
+  /** For a cell that turns out not to have them all. */
+  withdraw(): void {
+    if (this.#isInPlace) for (const name in this.#shared) Reflect.deleteProperty(realm, name);
+    this.#isInPlace = false;
+  }
+
+  /** Gives a cell all of them, over Codex's `setTimeout`, or only those that are named. */
+  giveTo(timers: Timers, log: Log, only?: string[]): void {
+    const engine = this.#engine;
+    const began = engine.now();
+    const { setTimeout, setInterval, clearTimeout } = timers.webGlobals();
+    const host: WebHost = {
+      // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- Node's types describe them
+      global: this.#supply as WebHost["global"],
+      now: () => trunc((engine.now() - began) * 10) / 10,
+      setTimeout,
+      fillRandom: (bytes) => engine.fillRandom(bytes),
+      loadIdna: () => engine.load<{ default: typeof toASCII }>("idna"),
+    };
+    this.#cell = { host, log };
+    const scheduling: PropertyDescriptorMap = {
+      setTimeout: plain(setTimeout),
+      setInterval: plain(setInterval),
+      clearTimeout: plain(clearTimeout),
+      clearInterval: plain(clearTimeout),
+    };
+    if (only) {
+      this.withdraw();
+      for (const name of only) {
+        defineProperty(realm, name, scheduling[name] ?? this.#shared[name] ?? {});
+      }
+    } else {
+      this.place();
+      Object.defineProperties(realm, scheduling);
+    }
+  }
+
+  readonly #supply = (name: string): unknown => {
     const library = LIBRARIES[name];
-    return library && load(library)[name];
+    if (!library || !this.#cell) return undefined;
+    this.#loaded[library] ??= this.#engine.load<{ default: WebLibrary }>(library)(this.#cell.host);
+    return this.#loaded[library][name];
   };
-  const { setTimeout, setInterval, clearTimeout } = timers.webGlobals();
-  const host: WebHost = {
-    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- Node's types describe them
-    global: supply as WebHost["global"],
-    now: () => trunc((engine.now() - began) * 10) / 10,
-    setTimeout,
-    fillRandom: (bytes) => engine.fillRandom(bytes),
-    loadIdna: () => engine.load<{ default: typeof toASCII }>("idna"),
-  };
-  const loadConsole = (logText: Log) =>
-    engine.load<typeof import("../libraries/console.js")>("console")(logText, host.now);
-  let console: object | undefined;
-  const descriptors: PropertyDescriptorMap = {
-    console: lazy("console", () => (console ??= createConsole(log, loadConsole))),
-    self: plain(realm),
-    global: plain(realm),
-    setTimeout: plain(setTimeout),
-    setInterval: plain(setInterval),
-    clearTimeout: plain(clearTimeout),
-    clearInterval: plain(clearTimeout),
-  };
-  for (const name in LIBRARY_OF) descriptors[name] = lazy(name, supply);
-  return descriptors;
+
+  #createConsole(): object | undefined {
+    if (!this.#cell) return undefined;
+    const { host, log } = this.#cell;
+    return createConsole(log, (logText) =>
+      this.#engine.load<typeof import("../libraries/console.js")>("console")(logText, host.now),
+    );
+  }
 }

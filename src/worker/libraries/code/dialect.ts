@@ -19,15 +19,7 @@ function define(name: string, value: unknown): void {
   Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
 }
 
-export function furnishDialect(
-  dialect: Dialect,
-  web: PropertyDescriptorMap,
-  call: DialectLink["call"],
-  log: Log,
-): void {
-  for (const name of ["global", "setTimeout", "clearTimeout", ...dialect.webGlobals]) {
-    Object.defineProperty(globalThis, name, web[name] ?? {});
-  }
+export function furnishDialect(dialect: Dialect, call: DialectLink["call"], log: Log): void {
   const captureConsole: DialectLink["captureConsole"] = (show) => {
     const word = (value: unknown) =>
       textOf(() => show(value)) ?? textOf(() => String(value)) ?? "[object Object]";

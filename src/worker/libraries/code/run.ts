@@ -1,6 +1,6 @@
 // One run of a model's text, from its globals to its last word.
 import { FromWorker } from "../../../ipc/messages.js";
-import { type Dialect, LOG_LEVELS, Tag } from "../../../session/code-protocol.js";
+import { type Dialect, LOG_LEVELS, type LogLevel, Tag } from "../../../session/code-protocol.js";
 import { type Base64, ValueCodec } from "../../../session/value-codec.js";
 import { NEEDS_PARSER } from "../../guest/engine.js";
 import type { Driver } from "../../guest/event-loop.js";
@@ -19,7 +19,8 @@ export interface CodeCell {
   calls: { readonly openCount: number };
   timers: { readonly size: number };
   helpers: { tools: Record<string, RawTool>; store(key: unknown, value: unknown): void };
-  web(log: Log): PropertyDescriptorMap;
+  /** Gives the cell the web globals, or only some. */
+  web(log: Log, only?: string[]): void;
   rejections: Set<Promise<unknown>>;
 }
 
@@ -35,6 +36,12 @@ const BASE64: Base64 = {
   encode: (bytes) => apply(toBase64, bytes, []),
   decode: (text) => apply(fromBase64, undefined, [text]),
 };
+
+/** Made before the code can replace the built-ins that would look a level up. */
+const LEVEL_TAGS: Record<string, string> = Object.setPrototypeOf(
+  Object.fromEntries(LOG_LEVELS.map((level, index) => [level, `${index}`])),
+  null,
+);
 
 const NEVER_SETTLES =
   "The code awaits a promise that nothing can settle: no tool call or timer is pending.";
@@ -75,11 +82,12 @@ export class CodeRun implements Driver {
       ]),
     );
     if (dialect) {
-      const log: Log = (level, text) => this.#emit(LOG_LEVELS.indexOf(level), text);
-      furnishDialect(dialect, cell.web(log), async (name, input) => tools[name]?.(input), log);
+      const log: Log = (level, text) => this.#emitLine(level, text);
+      cell.web(log, ["global", "setTimeout", "clearTimeout", ...dialect.webGlobals]);
+      furnishDialect(dialect, async (name, input) => tools[name]?.(input), log);
     } else {
       Object.assign(globalThis, helpers, { tools, store: this.#store });
-      Object.defineProperties(globalThis, cell.web(this.#log));
+      cell.web(this.#log);
     }
   }
 
@@ -151,7 +159,7 @@ export class CodeRun implements Driver {
     if (!this.#settled) throw new NativeError(NEVER_SETTLES);
     if (timers.size > 0) {
       const text = `The run ended with ${timers.size} timer(s) pending, which never fired. Await any that matter.`;
-      this.#emit(LOG_LEVELS.indexOf("warn"), text);
+      this.#emitLine("warn", text);
     }
     if ("value" in this.#settled) this.#complete(this.#settled.value);
   }
@@ -191,15 +199,16 @@ export class CodeRun implements Driver {
     const { length, bytes } = fitting(text, this.#logRoom - LINE_BYTES);
     const isCut = length < text.length || this.#logRoom < LINE_BYTES;
     this.#logRoom = isCut ? -1 : this.#logRoom - bytes - LINE_BYTES;
-    if (length > 0 || !isCut) this.#emit(LOG_LEVELS.indexOf(level), text.slice(0, length));
+    if (length > 0 || !isCut) this.#emitLine(level, text.slice(0, length));
     if (!isCut) return;
-    this.#emit(
-      LOG_LEVELS.indexOf("warn"),
-      `[The logs were cut at ${this.#cell.link.limits.logBytes} bytes.]`,
-    );
+    this.#emitLine("warn", `[The logs were cut at ${this.#cell.link.limits.logBytes} bytes.]`);
   };
 
-  #emit(tag: string | number, text: string): void {
+  #emitLine(level: LogLevel, text: string): void {
+    this.#emit(LEVEL_TAGS[level] ?? "0", text);
+  }
+
+  #emit(tag: string, text: string): void {
     this.#cell.link.send(FromWorker.text, 0, `${tag}${text}`, "outputBytes");
   }
 }
