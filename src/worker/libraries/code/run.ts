@@ -60,6 +60,12 @@ function fitting(text: string, room: number): { length: number; bytes: number } 
   return { length, bytes };
 }
 
+/** Takes the steps that every run takes, with no effect. */
+export function rehearse(): void {
+  compileText("return 0;", "any");
+  new ValueCodec("exact", BASE64).encode([0], "value");
+}
+
 export class CodeRun implements Driver {
   ending: Driver["ending"];
   readonly #cell: CodeCell;
