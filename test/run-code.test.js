@@ -11,6 +11,7 @@ describe("runCode", () => {
     echo: (input) => input,
     fail: () => Promise.reject(new Error("no such order")),
     never: () => new Promise(() => {}),
+    refuse: () => Promise.reject({ message: "refused" }),
     write: async (row) => (await sleep(5), written.push(row)),
     lossy: () => ({ rows: [new Map()] }),
   };
@@ -108,6 +109,7 @@ describe("runCode", () => {
       ["await import('fs')", "runtime_error", /Use the functions of `tools`/],
       ["require('fs')", "runtime_error", /Use the functions of `tools`/],
       ["await fetch('x')", "runtime_error", /Use the functions of `tools`/],
+      ["tools.refuse()", "runtime_error", /^refused$/],
       ["tools.ecco()", "runtime_error", /The tools are: echo, fail/],
       ["await new Promise(() => {})", "runtime_error", /nothing can settle/],
       ["throw { status: 404 }", "runtime_error", /^\{"status":404\}$/],

@@ -8,6 +8,9 @@ import {
   type Tool,
   type ToolSet,
 } from "ai";
+import { CellLimitsSchema } from "../config/limits.js";
+import { checkSettings } from "../config/settings.js";
+import { messageOf } from "../contract/errors.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { createRuntime, type Runtime, type SessionOptions } from "../runtime/runtime.js";
 import { CODE_INPUT, CODE_INSTRUCTIONS, type CodeReport, reportOf } from "../session/code-tool.js";
@@ -105,7 +108,7 @@ class InnerTool {
     const checked = await asSchema(this.#tool.contextSchema).validate?.(outer.context);
     if (!checked) return options;
     if (checked.success) return { ...options, context: checked.value };
-    // The cause may quote the context, which is not for the model to see.
+    // The cause may quote the context, which is not for a log.
     const message = `the application gave tool "${this.#name}" a context that misses its contextSchema`;
     throw new TypeError(message, { cause: checked.error });
   }
@@ -136,6 +139,7 @@ export function createCodeTool<Given extends ToolSet>(
   refuseUnknownOptions(options, ["tools", "runtime", "limits", "tenant", ...TOOL_HOOKS]);
   const { tools, limits, tenant, onToolCall, approve } = options;
   checkHooks({ onToolCall });
+  checkSettings(CellLimitsSchema, limits ?? {});
   if (approve !== undefined && typeof approve !== "function") {
     throw new TypeError('"approve" must be a function');
   }
@@ -181,10 +185,19 @@ export function createCodeTool<Given extends ToolSet>(
       async approve({ name, input }, { signal }) {
         const tool = byName.get(name);
         if (!tool) return false;
-        const callOptions = await tool.optionsFor({ context: undefined, ...outer }, signal);
-        const needsApproval = await tool.needsApproval(input, callOptions);
-        calls.set(signal, callOptions);
-        return approve ? approve({ name, input, needsApproval }, { signal }) : !needsApproval;
+        try {
+          const callOptions = await tool.optionsFor({ context: undefined, ...outer }, signal);
+          const needsApproval = await tool.needsApproval(input, callOptions);
+          calls.set(signal, callOptions);
+          return approve
+            ? await approve({ name, input, needsApproval }, { signal })
+            : !needsApproval;
+        } catch (error) {
+          // The SDK would show a thrown error to the model, in place of what the code has done so far.
+          const warning = `the call to "${name}" was declined, as its approval failed: ${messageOf(error)}`;
+          if (!signal.aborted) process.emitWarning(warning, "SealrunWarning");
+          return false;
+        }
       },
     });
     return reportOf(result);

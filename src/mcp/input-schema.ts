@@ -1,7 +1,7 @@
 // A server's input schema, as the schema of a tool. Only `runCode` checks a call against it.
 import { messageOf } from "../contract/errors.js";
 import { quoteInexactNumbers } from "../plumbing/exact-numbers.js";
-import { checkJson, type StandardSchema } from "../session/tool-schema.js";
+import { type StandardSchema, validatorOf } from "../session/tool-schema.js";
 
 const BOUND = /^(?:m|exclusiveM)(?:in|ax)imum$/;
 
@@ -14,20 +14,31 @@ function unquoteBound(key: string, value: unknown): unknown {
 const withNumericBounds = (schema: object): object =>
   JSON.parse(JSON.stringify(schema), unquoteBound);
 
+const NO_BYTES = "an MCP tool cannot take a Uint8Array. Send text, such as bytes.toBase64()";
+
+function pathOfBytes(value: unknown): string[] | undefined {
+  if (value instanceof Uint8Array) return [];
+  if (typeof value !== "object" || value === null) return undefined;
+  for (const [key, inner] of Object.entries(value)) {
+    const path = pathOfBytes(inner);
+    if (path) return [key, ...path];
+  }
+  return undefined;
+}
+
 /** The user cannot mend a server's schema, so one that cannot be compiled leaves its tool usable. */
 export function serverInputSchema(listed: object, origin: string): StandardSchema {
-  let schema: object | undefined;
-  let hasWarned = false;
+  let compiling: ReturnType<typeof validatorOf> | undefined;
+  function leaveToServer(error: unknown) {
+    const warning = `only the server checks the input of ${origin}: ${messageOf(error)}`;
+    process.emitWarning(warning, "SealrunWarning");
+    return (value: unknown) => ({ value });
+  }
   async function validate(value: unknown) {
-    try {
-      schema ??= withNumericBounds(listed);
-      return await checkJson(schema, value);
-    } catch (error) {
-      const warning = `only the server checks the input of ${origin}: ${messageOf(error)}`;
-      if (!hasWarned) process.emitWarning(warning, "SealrunWarning");
-      hasWarned = true;
-      return { value };
-    }
+    const path = pathOfBytes(value);
+    if (path) return { issues: [{ message: NO_BYTES, path }] };
+    compiling ??= validatorOf(withNumericBounds(listed)).catch(leaveToServer);
+    return (await compiling)(value);
   }
   const describe = () => listed;
   return { "~standard": { validate, jsonSchema: { input: describe, output: describe } } };

@@ -37,7 +37,7 @@ export interface Ending {
   error?: string;
   /** Present for a reference. */
   attestation?: Attestation | undefined;
-  /** Absent from a remote host's results, since its protocols have no place for it. */
+  /** A remote host sends it only for `runCode`, since Codex's protocols have no place for it. */
   usage?: Usage;
   /** Why the cell's worker failed. It holds nothing of the program, and a host never sends it. */
   cause?: string;

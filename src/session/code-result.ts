@@ -14,7 +14,6 @@ export interface CodeResult {
   output: OutputItem[];
   /** Present unless the category is `completed`. */
   error?: CodeError;
-  /** Absent from a remote host's results. */
   usage?: Usage;
 }
 

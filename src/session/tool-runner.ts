@@ -56,7 +56,9 @@ export class ToolRunner {
       verdict = { outcome: "threw", error };
     }
     this.#close(call, verdict);
-    call.reject(messageOf(verdict.error));
+    // Some libraries throw a plain object with a message.
+    const { message } = this.#rules.codec ? Object(verdict.error) : { message: undefined };
+    call.reject(typeof message === "string" ? message : messageOf(verdict.error));
   }
 
   cancel(call: ToolCall): void {

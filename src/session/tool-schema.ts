@@ -59,6 +59,13 @@ const validators = new WeakMap<object, Promise<ValidateFunction>>();
 /** Only the drafts before 2020-12 write a tuple as a list of `items`, and many name no `$schema`. */
 const hasOlderTuple = (schema: object) => /[{,]"items":\[[{tf]/.test(JSON.stringify(schema));
 
+/** Many patterns escape a character such as `-`, which the `u` flag forbids. */
+function toRegExp(pattern: string, flags: string): RegExp {
+  const inHex = (escape: string, character: string) =>
+    /[^\dA-Za-z]/.test(character) ? `\\u{${character.codePointAt(0)?.toString(16)}}` : escape;
+  return new RegExp(pattern.replace(/\\(.)/gsu, inHex), flags);
+}
+
 /** Ajv is loaded only when a JSON Schema is first needed. Each gets its own, so that ids cannot clash. */
 async function compile(schema: object): Promise<ValidateFunction> {
   if (!isSchema(schema)) throw new Error("it is neither a Standard Schema nor a JSON Schema");
@@ -75,6 +82,7 @@ async function compile(schema: object): Promise<ValidateFunction> {
     validateSchema: false,
     validateFormats: false,
     ownProperties: true,
+    code: { regExp: Object.assign(toRegExp, { code: "toRegExp" }) },
     multipleOfPrecision: 9, // 19.99 / 0.01 is not quite a whole number.
   });
   // An asynchronous validator returns a promise, which would read as a yes.
@@ -95,7 +103,7 @@ function toIssue({ instancePath, message = "is not valid", params }: ErrorObject
 }
 
 /** Rejects if the schema cannot be compiled. */
-export async function checkJson(schema: object, value: unknown): Promise<Checked> {
+export async function validatorOf(schema: object): Promise<(value: unknown) => Checked> {
   const compiling = validators.get(schema) ?? compile(schema);
   validators.set(schema, compiling);
   const validate = await compiling.catch((cause: unknown) => {
@@ -103,11 +111,12 @@ export async function checkJson(schema: object, value: unknown): Promise<Checked
       cause,
     });
   });
-  return validate(value) ? { value } : { issues: (validate.errors ?? []).map(toIssue) };
+  return (value) =>
+    validate(value) ? { value } : { issues: (validate.errors ?? []).map(toIssue) };
 }
 
-const check = (schema: ToolSchema, value: unknown) =>
-  isStandard(schema) ? schema["~standard"].validate(value) : checkJson(schema, value);
+const check = async (schema: ToolSchema, value: unknown) =>
+  isStandard(schema) ? schema["~standard"].validate(value) : (await validatorOf(schema))(value);
 
 function describeIssue({ message, path = [] }: Issue): string {
   const keys = path.map((step) => String(isRecord(step) ? step.key : step));

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { registerHooks } from "node:module";
 import { join } from "node:path";
@@ -87,6 +88,16 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
       const { error } = JSON.parse(value);
       assert.deepEqual([type, error.line], ["error-text", 2]);
       assert.match(error.message, /invalid input for tools\.list_orders: input\.customer: /);
+    });
+
+    it("refuses unknown limits at once, and keeps an approver's error from the model", async () => {
+      const tools = { a: toolOf(() => assert.fail("the tool ran")) };
+      assert.throws(() => ai.createCodeTool({ tools, limits: { timeout: 3 } }), /timeout/);
+      const approve = () => Promise.reject(new Error("the password is wrong"));
+      const warned = once(process, "warning");
+      const { error } = await run({ tools, approve }, "tools.a()");
+      assert.equal(error.message, "the call to tools.a was not approved");
+      assert.match((await warned)[0].message, /approval failed: the password is wrong/);
     });
 
     it("describes and checks every kind of schema", async () => {
@@ -213,7 +224,9 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
       const { value, description } = await runWith({ user: "ada", key: "secret" });
       assert.deepEqual(value, { user: "ada" });
       assert.match(description, /Acts as ada/);
-      assert.match((await runWith({ user: 1 })).error.message, /misses its contextSchema$/);
+      const warned = once(process, "warning");
+      assert.match((await runWith({ user: 1 })).error.message, /was not approved$/);
+      assert.match((await warned)[0].message, /misses its contextSchema$/);
     });
   });
 }

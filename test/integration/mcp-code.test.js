@@ -150,6 +150,22 @@ describe("sealrun mcp --code", () => {
     assert.match(warnings[0], /"python" of MCP server "s".*Invalid regular expression/);
   });
 
+  it("sends neither bytes nor input that is too deep to check", async () => {
+    const fields = Array.from({ length: 200 }, (_, index) => [`f${index}`, { type: "string" }]);
+    const tree = { properties: { ...Object.fromEntries(fields), c: { $ref: "#/$defs/tree" } } };
+    const properties = { t: { $ref: "#/$defs/tree" }, id: { pattern: "^\\d\\-\\p{L}$" } };
+    const inputSchema = { type: "object", properties, $defs: { tree } };
+    const upstream = testServer(scratch, { tools: [{ name: "tree", inputSchema }] });
+    await using server = await serve(upstream);
+    const { value } = await server.run(`
+      let t = {};
+      for (let depth = 0; depth < 1000; depth++) t = { c: t };
+      const inputs = [{ id: "1-é" }, { id: "1-1" }, { b: [new Uint8Array(1)] }, { t, id: "x" }];
+      return Promise.all(inputs.map((input) => tools.mcp__s__tree(input).then(() => "sent", String)))`);
+    assert.match(value.join("\n"), /^sent\n.*must match.*\n.*input\.b\.0: .*Uint8Array.*\nError/);
+    assert.equal(upstream.got("tools/call").length, 1);
+  });
+
   function pinnedAs(name, settings) {
     scratch.write("p.ref", JSON.stringify(scratch.program("p.mjs", `text(await tools.twice(4))`)));
     const programs = { [name]: { description: "Pinned", reference: "p.ref" } };
