@@ -23,7 +23,9 @@ describe("the library", () => {
   });
 
   it("keeps the worker of a terminated cell", async () => {
-    await using session = runtime.openRawSession();
+    // With room for a second worker, the next cell would avoid one that is still stopping a cell.
+    await using single = createRuntime({ limits: { workers: 1 } });
+    await using session = single.openRawSession();
     await session.run("1");
     const workers = workersOf();
     const { cellId } = await session.execute("yield_control(); await new Promise(() => {})");
