@@ -108,7 +108,8 @@ describe("sealrun/cell", () => {
 
 describe("the examples", () => {
   for (const name of fs.globSync("*.js", { cwd: EXAMPLES })) {
-    if (name === "tools.js") continue; // A module for --tools, which the demo runs.
+    // These are modules. The demo runs the first, and ai.test.js the second.
+    if (name === "tools.js" || name === "ai.js") continue;
     it(`${name} runs`, async () => {
       const { status, stdout, stderr } = await node([join(EXAMPLES, name)], { cwd: CHECKOUT });
       assert.equal(status, 0, stderr);
