@@ -170,6 +170,30 @@ class Turn {
   RunningCell running_;
 };
 
+// Reads `SealedProgram` of src/worker/sandbox.ts. No program has run in this context yet.
+MaybeLocal<Module> CompileProgram(Isolate* isolate, Local<Value> program) {
+  uint32_t cell = RunningCell::Current();
+  if (program->IsString()) return CompileText(isolate, cell, program.As<String>());
+  auto at = [&](Local<Value> list, uint32_t index) {
+    return list.As<Array>()->Get(isolate->GetCurrentContext(), index).ToLocalChecked();
+  };
+  auto text_at = [&](Local<Value> list, uint32_t index) {
+    String::Utf8Value text(isolate, at(list, index));
+    return std::string(*text, text.length());
+  };
+  std::vector<SealedFile> files;
+  BareImports bare;
+  Local<Array> sealed = at(program, 0).As<Array>(), imports = at(program, 1).As<Array>();
+  for (uint32_t index = 0; index < sealed->Length(); index += 2) {
+    Local<Value> id = at(sealed, index);
+    files.push_back({id->IsUint32() ? ToUint32(id) : 0, text_at(sealed, index + 1)});
+  }
+  for (uint32_t index = 0; index < imports->Length(); index += 2) {
+    bare[text_at(imports, index)] = text_at(imports, index + 1);
+  }
+  return CompileSealed(isolate, cell, files, bare);
+}
+
 void Start(const Arguments& args) {
   Isolate* isolate = args.GetIsolate();
   Local<Value> setup_json = args[1], allows_eval = args[2], program = args[3];
@@ -177,9 +201,7 @@ void Start(const Arguments& args) {
   if (!allows_eval->IsTrue()) ForbidEval(isolate);
   if (turn.CallGuest(kAdmit, {setup_json}).IsEmpty()) return;
   auto evaluate = [&]() -> MaybeLocal<Value> {
-    MaybeLocal<Module> module =
-        program->IsString() ? CompileText(isolate, RunningCell::Current(), program.As<String>())
-                            : CompileSealed(isolate, RunningCell::Current(), ToUint32(program));
+    MaybeLocal<Module> module = CompileProgram(isolate, program);
     if (module.IsEmpty()) return {};
     return module.ToLocalChecked()->Evaluate(turn.context());
   };

@@ -52,6 +52,8 @@ const LIBRARY_OPTIONS = {
   },
 };
 
+const INPUT_CHECK = "dist/worker/input-check.js";
+
 process.chdir(`${import.meta.dirname}/..`);
 const manifest = JSON.parse(fs.readFileSync("package.json", "utf8"));
 
@@ -109,6 +111,17 @@ function buildOwnScripts() {
     const script = `(() => { "use strict"; ${text}; return own.default; })()`;
     fs.writeFileSync(`dist/worker/scripts/${name}.js`, script);
   }
+  // This one is a whole module, which runs as a raw cell.
+  const inputCheck = buildSync({
+    entryPoints: [INPUT_CHECK],
+    outfile: INPUT_CHECK,
+    allowOverwrite: true,
+    bundle: true,
+    format: "esm",
+    minify: true,
+    metafile: true,
+  });
+  bundled.push(...Object.keys(inputCheck.metafile.inputs));
   fs.writeFileSync("dist/worker/bundled-licences.txt", licencesOf(bundled).join("\n\n"));
   // They import packages that are bundled, and not installed.
   remove("dist/worker/libraries");

@@ -4,14 +4,15 @@ export { createRuntime } from "./runtime/runtime.js";
 export { defineTool } from "./session/tools.js";
 export { pin, verify } from "./pin/pin.js";
 
-export type { CellLimits, Limits } from "./config/limits.js";
+export type { CellLimits, Limits } from "./contract/limits.js";
 export type { Policy } from "./seal/authenticate.js";
 export type { Attestation } from "./seal/attestation.js";
 export type { Category } from "./contract/categories.js";
 export type { CellOptions } from "./session/cell-callbacks.js";
-export type { Outcome, OutputItem, Usage } from "./session/backend.js";
+export type { Approver, Outcome, OutputItem, Usage } from "./session/backend.js";
 export type { ErrorCode } from "./contract/errors.js";
 export type { FileIdentity, SourceReference } from "./seal/reference.js";
+export type { Program } from "./seal/program.js";
 export type { RawSession, ReferenceSession } from "./session/session.js";
 export type { AttestedResult, RunOptions, RunResult, WaitOptions } from "./session/session.js";
 export type { CodeError } from "./session/code-protocol.js";

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { get } from "node:http";
 import { isAlive, start, until, workersOf } from "./support/processes.js";
-import { useScratch, VERSION } from "./support/scratch.js";
+import { PROGRAM_VERSION, useScratch, VERSION } from "./support/scratch.js";
 import { frame, hello, ok, overStdio, overWebSocket, prefix } from "./support/wire-framed.js";
 import {
   assertStaysFlat,
@@ -343,7 +343,7 @@ describe("the host, over WebSocket", () => {
     [
       "a later contract, and lists its own",
       hello({ ...REFERENCE_HELLO, requiredCapabilities: [V2] }),
-      missing(V2, [VERSION]),
+      missing(V2, [VERSION, PROGRAM_VERSION]),
       AUTHORIZED,
     ],
   ]) {

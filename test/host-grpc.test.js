@@ -5,7 +5,7 @@ import * as http2 from "node:http2";
 import { createConnection } from "node:net";
 import { status } from "@grpc/grpc-js";
 import { until } from "./support/processes.js";
-import { useScratch, VERSION } from "./support/scratch.js";
+import { PROGRAM_VERSION, useScratch, VERSION } from "./support/scratch.js";
 import { connect, ECHO, encode, overStdio, overTcp, RPC } from "./support/wire-grpc.js";
 import {
   assertStaysFlat,
@@ -453,8 +453,10 @@ describe("the host, over gRPC on TCP", () => {
     });
     after(() => trusted[Symbol.dispose]());
 
-    it("lists its version, and attests a run", async () => {
-      assert.deepEqual(await trusted.call(RPC.listVersions), { versions: [VERSION] });
+    it("lists its versions, and attests a run", async () => {
+      assert.deepEqual(await trusted.call(RPC.listVersions), {
+        versions: [VERSION, PROGRAM_VERSION],
+      });
       assert.equal(
         categoryOf(await session.run({ referenceJson }, RPC.executeReference)),
         "completed",

@@ -60,7 +60,7 @@ describe("the reference's JSON Schema", () => {
 
 describe("the attestation's JSON Schema", () => {
   const scratch = useScratch();
-  const input = { bytes: 1, sha256: sha256("1") };
+  const input = { byteCount: 1, sha256: sha256("1") };
   let isValid;
   before(() => (isValid = compile("attestation")));
 
@@ -83,10 +83,10 @@ describe("the attestation's JSON Schema", () => {
   it("has every category, and allows no parser input with a refusal", () => {
     assert.deepEqual(isValid.schema.properties.category.enum, CATEGORIES);
     assert.deepEqual(
-      CATEGORIES.filter((category) => !isValid(attest(category, 1, input))),
+      CATEGORIES.filter((category) => !isValid(attest(VERSION, category, 1, [input]))),
       REFUSALS,
     );
-    assert.ok(REFUSALS.every((category) => isValid(attest(category, 1))));
+    assert.ok(REFUSALS.every((category) => isValid(attest(VERSION, category, 1))));
   });
 
   it("refuses other fields and half a parse", () => {
@@ -98,7 +98,10 @@ describe("the attestation's JSON Schema", () => {
       { parserInputSha256: null },
       { parserInputBytes: 0, parserInputSha256: null },
     ]) {
-      assert.ok(!isValid({ ...attest("completed", 1, input), ...fields }), JSON.stringify(fields));
+      assert.ok(
+        !isValid({ ...attest(VERSION, "completed", 1, [input]), ...fields }),
+        JSON.stringify(fields),
+      );
     }
   });
 });

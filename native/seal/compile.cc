@@ -78,41 +78,92 @@ MaybeLocal<String> Transcoded(Isolate* isolate, uint32_t cell, const SealedBuffe
   return text;
 }
 
-// No code cache is offered, so V8 really parses the text.
-MaybeLocal<Module> Parse(Isolate* isolate, Local<String> text) {
-  Local<Context> context = isolate->GetCurrentContext();
-  ScriptOrigin origin(String::NewFromUtf8Literal(isolate, "exec_main.mjs"), 0, 0, false, -1, {},
-                      false, false, /*is_module=*/true);
-  ScriptCompiler::Source source(text, origin);
-  Local<Module> module;
-  if (!ScriptCompiler::CompileModule(isolate, &source).ToLocal(&module)) return {};
-
-  if (Local<FixedArray> imports = module->GetModuleRequests(); imports->Length() > 0) {
-#if V8_MAJOR_VERSION >= 14
-    Local<Data> first = imports->Get(0);
-#else
-    Local<Data> first = imports->Get(context, 0);
-#endif
-    Local<String> prefix = String::NewFromUtf8Literal(isolate, "Unsupported import in exec: ");
-    isolate->ThrowException(
-        String::Concat(isolate, prefix, first.As<ModuleRequest>()->GetSpecifier()));
-    return {};
-  }
-  Module::ResolveModuleCallback no_imports = nullptr;
-  return module->InstantiateModule(context, no_imports).IsJust() ? module : MaybeLocal<Module>();
+Local<String> ToString(Isolate* isolate, const std::string& text) {
+  return String::NewFromUtf8(isolate, text.data(), NewStringType::kNormal, text.size())
+      .ToLocalChecked();
 }
+
+// The modules of one cell. An import can lead only to one of them.
+class ModuleGraph {
+ public:
+  ModuleGraph(Isolate* isolate, const BareImports& bare) : isolate_(isolate), bare_(bare) {}
+
+  // No code cache is offered, so V8 really parses the text.
+  bool Parse(Local<String> text, const std::string& path) {
+    ScriptOrigin origin(ToString(isolate_, path.empty() ? "exec_main.mjs" : path), 0, 0, false, -1,
+                        {}, false, false, /*is_module=*/true);
+    ScriptCompiler::Source source(text, origin);
+    Local<Module> module;
+    if (!ScriptCompiler::CompileModule(isolate_, &source).ToLocal(&module)) return false;
+    if (entry_.IsEmpty()) entry_ = module;
+    modules_[path] = module;
+    paths_[module->ScriptId()] = path;
+    return true;
+  }
+
+  // V8 would look only at the files that the entry reaches.
+  MaybeLocal<Module> Link() {
+    for (auto& [path, module] : modules_) {
+      if (!CheckImports(module)) return {};
+    }
+    linking_ = this;
+    auto resolve = [](Local<Context>, Local<String> specifier, Local<FixedArray>,
+                      Local<Module> importer) { return linking_->Find(specifier, importer); };
+    bool is_linked = entry_->InstantiateModule(isolate_->GetCurrentContext(), resolve).IsJust();
+    return is_linked ? entry_ : MaybeLocal<Module>();
+  }
+
+ private:
+  MaybeLocal<Module> Find(Local<String> specifier, Local<Module> importer) {
+    String::Utf8Value text(isolate_, specifier);
+    std::string path = ResolveImport({*text, static_cast<size_t>(text.length())},
+                                     paths_[importer->ScriptId()], bare_);
+    auto found = path.empty() ? modules_.end() : modules_.find(path);
+    return found == modules_.end() ? MaybeLocal<Module>() : found->second;
+  }
+
+  bool CheckImports(Local<Module> module) {
+    Local<FixedArray> requests = module->GetModuleRequests();
+    for (int index = 0; index < requests->Length(); ++index) {
+#if V8_MAJOR_VERSION >= 14
+      auto request = requests->Get(index).As<ModuleRequest>();
+#else
+      auto request = requests->Get(isolate_->GetCurrentContext(), index).As<ModuleRequest>();
+#endif
+      bool is_plain = request->GetPhase() == ModuleImportPhase::kEvaluation &&
+                      request->GetImportAttributes()->Length() == 0;
+      if (is_plain && !Find(request->GetSpecifier(), module).IsEmpty()) continue;
+      Local<String> prefix = ToString(isolate_, "Unsupported import in exec: ");
+      isolate_->ThrowException(String::Concat(isolate_, prefix, request->GetSpecifier()));
+      return false;
+    }
+    return true;
+  }
+
+  // V8's callback takes no data of ours.
+  static inline thread_local ModuleGraph* linking_ = nullptr;
+  Isolate* isolate_;
+  const BareImports& bare_;
+  Local<Module> entry_;
+  std::map<std::string, Local<Module>> modules_;
+  std::map<int, std::string> paths_;
+};
 
 }  // namespace
 
-MaybeLocal<Module> CompileSealed(Isolate* isolate, uint32_t cell, uint32_t sealed_id) {
-  MaybeLocal<String> text;
-  if (auto buffer = SealedBuffer::Find(sealed_id)) {
-    bool is_ascii = IsAscii({buffer->data(), buffer->size()});
-    text = is_ascii ? InPlace(isolate, cell, buffer) : Transcoded(isolate, cell, *buffer);
+MaybeLocal<Module> CompileSealed(Isolate* isolate, uint32_t cell,
+                                 const std::vector<SealedFile>& files, const BareImports& bare) {
+  ModuleGraph graph(isolate, bare);
+  for (const SealedFile& file : files) {
+    MaybeLocal<String> text;
+    if (auto buffer = SealedBuffer::Find(file.sealed_id)) {
+      bool is_ascii = IsAscii({buffer->data(), buffer->size()});
+      text = is_ascii ? InPlace(isolate, cell, buffer) : Transcoded(isolate, cell, *buffer);
+    }
+    if (text.IsEmpty()) isolate->ThrowError("the sealed buffer could not be given to the parser");
+    if (text.IsEmpty() || !graph.Parse(text.ToLocalChecked(), file.path)) return {};
   }
-  if (!text.IsEmpty()) return Parse(isolate, text.ToLocalChecked());
-  isolate->ThrowError("the sealed buffer could not be given to the parser");
-  return {};
+  return graph.Link();
 }
 
 MaybeLocal<Module> CompileText(Isolate* isolate, uint32_t cell, Local<String> text) {
@@ -121,7 +172,9 @@ MaybeLocal<Module> CompileText(Isolate* isolate, uint32_t cell, Local<String> te
     return {};
   }
   QueueMessage(kParsing, cell, 0, {});
-  return Parse(isolate, text);
+  BareImports none;
+  ModuleGraph graph(isolate, none);
+  return graph.Parse(text, "") ? graph.Link() : MaybeLocal<Module>();
 }
 
 void AddOwnScript(const std::string& name, std::string text) {

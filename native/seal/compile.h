@@ -6,13 +6,25 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
+
+#include "imports.h"
 
 namespace sealrun {
 
-// Parses a sealed buffer as a module with no imports. First it measures the string that V8 is about
-// to be given, and writes that size and digest to the runtime. It knows no reference: the caller
-// must pass an id from `authenticate`, and the runtime judges the report. Empty if it threw.
-v8::MaybeLocal<v8::Module> CompileSealed(v8::Isolate* isolate, uint32_t cell, uint32_t sealed_id);
+struct SealedFile {
+  uint32_t sealed_id;
+  // Empty for a source reference's one file, which no import can then name.
+  std::string path;
+};
+
+// Parses each sealed buffer as a module, in order, and returns the first, linked to the others.
+// Before each parse it measures the string that V8 is about to be given, and writes that size and
+// digest to the runtime. It knows no reference: the caller must pass ids from `authenticate`, and
+// the runtime judges the reports. Empty if it threw, as it does for an import of anything else.
+v8::MaybeLocal<v8::Module> CompileSealed(v8::Isolate* isolate, uint32_t cell,
+                                         const std::vector<SealedFile>& files,
+                                         const BareImports& bare);
 
 // The same for a raw cell's text. Its report is empty, and so matches no reference. It throws once
 // this process has sealed any buffer.

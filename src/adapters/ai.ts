@@ -8,9 +8,9 @@ import {
   type Tool,
   type ToolSet,
 } from "ai";
-import { CellLimitsSchema } from "../config/limits.js";
 import { checkSettings } from "../config/settings.js";
 import { messageOf } from "../contract/errors.js";
+import { CellLimitsSchema } from "../contract/limits.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { createRuntime, type Runtime, type SessionOptions } from "../runtime/runtime.js";
 import { CODE_INPUT, CODE_INSTRUCTIONS, type CodeReport, reportOf } from "../session/code-tool.js";

@@ -1,7 +1,7 @@
 // The adapters' core: runs a framework's code on the machinery of `runCode`, in its own dialect.
-import type { CellLimits, Limits } from "../config/limits.js";
 import { resolveRuntimeSettings } from "../config/settings.js";
 import { messageOf } from "../contract/errors.js";
+import type { CellLimits, Limits } from "../contract/limits.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { Supervisor } from "../runtime/supervisor.js";
 import type { CodeError, Dialect, DialectLink, LogLevel } from "../session/code-protocol.js";

@@ -1,27 +1,31 @@
 // What every command that runs a reference does around the run itself.
 import type { CodexRunResult } from "../codex/run.js";
 import type { Settings } from "../config/settings.js";
+import { isRefusal } from "../contract/categories.js";
 import { SealrunError } from "../contract/errors.js";
 import type { Evidence } from "../evidence/evidence-log.js";
 import { attest } from "../seal/attestation.js";
+import { SOURCE_VERSION, versionOf } from "../seal/reference.js";
 import type { AttestedResult, RunOptions } from "../session/session.js";
 import { consoleRunOptions, effectsOf, printAttested } from "./console-run.js";
 import { openEvidence } from "./evidence-file.js";
-import { reportError } from "./exit.js";
+import { reportError, warn } from "./exit.js";
 import type { RunFlags } from "./flags.js";
-import { readReferenceText } from "./input.js";
+import { readReferenceText, readStore } from "./input.js";
 import { settingsFrom } from "./settings.js";
 
 type Runner = (
   reference: string,
   settings: Settings,
-  options: RunOptions & { signal: AbortSignal },
+  options: RunOptions & { signal: AbortSignal; store: Record<string, unknown> },
   /** For the runner to add what it learns. */
   evidence: Partial<Evidence>,
 ) => Promise<AttestedResult & CodexRunResult>;
 
 /** An error with one of these codes means that the request was never taken on. */
 const NOT_STARTED = ["invalid_request", "limit_exceeded", "unavailable", "host_failure"] as const;
+
+const ADVICE_TO_VERIFY = 'to learn why it was refused, run "sealrun verify" with the same settings';
 
 /** Returns the exit status. */
 export async function attestedRun(
@@ -31,6 +35,7 @@ export async function attestedRun(
 ): Promise<number> {
   const log = openEvidence(flags.attestation, "w", [
     referencePath,
+    flags.input,
     flags.tools,
     flags.mcp,
     flags.config,
@@ -40,23 +45,35 @@ export async function attestedRun(
     flags.tlsKey,
   ]);
   const settings = await settingsFrom(flags);
+  const store = await readStore(flags, referencePath, settings.limits.storeBytes);
   const evidence: Partial<Evidence> = {};
   let reference = "";
   const finish = (result: Parameters<typeof printAttested>[0]): number => {
-    const { attestation } = result;
-    log?.record({ ...evidence, program: reference, attestation, effects: effectsOf(result) });
+    const { attestation, approvers } = result;
+    log?.record({
+      ...evidence,
+      program: reference,
+      attestation,
+      approvers,
+      effects: effectsOf(result),
+    });
     return printAttested(result, flags.json);
   };
 
   let status: number;
   try {
     reference = await readReferenceText(referencePath);
-    status = finish(await run(reference, settings, consoleRunOptions(flags.json), evidence));
+    const options = { ...consoleRunOptions(flags.json), store };
+    const result = await run(reference, settings, options, evidence);
+    // Scripts read the whole of a refused source reference's stderr as its attestation.
+    const mayAdvise = process.stderr.isTTY || result.attestation.version !== SOURCE_VERSION;
+    if (mayAdvise && isRefusal(result.category)) warn(ADVICE_TO_VERIFY);
+    status = finish(result);
   } catch (error) {
     const code = error instanceof SealrunError ? error.code : undefined;
     const category = NOT_STARTED.find((each) => each === code);
     status = reportError(error);
-    if (category) finish({ output: [], attestation: attest(category, 0) });
+    if (category) finish({ output: [], attestation: attest(versionOf(reference), category) });
     if (code === "outcome_unknown") finish({ output: [], attestation: null });
   }
   log?.finish();

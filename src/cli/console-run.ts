@@ -59,7 +59,8 @@ function conclude(category: string, { commands, loss }: SideEffects): number {
 
 /** Returns the exit status. The attestation is `null` if the outcome is unknown. */
 export function printAttested(
-  result: { output: OutputItem[]; attestation: Attestation | null } & SideEffects,
+  result: { output: OutputItem[]; attestation: Attestation | null } & SideEffects &
+    Pick<RunResult, "approvers">,
   isJson = false,
 ): number {
   const { output, attestation } = result;

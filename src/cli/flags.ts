@@ -1,11 +1,15 @@
 // The flags that commands share. Each is a setting of src/config/, which checks its value.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { type CellLimits, DEFAULT_LIMITS, type Limits } from "../config/limits.js";
+import { type CellLimits, DEFAULT_LIMITS, type Limits } from "../contract/limits.js";
 import { adviceToQuote, inexactNumbers } from "../plumbing/exact-numbers.js";
 
 export const REFERENCE = ["<ref>", "a file that holds a reference, or - for stdin"] as const;
 export const ATTESTATION = ["--attestation <file>", "write the run's evidence line here"] as const;
 export const SOURCE_FILE = ["<file>", "a JavaScript module, or - for stdin"] as const;
+export const INPUT = [
+  "--input <file>",
+  'a file of JSON for load("input"), or - for stdin',
+] as const;
 export const MCP = ["--mcp <file>", "a JSON file of mcpServers, whose tools are used"] as const;
 
 export const CELL_LIMIT_FLAGS = {
@@ -34,6 +38,9 @@ export interface SettingsFlags extends Partial<Limits> {
   allowOwner?: number[];
   allowGroupWrite?: boolean;
   refusePortable?: boolean;
+  approvers?: string;
+  revoked?: string;
+  approvalsNeeded?: number;
 }
 
 export interface ToolFlags {
@@ -53,6 +60,7 @@ export interface CredentialFlags {
 export interface RunFlags extends SettingsFlags, ToolFlags, CredentialFlags {
   json?: boolean;
   attestation?: string;
+  input?: string;
   store?: [key: string, value: unknown][];
 }
 
@@ -112,8 +120,18 @@ export function addSourceFlags(command: Command): Command {
     .option("--refuse-portable", "refuse references without a file identity");
 }
 
+export function addApprovalFlags(command: Command): Command {
+  return command
+    .option(
+      "--approvers <file>",
+      "an OpenSSH allowed_signers file, whose keys must approve a program",
+    )
+    .option("--revoked <file>", "an OpenSSH file of revoked keys")
+    .option("--approvals-needed <n>", "how many must approve (default: 1)", wholeNumber);
+}
+
 export function addCellFlags(command: Command): Command {
-  addSourceFlags(command)
+  addApprovalFlags(addSourceFlags(command))
     .option("--globals <set>", "codex (the default), or web to add URL, console, crypto and more")
     .option("--allow-eval", "let programs use eval and Function")
     .option("--require-confinement", "run nothing unless the kernel confines the workers");
@@ -133,7 +151,8 @@ export function addToolFlags(command: Command): Command {
 export function addRunFlags(command: Command): Command {
   command
     .option("--json", "print one JSON object at the end")
-    .option("--store <key=json>", "a value for load(key); repeatable", repeatable(storeEntry));
+    .option("--store <key=json>", "a value for load(key); repeatable", repeatable(storeEntry))
+    .option(...INPUT);
   return addCellFlags(command);
 }
 

@@ -1,8 +1,10 @@
 // The files that an operator names on the command line.
 import { createReadStream } from "node:fs";
 import { messageOf, SealrunError } from "../contract/errors.js";
-import { MAX_REFERENCE_LENGTH } from "../seal/reference.js";
+import { parseExactJson } from "../plumbing/exact-numbers.js";
+import { MAX_REFERENCE_BYTES } from "../seal/reference.js";
 import { UsageError } from "./exit.js";
+import type { RunFlags } from "./flags.js";
 
 /** Reads a file, or stdin for `-`. Stops soon after `maxBytes`, and leaves the refusal to others. */
 async function readBytes(path: string, maxBytes: number): Promise<Buffer> {
@@ -30,13 +32,11 @@ function decodeUtf8(bytes: Buffer): string | undefined {
 }
 
 export async function readReferenceText(path: string): Promise<string> {
-  const bytes = await readBytes(path, MAX_REFERENCE_LENGTH);
-  const isTooLong = bytes.length > MAX_REFERENCE_LENGTH;
+  const bytes = await readBytes(path, MAX_REFERENCE_BYTES);
+  const isTooLong = bytes.length > MAX_REFERENCE_BYTES;
   const text = isTooLong ? undefined : decodeUtf8(bytes);
   if (text !== undefined) return text;
-  const cause = isTooLong
-    ? `is longer than ${MAX_REFERENCE_LENGTH} bytes`
-    : "is not saved as UTF-8";
+  const cause = isTooLong ? `is longer than ${MAX_REFERENCE_BYTES} bytes` : "is not saved as UTF-8";
   throw new SealrunError("invalid_request", `the reference is malformed: it ${cause}`);
 }
 
@@ -51,4 +51,30 @@ export async function readSource(path: string, maxBytes: number): Promise<string
   const source = decodeUtf8(bytes);
   if (source === undefined) throw new SealrunError("invalid_encoding", `${path} is not UTF-8`);
   return source;
+}
+
+/** The store's first entries, from `--store` and `--input`. `mainPath` is the command's argument. */
+export async function readStore(
+  { store = [], input }: Pick<RunFlags, "store" | "input">,
+  mainPath: string,
+  maxBytes: number,
+): Promise<Record<string, unknown>> {
+  const entries = Object.fromEntries(store);
+  if (input === undefined) return entries;
+  if ("input" in entries) throw new UsageError("give the input by --input or by --store, not both");
+  if (input === "-" && mainPath === "-") throw new UsageError("only one file can come from stdin");
+  const bytes = await readBytes(input, maxBytes);
+  try {
+    if (bytes.length > maxBytes) {
+      throw new Error(`it is past the store's limit of ${maxBytes} bytes`);
+    }
+    return {
+      ...entries,
+      input: parseExactJson(new TextDecoder("utf-8", { fatal: true }).decode(bytes)),
+    };
+  } catch (error) {
+    throw new UsageError(
+      `cannot use ${input === "-" ? "stdin" : input} as input: ${messageOf(error)}`,
+    );
+  }
 }

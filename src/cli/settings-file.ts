@@ -15,6 +15,9 @@ export function readSettingsFile(path: string): GivenSettings {
       program.reference = resolve(dirname(path), program.reference);
     }
     for (const name of HOST_FILES) settings.host[name] = beside(settings.host[name]);
+    for (const name of ["approvers", "revoked"] as const) {
+      settings.policy[name] = beside(settings.policy[name]);
+    }
     return { ...settings, root: beside(settings.root) };
   } catch (error) {
     throw new UsageError(`${path}: ${messageOf(error)}`);

@@ -1,10 +1,10 @@
-import { LimitsSchema } from "../config/limits.js";
 import {
   checkGivenSettings,
   type HostSettings,
   resolveSettings,
   type Settings,
 } from "../config/settings.js";
+import { LimitsSchema } from "../contract/limits.js";
 import { UsageError } from "./exit.js";
 import type { SettingsFlags } from "./flags.js";
 
@@ -28,6 +28,9 @@ export async function settingsFrom(
     allowedOwners: flags.allowOwner,
     allowGroupWrite: flags.allowGroupWrite,
     allowPortable: flags.refusePortable ? false : undefined,
+    approvers: flags.approvers,
+    revoked: flags.revoked,
+    approvalsNeeded: flags.approvalsNeeded,
   });
   const { root, referenceOnly, allowEval, globals, requireConfinement } = flags;
   return resolveSettings({

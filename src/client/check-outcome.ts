@@ -4,14 +4,15 @@ import { CATEGORIES } from "../contract/categories.js";
 import { integerBetween } from "../plumbing/schema.js";
 import { ProtocolError } from "../protocol/errors.js";
 import type { WireOutcome } from "../protocol/wire-outcome.js";
-import { CONTRACT_VERSION, fitsReference } from "../seal/attestation.js";
-import { referenceIn, Sha256 } from "../seal/reference.js";
+import { fitsReference } from "../seal/attestation.js";
+import { Sha256 } from "../seal/pinned-file.js";
+import { referenceIn, VERSIONS } from "../seal/reference.js";
 import { type Ending, missingCell, type Outcome } from "../session/backend.js";
 import type { CellKind } from "./remote-cell.js";
 
 const Count = integerBetween(0, Number.MAX_SAFE_INTEGER);
 const AttestationSchema = v.strictObject({
-  version: v.literal(CONTRACT_VERSION),
+  version: v.picklist(VERSIONS),
   category: v.picklist(CATEGORIES),
   parserInputBytes: Count,
   parserInputSha256: v.nullable(Sha256),

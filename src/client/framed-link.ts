@@ -14,6 +14,7 @@ import {
   type Reply,
 } from "../protocol/framed-host-messages.js";
 import { decodeFrame, encodeFrame } from "../protocol/framing.js";
+import { PROGRAM_VERSION } from "../seal/program.js";
 import type { Dial, FrameChannel, FrameListener } from "./frame-channels.js";
 import { CONNECT_MS, Declined } from "./wire.js";
 
@@ -52,6 +53,7 @@ export class FramedLink implements FrameListener {
         Capability.referenceVersions,
         Capability.delegateCapacity,
         Capability.code,
+        PROGRAM_VERSION,
       ];
       this.send({
         type: "connection/hello",

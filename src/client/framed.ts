@@ -8,7 +8,7 @@ import {
 import type { DelegateRequest } from "../protocol/framed-host-messages.js";
 import { readOutcome, readWaitReply } from "../protocol/framed-outcome.js";
 import type { WireOutcome } from "../protocol/wire-outcome.js";
-import { CONTRACT_VERSION } from "../seal/attestation.js";
+import { SOURCE_VERSION, VERSIONS } from "../seal/reference.js";
 import type { Dial } from "./frame-channels.js";
 import { FramedLink, type LinkSession, type SessionMessage } from "./framed-link.js";
 import type { RemoteCell } from "./remote-cell.js";
@@ -17,17 +17,13 @@ import type { Connection, SessionRequest, WireSession } from "./wire.js";
 /** A tool's error message is cut here, so that it always fits a frame. */
 const MAX_ERROR_LENGTH = 2 ** 20;
 
-export async function connectFramed(
-  dial: Dial,
-  required = [CONTRACT_VERSION],
-): Promise<Connection> {
+export async function connectFramed(dial: Dial, required = [SOURCE_VERSION]): Promise<Connection> {
   let link = new FramedLink();
   let greeting = await link.greet(dial, required);
   const offer = greeting.type === "connection/ready" ? greeting : greeting.reason;
-  const isNegotiated =
-    greeting.type === "connection/ready" && greeting.capabilities.includes(CONTRACT_VERSION);
+  const negotiated = greeting.type === "connection/ready" ? greeting.capabilities : [];
   const versions = offer.referenceVersions.filter(
-    (name) => isNegotiated || name !== CONTRACT_VERSION,
+    (name) => negotiated.includes(name) || !VERSIONS.some((known) => known === name),
   );
   if (greeting.type === "connection/rejected") {
     // Raw sessions may still be served. Nothing but the hello has been sent.

@@ -14,6 +14,8 @@ import { CodeHost } from "../generated/run_code_pb.js";
 import { ProtocolError } from "../protocol/errors.js";
 import { readOutcome, readWaitResponse } from "../protocol/grpc-outcome.js";
 import type { WireOutcome } from "../protocol/wire-outcome.js";
+import { PROGRAM_VERSION } from "../seal/program.js";
+import { versionOf } from "../seal/reference.js";
 import type { GrpcChannel } from "./grpc-channel.js";
 import { asDeclined, ifImplemented, toolDefinition } from "./grpc-messages.js";
 import type { RemoteCell } from "./remote-cell.js";
@@ -98,7 +100,12 @@ class GrpcSession implements WireSession {
       raw: () => channel.stream(Rpc.execute, { ...request, source: program }),
       code: () => channel.stream(CodeHost.method.execute, { ...request, code: program }),
       reference: () =>
-        channel.stream(ReferenceHost.method.execute, { ...request, referenceJson: program }),
+        channel.stream(ReferenceHost.method.execute, {
+          ...request,
+          referenceJson: program,
+          // An older host refuses the field, so it is sent only with what such a host lacks.
+          version: versionOf(program) === PROGRAM_VERSION ? PROGRAM_VERSION : "",
+        }),
     }[kind]();
     this.#executions.set(executionId, { cell, callsSeen: 0n });
     void cell.closed.then(() => this.#forget(executionId));

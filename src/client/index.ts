@@ -3,7 +3,7 @@
 import { exactJson } from "../plumbing/exact-numbers.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { wellFormedJson } from "../protocol/well-formed.js";
-import type { SourceReference } from "../seal/reference.js";
+import type { Reference } from "../seal/reference.js";
 import type { CellOptions } from "../session/cell-callbacks.js";
 import type { CodeResult } from "../session/code-result.js";
 import { describeTools } from "../session/declarations.js";
@@ -41,7 +41,7 @@ export interface HostSessionOptions extends ToolHooks {
 export interface Host extends AsyncDisposable {
   /** Runs a reference, or its JSON text, in a session of its own. A refusal is a result too. */
   run(
-    reference: SourceReference | string,
+    reference: Reference | string,
     options?: HostSessionOptions & RunOptions,
   ): Promise<AttestedResult>;
   /** Runs source text in a session of its own. Nothing is attested. */

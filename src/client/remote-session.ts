@@ -4,7 +4,8 @@ import { messageOf, SealrunError } from "../contract/errors.js";
 import { codeOfRefusal } from "../contract/refusals.js";
 import { ProtocolError } from "../protocol/errors.js";
 import type { WireOutcome } from "../protocol/wire-outcome.js";
-import { attest, CONTRACT_VERSION } from "../seal/attestation.js";
+import { attest } from "../seal/attestation.js";
+import { type Version, versionOf } from "../seal/reference.js";
 import {
   type CellDelegate,
   type CellRequest,
@@ -62,8 +63,9 @@ export class RemoteSession implements SessionBackend {
       throw new SealrunError("host_failure", "the session was lost; nothing was sent");
     }
     const isRaw = this.mode === "raw";
-    if (!isRaw && !this.#connection.versions.includes(CONTRACT_VERSION)) {
-      return this.#refuse(delegate);
+    const version = isRaw ? undefined : versionOf(request.program);
+    if (version && !this.#connection.versions.includes(version)) {
+      return this.#refuse(version, delegate);
     }
 
     if (request.code && (!this.#connection.runsCode || request.code.dialect)) {
@@ -116,12 +118,12 @@ export class RemoteSession implements SessionBackend {
       }));
   }
 
-  #refuse(delegate: CellDelegate): Outcome {
+  #refuse(version: Version, delegate: CellDelegate): Outcome {
     const category = this.#connection.versions.length === 0 ? "unavailable" : "unsupported_version";
     const cellId = String(++this.#refusals);
     delegate.started(cellId);
     delegate.closed();
-    const attestation = attest(category, 0);
+    const attestation = attest(version, category);
     return { state: "ended", cellId, output: [], category, error: category, attestation };
   }
 

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import type { Settings } from "../config/settings.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
 import { attest } from "../seal/attestation.js";
+import { versionOf } from "../seal/reference.js";
 import { Root } from "../seal/root.js";
 import type { Ending, Mode, OutputItem } from "../session/backend.js";
 import type { RunOptions, RunResult } from "../session/session.js";
@@ -34,7 +35,7 @@ export interface CodexChoices extends ToolchainOptions, TargetOptions {
 interface CodexRunOptions
   extends CodexChoices, HomeOptions, Pick<RunOptions, "signal" | "onOutput" | "onNotification"> {
   settings: Settings;
-  store?: [key: string, value: unknown][] | undefined;
+  store: Record<string, unknown>;
   approve: Approve;
   onVerified?: (codexVersion: string) => void;
 }
@@ -73,8 +74,7 @@ export async function runUnderCodex(
   options.onVerified?.(codexVersion);
 
   const programs = [{ name: TRIGGER, text, isRepeatable: false }];
-  const store = Object.fromEntries(options.store ?? []);
-  const pinned = { mode, programs, store, divertsOutput: true };
+  const pinned = { mode, programs, store: options.store, divertsOutput: true };
   using launchDir = toolchain.makeLaunchDirectory({
     settings: settingsFor(codexVersion, settings),
     pinned,
@@ -111,7 +111,7 @@ export async function runUnderCodex(
   const follow = (): void => {
     if (cancellation.aborted && !windDown) {
       // Taking the run's one claim means that it has not started, and never will.
-      if (launchDir.plan.claimRun(0)) ending = cancelledBeforeStart(mode);
+      if (launchDir.plan.claimRun(0)) ending = cancelledBeforeStart(mode, text);
       launchDir.plan.cancel();
     }
     for (const report of reports.read()) {
@@ -150,7 +150,7 @@ export async function runUnderCodex(
   throw new SealrunError("outcome_unknown", `the host reported no ending ${said}`);
 }
 
-function cancelledBeforeStart(mode: Mode): Ending {
-  const attestation = mode === "reference" ? attest("cancelled", 0) : undefined;
+function cancelledBeforeStart(mode: Mode, text: string): Ending {
+  const attestation = mode === "reference" ? attest(versionOf(text), "cancelled") : undefined;
   return { category: "cancelled", error: "cancelled", attestation };
 }

@@ -1,21 +1,23 @@
 // The one closed schema of settings, shared by the library, the flags and the settings file.
+import { resolve } from "node:path";
 import * as v from "valibot";
 import { SealrunError } from "../contract/errors.js";
-import { describeIssue, integerBetween, recordOf } from "../plumbing/schema.js";
-import { LONGEST_NODE_DELAY_MS } from "../plumbing/timer.js";
-import type { Policy } from "../seal/authenticate.js";
 import {
   CODE_DEFAULTS,
   combineLimits,
   DEFAULT_LIMITS,
   type Limits,
   LimitsSchema,
-} from "./limits.js";
+} from "../contract/limits.js";
+import { describeIssue, integerBetween, recordOf } from "../plumbing/schema.js";
+import { LONGEST_NODE_DELAY_MS } from "../plumbing/timer.js";
+import type { Policy } from "../seal/authenticate.js";
+import { MAX_APPROVALS } from "../seal/program.js";
 
 export interface SettingsInput {
   /** The directory that references are resolved beneath. Without it they are `unavailable`. */
   root?: string | undefined;
-  /** Refuse raw sessions. */
+  /** Refuse raw sessions. The default is true if the policy has `approvers`. */
   referenceOnly?: boolean | undefined;
   /** Let reference cells use `eval` and `Function`. */
   allowEval?: boolean | undefined;
@@ -53,7 +55,7 @@ const ProgramName = v.pipe(
 
 const SettingsSchema = v.strictObject({
   root: Path,
-  referenceOnly: flag(false),
+  referenceOnly: v.optional(v.boolean("must be true or false")),
   allowEval: flag(false),
   globals: v.optional(v.picklist(["codex", "web"], 'must be "codex" or "web"'), "codex"),
   requireConfinement: flag(false),
@@ -64,6 +66,9 @@ const SettingsSchema = v.strictObject({
       ]),
       allowGroupWrite: flag(false),
       allowPortable: flag(true),
+      approvers: Path,
+      revoked: Path,
+      approvalsNeeded: v.optional(integerBetween(1, MAX_APPROVALS)),
     }),
     {},
   ),
@@ -87,7 +92,8 @@ const SettingsSchema = v.strictObject({
 /** Checked, with only the limits that were set. */
 export type GivenSettings = v.InferOutput<typeof SettingsSchema>;
 
-export type Settings = Omit<GivenSettings, "limits"> & {
+export type Settings = Omit<GivenSettings, "limits" | "referenceOnly"> & {
+  referenceOnly: boolean;
   limits: Limits;
   /** Those of `runCode`, whose defaults are lower. */
   codeLimits: Limits;
@@ -112,9 +118,22 @@ export function resolveSettings(input: unknown): Settings {
   const over = (base: Limits) => combineLimits(base, given.limits, (_base, value) => value);
   return {
     ...given,
+    referenceOnly: given.referenceOnly ?? given.policy.approvers !== undefined,
+    policy: withAbsolutePaths(given.policy),
     limits: over(DEFAULT_LIMITS),
     codeLimits: over({ ...DEFAULT_LIMITS, ...CODE_DEFAULTS }),
   };
+}
+
+/** The files are read again for each request, by when the working directory may be another. */
+function withAbsolutePaths(policy: GivenSettings["policy"]): GivenSettings["policy"] {
+  const { approvers, revoked, approvalsNeeded } = policy;
+  if (approvers !== undefined) {
+    return { ...policy, approvers: resolve(approvers), revoked: revoked && resolve(revoked) };
+  }
+  if (revoked === undefined && approvalsNeeded === undefined) return policy;
+  const idle = revoked === undefined ? "approvalsNeeded" : "revoked";
+  throw new SealrunError("invalid_settings", `invalid settings: "${idle}" needs "approvers"`);
 }
 
 const RuntimeSchema = v.omit(SettingsSchema, ["host", "programs"]);

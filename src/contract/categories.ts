@@ -1,8 +1,10 @@
-/** The categories of steps 1 to 6, in order. No isolate, parser or tool was involved. */
+/** The categories of steps 1 to 6, in order. Nothing was parsed, and no tool was called. */
 export const REFUSALS = [
   "unavailable",
   "unsupported_version",
   "invalid_request",
+  "approval_refused",
+  "input_refused",
   "path_refused",
   "policy_refused",
   "identity_mismatch",

@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import { DEFAULT_MEMORY_MB } from "../contract/default-memory.js";
 import { integerBetween } from "../plumbing/schema.js";
+import { DEFAULT_MEMORY_MB } from "./default-memory.js";
 
 const MIB = 2 ** 20;
 const MOST_BYTES = 256 * MIB; // Half of V8's longest string.
@@ -88,15 +88,23 @@ export const LimitsSchema = v.strictObject({
   totalMemoryMb: limit(2 ** 30, 64),
 } satisfies Record<keyof Limits, unknown>);
 
-export function combineLimits(
-  base: Limits,
+/** The lower of each limit. */
+export function narrowLimits<Base extends CellLimits>(
+  base: Base,
+  wanted: Partial<CellLimits>,
+): Base {
+  return combineLimits(base, wanted, (first, second) => Math.min(first, second));
+}
+
+export function combineLimits<Base extends Partial<Limits>>(
+  base: Base,
   wanted: Partial<Limits>,
   choose: (base: number, wanted: number, name: keyof Limits) => number,
-): Limits {
-  const limits = { ...base };
+): Base {
+  const limits: Partial<Limits> = {};
   for (const name of v.keyof(LimitsSchema).options) {
     const value = wanted[name];
     if (value !== undefined) limits[name] = choose(base[name] ?? Infinity, value, name);
   }
-  return limits;
+  return { ...base, ...limits };
 }

@@ -4,8 +4,10 @@ import { fstatSync, openSync, readSync, writeFileSync } from "node:fs";
 import { messageOf, SealrunError } from "../contract/errors.js";
 import { VERSION } from "../generated/build.js";
 import type { Subscriber } from "../runtime/observer.js";
-import type { Attestation } from "../seal/attestation.js";
-import { referenceIn } from "../seal/reference.js";
+import { type Attestation, digestOf } from "../seal/attestation.js";
+import { programDigest } from "../seal/program.js";
+import { filesOf, isProgram, referenceIn } from "../seal/reference.js";
+import type { Approver } from "../session/backend.js";
 
 /** Past this many unwritten lines, those of requests that ran nothing are only counted. */
 const MAX_UNWRITTEN_LINES = 10_000;
@@ -17,16 +19,30 @@ export interface Evidence {
   codexVersion?: string | undefined;
   /** `null` when the outcome is unknown. */
   attestation: Attestation | null;
+  approvers?: Approver[] | undefined;
   /** Present when something that the program started may have been left half done. */
   effects?: "unknown" | undefined;
 }
 
-function toLine({ pinName, program, codexVersion, attestation, effects }: Evidence): string {
+function toLine({
+  pinName,
+  program,
+  codexVersion,
+  attestation,
+  approvers,
+  effects,
+}: Evidence): string {
+  const reference = referenceIn(program);
   return JSON.stringify({
     time: new Date().toISOString(),
     runId: crypto.randomUUID(),
     pinName,
-    requestedSha256: referenceIn(program)?.sha256 ?? null,
+    requestedSha256: reference ? digestOf(reference.version, filesOf(reference)) : null,
+    ...(isProgram(reference) && {
+      programName: reference.name,
+      programDigest: programDigest(reference),
+    }),
+    approvers,
     sealrunVersion: VERSION,
     codexVersion,
     attestation,
@@ -62,7 +78,10 @@ export class EvidenceLog {
   readonly subscriber: Subscriber = ({ mode, program, pinName }) =>
     mode === "raw"
       ? undefined
-      : { ended: ({ attestation = null }) => this.record({ pinName, program, attestation }) };
+      : {
+          ended: ({ attestation = null, approvers }) =>
+            this.record({ pinName, program, attestation, approvers }),
+        };
 
   /** Never throws: a failure goes to `onFailure`, and the line is kept. */
   record(evidence: Evidence): void {

@@ -3,7 +3,7 @@
 // Each is a header of four little-endian 32-bit numbers (text length, kind, cell, number), then
 // UTF-8 text. Payloads travel as that text, so they are never escaped a second time.
 import type { Confinement } from "../addon/addon.js";
-import type { CellLimits } from "../config/limits.js";
+import type { CellLimits } from "../contract/limits.js";
 import type { Policy } from "../seal/authenticate.js";
 import type { SourceReference } from "../seal/reference.js";
 import type { Dialect } from "../session/code-protocol.js";
@@ -28,7 +28,7 @@ export const FromWorker = {
   /** A `Greeting` as JSON. */
   ready: 1,
   claimed: 2,
-  /** Sent by native/seal/compile.cc. For a reference, the size and digest of the parser's input. */
+  /** Sent by native/seal/compile.cc. For a reference, the size and digest of each file that the parser gets. */
   parsing: 3,
   text: 4,
   /** The number is an index into `IMAGE_DETAILS`. */
@@ -82,7 +82,12 @@ export interface CellSetup {
   code?: { text: string; dialect?: Dialect | undefined };
   /** Raw cells with the same key may follow each other in one isolate. */
   reuseKey?: number | undefined;
-  sealed?: { reference: SourceReference; policy: Policy };
+  /** Only a program has `imports`, and only then can its files import each other. */
+  sealed?: {
+    files: Omit<SourceReference, "version">[];
+    imports?: Record<string, string> | undefined;
+    policy: Policy;
+  };
 }
 
 /** A reference worker inherits its root here. Its messages leave on 3, and answers come on 5. */

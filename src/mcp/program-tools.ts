@@ -26,7 +26,11 @@ export function programTools(
   async function attempt({ name, reference }: Program, input: unknown, options: CallOptions) {
     const program = referenceText(reference);
     const refuse = (category: Category): AttestedResult => {
-      const ending = { category, error: category, attestation: attest(category, 0) };
+      const ending = {
+        category,
+        error: category,
+        attestation: attest(reference.version, category),
+      };
       supervisor.observer.refuse({ mode: "reference", program, pinName: name }, ending);
       return { ...ending, output: [] };
     };

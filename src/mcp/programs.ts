@@ -8,14 +8,14 @@ import { addFormats, AjvJsonSchemaValidator } from "@modelcontextprotocol/server
 import { Ajv2020 } from "ajv/dist/2020.js";
 import type { ProgramSettings } from "../config/settings.js";
 import { exactJson } from "../plumbing/exact-numbers.js";
-import { parseReference, type SourceReference } from "../seal/reference.js";
+import { parseReference, type Reference } from "../seal/reference.js";
 import type { OutputItem } from "../session/backend.js";
 import type { AttestedResult } from "../session/session.js";
 
 export interface Program {
   name: string;
   description: string;
-  reference: SourceReference;
+  reference: Reference;
   inputSchema: ReturnType<typeof fromJsonSchema>;
 }
 

@@ -2,21 +2,22 @@
 // that a run takes, with the operator's own file rights, and explain a refusal in full.
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
-import type { Limits } from "../config/limits.js";
 import { resolveSourceSettings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
-import { CONTRACT_VERSION } from "../seal/attestation.js";
+import type { Limits } from "../contract/limits.js";
 import {
   type Policy,
   authenticate,
   type Expectation,
   type SealedSource,
 } from "../seal/authenticate.js";
+import { isReferencePath, PATH_RULE } from "../seal/pinned-file.js";
 import {
-  isReferencePath,
+  filesOf,
   parseReference,
-  PATH_RULE,
+  type Reference,
   referenceText,
+  SOURCE_VERSION,
   type SourceReference,
 } from "../seal/reference.js";
 import { Root } from "../seal/root.js";
@@ -54,7 +55,7 @@ export async function pin(file: string, options: PinOptions): Promise<SourceRefe
   using source = await authenticateOrExplain(expected, root, settings);
   if (source.status.size === 0) throw new SealrunError("invalid_request", `${path} is empty`);
   return {
-    version: CONTRACT_VERSION,
+    version: SOURCE_VERSION,
     path,
     byteCount: source.status.size,
     sha256: source.sha256,
@@ -66,15 +67,18 @@ export async function pin(file: string, options: PinOptions): Promise<SourceRefe
  * Authenticates a reference, or its JSON text, without running it, and returns it as parsed.
  * Rejects with a `SealrunError` whose code is the refusal's category.
  */
-export async function verify(
-  reference: SourceReference | string,
+export async function verify<Kind extends Reference = SourceReference>(
+  reference: Kind | string,
   options: VerifyOptions,
-): Promise<SourceReference> {
+): Promise<Kind> {
   const settings = settingsWithRoot(options);
   using root = new Root(settings.root);
   const parsed = parseReference(referenceText(reference), settings.limits.sourceBytes);
-  using _source = await authenticateOrExplain(parsed, root, settings);
-  return parsed;
+  for (const file of filesOf(parsed)) {
+    using _source = await authenticateOrExplain(file, root, settings);
+  }
+  // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the caller knows what its text is
+  return parsed as Kind;
 }
 
 function settingsWithRoot(options: VerifyOptions) {

@@ -1,5 +1,6 @@
 // Numbers that JSON text and JavaScript cannot pass to each other unchanged. `JSON.parse` rounds
 // them and `JSON.stringify` writes null for them, both in silence.
+import { parseDocument } from "./json.js";
 
 /** The start of a string, or a number. */
 const TOKEN = /"|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
@@ -79,4 +80,16 @@ export function exactJson(value: unknown, subject: string): string {
     if (typeof inner !== "number" || Number.isFinite(inner)) return inner;
     throw new TypeError(`${subject} cannot be stored as JSON, which has no ${inner}`);
   });
+}
+
+/** Throws for JSON that has more than one meaning: a repeated key, or a number that would be rounded. */
+export function parseExactJson(json: string): unknown {
+  const value = parseDocument(json, {
+    onRepeat(path) {
+      throw new Error(`"${path.join(".")}" is given twice`);
+    },
+  });
+  const [inexact] = inexactNumbers(json);
+  if (inexact) throw new Error(adviceToQuote(inexact.literal));
+  return value;
 }

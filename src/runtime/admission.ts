@@ -1,9 +1,13 @@
-// Decides whether a program may go to a worker. For a reference these are steps 1 and 2 of the
-// contract, which touch no file.
+// Decides whether a cell may go to a worker. For a reference these are steps 1 and 2 of the contract,
+// and then a program's approvals, grants and input. None of them touches a file beneath the root.
 import type { CellSetup } from "../ipc/messages.js";
+import { ApprovalChecker } from "../policy/approvals.js";
+import { findGrantFaults, type Terms } from "../policy/grants.js";
 import type { Attester } from "../seal/attester.js";
 import type { Policy } from "../seal/authenticate.js";
-import type { CellRequest, Ending } from "../session/backend.js";
+import type { Program } from "../seal/program.js";
+import { filesOf, isProgram } from "../seal/reference.js";
+import type { Approver, CellRequest, Ending } from "../session/backend.js";
 import { limitEnding } from "./limit-endings.js";
 import type { Pool } from "./pool.js";
 
@@ -11,45 +15,85 @@ export interface Admission {
   pool: Pool;
   setupJson: string;
   source: string;
+  approvers?: Approver[];
 }
 
-type Rules = Pick<CellSetup, "limits" | "allowEval" | "globals" | "reuseKey">;
+/** What a decision that takes time knows of its cell. */
+export interface Candidate {
+  /** What the cell's `load("input")` will give. */
+  inputJson: string | undefined;
+  tenant: string | undefined;
+  /** Aborts if the cell ends first. */
+  signal: AbortSignal;
+}
+
+export type Decision = Admission | Ending | ((cell: Candidate) => Promise<Admission | Ending>);
+
+/** Resolves to why an input misses a schema, or to nothing if it fits. */
+export type FindInputFault = (schema: object, cell: Candidate) => Promise<string | undefined>;
 
 export function admitSource(
-  request: CellRequest,
-  { limits, allowEval, globals, reuseKey }: Rules,
+  { program: source, code }: Pick<CellRequest, "program" | "code">,
+  terms: Terms,
   pool: Pool,
+  reuseKey?: number,
 ): Admission | Ending {
-  const source = request.program;
+  const { limits } = terms;
   if (Buffer.byteLength(source) > limits.sourceBytes) return limitEnding("sourceBytes", limits);
-  const rules = { limits, allowEval, globals, reuseKey };
-  if (!request.code) return { pool, source, setupJson: setupJson(request, rules) };
-  const code = { text: source, dialect: request.code.dialect };
-  return { pool, source: "", setupJson: setupJson(request, { ...rules, allowEval: true, code }) };
+  if (!code) return { pool, source, setupJson: setupJson(terms, { reuseKey }) };
+  const setup = { reuseKey, allowEval: true, code: { text: source, dialect: code.dialect } };
+  return { pool, source: "", setupJson: setupJson(terms, setup) };
 }
 
-export function admitReference(
-  request: CellRequest,
-  { limits, allowEval, globals }: Rules,
-  pool: Pool | undefined,
-  policy: Policy,
-  { reference, refusal = "invalid_request" }: Attester,
-): Admission | Ending {
-  if (!pool) return { category: "unavailable" };
-  if (!reference) return { category: refusal };
-  const sealed = { reference, policy };
-  return {
-    pool,
-    source: "",
-    setupJson: setupJson(request, { limits, allowEval, globals, sealed }),
-  };
+export class ReferenceAdmission {
+  readonly #pool: Pool | undefined;
+  readonly #policy: Policy;
+  readonly #approvals: ApprovalChecker | undefined;
+  readonly #findInputFault: FindInputFault;
+
+  constructor(pool: Pool | undefined, policy: Policy, findInputFault: FindInputFault) {
+    const { approvers } = policy;
+    this.#pool = pool;
+    this.#policy = policy;
+    this.#approvals =
+      approvers === undefined ? undefined : new ApprovalChecker({ ...policy, approvers });
+    this.#findInputFault = findInputFault;
+  }
+
+  /** A program's `terms` are those that its grants have narrowed. */
+  decide({ reference, refusal = "invalid_request" }: Attester, terms: Terms): Decision {
+    const pool = this.#pool;
+    if (!pool) return { category: "unavailable" };
+    if (!reference) return { category: refusal };
+    const admit = (imports?: Record<string, string>): Admission => {
+      const sealed = { files: filesOf(reference), imports, policy: this.#policy };
+      return { pool, source: "", setupJson: setupJson(terms, { sealed }) };
+    };
+    if (!isProgram(reference)) return this.#approvals ? { category: "policy_refused" } : admit();
+    return async (cell) => {
+      const review = await this.#approvals?.review(reference, cell.signal);
+      const category =
+        review?.isApproved === false ? "approval_refused" : await this.#vet(reference, terms, cell);
+      const decided: Admission | Ending = category ? { category } : admit(reference.imports ?? {});
+      return review ? { ...decided, approvers: review.approvers } : decided;
+    };
+  }
+
+  async #vet({ grants, input }: Program, terms: Terms, cell: Candidate) {
+    if (findGrantFaults(grants, terms).length > 0) return "policy_refused";
+    const fault = input && (await this.#findInputFault(input, cell));
+    return fault === undefined ? undefined : "input_refused";
+  }
 }
 
-function setupJson(request: CellRequest, setup: Omit<CellSetup, "tools">): string {
-  const tools = request.tools.map(({ name, description, signature }) => ({
+function setupJson(
+  { limits, allowEval, globals, ...terms }: Terms,
+  own: Partial<CellSetup>,
+): string {
+  const tools = terms.tools.map(({ name, description, signature }) => ({
     name,
     description,
     signature,
   }));
-  return JSON.stringify({ ...setup, tools } satisfies CellSetup);
+  return JSON.stringify({ tools, limits, allowEval, globals, ...own } satisfies CellSetup);
 }

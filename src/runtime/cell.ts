@@ -2,10 +2,11 @@
 //
 //   running -> [stopping] -> ended -> collected
 //
-// A cell is `stopping` only if it is a reference that was cut short before its worker reported the
-// parser's input. The attestation has to wait for the worker's word on that, or for its death.
-import type { CellLimits } from "../config/limits.js";
+// A cell is `stopping` only if it is a reference that was cut short before its worker reported all of
+// the parser's input. The attestation has to wait for the worker's word on that, or for its death.
 import { CATEGORIES } from "../contract/categories.js";
+import { messageOf } from "../contract/errors.js";
+import type { CellLimits } from "../contract/limits.js";
 import { FromWorker, type Message, ToWorker } from "../ipc/messages.js";
 import { ownSlice } from "../plumbing/strings.js";
 import { startTimer } from "../plumbing/timer.js";
@@ -19,7 +20,7 @@ import {
   type YieldPolicy,
   type ToolSpec,
 } from "../session/backend.js";
-import type { Admission } from "./admission.js";
+import type { Admission, Decision } from "./admission.js";
 import { audioItem } from "./audio.js";
 import type { Counters } from "./counters.js";
 import { isLimitName, limitEnding, type LimitName } from "./limit-endings.js";
@@ -41,7 +42,8 @@ export interface SessionState {
   readonly store: SessionStore;
   readonly tenant: string | undefined;
   readonly budget: MemoryBudget;
-  readonly counters: Counters;
+  /** Absent for a cell of sealrun's own. */
+  readonly counters?: Counters;
   readonly mayStartCell: boolean;
   openCalls: number;
   collected(cell: Cell): void;
@@ -83,6 +85,7 @@ export class Cell implements HostedCell {
   readonly #usage = new UsageMeter();
   #state: State = { name: "running" };
   #admission: Admission | undefined;
+  #approvers: Pick<Ending, "approvers"> = {};
   #link: WorkerLink | undefined;
   #termination: PromiseWithResolvers<Outcome> | undefined;
   #cancelDeadline: (() => void) | undefined;
@@ -102,7 +105,7 @@ export class Cell implements HostedCell {
     this.#delegate = delegate;
     this.#listener = listener;
     this.#memory = new MemoryAccount(session.budget);
-    this.#transaction = session.store.begin();
+    this.#transaction = session.store.begin(limits.storeBytes);
     this.#calls = new OpenCalls({
       tools,
       delegate,
@@ -110,7 +113,6 @@ export class Cell implements HostedCell {
       memory: this.#memory,
       session,
       limits,
-      counters: session.counters,
       send: (kind, number, text) => this.#link?.send(kind, number, text),
       exceed: (limit) => this.#exceed(limit),
     });
@@ -120,11 +122,20 @@ export class Cell implements HostedCell {
     return this.#limits.memoryMb;
   }
 
-  begin(admission: Admission | Ending): void {
+  begin(decision: Decision): void {
     if (this.#state.name !== "running") return;
-    if ("category" in admission) return this.#end(admission);
-    this.#admission = admission;
-    admission.pool.place(this);
+    if (typeof decision === "function") {
+      const controller = new AbortController();
+      this.#cancelDeadline = () => controller.abort();
+      const inputJson = this.#transaction.read("input");
+      return void decision({ inputJson, tenant: this.session.tenant, signal: controller.signal })
+        .catch((error: unknown): Ending => ({ category: "host_failure", cause: messageOf(error) }))
+        .then((decided) => this.begin(decided));
+    }
+    if (decision.approvers) this.#approvers = { approvers: decision.approvers };
+    if ("category" in decision) return this.#end(decision);
+    this.#admission = decision;
+    decision.pool.place(this);
   }
 
   observe(policy: YieldPolicy): Promise<Outcome> {
@@ -161,15 +172,14 @@ export class Cell implements HostedCell {
     const { kind, number, text } = message;
     const state = this.#state;
     const attester = this.#attester;
-    if (kind === FromWorker.parsing && attester?.hasReport === false) {
-      attester.report({ bytes: number, sha256: text });
-      this.#listener.parsing({ bytes: number, sha256: text });
-    }
+    const isReport = kind === FromWorker.parsing;
+    if (isReport) attester?.report({ byteCount: number, sha256: text });
     if (state.name === "stopping") {
       const isSettled = kind === FromWorker.ended || kind === FromWorker.released;
-      if (isSettled || attester?.hasReport) this.#end(state.ending);
+      if (isSettled || !attester?.awaitsReport) this.#end(state.ending);
     } else if (state.name === "running") {
-      if (!attester || attester.isProven || BEFORE_PROOF.has(kind)) this.#obey(message);
+      const isHarmless = BEFORE_PROOF.has(kind) || (isReport && !attester?.isContradicted);
+      if (!attester || attester.isProven || isHarmless) this.#obey(message);
       else this.#distrustWorker();
     }
   }
@@ -271,7 +281,7 @@ export class Cell implements HostedCell {
     const link = this.#link;
     this.#admission?.pool.withdraw(this);
     link?.stop();
-    if (!link || this.#attester?.hasReport !== false) return this.#end(ending);
+    if (!link || !this.#attester?.awaitsReport) return this.#end(ending);
     this.#state = { name: "stopping", ending };
     this.#cancelDeadline?.();
     this.#cancelDeadline = afterPendingInput(WORKER_WORD_MS, () => link.retire());
@@ -293,9 +303,10 @@ export class Cell implements HostedCell {
     if (!this.#attester) return { ...ending, usage };
     const attestation = this.#attester.conclude(ending.category, usage.queueMs + usage.wallMs);
     const { category } = attestation;
-    if (category === "completed") return { category, attestation, usage };
+    const attested = { category, attestation, usage, ...this.#approvers };
+    if (category === "completed") return attested;
     const { cause } = ending;
-    return { category, error: category, attestation, usage, ...(cause && { cause }) };
+    return { ...attested, error: category, ...(cause && { cause }) };
   }
 
   #collectIfWanted(): void {

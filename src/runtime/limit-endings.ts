@@ -1,4 +1,4 @@
-import type { CellLimits } from "../config/limits.js";
+import type { CellLimits } from "../contract/limits.js";
 import type { Ending } from "../session/backend.js";
 import { OVER_BUDGET } from "./memory-budget.js";
 

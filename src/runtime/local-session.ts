@@ -1,17 +1,18 @@
-import type { CellLimits } from "../config/limits.js";
 import { SealrunError } from "../contract/errors.js";
+import type { CellLimits } from "../contract/limits.js";
+import { applyGrants, type Terms } from "../policy/grants.js";
 import { Attester } from "../seal/attester.js";
+import { isProgram } from "../seal/reference.js";
 import {
   type CellDelegate,
   type CellRequest,
-  type Ending,
   missingCell,
   type Mode,
   type Outcome,
   type YieldPolicy,
   type SessionBackend,
 } from "../session/backend.js";
-import type { Admission } from "./admission.js";
+import type { Decision } from "./admission.js";
 import { Cell, type SessionState } from "./cell.js";
 import type { Counters } from "./counters.js";
 import type { MemoryBudget } from "./memory-budget.js";
@@ -21,10 +22,8 @@ import { SessionStore } from "./store.js";
 /** Throws a `SealrunError` to refuse a request: `limit_exceeded`, or else `unavailable`. */
 export type Gate = (mode: Mode) => void;
 
-export interface SessionRules {
-  limits: CellLimits;
+export interface SessionRules extends Omit<Terms, "tools"> {
   codeLimits: CellLimits;
-  allowEval: boolean;
   tenant?: string | undefined;
   /** These two apply to this session's requests, after the runtime's own. */
   gate?: Gate | undefined;
@@ -40,7 +39,7 @@ export interface SessionOwner {
   readonly budget: MemoryBudget;
   requireRoomForCell(): void;
   readonly counters: Counters;
-  admit(session: LocalSession, request: CellRequest, attester?: Attester): Admission | Ending;
+  admit(request: CellRequest, terms: Terms, reuseKey?: number, attester?: Attester): Decision;
   cellCountChanged(change: number): void;
   closed(session: LocalSession): void;
 }
@@ -53,8 +52,6 @@ export class LocalSession implements SessionBackend, SessionState {
   readonly isLocal = true;
   readonly tenant: string | undefined;
   readonly budget: MemoryBudget;
-  readonly limits: CellLimits;
-  readonly allowEval: boolean;
   readonly store: SessionStore;
   readonly counters: Counters;
   openCalls = 0;
@@ -66,24 +63,24 @@ export class LocalSession implements SessionBackend, SessionState {
   #closing: Promise<void> | undefined;
 
   constructor(owner: SessionOwner, mode: Mode, rules: SessionRules) {
-    const { limits, allowEval } = rules;
     this.#rules = rules;
     this.#owner = owner;
     this.mode = mode;
-    this.limits = limits;
-    this.allowEval = allowEval;
     this.tenant = rules.tenant;
     this.budget = owner.budget;
-    this.store = new SessionStore(limits.storeBytes, owner.budget);
+    this.store = new SessionStore(rules.limits.storeBytes, owner.budget);
     this.counters = owner.counters;
   }
 
-  limitsFor({ code }: CellRequest): CellLimits {
-    return code && !code.dialect ? this.#rules.codeLimits : this.limits;
+  #termsFor({ code, tools }: CellRequest, attester: Attester | undefined): Terms {
+    const { limits, codeLimits, allowEval, globals, sandbox } = this.#rules;
+    const offered = { tools, limits, allowEval, globals, sandbox };
+    if (isProgram(attester?.reference)) return applyGrants(attester.reference, offered);
+    return code && !code.dialect ? { ...offered, limits: codeLimits } : offered;
   }
 
   /** A worker has one tenant. A session with none may well end after its first cell. */
-  get reuseKey(): number | undefined {
+  get #reuseKey(): number | undefined {
     if (this.tenant !== undefined) return 0;
     return this.#lastCellId > 0 ? this.#serial : undefined;
   }
@@ -108,14 +105,17 @@ export class LocalSession implements SessionBackend, SessionState {
       throw refusal;
     }
     const attester =
-      this.mode === "raw" ? undefined : new Attester(program, this.limits.sourceBytes);
-    const admission = refusal
+      this.mode === "raw"
+        ? undefined
+        : new Attester(program, this.#rules.limits.sourceBytes, request.knowsPrograms);
+    const terms = this.#termsFor(request, attester);
+    const decision = refusal
       ? ({ category } as const)
-      : this.#owner.admit(this, request, attester);
+      : this.#owner.admit(request, terms, this.#reuseKey, attester);
     const listener = observer.accept(observed, this.#rules.subscriber);
     const cell = new Cell(String(++this.#lastCellId), this, {
-      tools: request.tools,
-      limits: this.limitsFor(request),
+      tools: terms.tools,
+      limits: terms.limits,
       delegate,
       listener,
       attester,
@@ -124,7 +124,7 @@ export class LocalSession implements SessionBackend, SessionState {
     this.#owner.cellCountChanged(1);
     const outcome = cell.observe(request);
     delegate.started(cell.id);
-    cell.begin(admission);
+    cell.begin(decision);
     return outcome;
   }
 
@@ -162,7 +162,7 @@ export class LocalSession implements SessionBackend, SessionState {
     const { promise, resolve } = Promise.withResolvers<void>();
     this.#closing = promise;
     this.#owner.closed(this);
-    this.store.close();
+    this.store[Symbol.dispose]();
     void this.terminateAll().then(resolve);
     return promise;
   }

@@ -1,6 +1,5 @@
 // The one place where a runtime tells of its requests. Evidence, metrics and logs subscribe here,
 // and hear of each event before the request's own client does.
-import type { ParserInput } from "../seal/attestation.js";
 import type { Ending, Mode, OutputItem, ToolCall } from "../session/backend.js";
 
 export interface ObservedRequest {
@@ -13,8 +12,6 @@ export interface ObservedRequest {
 
 /** Hears the life of one request. No method may throw. */
 export interface RequestListener {
-  /** A reference's bytes were given to the parser. */
-  parsing?(input: ParserInput): void;
   toolCalled?(call: ToolCall): void;
   /** The result is absent if the tool failed. A call that the cell's end cancels is not answered. */
   toolAnswered?(call: ToolCall, resultJson: string | undefined): void;
@@ -39,7 +36,6 @@ export class Observer {
   accept(request: ObservedRequest, own?: Subscriber): Required<RequestListener> {
     const all = [...this.#subscribers, own].flatMap((subscriber) => subscriber?.(request) ?? []);
     return {
-      parsing: (input) => all.forEach((each) => each.parsing?.(input)),
       toolCalled: (call) => all.forEach((each) => each.toolCalled?.(call)),
       toolAnswered: (call, json) => all.forEach((each) => each.toolAnswered?.(call, json)),
       emitted: (item) => all.forEach((each) => each.emitted?.(item)),

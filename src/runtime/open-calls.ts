@@ -1,5 +1,5 @@
 // One cell's tool calls, from the program's request to the answer or cancellation.
-import type { CellLimits } from "../config/limits.js";
+import type { CellLimits } from "../contract/limits.js";
 import { type Message, ToWorker } from "../ipc/messages.js";
 import type { CellDelegate, ToolCall, ToolSpec } from "../session/backend.js";
 import type { Counters } from "./counters.js";
@@ -15,9 +15,8 @@ interface Context {
   delegate: CellDelegate;
   listener: Required<RequestListener>;
   memory: MemoryAccount;
-  counters: Counters;
   /** Shared by the cells of a session. */
-  session: { openCalls: number };
+  session: { openCalls: number; readonly counters?: Counters };
   send(kind: number, id: number, text: string): void;
   exceed(limit: LimitName): void;
 }
@@ -62,7 +61,7 @@ export class OpenCalls {
     this.#open.set(call, textBytes);
     this.#inputBytes += textBytes;
     session.openCalls++;
-    context.counters.toolCalls++;
+    if (session.counters) session.counters.toolCalls++;
     context.listener.toolCalled(call);
     context.delegate.callTool(call);
   }

@@ -1,8 +1,8 @@
 // The library's face on the runtime.
-import type { CellLimits } from "../config/limits.js";
 import { resolveRuntimeSettings, type SettingsInput } from "../config/settings.js";
+import type { CellLimits } from "../contract/limits.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
-import type { SourceReference } from "../seal/reference.js";
+import type { Reference } from "../seal/reference.js";
 import type { Mode } from "../session/backend.js";
 import type { CellOptions } from "../session/cell-callbacks.js";
 import type { CodeResult } from "../session/code-result.js";
@@ -40,7 +40,7 @@ export interface Runtime extends AsyncDisposable {
   readonly counters: Counters;
   /** Runs a reference, or its JSON text, in a session of its own. A refusal is a result too. */
   run(
-    reference: SourceReference | string,
+    reference: Reference | string,
     options?: SessionOptions & RunOptions,
   ): Promise<AttestedResult>;
   /** Runs source text in a session of its own. Nothing is attested. */

@@ -43,7 +43,7 @@ export interface Transaction {
   close(): void;
 }
 
-export class SessionStore implements Store {
+export class SessionStore implements Store, Disposable {
   readonly #maxBytes: number;
   readonly #entries = new Map<string, string>();
   readonly #snapshots = new Set<Snapshot>();
@@ -64,7 +64,10 @@ export class SessionStore implements Store {
   }
 
   set(key: string, value: unknown): void {
-    const json = exactJson(value, `the value for "${key}"`);
+    this.setJson(key, exactJson(value, `the value for "${key}"`));
+  }
+
+  setJson(key: string, json: string): void {
     const transaction = this.begin();
     const fault = transaction.write(key.toWellFormed(), json);
     if (!fault) transaction.commit();
@@ -79,12 +82,13 @@ export class SessionStore implements Store {
   }
 
   /** Its entries can still be read, but they are now the application's own to let go of. */
-  close(): void {
+  [Symbol.dispose](): void {
     this.#isClosed = true;
     this.#memory.clear();
   }
 
-  begin(): Transaction {
+  /** A cell can have a lower limit than its session. */
+  begin(maxBytes = this.#maxBytes): Transaction {
     const replaced = new Map<string, string | undefined>();
     const writes = new Map<string, string>();
     const read = (key: string) => (replaced.has(key) ? replaced : this.#entries).get(key);
@@ -96,7 +100,7 @@ export class SessionStore implements Store {
       read,
       write: (key, json) => {
         bytes += sizeOf(key, json) - sizeOf(key, writes.get(key) ?? read(key));
-        if (bytes > this.#maxBytes) return "storeBytes";
+        if (bytes > maxBytes) return "storeBytes";
         const change = heapSizeOf(key, json) - heapSizeOf(key, writes.get(key));
         if (!memory.tryAdd(change)) return "totalMemoryMb";
         writes.set(ownCopy(key), json);

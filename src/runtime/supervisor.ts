@@ -1,15 +1,27 @@
 // Everything that one runtime owns: the root, the two pools and the sessions. Raw and reference
 // cells never share a worker, so code that a model wrote never runs in a process that attests.
-import { type CellLimits, CellLimitsSchema, combineLimits } from "../config/limits.js";
 import { checkSettings, type Settings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
+import {
+  type CellLimits,
+  CellLimitsSchema,
+  combineLimits,
+  narrowLimits,
+} from "../contract/limits.js";
 import { wireRefusal } from "../contract/refusals.js";
 import { MAX_ERROR_LENGTH } from "../ipc/messages.js";
+import type { Terms } from "../policy/grants.js";
 import type { Attester } from "../seal/attester.js";
 import { Root } from "../seal/root.js";
-import type { CellRequest, Ending, Mode } from "../session/backend.js";
-import { type Admission, admitReference, admitSource } from "./admission.js";
+import type { CellRequest, Mode } from "../session/backend.js";
+import {
+  admitSource,
+  type Decision,
+  type FindInputFault,
+  ReferenceAdmission,
+} from "./admission.js";
 import type { Counters } from "./counters.js";
+import { findInputFault } from "./input-check.js";
 import { type Gate, LocalSession, type SessionOwner, type SessionRules } from "./local-session.js";
 import { MemoryBudget } from "./memory-budget.js";
 import { Observer } from "./observer.js";
@@ -17,7 +29,7 @@ import { Pool } from "./pool.js";
 
 export interface SessionSetup extends Pick<
   SessionRules,
-  "tenant" | "gate" | "subscriber" | "pinName"
+  "tenant" | "gate" | "subscriber" | "pinName" | "sandbox"
 > {
   /** Can only narrow the runtime's. */
   limits?: Partial<CellLimits> | undefined;
@@ -34,6 +46,7 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
   readonly budget: MemoryBudget;
   readonly pools: { raw: Pool; reference: Pool | undefined };
   readonly #root: Root | undefined;
+  readonly #references: ReferenceAdmission;
   readonly #sessions = new Set<LocalSession>();
   #cellCount = 0;
   #closing: Promise<void> | undefined;
@@ -45,7 +58,7 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     const { requireConfinement } = settings;
     const budget = (this.budget = new MemoryBudget(settings.limits.totalMemoryMb));
     const pool = (root?: Root): Pool => {
-      const context = { root, maxMessageBytes, requireConfinement, counters: this.counters };
+      const context = { root, maxMessageBytes, requireConfinement };
       const made = new Pool(context, workers, budget);
       budget.pools.push(made);
       return made;
@@ -53,7 +66,15 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     this.settings = settings;
     this.#root = settings.root === undefined ? undefined : new Root(settings.root);
     this.pools = { raw: pool(), reference: this.#root && pool(this.#root) };
+    this.#references = new ReferenceAdmission(
+      this.pools.reference,
+      settings.policy,
+      this.findInputFault,
+    );
   }
+
+  readonly findInputFault: FindInputFault = (schema, cell) =>
+    findInputFault(schema, cell, { pool: this.pools.raw, budget: this.budget });
 
   get servesReferences(): boolean {
     return this.#root !== undefined;
@@ -91,11 +112,11 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     if (setup.store instanceof Map) throw new TypeError("store must be a plain object");
     const wanted = checkSettings(CellLimitsSchema, setup.limits ?? {});
     const allowEval = mode === "raw" ? (setup.allowEval ?? true) : this.settings.allowEval;
-    const { tenant, gate, subscriber, pinName } = setup;
+    const { tenant, gate, subscriber, pinName, sandbox } = setup;
     if (tenant !== undefined && typeof tenant !== "string") {
       throw new TypeError('"tenant" must be a string');
     }
-    const narrowed = combineLimits(limits, wanted, (base, value) => Math.min(base, value));
+    const narrowed = narrowLimits(limits, wanted);
     const codeLimits = combineLimits(
       this.settings.codeLimits,
       wanted,
@@ -106,6 +127,8 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
       gate,
       subscriber,
       pinName,
+      sandbox,
+      globals: this.settings.globals,
       limits: narrowed,
       codeLimits,
       allowEval,
@@ -113,24 +136,17 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     try {
       for (const [key, value] of Object.entries(setup.store ?? {})) session.store.set(key, value);
     } catch (error) {
-      session.store.close();
+      session.store[Symbol.dispose]();
       throw error;
     }
     this.#sessions.add(session);
     return session;
   }
 
-  admit(session: LocalSession, request: CellRequest, attester?: Attester): Admission | Ending {
-    const { allowEval, reuseKey } = session;
-    const rules = {
-      limits: session.limitsFor(request),
-      allowEval,
-      reuseKey,
-      globals: this.settings.globals,
-    };
+  admit(request: CellRequest, terms: Terms, reuseKey?: number, attester?: Attester): Decision {
     return attester
-      ? admitReference(request, rules, this.pools.reference, this.settings.policy, attester)
-      : admitSource(request, rules, this.pools.raw);
+      ? this.#references.decide(attester, terms)
+      : admitSource(request, terms, this.pools.raw, reuseKey);
   }
 
   /** Cancels every cell, and leaves the sessions open. */

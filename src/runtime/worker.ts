@@ -23,7 +23,7 @@ const HOG = "another cell in it used too much memory. Give each user a tenant to
 
 /** A cell, as its worker sees it. */
 export interface HostedCell {
-  readonly session: { readonly tenant: string | undefined };
+  readonly session: { readonly tenant: string | undefined; readonly counters?: Counters };
   readonly memoryMb: number;
   /** Asked as it leaves the queue. A cell that says no has ended. */
   confirmStart(): boolean;
@@ -52,7 +52,6 @@ interface CellSlot {
 }
 
 export interface WorkerContext extends WorkerOptions {
-  counters: Counters;
   /** The worker became ready, has room again, or was retired. */
   changed(): void;
   died(worker: Worker, death: Death): void;
@@ -189,8 +188,9 @@ export class Worker {
     const { kind, number } = message;
     const slot = this.#slots.get(message.cell);
     if (!slot) return;
-    if (kind === FromWorker.claimed) this.#context.counters.isolatesClaimed++;
-    else if (kind === FromWorker.parsing) this.#context.counters.parses++;
+    const { counters } = slot.cell.session;
+    if (kind === FromWorker.claimed && counters) counters.isolatesClaimed++;
+    else if (kind === FromWorker.parsing && counters) counters.parses++;
     else if (kind === FromWorker.parked) {
       slot.parkedAtBytes = number === 1 ? this.process.privateBytes : undefined;
     } else if (kind === FromWorker.ended) this.#ended(message.cell, slot);

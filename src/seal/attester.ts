@@ -1,51 +1,70 @@
 // The runtime's half of the proof, for one request. It lives outside the worker, so it holds the
-// compile step's report even if the program kills that process.
+// compile step's reports, one for each file, even if the program kills that process.
 //
-// A program acts only by sending messages, on the same pipe as the report and after it. The runtime
+// A program acts only by sending messages, on the same pipe as the reports and after them. The runtime
 // carries out none of them unless `isProven`. So if a faulty worker parses other bytes than the
 // pinned ones, they reach no tool, output or store.
 import type { Category } from "../contract/categories.js";
 import { SealrunError } from "../contract/errors.js";
+import { attest, type Attestation, fitsReference, type ParserInput } from "./attestation.js";
 import {
-  attest,
-  type Attestation,
-  fitsReference,
-  isPinnedInput,
-  type ParserInput,
-} from "./attestation.js";
-import { parseReference, type SourceReference } from "./reference.js";
+  filesOf,
+  parseReference,
+  type Reference,
+  SOURCE_VERSION,
+  type Version,
+  versionOf,
+} from "./reference.js";
 
 export class Attester {
   /** Exactly one of these two is set, by step 2 of the contract. */
-  readonly reference: SourceReference | undefined;
+  readonly reference: Reference | undefined;
   readonly refusal: Category | undefined;
-  #reported: ParserInput | undefined;
+  readonly #version: Version;
+  readonly #pinned: ParserInput[];
+  readonly #reported: ParserInput[] = [];
+  #isContradicted = false;
 
-  constructor(referenceText: string, sourceBytes: number) {
+  /** A client that could not check a program's attestation is refused as an older host would. */
+  constructor(referenceText: string, sourceBytes: number, clientKnowsPrograms = true) {
     try {
       this.reference = parseReference(referenceText, sourceBytes);
     } catch (error) {
       const isOtherVersion = error instanceof SealrunError && error.code === "unsupported_version";
       this.refusal = isOtherVersion ? "unsupported_version" : "invalid_request";
     }
+    this.#version = this.reference?.version ?? versionOf(referenceText);
+    if (this.#version !== SOURCE_VERSION && !clientKnowsPrograms) {
+      this.#version = SOURCE_VERSION;
+      this.reference = undefined;
+      this.refusal = "unsupported_version";
+    }
+    this.#pinned = this.reference ? filesOf(this.reference) : [];
   }
 
-  get hasReport(): boolean {
-    return this.#reported !== undefined;
+  get awaitsReport(): boolean {
+    return this.#reported.length < this.#pinned.length;
+  }
+
+  get isContradicted(): boolean {
+    return this.#isContradicted;
   }
 
   get isProven(): boolean {
-    return this.#reported !== undefined && isPinnedInput(this.#reported, this.reference);
+    return this.reference !== undefined && !this.awaitsReport && !this.#isContradicted;
   }
 
-  /** Only the first report counts: the program had not begun when that one was sent. */
+  /** Only the first report for each file counts: the program had not begun when those were sent. */
   report(input: ParserInput): void {
-    this.#reported ??= input;
+    const pinned = this.#pinned[this.#reported.length];
+    if (!pinned) return;
+    this.#reported.push(input);
+    this.#isContradicted ||= input.byteCount !== pinned.byteCount || input.sha256 !== pinned.sha256;
   }
 
-  /** The size and digest are the report's. An ending that they contradict is a `host_failure`. */
+  /** The size and digest are the reports'. An ending that they contradict is a `host_failure`. */
   conclude(category: Category, durationMs: number): Attestation {
-    const attestation = attest(category, durationMs, this.#reported);
+    const attestation = attest(this.#version, category, durationMs, this.#reported);
     if (fitsReference(attestation, this.reference)) return attestation;
     return { ...attestation, category: "host_failure" };
   }

@@ -18,6 +18,12 @@ export interface Policy {
   allowGroupWrite: boolean;
   /** Whether to accept `"identity": "host-policy"`. The default is true. */
   allowPortable: boolean;
+  /** An OpenSSH `allowed_signers` file. With it, only programs that its keys approved may run. */
+  approvers?: string | undefined;
+  /** An OpenSSH revocation file, whose keys approve nothing. */
+  revoked?: string | undefined;
+  /** How many approvers a program needs. The default is 1. */
+  approvalsNeeded?: number | undefined;
 }
 
 export interface SourceRules {
@@ -74,6 +80,16 @@ export async function authenticate(
   if (!isUtf8(read.view)) return refuse("encoding");
   const release = (): void => sealBinding().releaseView(read.view);
   return { sealedId: read.sealedId, status, sha256, [Symbol.dispose]: release };
+}
+
+/** The results are in the order of the files. Disposal covers each buffer among them. */
+export async function authenticateAll(
+  files: readonly Expectation[],
+  rules: SourceRules,
+): Promise<{ results: (SealedSource | Refusal)[] } & Disposable> {
+  const results = await Promise.all(files.map((file) => authenticate(file, rules)));
+  const release = (): void => results.forEach((each) => "check" in each || each[Symbol.dispose]());
+  return { results, [Symbol.dispose]: release };
 }
 
 function toReadRequest(

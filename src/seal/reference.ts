@@ -1,13 +1,18 @@
 // Step 2 of the contract: the one parser of references, whatever carried them.
 import * as v from "valibot";
 import { messageOf, SealrunError } from "../contract/errors.js";
+import { adviceToQuote, inexactNumbers } from "../plumbing/exact-numbers.js";
 import { parseDocument } from "../plumbing/json.js";
 import { describeIssue, integerBetween } from "../plumbing/schema.js";
-import { CONTRACT_VERSION } from "./attestation.js";
+import { PINNED_FILE_FIELDS } from "./pinned-file.js";
+import { type Program, PROGRAM_VERSION, ProgramSchema } from "./program.js";
+
+export const SOURCE_VERSION = "authenticated-source-reference-v1";
+export const VERSIONS = [SOURCE_VERSION, PROGRAM_VERSION] as const;
 
 /** Names one reviewed file beneath a root. */
 export interface SourceReference {
-  version: typeof CONTRACT_VERSION;
+  version: typeof SOURCE_VERSION;
   path: string;
   byteCount: number;
   sha256: string;
@@ -22,23 +27,12 @@ export interface FileIdentity {
   inode: string;
 }
 
+export type Reference = SourceReference | Program;
+export type Version = Reference["version"];
+
 /** Room for the longest path with every character escaped. */
-export const MAX_REFERENCE_LENGTH = 32_768;
-const MAX_PATH_BYTES = 4096;
-
-export const PATH_RULE =
-  `must be a relative path of at most ${MAX_PATH_BYTES} bytes, in well-formed Unicode, ` +
-  `with no empty, "." or ".." component, NUL or backslash`;
-
-export function isReferencePath(path: string): boolean {
-  return (
-    Buffer.byteLength(path) <= MAX_PATH_BYTES &&
-    path.isWellFormed() &&
-    !path.includes("\0") &&
-    !path.includes("\\") &&
-    path.split("/").every((name) => name !== "" && name !== "." && name !== "..")
-  );
-}
+const MAX_SOURCE_REFERENCE_LENGTH = 32_768;
+export const MAX_REFERENCE_BYTES = 2 ** 20;
 
 const Uint64 = v.pipe(
   v.string("must be a decimal string"),
@@ -48,18 +42,11 @@ const Uint64 = v.pipe(
   ),
 );
 
-export const Sha256 = v.pipe(
-  v.string(),
-  v.regex(/^[0-9a-f]{64}$/, "must be 64 lower-case hex digits"),
-);
-
 const Versioned = v.object({ version: v.string() }, "it must be a JSON object");
 
-const Reference = v.strictObject({
-  version: v.literal(CONTRACT_VERSION),
-  path: v.pipe(v.string(), v.check(isReferencePath, PATH_RULE)),
-  byteCount: integerBetween(1, Number.MAX_SAFE_INTEGER),
-  sha256: Sha256,
+const SourceReferenceSchema = v.strictObject({
+  version: v.literal(SOURCE_VERSION),
+  ...PINNED_FILE_FIELDS,
   identity: v.union([
     v.literal("host-policy"),
     v.strictObject({
@@ -72,9 +59,34 @@ const Reference = v.strictObject({
 });
 
 /** Throws a `SealrunError` whose code is `unsupported_version` or `invalid_request`. */
-export function parseReference(savedText: string, sourceBytes = Infinity): SourceReference {
-  if (savedText.length > MAX_REFERENCE_LENGTH) {
-    throw malformed(`it is longer than ${MAX_REFERENCE_LENGTH} characters`);
+export function parseReference(savedText: string, sourceBytes = Infinity): Reference {
+  const { version, value, repeated } = readDocument(savedText);
+  if (version !== PROGRAM_VERSION && savedText.length > MAX_SOURCE_REFERENCE_LENGTH) {
+    throw malformed(`it is longer than ${MAX_SOURCE_REFERENCE_LENGTH} characters`);
+  }
+  if (!VERSIONS.some((known) => known === version) && !repeated.includes("version")) {
+    const message = `the reference's version is "${version}"; only ${VERSIONS.join(" and ")} are known`;
+    throw new SealrunError("unsupported_version", message);
+  }
+  if (repeated.length > 0) throw malformed(`"${repeated[0]}" is given twice`);
+  if (version !== PROGRAM_VERSION) {
+    return withinLimit(check(SourceReferenceSchema, value), sourceBytes);
+  }
+  const program = check(ProgramSchema, value);
+  const [inexact] = program.input ? inexactNumbers(savedText) : [];
+  if (inexact) throw malformed(adviceToQuote(inexact.literal));
+  return withinLimit(
+    program,
+    Math.min(sourceBytes, program.grants.limits?.sourceBytes ?? Infinity),
+  );
+}
+
+function readDocument(savedText: string) {
+  if (
+    savedText.length > MAX_REFERENCE_BYTES ||
+    Buffer.byteLength(savedText) > MAX_REFERENCE_BYTES
+  ) {
+    throw malformed(`it is longer than ${MAX_REFERENCE_BYTES} bytes`);
   }
   const text = savedText.replace(/^\uFEFF/, "");
   let value: unknown;
@@ -84,22 +96,37 @@ export function parseReference(savedText: string, sourceBytes = Infinity): Sourc
   } catch (error) {
     throw malformed(`it is not JSON: ${messageOf(error)}`);
   }
+  return { version: check(Versioned, value).version, value, repeated };
+}
 
-  const { version } = check(Versioned, value);
-  if (version !== CONTRACT_VERSION && !repeated.includes("version")) {
-    const message = `the reference's version is "${version}"; only ${CONTRACT_VERSION} is known`;
-    throw new SealrunError("unsupported_version", message);
+function withinLimit(reference: Reference, sourceBytes: number): Reference {
+  const bytes = filesOf(reference).reduce((sum, { byteCount }) => sum + byteCount, 0);
+  if (bytes <= sourceBytes) return reference;
+  const subject = isProgram(reference) ? 'the sum of each "byteCount"' : '"byteCount"';
+  throw malformed(`${subject} is past the source limit of ${sourceBytes} bytes`);
+}
+
+export function isProgram(reference: Reference | undefined): reference is Program {
+  return reference?.version === PROGRAM_VERSION;
+}
+
+/** In the order in which they are parsed. A program's files are all portable. */
+export function filesOf(reference: Reference): Omit<SourceReference, "version">[] {
+  if (!isProgram(reference)) return [reference];
+  return reference.files.map((file) => ({ ...file, identity: "host-policy" }));
+}
+
+/** The version under which a request is answered, even if the rest of its text is malformed. */
+export function versionOf(text: string): Version {
+  try {
+    return readDocument(text).version === PROGRAM_VERSION ? PROGRAM_VERSION : SOURCE_VERSION;
+  } catch {
+    return SOURCE_VERSION;
   }
-  if (repeated.length > 0) throw malformed(`"${repeated[0]}" is given twice`);
-  const reference = check(Reference, value);
-  if (reference.byteCount > sourceBytes) {
-    throw malformed(`"byteCount" is past the source limit of ${sourceBytes} bytes`);
-  }
-  return reference;
 }
 
 /** Undefined if the text is not a valid reference. */
-export function referenceIn(text: string): SourceReference | undefined {
+export function referenceIn(text: string): Reference | undefined {
   try {
     return parseReference(text);
   } catch {
@@ -108,7 +135,7 @@ export function referenceIn(text: string): SourceReference | undefined {
 }
 
 /** Text stays as it is, so that the strict parser sees every repeated key. */
-export function referenceText(reference: SourceReference | string): string {
+export function referenceText(reference: Reference | string): string {
   return typeof reference === "string" ? reference : (JSON.stringify(reference) ?? "");
 }
 

@@ -31,6 +31,14 @@ export interface Usage {
   peakHeapBytes: number;
 }
 
+/** One whose approval of a program was verified. */
+export interface Approver {
+  /** The principal. The approval only claims it, among those that `allowed_signers` lets the key use. */
+  by: string;
+  /** Of the key, as `ssh-keygen -l` prints it. */
+  fingerprint: string;
+}
+
 export interface Ending {
   category: Category;
   /** Present unless the category is `completed`. For a reference it is the category. */
@@ -41,6 +49,8 @@ export interface Ending {
   usage?: Usage;
   /** Why the cell's worker failed. It holds nothing of the program, and a host never sends it. */
   cause?: string;
+  /** Present for a program if this runtime has `approvers`. A host never sends it. */
+  approvers?: Approver[];
 }
 
 /** What one observation of a cell saw. A `missing` cell never existed, or was already collected. */
@@ -94,6 +104,8 @@ export interface CellRequest extends YieldPolicy {
   tools: readonly ToolSpec[];
   /** Set by `runCode`: the program is a model's text, in a raw session. */
   code?: { dialect?: Dialect | undefined } | undefined;
+  /** False for a client that did not negotiate `authenticated-program-v1`. */
+  knowsPrograms?: boolean | undefined;
   /** The operator's name for the program, for its evidence. */
   pinName?: string | undefined;
 }

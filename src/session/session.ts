@@ -2,7 +2,7 @@
 import { SealrunError } from "../contract/errors.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { attest, type Attestation } from "../seal/attestation.js";
-import { referenceText, type SourceReference } from "../seal/reference.js";
+import { type Reference, referenceText, versionOf } from "../seal/reference.js";
 import type {
   CellRequest,
   Ending,
@@ -52,15 +52,15 @@ export interface RawSession extends Session<string, RunResult> {
   runCode(code: string, options?: CellOptions): Promise<CodeResult>;
 }
 
-/** Takes a reference, or its JSON text. */
-export type ReferenceSession = Session<SourceReference | string, AttestedResult>;
+/** Takes a source reference or a program, or its JSON text. */
+export type ReferenceSession = Session<Reference | string, AttestedResult>;
 
 const DEFAULT_YIELD_MS = 10_000;
 const CELL_OPTIONS = ["tools", "signal", "onNotification", ...TOOL_HOOKS];
 
 /** `Result` is `AttestedResult` over a reference backend, whose every ending is attested. */
 export class BackedSession<Result extends RunResult> implements Session<
-  SourceReference | string,
+  Reference | string,
   Result
 > {
   readonly #backend: SessionBackend;
@@ -71,14 +71,14 @@ export class BackedSession<Result extends RunResult> implements Session<
     this.#tools = { tools, hooks };
   }
 
-  run(program: SourceReference | string, options: RunOptions = {}): Promise<Result> {
+  run(program: Reference | string, options: RunOptions = {}): Promise<Result> {
     // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- see the class's comment
     return this.#run(program, options) as Promise<Result>;
   }
 
-  async #run(program: SourceReference | string, options: RunOptions): Promise<RunResult> {
+  async #run(program: Reference | string, options: RunOptions): Promise<RunResult> {
     refuseUnknownOptions(options, [...CELL_OPTIONS, "onOutput"]);
-    if (options.signal?.aborted) return this.#cancelledBeforeStart();
+    if (options.signal?.aborted) return this.#cancelledBeforeStart(program);
     const callbacks = new CellCallbacks(this.#backend, this.#tools, options);
     return this.#runToEnd(program, callbacks, options);
   }
@@ -100,13 +100,13 @@ export class BackedSession<Result extends RunResult> implements Session<
     const codec = codecFor(dialect?.values ?? "exact");
     const callbacks = new CellCallbacks(session.#backend, session.#tools, options, codec);
     const run = options.signal?.aborted
-      ? session.#cancelledBeforeStart()
+      ? session.#cancelledBeforeStart(code)
       : await session.#runToEnd(code, callbacks, { code: { dialect } });
     return toCodeResult(run, codec, dialect ? new Set() : callbacks.tools.unanswered);
   }
 
   async #runToEnd(
-    program: SourceReference | string,
+    program: Reference | string,
     callbacks: CellCallbacks,
     options: Pick<RunOptions, "onOutput"> & Pick<CellRequest, "code">,
   ): Promise<RunResult> {
@@ -134,7 +134,7 @@ export class BackedSession<Result extends RunResult> implements Session<
   }
 
   async execute(
-    program: SourceReference | string,
+    program: Reference | string,
     options: CellOptions & WaitOptions = {},
   ): Promise<Outcome> {
     refuseUnknownOptions(options, [...CELL_OPTIONS, "yieldMs"]);
@@ -163,7 +163,7 @@ export class BackedSession<Result extends RunResult> implements Session<
   }
 
   #start(
-    program: SourceReference | string,
+    program: Reference | string,
     policy: YieldPolicy & Pick<CellRequest, "code">,
     callbacks: CellCallbacks,
   ) {
@@ -174,10 +174,11 @@ export class BackedSession<Result extends RunResult> implements Session<
     return this.#backend.execute(request, callbacks);
   }
 
-  #cancelledBeforeStart(): RunResult {
+  #cancelledBeforeStart(program: Reference | string): RunResult {
     const result: RunResult = { category: "cancelled", error: "cancelled", output: [] };
     if (this.#backend.isLocal) result.usage = { cpuMs: 0, wallMs: 0, queueMs: 0, peakHeapBytes: 0 };
-    if (this.#backend.mode === "reference") result.attestation = attest("cancelled", 0);
+    if (this.#backend.mode === "raw") return result;
+    result.attestation = attest(versionOf(referenceText(program)), "cancelled");
     return result;
   }
 }

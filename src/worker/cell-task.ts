@@ -3,12 +3,12 @@ import { addon } from "../addon/addon.js";
 import { CATEGORIES, type Category } from "../contract/categories.js";
 import { type CellSetup, FromWorker, ROOT_DESCRIPTOR } from "../ipc/messages.js";
 import { startTimer } from "../plumbing/timer.js";
-import { authenticate } from "../seal/authenticate.js";
+import { authenticateAll } from "../seal/authenticate.js";
 import { CELL_COMPLETED, NEEDS_PARSER } from "./guest/engine.js";
 import { MemoryRelief } from "./memory-relief.js";
 import { claimParser, returnParser } from "./parser-supply.js";
 import type { SandboxSupply } from "./sandbox-supply.js";
-import type { Sandbox } from "./sandbox.js";
+import type { Sandbox, SealedProgram } from "./sandbox.js";
 
 /** How often a running turn is looked at. */
 const TICK_MS = 10;
@@ -77,15 +77,18 @@ export class CellTask {
     this.wake();
   }
 
-  async #runReference({ reference, policy }: NonNullable<CellSetup["sealed"]>): Promise<void> {
+  async #runReference({ files, imports, policy }: NonNullable<CellSetup["sealed"]>): Promise<void> {
     const { sourceBytes } = this.#setup.limits;
-    const result = await authenticate(reference, { root: ROOT_DESCRIPTOR, policy, sourceBytes });
-    if ("check" in result) return this.#end(result.category);
-    using source = result;
-    if (!this.#isStopped) await this.#runProgram(source.sealedId);
+    using sources = await authenticateAll(files, { root: ROOT_DESCRIPTOR, policy, sourceBytes });
+    const sealed: SealedProgram[0] = [];
+    for (const [index, source] of sources.results.entries()) {
+      if ("check" in source) return this.#end(source.category);
+      sealed.push(source.sealedId, imports ? (files[index]?.path ?? "") : "");
+    }
+    if (!this.#isStopped) await this.#runProgram([sealed, Object.entries(imports ?? {}).flat()]);
   }
 
-  async #runProgram(program: string | number): Promise<void> {
+  async #runProgram(program: string | SealedProgram): Promise<void> {
     addon().queue(FromWorker.claimed, this.#id, 0, "");
     const sandbox = (this.#sandbox = this.#supply.claim(this.#setup));
     const { allowEval } = this.#setup;

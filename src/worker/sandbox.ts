@@ -6,10 +6,18 @@ import ivm from "isolated-vm";
 import { addon } from "../addon/addon.js";
 import type { Expected } from "./guest/engine.js";
 
+/** Each file's sealed id and path, and then each bare import and its path, end to end. */
+export type SealedProgram = [files: (number | string)[], imports: string[]];
+
 /** What native/engine.cc gives the worker. A turn returns how long to sleep, or how the cell ended. */
 interface Turns {
-  /** Parses the program, which is raw source or a sealed buffer's id, and runs its first turn. */
-  start(cell: number, setupJson: string, allowEval: boolean, program: string | number): number;
+  /** Parses the program, which is raw source or sealed buffers, and runs its first turn. */
+  start(
+    cell: number,
+    setupJson: string,
+    allowEval: boolean,
+    program: string | SealedProgram,
+  ): number;
   resume(cell: number, parsedJson?: string): number;
   /** Reads a model's text on behalf of a cell that runs in another isolate. */
   parse(cell: number, text: string, returnsLast: boolean): string;
@@ -95,7 +103,7 @@ export class Sandbox {
 
   /** Both turns run on another thread, and reject if the program was stopped. */
   start(...args: Parameters<Turns["start"]>): Promise<number> {
-    return this.prepare().start.apply(undefined, args);
+    return this.prepare().start.apply(undefined, args, { arguments: { copy: true } });
   }
 
   resume(cell: number, parsedJson?: string): Promise<number> {

@@ -46,7 +46,7 @@ const ask = (method, params) =>
 
 await ask("Debugger.enable");
 parsed.length = 0;
-await sandbox.start(1, JSON.stringify({ tools: [], limits }), false, source.sealedId);
+await sandbox.start(1, JSON.stringify({ tools: [], limits }), false, [[source.sealedId, ""], []]);
 const scripts = [];
 for (const { url, scriptId, isModule } of parsed) {
   const { scriptSource } = await ask("Debugger.getScriptSource", { scriptId });

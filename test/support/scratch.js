@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 
 export const VERSION = "authenticated-source-reference-v1";
+export const PROGRAM_VERSION = "authenticated-program-v1";
 
 export const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
 
@@ -55,6 +56,15 @@ export class Scratch {
         inode: String(ino),
       },
     };
+  }
+
+  /** Writes a program's files, the entry first, and returns the program. */
+  programOf(sources, fields = {}) {
+    const files = Object.entries(sources).map(([path, content]) => {
+      this.write(path, content);
+      return { path, byteCount: Buffer.byteLength(content), sha256: sha256(content) };
+    });
+    return { version: PROGRAM_VERSION, name: "job", files, grants: { tools: [] }, ...fields };
   }
 
   remove() {

@@ -2,7 +2,7 @@ import { type CodexChoices, runUnderCodex } from "../../codex/run.js";
 import { consoleRunOptions, printRaw } from "../console-run.js";
 import { warn } from "../exit.js";
 import type { RunFlags } from "../flags.js";
-import { readSource } from "../input.js";
+import { readSource, readStore } from "../input.js";
 import { settingsFrom } from "../settings.js";
 import { terminalApproval } from "../terminal-approval.js";
 
@@ -13,6 +13,7 @@ export default async function (file: string, flags: RunFlags & CodexChoices): Pr
     ...flags,
     ...consoleRunOptions(flags.json),
     settings,
+    store: await readStore(flags, file, settings.limits.storeBytes),
     approve: terminalApproval(),
     warn,
   });

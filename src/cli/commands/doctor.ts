@@ -7,7 +7,7 @@ import { messageOf } from "../../contract/errors.js";
 import { pin } from "../../pin/pin.js";
 import { createRuntime } from "../../runtime/runtime.js";
 import { Supervisor } from "../../runtime/supervisor.js";
-import { CONTRACT_VERSION } from "../../seal/attestation.js";
+import { SOURCE_VERSION } from "../../seal/reference.js";
 import { BackedSession, type RunResult } from "../../session/session.js";
 import { Exit } from "../exit.js";
 
@@ -65,7 +65,7 @@ async function checkConfinement(): Promise<string> {
   await using supervisor = new Supervisor(resolveSettings({ root: PACKAGE_ROOT }));
   // Any well-formed reference brings up a worker, and this one is refused there.
   const absent = {
-    version: CONTRACT_VERSION,
+    version: SOURCE_VERSION,
     path: "absent",
     byteCount: 1,
     sha256: "0".repeat(64),

@@ -2,18 +2,19 @@ import { Supervisor } from "../../runtime/supervisor.js";
 import { BackedSession } from "../../session/session.js";
 import { consoleRunOptions, printRaw } from "../console-run.js";
 import type { RunFlags } from "../flags.js";
-import { readSource } from "../input.js";
+import { readSource, readStore } from "../input.js";
 import { settingsFrom } from "../settings.js";
 import { openTools } from "../tools-module.js";
 
 export default async function (file: string, flags: RunFlags): Promise<number> {
   const settings = await settingsFrom(flags);
   const source = await readSource(file, settings.limits.sourceBytes);
+  const store = await readStore(flags, file, settings.limits.storeBytes);
   await using opened = await openTools(flags);
   await using supervisor = new Supervisor(settings);
   // A program being written should meet the rule that it will meet once it is pinned.
   const backend = supervisor.openSession("raw", {
-    store: Object.fromEntries(flags.store ?? []),
+    store,
     allowEval: settings.allowEval,
   });
   const session = new BackedSession(backend, opened.tools);

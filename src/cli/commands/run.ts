@@ -18,6 +18,7 @@ const REMOTE_FLAGS = new Set([
   "json",
   "attestation",
   "store",
+  "input",
   "tools",
   "mcp",
   "allowTool",
@@ -57,7 +58,6 @@ export default function (referencePath: string, flags: Flags): Promise<number> {
       if (options.signal.aborted) return undefined;
       throw error;
     });
-    const store = Object.fromEntries(flags.store ?? []);
-    return await runner.run(reference, { ...options, tools: opened?.tools, store });
+    return await runner.run(reference, { ...options, tools: opened?.tools });
   });
 }

@@ -104,13 +104,18 @@ export class PinnedService implements Service {
     };
   }
 
-  #keepEvidence(request: ObservedRequest, { attestation }: Ending, commands: CommandReport): void {
+  #keepEvidence(
+    request: ObservedRequest,
+    { attestation, approvers }: Ending,
+    commands: CommandReport,
+  ): void {
     const isInDoubt = commands.unfinished.length > 0 || this.#directory.isTargetLost;
     this.#withEvidence((log) =>
       log.record({
         ...request,
         codexVersion: this.#pinned.evidence?.codexVersion,
         attestation: attestation ?? null,
+        approvers,
         effects: isInDoubt ? "unknown" : undefined,
       }),
     );

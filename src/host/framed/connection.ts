@@ -7,7 +7,8 @@ import {
   parseClientMessage,
 } from "../../protocol/framed-client-messages.js";
 import { decodeFrame } from "../../protocol/framing.js";
-import { CONTRACT_VERSION } from "../../seal/attestation.js";
+import { PROGRAM_VERSION } from "../../seal/program.js";
+import { VERSIONS } from "../../seal/reference.js";
 import { RecentIds } from "../recent-ids.js";
 import { DEFAULT_OPEN_CALLS, parseStore, type Service } from "../service.js";
 import { shakeHands } from "./handshake.js";
@@ -22,11 +23,11 @@ export interface FramedOptions {
 
 type Opening = Extract<Operation, { method: `${string}/open` }>;
 
-/** Unless its capability was negotiated, each of these methods is unknown. */
-const NEEDED_CAPABILITIES: Partial<Record<Operation["method"], string>> = {
-  "reference/open": CONTRACT_VERSION,
-  "reference/execute": CONTRACT_VERSION,
-  "code/execute": Capability.code,
+/** Unless one of its capabilities was negotiated, each of these methods is unknown. */
+const NEEDED_CAPABILITIES: Partial<Record<Operation["method"], readonly string[]>> = {
+  "reference/open": VERSIONS,
+  "reference/execute": VERSIONS,
+  "code/execute": [Capability.code],
 };
 
 export class FramedConnection {
@@ -88,7 +89,7 @@ export class FramedConnection {
       throw new ProtocolError(`duplicate code-mode request ID RequestId(${id})`);
     }
     const needed = NEEDED_CAPABILITIES[operation.method];
-    if (needed !== undefined && !this.#granted.has(needed)) {
+    if (needed?.every((name) => !this.#granted.has(name))) {
       throw new ProtocolError("invalid field `request.method`");
     }
     this.#usedRequestIds.add(id);
@@ -146,6 +147,7 @@ export class FramedConnection {
       sessionId,
       maxYieldMs: (isRaw ? opening.cellExecutionLimits?.maxYieldTimeMs : undefined) ?? undefined,
       sendsDuration: this.#options.sendDuration || this.#granted.has(Capability.yieldObservation),
+      knowsPrograms: this.#granted.has(PROGRAM_VERSION),
       observing: this.#observing,
     };
     this.#sessions.set(sessionId, new FramedSession(session, context));

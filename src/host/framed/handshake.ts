@@ -1,6 +1,6 @@
 import { Capability, type ClientMessage } from "../../protocol/framed-client-messages.js";
 import type { OutgoingHostMessage } from "../../protocol/framed-host-messages.js";
-import { CONTRACT_VERSION } from "../../seal/attestation.js";
+import { VERSIONS } from "../../seal/reference.js";
 
 /** Dual sockets and host-side truncation are declined by being absent. */
 const SUPPORTED = [
@@ -26,9 +26,9 @@ export function shakeHands(
     return reject({ type: "noCompatibleVersion", supportedVersions: [1] });
   }
 
-  const versions = mayUseReferences ? [CONTRACT_VERSION] : [];
+  const versions = mayUseReferences ? [...VERSIONS] : [];
   const offered = new Set([...hello.requiredCapabilities, ...hello.optionalCapabilities]);
-  const granted = offered.intersection(new Set([...SUPPORTED, ...versions]));
+  const granted = offered.intersection(new Set<string>([...SUPPORTED, ...versions]));
   const referenceVersions = granted.has(Capability.referenceVersions) ? versions : undefined;
   const capability = hello.requiredCapabilities.find((name) => !granted.has(name));
   if (capability !== undefined) {

@@ -27,6 +27,7 @@ export interface SessionContext {
   sessionId: string;
   maxYieldMs: number | undefined;
   sendsDuration: boolean;
+  knowsPrograms: boolean;
   /** By request id, for the whole connection. */
   observing: Map<string, Observing>;
 }
@@ -42,7 +43,7 @@ export class FramedSession {
   }
 
   execute(id: string, operation: Execution): void {
-    const { peer, sessionId, maxYieldMs, observing } = this.#context;
+    const { peer, sessionId, maxYieldMs, observing, knowsPrograms } = this.#context;
     const { request } = operation;
     if ((operation.method === "reference/execute") !== (this.#session.mode === "reference")) {
       throw wrongModeError(this.#session);
@@ -61,7 +62,7 @@ export class FramedSession {
     const tools = request.enabled_tools.map(toToolSpec);
     const code = isCode ? {} : undefined;
     const outcome = this.#session.execute(
-      { program: programOf(operation), code, tools, yieldMs },
+      { program: programOf(operation), code, tools, yieldMs, knowsPrograms },
       cell,
     );
     observing.set(id, { yield: () => this.#session.yield(cell.id), cancel: () => {} });

@@ -15,7 +15,7 @@ import {
   ReferenceVersions,
 } from "../../generated/reference_versions_pb.js";
 import { CodeHost, type ExecuteCodeRequest } from "../../generated/run_code_pb.js";
-import { CONTRACT_VERSION } from "../../seal/attestation.js";
+import { VERSIONS } from "../../seal/reference.js";
 import { DEFAULT_OPEN_CALLS, type HostSession, parseStore } from "../service.js";
 import { type Call, GrpcError, Status } from "./call.js";
 import { decode } from "./decode.js";
@@ -76,7 +76,7 @@ export class Router {
   #addReferenceMethods(): void {
     this.#add(ReferenceVersions.method.list, (call) => {
       call.send(ListVersionsResponseSchema, {
-        versions: call.mayUseReferences ? [CONTRACT_VERSION] : [],
+        versions: call.mayUseReferences ? [...VERSIONS] : [],
       });
       call.finish();
     });

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import * as pb from "../../generated/code_mode_pb.js";
 import { startTimer } from "../../plumbing/timer.js";
 import { toGrpcOutcome } from "../../protocol/grpc-outcome.js";
+import { PROGRAM_VERSION } from "../../seal/program.js";
 import type { Mode } from "../../session/backend.js";
 import { type HostSession, startStopwatch, wrongModeError, yieldTimeMs } from "../service.js";
 import { answer, answerWait } from "./answer.js";
@@ -97,7 +98,8 @@ export class GrpcSession {
     });
 
     const code = isCode ? {} : undefined;
-    const pending = this.#session.execute({ program, code, tools, yieldMs }, cell);
+    const knowsPrograms = "version" in request && request.version === PROGRAM_VERSION;
+    const pending = this.#session.execute({ program, code, tools, yieldMs, knowsPrograms }, cell);
     this.#executions.active.set(executionId, { call, cellId: cell.id });
     call.onAbandoned = () => void this.#session.terminate(cell.id);
     void answer(call, isCode, pending, (outcome) => {

@@ -1,5 +1,5 @@
-import type { CellLimits } from "../../config/limits.js";
 import { CATEGORIES, type Category } from "../../contract/categories.js";
+import type { CellLimits } from "../../contract/limits.js";
 import { FromWorker, MAX_ERROR_LENGTH } from "../../ipc/messages.js";
 import type { Engine } from "./engine.js";
 import { slice, table } from "./intrinsics.js";

@@ -1,0 +1,72 @@
+// Checks a program's input against its JSON Schema. Both come from the client, and a `pattern` can
+// take for ever, so the validator runs as a raw cell of sealrun's own, under a cell's limits.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { PACKAGE_ROOT } from "../addon/addon.js";
+import { SealrunError } from "../contract/errors.js";
+import { DEFAULT_LIMITS } from "../contract/limits.js";
+import { admitSource, type Candidate } from "./admission.js";
+import { Cell, type SessionState } from "./cell.js";
+import type { MemoryBudget } from "./memory-budget.js";
+import { Observer } from "./observer.js";
+import type { Pool } from "./pool.js";
+import { SessionStore } from "./store.js";
+
+/** CPU time, so that a busy machine refuses no good input. */
+const CHECK_CPU_MS = 2000;
+const LIMITS = { ...DEFAULT_LIMITS, cpuMs: CHECK_CPU_MS };
+const TERMS = { tools: [], limits: LIMITS, allowEval: true, globals: "web" } as const;
+
+const ignore = (): void => {};
+const NO_DELEGATE = {
+  started: ignore,
+  callTool: ignore,
+  cancelTool: ignore,
+  notify: ignore,
+  closed: ignore,
+};
+
+let source: string | undefined;
+
+/** Rejects if the check itself failed, so that a dead worker is not blamed on the input. */
+export async function findInputFault(
+  schema: object,
+  { inputJson, tenant, signal }: Candidate,
+  { pool, budget }: { pool: Pool; budget: MemoryBudget },
+): Promise<string | undefined> {
+  if (inputJson === undefined) return "no input was given";
+  signal.throwIfAborted();
+  const program = (source ??= readFileSync(
+    join(PACKAGE_ROOT, "dist/worker/input-check.js"),
+    "utf8",
+  ));
+  using store = new SessionStore(Infinity, budget);
+  store.set("schema", schema);
+  store.setJson("input", inputJson);
+  const session: SessionState = {
+    store,
+    tenant,
+    budget,
+    mayStartCell: true,
+    openCalls: 0,
+    collected: ignore,
+  };
+  const listener = new Observer().accept({ mode: "raw", program });
+  const cell = new Cell("", session, {
+    ...TERMS,
+    delegate: NO_DELEGATE,
+    listener,
+    attester: undefined,
+  });
+  const ending = cell.observe({ yieldMs: Infinity });
+  const cancel = (): void => void cell.terminate();
+  signal.addEventListener("abort", cancel);
+  cell.begin(admitSource({ program }, TERMS, pool));
+  const outcome = await ending.finally(() => signal.removeEventListener("abort", cancel));
+  const { category = "host_failure", cause } = outcome.state === "ended" ? outcome : {};
+  const [verdict] = outcome.output;
+  if (category === "completed" && verdict?.type === "text") return verdict.text || undefined;
+  if (category === "timed_out") return `checking it took over ${CHECK_CPU_MS} ms of CPU time`;
+  if (category === "limit_exceeded") return "checking it took too much memory";
+  throw new SealrunError("host_failure", cause ?? "the check of the input did not finish");
+}
