@@ -5,7 +5,7 @@ import { messageOf } from "../contract/errors.js";
 import type { Attestation } from "../seal/attestation.js";
 import type { OutputItem } from "../session/backend.js";
 import type { RunOptions, RunResult } from "../session/session.js";
-import { Exit, reportError, statusOfCategory, warn } from "./exit.js";
+import { Exit, reportError, statusOfCategory, UNCHECKED_APPROVALS, warn } from "./exit.js";
 
 function printItem(item: OutputItem): void {
   process.stdout.write(`${item.type === "text" ? item.text : JSON.stringify(item)}\n`);
@@ -64,7 +64,9 @@ export function printAttested(
   isJson = false,
 ): number {
   const { output, attestation } = result;
-  if (result.cause) warn(`the worker failed: ${result.cause}`);
+  const trouble =
+    attestation?.category === "approval_refused" ? UNCHECKED_APPROVALS : "the worker failed";
+  if (result.cause) warn(`${trouble}: ${result.cause}`);
   const status = attestation ? conclude(attestation.category, result) : Exit.unknown;
   if (isJson) {
     process.stdout.write(`${JSON.stringify({ output, attestation, ...jsonOf(result) })}\n`);

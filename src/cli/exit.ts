@@ -11,6 +11,8 @@ export function statusOfCategory(category: string): number {
   return isRefusal(category) ? Exit.refused : Exit.failed;
 }
 
+export const UNCHECKED_APPROVALS = "approvals cannot be checked";
+
 export function warn(message: string): void {
   console.error(`sealrun: ${message}`);
 }

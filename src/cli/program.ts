@@ -11,6 +11,7 @@ import {
   addToolFlags,
   ATTESTATION,
   CELL_LIMIT_FLAGS,
+  INPUT,
   MCP,
   REFERENCE,
   SOURCE_FILE,
@@ -36,9 +37,18 @@ sourceCommand("pin")
   .option("--portable", "fit any copy of the file, on any host")
   .action(lazily(() => import("./commands/pin.js")));
 
-sourceCommand("verify")
-  .description("authenticate a reference without running it, and explain a refusal")
-  .argument(...REFERENCE)
+sourceCommand("approve")
+  .description("authenticate a program, show what it may do, and add your signature to it")
+  .argument("<file>", "a file that holds a program")
+  .requiredOption("--key <file>", "an OpenSSH private key, or the public key of one in your agent")
+  .requiredOption("--by <name>", "the name under which hosts list that key")
+  .option("--expires <time>", "a day or a time in UTC, as in 2030-01-31 (default: never)")
+  .action(lazily(() => import("./commands/approve.js")));
+
+addToolFlags(addCellFlags(program.command("verify")))
+  .description("check references without running them, and explain each refusal")
+  .argument("<ref...>", "files that each hold a reference, or - for stdin")
+  .option(...INPUT)
   .action(lazily(() => import("./commands/verify.js")));
 
 addToolFlags(addRunFlags(program.command("run")))

@@ -59,7 +59,7 @@ export class Telemetry {
       parserInputSha256: attestation?.parserInputSha256,
       cause,
     };
-    this.log[category === "host_failure" ? "error" : "info"](fields, "a cell ended");
+    this.log[category === "host_failure" || cause ? "error" : "info"](fields, "a cell ended");
   }
 
   /** Counted and not logged, since any stranger can cause one. */

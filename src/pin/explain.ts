@@ -6,7 +6,14 @@ import type { Expectation, Refusal } from "../seal/authenticate.js";
 import type { FileStatus } from "../seal/binding.js";
 import type { FileIdentity } from "../seal/reference.js";
 
-const PIN_AGAIN = "review the file, then pin it again";
+const SOURCE_FIXES = {
+  again: "review the file, then pin it again",
+  portable: "pin it again without --portable",
+};
+export const PROGRAM_FIXES = {
+  again: "review the file, then build and approve the program again",
+  portable: "drop --refuse-portable, since a program's files have no identity",
+};
 
 export function identityOf({ uid, mode, device, inode }: FileStatus): FileIdentity {
   const octal = mode.toString(8).padStart(4, "0");
@@ -17,8 +24,9 @@ export function explain(
   refusal: Refusal,
   expected: Expectation,
   settings: Settings & { root: string },
+  fixes = SOURCE_FIXES,
 ): string {
-  const [check, wanted, found, fix] = describe(refusal, expected, settings);
+  const [check, wanted, found, fix] = describe(refusal, expected, settings, fixes);
   return [
     `${expected.path} failed the ${check} check`,
     `  expected: ${wanted}`,
@@ -31,6 +39,7 @@ function describe(
   { check, status, depth = 0, sha256 }: Refusal,
   expected: Expectation,
   { root, policy, limits }: Settings & { root: string },
+  fixes: typeof SOURCE_FIXES,
 ): [check: string, expected: string, found: string, fix: string] {
   const file = shellQuote(resolve(root, expected.path));
   const reached = expected.path.split("/", depth + 1).join("/");
@@ -72,7 +81,7 @@ function describe(
     case "special_bits":
       return ["mode", "no set-id or sticky bit", `mode ${found.mode}`, `chmod ug-s,-t ${file}`];
     case "portable":
-      return ["policy", "a file identity", `"host-policy"`, "pin it again without --portable"];
+      return ["policy", "a file identity", `"host-policy"`, fixes.portable];
     case "uid":
     case "mode":
     case "device":
@@ -82,7 +91,7 @@ function describe(
       return ["identity", `${check} ${pinned}`, `${check} ${found[check]}`, fix];
     }
     case "size":
-      return ["size", `${expected.byteCount} bytes`, `${status.size} bytes`, PIN_AGAIN];
+      return ["size", `${expected.byteCount} bytes`, `${status.size} bytes`, fixes.again];
     case "too_large": {
       const most = `at most ${limits.sourceBytes} bytes`;
       return ["size", most, `${status.size} bytes`, "raise --source-bytes"];
@@ -92,8 +101,8 @@ function describe(
     case "io":
       return ["read", "a readable file", "a system error", "check the disk and open-file limit"];
     case "digest":
-      return ["digest", `sha256 ${expected.sha256}`, `sha256 ${sha256}`, PIN_AGAIN];
+      return ["digest", `sha256 ${expected.sha256}`, `sha256 ${sha256}`, fixes.again];
     case "encoding":
-      return ["encoding", "UTF-8", "other bytes", `save it as UTF-8, ${PIN_AGAIN}`];
+      return ["encoding", "UTF-8", "other bytes", `save it as UTF-8, ${fixes.again}`];
   }
 }

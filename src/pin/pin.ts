@@ -1,5 +1,5 @@
-// The operator's side: make a reference, or check one without running it. Both take the very route
-// that a run takes, with the operator's own file rights, and explain a refusal in full.
+// The operator's side: make a reference. It takes the very route that a run takes, with the
+// operator's own file rights, and explains a refusal in full.
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { resolveSourceSettings } from "../config/settings.js";
@@ -12,14 +12,7 @@ import {
   type SealedSource,
 } from "../seal/authenticate.js";
 import { isReferencePath, PATH_RULE } from "../seal/pinned-file.js";
-import {
-  filesOf,
-  parseReference,
-  type Reference,
-  referenceText,
-  SOURCE_VERSION,
-  type SourceReference,
-} from "../seal/reference.js";
+import { SOURCE_VERSION, type SourceReference } from "../seal/reference.js";
 import { Root } from "../seal/root.js";
 import { explain, identityOf } from "./explain.js";
 
@@ -63,25 +56,7 @@ export async function pin(file: string, options: PinOptions): Promise<SourceRefe
   };
 }
 
-/**
- * Authenticates a reference, or its JSON text, without running it, and returns it as parsed.
- * Rejects with a `SealrunError` whose code is the refusal's category.
- */
-export async function verify<Kind extends Reference = SourceReference>(
-  reference: Kind | string,
-  options: VerifyOptions,
-): Promise<Kind> {
-  const settings = settingsWithRoot(options);
-  using root = new Root(settings.root);
-  const parsed = parseReference(referenceText(reference), settings.limits.sourceBytes);
-  for (const file of filesOf(parsed)) {
-    using _source = await authenticateOrExplain(file, root, settings);
-  }
-  // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the caller knows what its text is
-  return parsed as Kind;
-}
-
-function settingsWithRoot(options: VerifyOptions) {
+export function settingsWithRoot(options: VerifyOptions) {
   const { root, ...settings } = resolveSourceSettings(options);
   if (root === undefined) throw new SealrunError("invalid_settings", "a root is required");
   return { ...settings, root };

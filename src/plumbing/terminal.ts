@@ -1,7 +1,11 @@
-/** For text that a program wrote: nothing in it may move the cursor or hide other text. */
-export function visibleJson(value: unknown): string {
-  return JSON.stringify(value).replace(
-    /[\p{C}\p{Zl}\p{Zp}]/gu,
+/** For text that a program wrote: nothing in it may move the cursor, hide, or start a new line. */
+export function visibleLine(text: string): string {
+  return text.replace(
+    /[\p{C}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu,
     (each) => `\\u{${each.codePointAt(0)?.toString(16)}}`,
   );
+}
+
+export function visibleJson(value: unknown): string {
+  return visibleLine(JSON.stringify(value));
 }

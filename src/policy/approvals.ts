@@ -1,30 +1,44 @@
 // Whether enough of the host's approvers have signed a program. Both of the operator's files are
 // read for every request, so an edit takes effect at once.
-import { closeSync, constants, fstatSync, openSync, readFileSync } from "node:fs";
 import { messageOf } from "../contract/errors.js";
 import { sha256 } from "../plumbing/digest.js";
 import type { Policy } from "../seal/authenticate.js";
 import { type Approval, type Program, programDigest } from "../seal/program.js";
 import type { Approver } from "../session/backend.js";
-import { checkSignature, signedText, type Verdict } from "./ssh-signature.js";
+import { stateOfKeyFiles } from "./key-files.js";
+import {
+  checkSignature,
+  type KeyFiles,
+  requireWorkingKeygen,
+  signedText,
+  type Verdict,
+} from "./ssh-signature.js";
 
 /** A check takes 11 to 22 ms. Keys in `allowed_signers` can expire, so a verdict must not last. */
 const REMEMBER_MS = 60_000;
 const MOST_REMEMBERED = 4096;
 
-export type ApprovalPolicy = Pick<Policy, "revoked" | "approvalsNeeded"> & { approvers: string };
+export type ApprovalPolicy = KeyFiles & Pick<Policy, "approvalsNeeded">;
 
 export interface Review {
   isApproved: boolean;
   /** No two of them share a name or a key. */
   approvers: Approver[];
-  /** Why an approval does not count, in words for the operator. */
+  /** Why an approval does not count, in words for the operator. They quote the program. */
   faults: string[];
+  /** Why this machine could check none of them. It quotes nothing of the program. */
+  cause?: string;
+}
+
+/** Rejects, with the cause, if no program could be approved here. */
+export async function requireUsableApprovers(files: KeyFiles): Promise<void> {
+  stateOfKeyFiles(files);
+  await requireWorkingKeygen(files.revoked);
 }
 
 export class ApprovalChecker {
   readonly #policy: ApprovalPolicy;
-  readonly #remembered = new Map<string, { verdict: Verdict; until: number }>();
+  readonly #remembered = new Map<string, { verdict: Verdict; since: number }>();
   /** One ssh-keygen runs at a time, whatever clients send. */
   #queue: Promise<unknown> = Promise.resolve();
 
@@ -32,87 +46,83 @@ export class ApprovalChecker {
     this.#policy = policy;
   }
 
-  /** Never rejects. Whatever cannot be checked does not count. */
+  /** Never rejects. If anything cannot be checked, the program is not approved. */
   async review(program: Program, signal?: AbortSignal): Promise<Review> {
-    const digest = programDigest(program);
+    try {
+      return this.#count(await this.#judge(program, signal));
+    } catch (error) {
+      return { isApproved: false, approvers: [], faults: [], cause: messageOf(error) };
+    }
+  }
+
+  #count(verdicts: [Approval, Verdict][]): Review {
     const valid: Approver[] = [];
     const faults: string[] = [];
-    const blame = ({ by }: { by: string }, fault: string) =>
+    const blame = (by: string, fault: string) =>
       faults.push(`the approval by ${JSON.stringify(by)} does not count: ${fault}`);
-    for (const approval of program.approvals ?? []) {
-      const verdict = await this.#judge(approval, digest, signal).catch((error: unknown) => ({
-        fault: `it could not be checked (${messageOf(error)})`,
-      }));
-      if ("fault" in verdict) blame(approval, verdict.fault);
-      else valid.push({ by: approval.by, fingerprint: verdict.fingerprint });
+    for (const [{ by, expires }, verdict] of verdicts) {
+      if ("fault" in verdict) blame(by, verdict.fault);
+      else if (expires && Date.parse(expires) <= Date.now()) blame(by, `it expired at ${expires}`);
+      else valid.push({ by, fingerprint: verdict.fingerprint });
     }
     const approvers = mostDistinct(valid);
     for (const approver of valid) {
       if (approvers.includes(approver)) continue;
-      blame(approver, "another approval has the same name or key");
+      blame(approver.by, "another approval has the same name or key");
     }
-    return {
-      isApproved: approvers.length >= (this.#policy.approvalsNeeded ?? 1),
-      approvers,
-      faults,
-    };
+    const { approvalsNeeded = 1 } = this.#policy;
+    return { isApproved: approvers.length >= approvalsNeeded, approvers, faults };
   }
 
-  async #judge(approval: Approval, digest: string, signal?: AbortSignal): Promise<Verdict> {
-    const { expires } = approval;
-    const signed = signedText(digest, expires);
-    const verdict =
-      this.#recall(this.#keyOf(approval, signed)) ?? (await this.#inTurn(approval, signed, signal));
-    const hasExpired = expires !== undefined && Date.parse(expires) <= Date.now();
-    return hasExpired ? { fault: `it expired at ${expires}` } : verdict;
+  /** Every verdict is of one state of the files, which still holds when the last is in. */
+  async #judge(program: Program, signal?: AbortSignal): Promise<[Approval, Verdict][]> {
+    const digest = programDigest(program);
+    for (let attempt = 0; attempt < 2; attempt++) {
+      const files = stateOfKeyFiles(this.#policy);
+      const verdicts: [Approval, Verdict][] = [];
+      let hasWaited = false;
+      for (const approval of program.approvals ?? []) {
+        const signed = signedText(digest, approval.expires);
+        // All that a verdict depends on. With less, one program's signature would pass for another.
+        const key = sha256(JSON.stringify([signed, approval.by, approval.signature, files]));
+        const check = async (): Promise<Verdict> => {
+          signal?.throwIfAborted();
+          const since = Date.now();
+          const verdict = await checkSignature(approval, signed, this.#policy, signal);
+          // ssh-keygen reads the files for itself, and may have seen an edit half made.
+          if (files === stateOfKeyFiles(this.#policy)) this.#remember(key, verdict, since);
+          return verdict;
+        };
+        const known = this.#recall(key);
+        hasWaited ||= !known;
+        verdicts.push([
+          approval,
+          known ?? (await this.#inTurn(() => this.#recall(key) ?? check())),
+        ]);
+      }
+      if (!hasWaited || files === stateOfKeyFiles(this.#policy)) return verdicts;
+    }
+    throw new Error("a file of keys kept changing while it was read");
   }
 
-  #inTurn(approval: Approval, signed: string, signal?: AbortSignal): Promise<Verdict> {
-    const checking = this.#queue.then(() => {
-      signal?.throwIfAborted();
-      return this.#check(approval, signed);
-    });
+  #inTurn(check: () => Verdict | Promise<Verdict>): Promise<Verdict> {
+    const checking = this.#queue.then(check);
     this.#queue = checking.catch(() => {});
     return checking;
   }
 
-  async #check(approval: Approval, signed: string): Promise<Verdict> {
-    const key = this.#keyOf(approval, signed);
-    const known = this.#recall(key);
-    if (known) return known;
-    const { approvers, revoked } = this.#policy;
-    const until = performance.now() + REMEMBER_MS;
-    const verdict = await checkSignature(approval, signed, { approvers, revoked });
-    // ssh-keygen reads the files for itself, and may have seen an edit half made.
-    if (key !== this.#keyOf(approval, signed)) throw new Error("a file of keys was being changed");
+  #remember(key: string, verdict: Verdict, since: number): void {
     this.#remembered.delete(key);
     const [oldest] = this.#remembered.size < MOST_REMEMBERED ? [] : this.#remembered.keys();
     if (oldest) this.#remembered.delete(oldest);
-    this.#remembered.set(key, { verdict, until });
-    return verdict;
+    this.#remembered.set(key, { verdict, since });
   }
 
+  /** By the clock that keys expire by, which also counts the time that a machine is suspended. */
   #recall(key: string): Verdict | undefined {
-    const entry = this.#remembered.get(key);
-    return entry && performance.now() < entry.until ? entry.verdict : undefined;
-  }
-
-  /** All that a verdict depends on. With any less, one program's signature would pass for another. */
-  #keyOf({ by, signature }: Approval, signed: string): string {
-    const { approvers, revoked } = this.#policy;
-    const files = [approvers, revoked].map((path) => path && sha256(readRegularFile(path)));
-    return sha256(JSON.stringify([signed, by, signature, files]));
-  }
-}
-
-/** A pipe could be read only once, and opening one would stall the host. */
-function readRegularFile(path: string): Buffer {
-  const file = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
-  try {
-    if (!fstatSync(file).isFile()) throw new Error(`${path} is not a regular file`);
-    return readFileSync(file);
-  } finally {
-    closeSync(file);
+    const { verdict, since = -Infinity } = this.#remembered.get(key) ?? {};
+    const age = Date.now() - since;
+    return age >= 0 && age < REMEMBER_MS ? verdict : undefined;
   }
 }
 

@@ -1,14 +1,33 @@
 // An approval as OpenSSH sees it. `ssh-keygen -Y` does all of the cryptography.
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdtempDisposable, writeFile } from "node:fs/promises";
+import { closeSync, openSync, unlinkSync, writeSync } from "node:fs";
+import { mkdtempDisposable, readFile, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
+import { messageOf } from "../contract/errors.js";
 import { spawn } from "../plumbing/spawn.js";
 import { type Approval, PROGRAM_VERSION } from "../seal/program.js";
 
-export const NAMESPACE = "sealrun-approval";
+const NAMESPACE = "sealrun-approval";
 const CHECK_MS = 10_000;
+
+/** A signature that is known to be good. Its key approves nothing. */
+const PROBE = {
+  signed: "probe",
+  namespace: "sealrun-probe",
+  signer:
+    "probe ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIBaxfKlVzuSwJaF4tRqC26NdV7NH42GiRQwtS7HArcNG\n",
+  signature: `-----BEGIN SSH SIGNATURE-----
+U1NIU0lHAAAAAQAAADMAAAALc3NoLWVkMjU1MTkAAAAgFrF8qVXO5LAloXi1GoLbo11Xs0
+fjYaJFDC1LscCtw0YAAAANc2VhbHJ1bi1wcm9iZQAAAAAAAAAGc2hhNTEyAAAAUwAAAAtz
+c2gtZWQyNTUxOQAAAEB1PXJN/stXI64WmRpNDAmTn3JNS/PGyP1ffyIy/6KMyPjpvWbNfU
+7cNZVWlIniqdCz7CCidJSnnbLmPAf/8OwN
+-----END SSH SIGNATURE-----
+`,
+};
 
 export function signedText(programDigest: string, expires = "never"): string {
   return `${PROGRAM_VERSION}\n${programDigest}\n${expires}\n`;
@@ -16,29 +35,95 @@ export function signedText(programDigest: string, expires = "never"): string {
 
 export type Verdict = { fingerprint: string } | { fault: string };
 
-/** Rejects if ssh-keygen gave no verdict. Both paths must be absolute. */
+/** Both paths must be absolute. */
+export interface KeyFiles {
+  approvers: string;
+  revoked?: string | undefined;
+}
+
+/** Rejects if the fault is this machine's. The error then holds no text of the approval. */
 export async function checkSignature(
   { by, signature }: Approval,
   signed: string,
-  files: { approvers: string; revoked: string | undefined },
+  { approvers, revoked }: KeyFiles,
+  signal?: AbortSignal,
 ): Promise<Verdict> {
-  // Whoever could swap this file could only offer another signature of the same text.
-  await using folder = await mkdtempDisposable(join(tmpdir(), "sealrun-approval-"));
-  const signatureFile = join(folder.path, "signature");
-  await writeFile(signatureFile, signature);
   // Joined to its option, a principal cannot be read as another one.
-  const args = ["-Y", "verify", "-n", NAMESPACE, `-I${by}`, "-s", signatureFile];
-  args.push("-f", files.approvers, ...(files.revoked ? ["-r", files.revoked] : []));
-  const child = spawn("ssh-keygen", args, { timeout: CHECK_MS, killSignal: "SIGKILL" });
-  child.stdin.on("error", () => {}).end(signed); // It may refuse before it reads.
+  const args = ["-n", NAMESPACE, `-I${by}`, "-f", approvers, ...(revoked ? ["-r", revoked] : [])];
+  // ssh-keygen takes no CRLF in the armour, which is not part of the signature.
+  const armour = `${signature.replaceAll("\r\n", "\n").trim()}\n`;
+  const { fingerprint, complaint } = await runVerify(args, signed, [armour], signal);
+  if (fingerprint) return { fingerprint };
+  // ssh-keygen fails in the same way for a bad signature and for trouble of its own.
+  await requireWorkingKeygen(revoked, signal);
+  if (complaint.includes("incorrect signature")) {
+    return { fault: "it was made for another program or expiry, or the program has changed since" };
+  }
+  return { fault: complaint || "its key is revoked, or is not listed for that name" };
+}
+
+/** Rejects, with the cause, unless ssh-keygen can accept a good signature. */
+export async function requireWorkingKeygen(revoked?: string, signal?: AbortSignal): Promise<void> {
+  const probe = (...more: string[]) => {
+    const args = ["-n", PROBE.namespace, "-Iprobe", "-f", "/dev/fd/4", ...more];
+    return runVerify(args, PROBE.signed, [PROBE.signature, PROBE.signer], signal);
+  };
+  if (revoked && (await probe("-r", revoked)).fingerprint) return;
+  const { fingerprint, complaint } = await probe();
+  if (!fingerprint) throw new Error(`ssh-keygen cannot check signatures: ${complaint}`);
+  if (!revoked) return;
+  throw new Error(
+    `ssh-keygen cannot read ${revoked}: it must be a KRL, or hold one public key on each line, with no name before it and no blank line that ends in CRLF`,
+  );
+}
+
+/** `files` become descriptors 3 and up, and the first is the signature. */
+async function runVerify(args: string[], signed: string, files: string[], signal?: AbortSignal) {
+  using opened = new DisposableStack();
+  const child = spawn("ssh-keygen", ["-Y", "verify", "-s", "/dev/fd/3", ...args], {
+    stdio: ["pipe", "pipe", "pipe", ...files.map((content) => namelessFile(content, opened))],
+    signal: AbortSignal.any([AbortSignal.timeout(CHECK_MS), ...(signal ? [signal] : [])]),
+    killSignal: "SIGKILL",
+  });
+  child.stdin?.on("error", () => {}).end(signed); // It may refuse before it reads.
   const [said, complaint, [status]] = await Promise.all([
-    text(child.stdout),
-    text(child.stderr),
-    once(child, "close"),
+    text(child.stdout ?? Readable.from([])),
+    text(child.stderr ?? Readable.from([])),
+    once(child, "close").catch(explainKeygenError),
   ]);
   if (status === null) throw new Error("ssh-keygen was stopped before it had answered");
-  const [, fingerprint] = /^Good .* key (SHA256:\S+)\n$/s.exec(said) ?? [];
-  if (status === 0 && fingerprint) return { fingerprint };
-  const reason = complaint.trim().replaceAll(/\s*[\r\n]+/g, "; ");
-  return { fault: reason || "its key is revoked, or is not listed for that name" };
+  // The principal comes earlier in the line, so it cannot supply the fingerprint.
+  const [, fingerprint] = (status === 0 && /^Good .* key (SHA256:\S+)\n$/s.exec(said)) || [];
+  return { fingerprint, complaint: complaint.trim().replaceAll(/[\r\n]+/g, "; ") };
+}
+
+/**
+ * Leaves nothing behind if the host is killed. Node's pipes are sockets, which Linux does not open
+ * through /dev/fd. Whoever could write here could only offer another signature of the same text.
+ */
+function namelessFile(content: string, opened: DisposableStack): number {
+  const path = join(tmpdir(), `sealrun-approval-${randomUUID()}`);
+  const file = opened.adopt(openSync(path, "wx+", 0o600), closeSync);
+  unlinkSync(path);
+  const isWhole = writeSync(file, content, 0) === Buffer.byteLength(content);
+  if (!isWhole) throw new Error(`there is no room in ${tmpdir()}`);
+  return file;
+}
+
+function explainKeygenError(error: NodeJS.ErrnoException): never {
+  if (error.code === "ABORT_ERR") throw new Error("ssh-keygen did not answer in time");
+  const fix = error.code === "ENOENT" ? "; install OpenSSH's client" : "";
+  throw new Error(`cannot run ssh-keygen (${messageOf(error)})${fix}`);
+}
+
+/** Like git, it passes the text in a file and leaves stdin to ssh-keygen, for a passphrase or PIN. */
+export async function sign(signed: string, keyFile: string): Promise<string> {
+  await using folder = await mkdtempDisposable(join(tmpdir(), "sealrun-approval-"));
+  const file = join(folder.path, "approval");
+  await writeFile(file, signed);
+  const args = ["-q", "-Y", "sign", "-n", NAMESPACE, "-f", keyFile, file];
+  const child = spawn("ssh-keygen", args, { stdio: ["inherit", "ignore", "inherit"] });
+  const [status] = await once(child, "close").catch(explainKeygenError);
+  if (status !== 0) throw new Error(`ssh-keygen could not sign with ${keyFile}`);
+  return await readFile(`${file}.sig`, "utf8");
 }

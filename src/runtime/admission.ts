@@ -72,6 +72,9 @@ export class ReferenceAdmission {
     if (!isProgram(reference)) return this.#approvals ? { category: "policy_refused" } : admit();
     return async (cell) => {
       const review = await this.#approvals?.review(reference, cell.signal);
+      if (review?.cause) {
+        return { category: "approval_refused", approvers: [], cause: review.cause };
+      }
       const category =
         review?.isApproved === false ? "approval_refused" : await this.#vet(reference, terms, cell);
       const decided: Admission | Ending = category ? { category } : admit(reference.imports ?? {});

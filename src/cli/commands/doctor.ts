@@ -5,6 +5,7 @@ import { addon, PACKAGE_ROOT } from "../../addon/addon.js";
 import { resolveSettings } from "../../config/settings.js";
 import { messageOf } from "../../contract/errors.js";
 import { pin } from "../../pin/pin.js";
+import { requireWorkingKeygen } from "../../policy/ssh-signature.js";
 import { createRuntime } from "../../runtime/runtime.js";
 import { Supervisor } from "../../runtime/supervisor.js";
 import { SOURCE_VERSION } from "../../seal/reference.js";
@@ -107,5 +108,12 @@ export default async function (): Promise<number> {
       return Exit.failed;
     }
   }
+  await requireWorkingKeygen().then(
+    () => report("ok", "approvals", "ssh-keygen checked a signature"),
+    (error: unknown) => {
+      report("note", "approvals", messageOf(error));
+      report("", "", `only "sealrun approve" and --approvers need ssh-keygen`);
+    },
+  );
   return Exit.completed;
 }

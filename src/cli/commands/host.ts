@@ -2,13 +2,15 @@ import { once } from "node:events";
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { HOST_FILES, type HostSettings } from "../../config/settings.js";
+import { messageOf } from "../../contract/errors.js";
 import type { EvidenceLog } from "../../evidence/evidence-log.js";
 import { serveStdio } from "../../host/stdio.js";
 import { type NetworkAddress, parseAddress } from "../../listener/address.js";
+import { requireUsableApprovers } from "../../policy/approvals.js";
 import { discardEarly } from "../../runtime/spawn-worker.js";
 import { Supervisor } from "../../runtime/supervisor.js";
 import { keepEvidence, openEvidence } from "../evidence-file.js";
-import { Exit, reportError, UsageError, warn } from "../exit.js";
+import { Exit, reportError, UNCHECKED_APPROVALS, UsageError, warn } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
 import { requireRoot, settingsFrom } from "../settings.js";
 import { warnOfFailedWorkers } from "../worker-warnings.js";
@@ -36,8 +38,14 @@ export default async function (flags: SettingsFlags & Partial<HostSettings>): Pr
   if (!("ip" in address) && (tlsCert ?? tlsKey ?? clientCa)) {
     throw new UsageError("TLS needs --listen with an address");
   }
+  const { approvers, revoked } = settings.policy;
+  if (approvers !== undefined) {
+    await requireUsableApprovers({ approvers, revoked }).catch((error: unknown) => {
+      throw new UsageError(`${UNCHECKED_APPROVALS}: ${messageOf(error)}`);
+    });
+  }
   const inputs = HOST_FILES.filter((name) => name !== "evidence").map((name) => host[name]);
-  const log = openEvidence(host.evidence, "a", [flags.config, ...inputs]);
+  const log = openEvidence(host.evidence, "a", [flags.config, approvers, revoked, ...inputs]);
 
   await using supervisor = new Supervisor(settings);
   supervisor.warmUp();

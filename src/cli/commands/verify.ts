@@ -1,15 +1,163 @@
-import { verify } from "../../pin/pin.js";
-import { filesOf } from "../../seal/reference.js";
-import { Exit } from "../exit.js";
-import type { SettingsFlags } from "../flags.js";
-import { readReferenceText } from "../input.js";
-import { settingsFrom, sourceOptions } from "../settings.js";
+import type { Settings } from "../../config/settings.js";
+import { SealrunError } from "../../contract/errors.js";
+import { fileFaults, reviewApprovals, verify } from "../../pin/verify.js";
+import { visibleLine } from "../../plumbing/terminal.js";
+import { findGrantFaults } from "../../policy/grants.js";
+import type { Supervisor } from "../../runtime/supervisor.js";
+import { type Program, programDigest } from "../../seal/program.js";
+import {
+  filesOf,
+  isProgram,
+  parseReference,
+  type Reference,
+  versionOf,
+  SOURCE_VERSION,
+} from "../../seal/reference.js";
+import { Root } from "../../seal/root.js";
+import { Exit, UsageError, warn } from "../exit.js";
+import type { RunFlags } from "../flags.js";
+import { readReferenceText, readStore } from "../input.js";
+import { requireRoot, settingsFrom, sourceOptions } from "../settings.js";
 
-export default async function (referencePath: string, flags: SettingsFlags): Promise<number> {
-  const options = sourceOptions(await settingsFrom(flags));
-  const reference = await verify(await readReferenceText(referencePath), options);
-  for (const { path, byteCount, sha256 } of filesOf(reference)) {
-    console.log(`${path} is authentic: ${byteCount} bytes, sha256 ${sha256}`);
+/** A line for stdout, or a reason for which a run would be refused. */
+type Finding = string | SealrunError;
+
+interface Context {
+  settings: Settings & { root: string };
+  root: Root;
+  /** Undefined unless the flags name the host's tools. */
+  tools: { name: string }[] | undefined;
+  inputJson: string | undefined;
+  supervisor(): Promise<Supervisor>;
+}
+
+/** Not the console, which a tools module has to share and so writes to stderr. */
+const print = (line: string): void => void process.stdout.write(`${line}\n`);
+
+export default async function (paths: string[], flags: RunFlags): Promise<number> {
+  const stdinUsers = paths.filter((path) => path === "-");
+  if (stdinUsers.length > 1) throw new UsageError("only one file can come from stdin");
+  const given = await settingsFrom(flags);
+  const settings = { ...given, root: requireRoot(given) };
+  const { input } = await readStore(flags, stdinUsers[0] ?? "", settings.limits.storeBytes);
+  const [first = ""] = paths;
+  const onlyText = paths.length === 1 ? await readReferenceText(first) : undefined;
+  if (onlyText !== undefined && versionOf(onlyText) === SOURCE_VERSION) {
+    for (const line of authenticLines(await verify(onlyText, sourceOptions(settings)))) {
+      print(line);
+    }
+    return Exit.completed;
   }
-  return Exit.completed;
+
+  await using stack = new AsyncDisposableStack();
+  let supervisor: Supervisor | undefined;
+  const context: Context = {
+    settings,
+    root: stack.use(new Root(settings.root)),
+    tools: await toolsOf(flags),
+    inputJson: JSON.stringify(input),
+    supervisor: async () =>
+      (supervisor ??= stack.use(
+        new (await import("../../runtime/supervisor.js")).Supervisor(settings),
+      )),
+  };
+  const failed = new Set<string>();
+  for (const path of paths) {
+    for await (const finding of examine(path, onlyText, context)) {
+      report(path, finding);
+      if (finding instanceof SealrunError) failed.add(path);
+    }
+  }
+  if (settings.policy.approvers === undefined) {
+    print("Approvals were not checked. To check them, give --approvers FILE.");
+  }
+  if (failed.size === 0) return Exit.completed;
+  warn(visibleLine(`${failed.size} of ${new Set(paths).size} failed: ${[...failed].join(", ")}`));
+  return Exit.refused;
+}
+
+/** Each line begins with the file's name, so text from a program cannot pose as another line. */
+function report(path: string, finding: Finding): void {
+  if (typeof finding === "string") return print(visibleLine(`${path}: ${finding}`));
+  for (const line of `${finding.code}: ${finding.message}`.split("\n")) {
+    warn(visibleLine(`${path}: ${line}`));
+  }
+}
+
+async function toolsOf(flags: RunFlags): Promise<Context["tools"]> {
+  if ((flags.tools ?? flags.mcp ?? flags.allowTool) === undefined) return undefined;
+  await using opened = await (await import("../tools-module.js")).openTools(flags);
+  return Object.keys(opened.tools).map((name) => ({ name }));
+}
+
+function authenticLines(reference: Reference): string[] {
+  return filesOf(reference).map(
+    ({ path, byteCount, sha256 }) => `${path} is authentic: ${byteCount} bytes, sha256 ${sha256}`,
+  );
+}
+
+/** In the order of a run's checks, but it goes on after a refusal. */
+async function* examine(
+  path: string,
+  knownText: string | undefined,
+  context: Context,
+): AsyncGenerator<Finding> {
+  const { settings, root } = context;
+  let reference: Reference;
+  try {
+    const text = knownText ?? (await readReferenceText(path));
+    reference = parseReference(text, settings.limits.sourceBytes);
+  } catch (error) {
+    if (error instanceof SealrunError) return yield error;
+    if (error instanceof UsageError) {
+      return yield new SealrunError("invalid_request", error.message);
+    }
+    throw error;
+  }
+  if (isProgram(reference)) {
+    yield `program ${JSON.stringify(reference.name)}, digest ${programDigest(reference)}`;
+  }
+  const review = await reviewApprovals(reference, settings.policy);
+  for (const { by, fingerprint } of review?.approvers ?? []) {
+    yield `approved by ${JSON.stringify(by)} with the key ${fingerprint}`;
+  }
+  if (review?.refusal) yield review.refusal;
+  for (const fault of review?.faults ?? []) {
+    yield review?.refusal ? new SealrunError("approval_refused", fault) : fault;
+  }
+  if (isProgram(reference)) {
+    yield* examineGrants(reference, context);
+    yield* examineInput(reference, context);
+  }
+  const faults = await Array.fromAsync(fileFaults(reference, root, settings));
+  yield* faults.length > 0 ? faults : authenticLines(reference);
+}
+
+/** Without the host's tools, verify cannot know whether the program is meant for Codex. */
+function* examineGrants({ grants }: Program, { tools, settings }: Context): Generator<Finding> {
+  const { allowEval } = settings;
+  if (tools) {
+    const faults = findGrantFaults(grants, { tools, allowEval });
+    return yield* faults.map((fault) => new SealrunError("policy_refused", fault));
+  }
+  const needs = findGrantFaults({ ...grants, tools: [] }, { tools: [], allowEval });
+  if (grants.tools.length > 0) needs.unshift(`it needs the tools ${JSON.stringify(grants.tools)}`);
+  yield* needs.map((need) => `not checked: ${need}`);
+}
+
+async function* examineInput({ input }: Program, context: Context): AsyncGenerator<Finding> {
+  if (!input) return;
+  const { inputJson } = context;
+  const fault = await (
+    await context.supervisor()
+  ).findInputFault(input, {
+    inputJson: inputJson ?? "null",
+    tenant: undefined,
+    signal: new AbortController().signal,
+  });
+  // A fault of the stand-in value begins with "input". Any other is the schema's own.
+  if (fault !== undefined && (inputJson !== undefined || !fault.startsWith("input"))) {
+    yield new SealrunError("input_refused", fault);
+  } else if (inputJson !== undefined) yield "the input fits its schema";
+  else yield "not checked: it needs an input, which --input FILE gives";
 }
