@@ -14,6 +14,7 @@ import {
   INPUT,
   MCP,
   REFERENCE,
+  repeatable,
   SOURCE_FILE,
   TARGET,
 } from "./flags.js";
@@ -68,8 +69,14 @@ addToolFlags(addRunFlags(program.command("exec")))
   .action(lazily(() => import("./commands/exec.js")));
 
 addToolFlags(addCellFlags(program.command("mcp")))
-  .description("serve the pinned programs of the settings file as MCP tools, on stdio")
+  .description("serve reviewed programs as MCP tools, on stdio")
+  .argument("[program...]", "files that hold programs, besides those of the settings file")
   .option("--code", "also serve run_code, which runs the client's own code with the tools")
+  .option(
+    "--code-tool <name>",
+    "a tool that this code may call besides the programs; repeatable",
+    repeatable(String),
+  )
   .option("--evidence <file>", "append evidence lines here")
   .action(lazily(() => import("./commands/mcp.js")));
 

@@ -16,7 +16,7 @@ function given<Fields extends object>(fields: Fields): Partial<Fields> {
 
 /** The settings file, if any, with the flags laid over it. */
 export async function settingsFrom(
-  flags: SettingsFlags,
+  flags: SettingsFlags & { wantsRaw?: boolean | undefined },
   hostFlags: Partial<HostSettings> = {},
 ): Promise<Settings> {
   const base =
@@ -34,6 +34,7 @@ export async function settingsFrom(
   });
   const { root, referenceOnly, allowEval, globals, requireConfinement } = flags;
   return resolveSettings({
+    ...(flags.wantsRaw && { referenceOnly: false }),
     ...base,
     ...given({ root, referenceOnly, allowEval, globals, requireConfinement }),
     policy: { ...base.policy, ...policy },

@@ -39,16 +39,13 @@ const count = (fallback: number) => v.optional(integerBetween(1, 2 ** 31), fallb
 export const HOST_FILES = ["tokenFile", "tlsCert", "tlsKey", "clientCa", "evidence"] as const;
 
 const ProgramSchema = v.strictObject({
-  description: v.string("must be text"),
+  description: v.optional(v.string("must be text")),
   reference: Text,
-  inputSchema: v.optional(v.looseObject({ type: v.literal("object", 'must be "object"') }), {
-    type: "object",
-    additionalProperties: false,
-  }),
+  inputSchema: v.optional(v.looseObject({ type: v.literal("object", 'must be "object"') })),
 });
 
 /** What every MCP client accepts as a tool's name. */
-const ProgramName = v.pipe(
+export const ProgramName = v.pipe(
   v.string(),
   v.regex(/^[A-Za-z][\w-]{0,63}$/, "must be a letter, then up to 63 letters, digits, _ or -"),
 );

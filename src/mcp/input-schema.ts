@@ -1,7 +1,7 @@
 // A server's input schema, as the schema of a tool. Only `runCode` checks a call against it.
 import { messageOf } from "../contract/errors.js";
 import { quoteInexactNumbers } from "../plumbing/exact-numbers.js";
-import { type StandardSchema, validatorOf } from "../session/tool-schema.js";
+import { findBytes, type StandardSchema, validatorOf } from "../session/tool-schema.js";
 
 const BOUND = /^(?:m|exclusiveM)(?:in|ax)imum$/;
 
@@ -14,18 +14,6 @@ function unquoteBound(key: string, value: unknown): unknown {
 const withNumericBounds = (schema: object): object =>
   JSON.parse(JSON.stringify(schema), unquoteBound);
 
-const NO_BYTES = "an MCP tool cannot take a Uint8Array. Send text, such as bytes.toBase64()";
-
-function pathOfBytes(value: unknown): string[] | undefined {
-  if (value instanceof Uint8Array) return [];
-  if (typeof value !== "object" || value === null) return undefined;
-  for (const [key, inner] of Object.entries(value)) {
-    const path = pathOfBytes(inner);
-    if (path) return [key, ...path];
-  }
-  return undefined;
-}
-
 /** The user cannot mend a server's schema, so one that cannot be compiled leaves its tool usable. */
 export function serverInputSchema(listed: object, origin: string): StandardSchema {
   let compiling: ReturnType<typeof validatorOf> | undefined;
@@ -35,8 +23,8 @@ export function serverInputSchema(listed: object, origin: string): StandardSchem
     return (value: unknown) => ({ value });
   }
   async function validate(value: unknown) {
-    const path = pathOfBytes(value);
-    if (path) return { issues: [{ message: NO_BYTES, path }] };
+    const bytes = findBytes(value, "an MCP tool");
+    if (bytes) return bytes;
     compiling ??= validatorOf(withNumericBounds(listed)).catch(leaveToServer);
     return (await compiling)(value);
   }

@@ -2,12 +2,14 @@
 import type { Category } from "../contract/categories.js";
 import { SealrunError } from "../contract/errors.js";
 import type { EvidenceLog } from "../evidence/evidence-log.js";
+import { programTool, withInputFault } from "../runtime/program-tool.js";
 import type { Supervisor } from "../runtime/supervisor.js";
 import { attest } from "../seal/attestation.js";
-import { referenceText } from "../seal/reference.js";
-import { type AttestedResult, BackedSession } from "../session/session.js";
-import type { Tools } from "../session/tools.js";
-import { type Program, toToolResult } from "./programs.js";
+import { isProgram, referenceText } from "../seal/reference.js";
+import { type AttestedResult, BackedSession, type RunOptions } from "../session/session.js";
+import { checkInput, jsonSchemaOf } from "../session/tool-schema.js";
+import type { ToolDefinition, Tools } from "../session/tools.js";
+import { type ServedProgram, toToolResult } from "./programs.js";
 import type { CallOptions, ServedTool } from "./tool-server.js";
 
 const NO_EVIDENCE =
@@ -19,11 +21,9 @@ interface Options {
   evidence: EvidenceLog | undefined;
 }
 
-export function programTools(
-  programs: Program[],
-  { supervisor, tools, evidence }: Options,
-): ServedTool[] {
-  async function attempt({ name, reference }: Program, input: unknown, options: CallOptions) {
+/** Each program twice: as a tool of the server, and as one for `run_code`'s code. */
+export function programTools(programs: ServedProgram[], { supervisor, tools, evidence }: Options) {
+  async function attempt({ name, reference }: ServedProgram, input: unknown, options: RunOptions) {
     const program = referenceText(reference);
     const refuse = (category: Category): AttestedResult => {
       const ending = {
@@ -34,7 +34,7 @@ export function programTools(
       supervisor.observer.refuse({ mode: "reference", program, pinName: name }, ending);
       return { ...ending, output: [] };
     };
-    if (options.signal.aborted) return refuse("cancelled");
+    if (options.signal?.aborted) return refuse("cancelled");
     let backend;
     try {
       backend = supervisor.openSession("reference", { store: { input }, pinName: name });
@@ -46,17 +46,48 @@ export function programTools(
     return await session.run(program, options);
   }
 
-  async function run(program: Program, input: unknown, options: CallOptions) {
-    const result = toToolResult(await attempt(program, input, options));
-    if (!evidence?.unwritten.length) return result;
-    const notice = { type: "text", text: NO_EVIDENCE } as const;
-    return { ...result, content: [notice, ...result.content], isError: true };
+  async function run(
+    program: ServedProgram,
+    input: unknown,
+    options: RunOptions & { signal: AbortSignal },
+  ) {
+    const result = await attempt(program, input, options);
+    const declared = isProgram(program.reference) ? program.reference : {};
+    return withInputFault(result, declared, { input, signal: options.signal }, supervisor);
   }
 
-  return programs.map((program) => ({
-    name: program.name,
-    description: program.description,
-    inputSchema: program.inputSchema,
-    call: (input, options) => run(program, input, options),
-  }));
+  function toServedTool(program: ServedProgram): ServedTool {
+    const { name, description, inputSchema } = program;
+    async function call(input: unknown, options: CallOptions) {
+      const { inputFault, ...ending } = await run(program, input, options);
+      const result = toToolResult(ending);
+      const notice = evidence?.unwritten.length ? NO_EVIDENCE : inputFault;
+      if (notice === undefined) return result;
+      const content = [{ type: "text", text: notice } as const, ...result.content];
+      return { ...result, content, isError: true };
+    }
+    return { name, description, inputSchema, call };
+  }
+
+  function toCodeTool(program: ServedProgram): [string, ToolDefinition] {
+    const { name, description, inputSchema } = program;
+    const tool = programTool({
+      name,
+      description,
+      inputSchema: Object(jsonSchemaOf(inputSchema, "input")),
+      async run(input, signal) {
+        const checked = await checkInput(inputSchema, input);
+        if ("fault" in checked) throw new TypeError(`invalid input for ${name}: ${checked.fault}`);
+        const result = await run(program, input, { signal });
+        if (!evidence?.unwritten.length) return result;
+        throw new Error(`${NO_EVIDENCE}\n${JSON.stringify(result.attestation)}`);
+      },
+    });
+    return [name, tool];
+  }
+
+  return {
+    served: programs.map(toServedTool),
+    forCode: Object.fromEntries(programs.map(toCodeTool)),
+  };
 }

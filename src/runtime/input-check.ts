@@ -17,6 +17,9 @@ const CHECK_CPU_MS = 2000;
 const LIMITS = { ...DEFAULT_LIMITS, cpuMs: CHECK_CPU_MS };
 const TERMS = { tools: [], limits: LIMITS, allowEval: true, globals: "web" } as const;
 
+/** A worker has one tenant, so every check in it may follow another in one isolate. */
+const REUSE_KEY = 0;
+
 const ignore = (): void => {};
 const NO_DELEGATE = {
   started: ignore,
@@ -61,7 +64,7 @@ export async function findInputFault(
   const ending = cell.observe({ yieldMs: Infinity });
   const cancel = (): void => void cell.terminate();
   signal.addEventListener("abort", cancel);
-  cell.begin(admitSource({ program }, TERMS, pool));
+  cell.begin(admitSource({ program }, TERMS, pool, REUSE_KEY));
   const outcome = await ending.finally(() => signal.removeEventListener("abort", cancel));
   const { category = "host_failure", cause } = outcome.state === "ended" ? outcome : {};
   const [verdict] = outcome.output;

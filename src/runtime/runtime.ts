@@ -2,7 +2,8 @@
 import { resolveRuntimeSettings, type SettingsInput } from "../config/settings.js";
 import type { CellLimits } from "../contract/limits.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
-import type { Reference } from "../seal/reference.js";
+import type { Program } from "../seal/program.js";
+import { isProgram, parseReference, type Reference, referenceText } from "../seal/reference.js";
 import type { Mode } from "../session/backend.js";
 import type { CellOptions } from "../session/cell-callbacks.js";
 import type { CodeResult } from "../session/code-result.js";
@@ -15,9 +16,16 @@ import {
   type RunOptions,
   type RunResult,
 } from "../session/session.js";
-import { checkHooks, TOOL_HOOKS, type ToolHooks, type Tools } from "../session/tools.js";
+import {
+  checkHooks,
+  TOOL_HOOKS,
+  type ToolDefinition,
+  type ToolHooks,
+  type Tools,
+} from "../session/tools.js";
 import type { Counters } from "./counters.js";
 import type { LocalSession } from "./local-session.js";
+import { NO_INPUT, programTool, withInputFault } from "./program-tool.js";
 import type { Store } from "./store.js";
 import { Supervisor } from "./supervisor.js";
 
@@ -47,6 +55,8 @@ export interface Runtime extends AsyncDisposable {
   runRaw(source: string, options?: SessionOptions & RunOptions): Promise<RunResult>;
   /** Runs a model's text in a session of its own, for its value, its logs or its error. */
   runCode(code: string, options?: SessionOptions & CellOptions): Promise<CodeResult>;
+  /** A tool that runs a program, or its JSON text, with the call's input. The options are the program's. */
+  asTool(program: Program | string, options?: SessionOptions): ToolDefinition;
   /** TypeScript declarations of the runtime's tools, or of others, for a model's prompt. */
   describeTools(tools?: Tools): string;
   openSession(options?: SessionOptions): ReferenceSession & { readonly store: Store };
@@ -54,6 +64,8 @@ export interface Runtime extends AsyncDisposable {
   /** Terminates every cell and ends the workers. */
   close(): Promise<void>;
 }
+
+const SESSION_OPTIONS = ["tools", "store", "limits", "tenant", ...TOOL_HOOKS];
 
 class SessionWithStore<Result extends RunResult> extends BackedSession<Result> {
   readonly store: Store;
@@ -81,11 +93,31 @@ export function createRuntime({
   const supervisor = new Supervisor(resolveRuntimeSettings(settings));
 
   function open<Result extends RunResult>(mode: Mode, options: SessionOptions = {}) {
-    refuseUnknownOptions(options, ["tools", "store", "limits", "tenant", ...TOOL_HOOKS]);
+    refuseUnknownOptions(options, SESSION_OPTIONS);
     const hooks = [ownHooks, checkHooks(options)];
     const { limits, store, tenant } = options;
     const session = supervisor.openSession(mode, { limits, store, tenant });
     return new SessionWithStore<Result>(session, options.tools ?? tools, hooks);
+  }
+
+  function asTool(given: Program | string, options: SessionOptions = {}): ToolDefinition {
+    refuseUnknownOptions(options, SESSION_OPTIONS);
+    const program = parseReference(referenceText(given));
+    if (!isProgram(program)) throw new TypeError("asTool takes a program, not a source reference");
+    return programTool({
+      name: program.name,
+      description: program.description,
+      inputSchema: program.input ?? NO_INPUT,
+      async run(input, signal) {
+        if (!program.input && JSON.stringify(input) !== "{}") {
+          throw new TypeError(`the program ${program.name} takes no input`);
+        }
+        const store = { ...options.store, ...(program.input && { input }) };
+        await using session = open<AttestedResult>("reference", { ...options, store });
+        const result = await session.run(program, { signal });
+        return await withInputFault(result, program, { ...options, input, signal }, supervisor);
+      },
+    });
   }
 
   return {
@@ -104,6 +136,7 @@ export function createRuntime({
       await using session = open("raw", { store, limits, tenant });
       return await session.runCode(code, options);
     },
+    asTool,
     describeTools: (described = tools) => describeTools(described),
     openSession: (options) => open<AttestedResult>("reference", options),
     openRawSession: (options) => open("raw", options),

@@ -1,5 +1,5 @@
-// Everything that one runtime owns: the root, the two pools and the sessions. Raw and reference
-// cells never share a worker, so code that a model wrote never runs in a process that attests.
+// Everything that one runtime owns: the root, the pools and the sessions. Raw and reference cells
+// never share a worker, so code that a model wrote never runs in a process that attests.
 import { checkSettings, type Settings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
 import {
@@ -45,9 +45,13 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
   readonly gates: Gate[] = [];
   readonly budget: MemoryBudget;
   readonly pools: { raw: Pool; reference: Pool | undefined };
+  /** Apart from the raw pool, whose every worker may hold code that is waiting for such a check. */
+  readonly #inputCheckers: Pool;
   readonly #root: Root | undefined;
+  readonly #allPools: Pool[] = [];
   readonly #references: ReferenceAdmission;
   readonly #sessions = new Set<LocalSession>();
+  readonly #closed = new AbortController();
   #cellCount = 0;
   #closing: Promise<void> | undefined;
 
@@ -61,11 +65,13 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
       const context = { root, maxMessageBytes, requireConfinement };
       const made = new Pool(context, workers, budget);
       budget.pools.push(made);
+      this.#allPools.push(made);
       return made;
     };
     this.settings = settings;
     this.#root = settings.root === undefined ? undefined : new Root(settings.root);
     this.pools = { raw: pool(), reference: this.#root && pool(this.#root) };
+    this.#inputCheckers = pool();
     this.#references = new ReferenceAdmission(
       this.pools.reference,
       settings.policy,
@@ -73,8 +79,11 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     );
   }
 
-  readonly findInputFault: FindInputFault = (schema, cell) =>
-    findInputFault(schema, cell, { pool: this.pools.raw, budget: this.budget });
+  readonly findInputFault: FindInputFault = async (schema, cell) => {
+    const signal = AbortSignal.any([cell.signal, this.#closed.signal]);
+    const place = { pool: this.#inputCheckers, budget: this.budget };
+    return findInputFault(schema, { ...cell, signal }, place);
+  };
 
   get servesReferences(): boolean {
     return this.#root !== undefined;
@@ -97,7 +106,7 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
   }
 
   get workerCount(): number {
-    return this.pools.raw.workerCount + (this.pools.reference?.workerCount ?? 0);
+    return this.#allPools.reduce((sum, pool) => sum + pool.workerCount, 0);
   }
 
   openSession(mode: Mode, setup: SessionSetup = {}): LocalSession {
@@ -182,7 +191,8 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
 
   async #close(): Promise<void> {
     await Promise.all([...this.#sessions].map((session) => session.close()));
-    await Promise.all([this.pools.raw.close(), this.pools.reference?.close()]);
+    this.#closed.abort();
+    await Promise.all(this.#allPools.map((pool) => pool.close()));
     this.#root?.[Symbol.dispose]();
   }
 }

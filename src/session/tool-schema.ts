@@ -115,6 +115,23 @@ export async function validatorOf(schema: object): Promise<(value: unknown) => C
     validate(value) ? { value } : { issues: (validate.errors ?? []).map(toIssue) };
 }
 
+function pathOfBytes(value: unknown): string[] | undefined {
+  if (value instanceof Uint8Array) return [];
+  if (typeof value !== "object" || value === null) return undefined;
+  for (const [key, inner] of Object.entries(value)) {
+    const path = pathOfBytes(inner);
+    if (path) return [key, ...path];
+  }
+  return undefined;
+}
+
+/** For a receiver of plain JSON, where bytes would turn into an object of numbers. */
+export function findBytes(value: unknown, receiver: string): Checked | undefined {
+  const path = pathOfBytes(value);
+  const message = `${receiver} cannot take a Uint8Array. Send text, such as bytes.toBase64()`;
+  return path && { issues: [{ message, path }] };
+}
+
 const check = async (schema: ToolSchema, value: unknown) =>
   isStandard(schema) ? schema["~standard"].validate(value) : (await validatorOf(schema))(value);
 

@@ -1,10 +1,15 @@
-import type { Settings } from "../../config/settings.js";
+import type { ProgramSettings, Settings } from "../../config/settings.js";
 import { messageOf } from "../../contract/errors.js";
 import { CODE_TOOL_NAMES, codeTools } from "../../mcp/code-tools.js";
+import { selectTools } from "../../mcp/names.js";
 import { programTools } from "../../mcp/program-tools.js";
-import { defineProgram, type Program } from "../../mcp/programs.js";
+import { defineProgram, type ServedProgram } from "../../mcp/programs.js";
 import { serveTools } from "../../mcp/tool-server.js";
+import { findGrantFaults } from "../../policy/grants.js";
 import { Supervisor } from "../../runtime/supervisor.js";
+import { isProgram } from "../../seal/reference.js";
+import { toolKey } from "../../session/tool-key.js";
+import { listTools, type Tools } from "../../session/tools.js";
 import { interruption } from "../console-run.js";
 import { keepEvidence, openEvidence } from "../evidence-file.js";
 import { Exit, UsageError, warn } from "../exit.js";
@@ -16,43 +21,77 @@ import { warnOfFailedWorkers } from "../worker-warnings.js";
 
 interface Flags extends RunFlags {
   code?: boolean;
+  codeTool?: string[];
   evidence?: string;
 }
 
-async function readPrograms(settings: Settings): Promise<Program[]> {
-  const programs = [];
-  for (const [name, program] of Object.entries(settings.programs)) {
+/** Each file that holds a program to serve, with what the settings say of it. */
+type Listed = Partial<ProgramSettings> & { name?: string; reference: string };
+
+async function readPrograms(listed: Listed[]): Promise<ServedProgram[]> {
+  const programs: ServedProgram[] = [];
+  for (const entry of listed) {
     try {
-      programs.push(defineProgram(name, program, await readReferenceText(program.reference)));
+      const program = defineProgram(await readReferenceText(entry.reference), entry);
+      if (programs.some(({ name }) => name === program.name)) throw new Error("its name is taken");
+      programs.push(program);
     } catch (error) {
-      throw new UsageError(`program "${name}": ${messageOf(error)}`);
+      throw new UsageError(`program "${entry.name ?? entry.reference}": ${messageOf(error)}`);
     }
   }
   return programs;
 }
 
-function checkCodeFlag(flags: Flags, settings: Settings, programs: Program[]): void {
+/** Every call of such a program would be refused, with no word of why. */
+function checkGrants(programs: ServedProgram[], tools: Tools, { allowEval }: Settings): void {
+  const offered = { tools: [...listTools(tools).keys()], allowEval };
+  for (const { name, reference } of programs) {
+    const [fault] = isProgram(reference) ? findGrantFaults(reference.grants, offered) : [];
+    if (fault) throw new UsageError(`program "${name}": ${fault}`);
+  }
+}
+
+/** Beside programs, the model's code gets none of their tools unless the operator names it. */
+function toolsForCode(tools: Tools, programs: Tools, named: string[] | undefined): Tools {
+  const all = Object.entries(tools).map(([name, tool]) => ({ name, tool, origin: name }));
+  const chosen = selectTools(all, named ?? (Object.keys(programs).length > 0 ? [] : undefined));
+  const rival = Object.keys(programs).find((name) => named?.includes(toolKey(name)));
+  if (rival) throw new UsageError(`program "${rival}": --code-tool names a tool of that name`);
+  return { ...programs, ...Object.fromEntries(chosen.map(({ name, tool }) => [name, tool])) };
+}
+
+function checkCodeFlag(flags: Flags, settings: Settings, programs: ServedProgram[]): void {
   if (settings.referenceOnly) {
     throw new UsageError("--code runs code that is not pinned, which referenceOnly forbids");
   }
   const rival = programs.find(({ name }) => CODE_TOOL_NAMES.includes(name));
   if (rival) throw new UsageError(`program "${rival.name}": --code reserves that name`);
-  if (flags.evidence !== undefined && programs.length === 0) {
+  if (programs.length > 0) return;
+  if (flags.evidence !== undefined) {
     throw new UsageError("--evidence records only pinned programs, and there are none to serve");
+  }
+  if (settings.policy.approvers !== undefined) {
+    throw new UsageError("approvers apply only to programs, and there are none to serve");
   }
 }
 
-export default async function (flags: Flags): Promise<number> {
-  const settings = await settingsFrom(flags);
-  const programs = await readPrograms(settings);
+export default async function (files: string[], flags: Flags): Promise<number> {
+  // `--code` outranks the default that approvers bring, since its code lacks the programs' tools.
+  const settings = await settingsFrom({ ...flags, wantsRaw: flags.code });
+  const listed: Listed[] = [
+    ...Object.entries(settings.programs).map(([name, entry]) => ({ ...entry, name })),
+    ...files.map((reference) => ({ reference })),
+  ];
+  const programs = await readPrograms(listed);
+  if (flags.codeTool && !flags.code) throw new UsageError("--code-tool needs --code");
   if (flags.code) checkCodeFlag(flags, settings, programs);
   else if (programs.length === 0) {
     throw new UsageError(
-      "there is nothing to serve: --config must name a file with a [programs.NAME] table, or add --code",
+      "there is nothing to serve: name a program's file, give --config a file with a [programs.NAME] table, or add --code",
     );
   }
   if (programs.length > 0) requireRoot(settings);
-  const references = Object.values(settings.programs).map(({ reference }) => reference);
+  const references = listed.map(({ reference }) => reference);
   const evidence = openEvidence(flags.evidence, "a", [
     flags.config,
     flags.tools,
@@ -67,10 +106,11 @@ export default async function (flags: Flags): Promise<number> {
   keepEvidence(supervisor, evidence);
   if (evidence) evidence.onFailure = report;
   const { tools } = opened;
-  const served = [
-    ...programTools(programs, { supervisor, tools, evidence }),
-    ...(flags.code ? codeTools(supervisor, tools) : []),
-  ];
+  checkGrants(programs, tools, settings);
+  const { served, forCode } = programTools(programs, { supervisor, tools, evidence });
+  if (flags.code) {
+    served.push(...codeTools(supervisor, toolsForCode(tools, forCode, flags.codeTool)));
+  }
   await serveTools(served, { supervisor, warn: report, signal });
   evidence?.finish();
   return Exit.completed;
