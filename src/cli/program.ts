@@ -1,5 +1,6 @@
-import { Command } from "commander";
+import { Command, Option } from "commander";
 import { VERSION } from "../generated/build.js";
+import { SANDBOX_GRANTS } from "../seal/program.js";
 import { lazily, runProgram } from "./action.js";
 import { defineCodex } from "./codex-commands.js";
 import {
@@ -36,7 +37,25 @@ sourceCommand("pin")
   .argument("<file>", "a path that lies beneath the root")
   .option("--sha256 <hex>", "refuse any other content")
   .option("--portable", "fit any copy of the file, on any host")
+  .option("--out <file>", "write the reference here; a failure leaves the file as it was")
   .action(lazily(() => import("./commands/pin.js")));
+
+sourceCommand("build")
+  .description("make a program of a file and all that it imports")
+  .argument("<entry>", "a JavaScript or TypeScript module that lies beneath the root")
+  .requiredOption("--out <file>", "the program to write, or to bring up to date")
+  .option("--name <name>", "the program's name (default: that of the entry)")
+  .option("--grant-tool <name>", "a tool that it may call; repeatable", repeatable(String))
+  .addOption(
+    new Option("--grant-sandbox <mode>", "the Codex sandbox that it needs").choices(SANDBOX_GRANTS),
+  )
+  .addOption(
+    new Option("--globals <set>", "web adds URL, console, crypto and more").choices([
+      "codex",
+      "web",
+    ]),
+  )
+  .action(lazily(() => import("./commands/build.js")));
 
 sourceCommand("approve")
   .description("authenticate a program, show what it may do, and add your signature to it")

@@ -77,7 +77,7 @@ async function authenticateOrExplain(
 }
 
 /** Links may lead to the root. Beneath it the path stays as written, for the walk to judge. */
-function pathBeneath(root: string, file: string): string {
+export function pathBeneath(root: string, file: string): string {
   const realRoot = realpathSync.native(root);
   const names = resolve(file).split("/");
   const rootDepth = names.findIndex(

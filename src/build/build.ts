@@ -1,0 +1,96 @@
+// Makes a program from its entry. All is worked out in memory first, and only then written.
+import { realpathSync } from "node:fs";
+import { basename, join } from "node:path";
+import { pathBeneath, settingsWithRoot, type VerifyOptions } from "../pin/pin.js";
+import { fileFaults } from "../pin/verify.js";
+import { sha256 } from "../plumbing/digest.js";
+import { destinationOf, replaceFile } from "../plumbing/replace-file.js";
+import { type Grants, type Program, PROGRAM_VERSION, programDigest } from "../seal/program.js";
+import { parseReference } from "../seal/reference.js";
+import { Root } from "../seal/root.js";
+import { type GeneratedFile, writeGenerated } from "./generated.js";
+import { checkLinks, type Module } from "./links.js";
+import { readSources } from "./sources.js";
+import { BuildError, parseModule } from "./syntax.js";
+import { vendor } from "./vendor.js";
+
+export interface BuildRequest {
+  entry: string;
+  out: string;
+  /** What `out` holds now. */
+  old: Program | undefined;
+  name: string | undefined;
+  globals: Program["globals"];
+  tools: string[];
+  sandbox: Grants["sandbox"];
+}
+
+export interface Built {
+  program: Program;
+  modules: Module[];
+  /** The generated files that had other content before. */
+  replaced: string[];
+}
+
+export async function build(request: BuildRequest, options: VerifyOptions): Promise<Built> {
+  const { entry, out, old } = request;
+  const settings = settingsWithRoot(options);
+  using opened = new Root(settings.root);
+  const root = realpathSync.native(settings.root);
+  const { sourceBytes } = settings.limits;
+  const own = readSources(root, pathBeneath(root, entry), sourceBytes);
+  const packages = await vendor(root, own.bareImports);
+  const files: (GeneratedFile & { source?: string })[] = [...own.files, ...packages.files];
+
+  const program = assemble(request, files, packages.imports);
+  const isSame = old !== undefined && programDigest(old) === programDigest(program);
+  if (isSame) program.approvals = old.approvals;
+  const modules = files.map((file) => ({ ...file, syntax: parseModule(file.path, file.text) }));
+  checkLinks(modules, packages.imports);
+  const text = `${JSON.stringify(program, null, 2)}\n`;
+  parseReference(text, sourceBytes);
+
+  const destination = await destinationOf(out);
+  if (
+    files.some(({ path, source = path }) =>
+      [path, source].some((each) => join(root, each) === destination),
+    )
+  ) {
+    throw new BuildError(`${out} is one of the program's own files. Give --out another name.`);
+  }
+  const generated = files.filter(({ path, source }) => path !== source);
+  const replaced = await writeGenerated(root, generated, async () => {
+    for await (const fault of fileFaults(program, opened, settings)) throw fault;
+    if (!isSame) await replaceFile(out, text);
+  });
+  return { program, modules, replaced };
+}
+
+function assemble(
+  { entry, old, name, globals, tools, sandbox }: BuildRequest,
+  files: GeneratedFile[],
+  imports: Map<string, string>,
+): Program {
+  return {
+    version: PROGRAM_VERSION,
+    name: name ?? old?.name ?? basename(entry).replace(/\.m?[jt]s$/, ""),
+    description: old?.description,
+    files: files.map(({ path, text }) => {
+      if (text === "") {
+        throw new BuildError(`${path} is empty, and a program cannot list an empty file`);
+      }
+      return { path, byteCount: Buffer.byteLength(text), sha256: sha256(text) };
+    }),
+    imports: imports.size > 0 ? Object.fromEntries(imports) : undefined,
+    globals: globals ?? old?.globals,
+    input: old?.input,
+    grants: {
+      ...old?.grants,
+      tools: [
+        ...(old?.grants.tools ?? []),
+        ...new Set(tools).difference(new Set(old?.grants.tools)),
+      ],
+      ...(sandbox && { sandbox }),
+    },
+  };
+}

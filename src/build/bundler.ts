@@ -1,0 +1,123 @@
+// The calls to esbuild, which is an optional peer.
+import { isBuiltin } from "node:module";
+import { resolve } from "node:path";
+import { parseExpressionAt } from "acorn";
+import type { BuildOptions, Message, Metafile } from "esbuild";
+import { licenceComment, portableNameOf } from "./packages.js";
+import { type BareImport, NO_NODE_MODULES } from "./sources.js";
+import { BuildError } from "./syntax.js";
+
+export interface Bundle {
+  text: string;
+  exports: string[];
+  /** By absolute path. */
+  inputs: Map<string, Metafile["inputs"][string]>;
+}
+
+const OPTIONS = {
+  bundle: true,
+  write: false,
+  metafile: true,
+  format: "esm",
+  logLevel: "silent",
+  legalComments: "inline",
+  // A package's browser build is the one that does without Node, and its worker build without a DOM.
+  platform: "browser",
+  conditions: ["worker"],
+  // Node ignores "module", and preferring it would load a package twice if another requires it.
+  mainFields: ["browser", "main", "module"],
+  define: { "process.env.NODE_ENV": '"production"' },
+  // Or a tsconfig.json above the root would change the bytes.
+  tsconfigRaw: "{}",
+} satisfies BuildOptions;
+
+/** esbuild's name for a file that a package's "browser" field replaces with nothing. */
+const DISABLED = "(disabled):";
+
+const WRAPPER_NAME = /(?<=^ {2}(?:async )?)(["'])(?:\\.|(?!\1)[^\\\n])+\1(?=\([\w, ]*\) \{$)/gm;
+
+async function loadEsbuild() {
+  try {
+    return await import("esbuild");
+  } catch (error) {
+    if (!(error instanceof Error && "code" in error && error.code === "ERR_MODULE_NOT_FOUND")) {
+      throw error;
+    }
+    throw new BuildError(
+      "a program that imports a package needs esbuild. Install it beside sealrun: npm install --save-dev esbuild",
+    );
+  }
+}
+
+/** The file that an import of a package leads to. */
+export async function resolvePackage(root: string, { specifier, importer, place }: BareImport) {
+  const esbuild = await loadEsbuild();
+  const where = { kind: "import-statement", resolveDir: resolve(root, importer, "..") } as const;
+  let found: { path: string; errors: Message[] } | undefined;
+  await esbuild.build({
+    ...OPTIONS,
+    absWorkingDir: root,
+    stdin: { contents: "" },
+    plugins: [
+      {
+        name: "resolve",
+        setup: (build) =>
+          build.onStart(async () => void (found = await build.resolve(specifier, where))),
+      },
+    ],
+  });
+  if (found?.path && found.errors.length === 0) return found.path;
+  const cause = isBuiltin(specifier)
+    ? NO_NODE_MODULES
+    : "its package is not installed, or does not export it";
+  throw new BuildError(`${place}: cannot import ${JSON.stringify(specifier)}: ${cause}`);
+}
+
+/** `entry` is a file, or the text of a module that imports files by their absolute paths. */
+export async function bundle(
+  root: string,
+  entry: { file: string } | { contents: string },
+  subject: string,
+): Promise<Bundle> {
+  const esbuild = await loadEsbuild();
+  const start =
+    "file" in entry ? { entryPoints: [entry.file] } : { stdin: { ...entry, resolveDir: root } };
+  const { outputFiles, metafile } = await esbuild
+    .build({ ...OPTIONS, ...start, absWorkingDir: root })
+    .catch((error: Error & { errors?: Message[] }) => {
+      if (!error.errors) throw error;
+      throw new BuildError(
+        [`cannot bundle ${subject}:`, ...error.errors.map(describe)].join("\n  "),
+      );
+    });
+  const inputs: Bundle["inputs"] = new Map();
+  const portableNames = new Map<string, string>();
+  for (const [name, input] of Object.entries(metafile.inputs)) {
+    if (name.startsWith(DISABLED)) {
+      portableNames.set(name, DISABLED + name.split("/").at(-1)?.replace(DISABLED, ""));
+    } else if (!name.startsWith("<")) {
+      inputs.set(resolve(root, name), input);
+      portableNames.set(name, portableNameOf(resolve(root, name)));
+    }
+  }
+  const code = renamePaths(outputFiles[0]?.text ?? "", portableNames);
+  const exports = Object.values(metafile.outputs)[0]?.exports ?? [];
+  return { text: `${code}\n${licenceComment([...inputs.keys()])}`, exports, inputs };
+}
+
+function describe({ text, location }: Message): string {
+  const [, missing = ""] = /^Could not resolve "(.*)"$/.exec(text) ?? [];
+  const cause = isBuiltin(missing) ? `it imports "${missing}", and ${NO_NODE_MODULES}` : text;
+  return location ? `${location.file}:${location.line}: ${cause}` : cause;
+}
+
+/** esbuild writes each file's path in a comment, and as the name of a function that wraps the file. */
+function renamePaths(code: string, names: Map<string, string>): string {
+  return code
+    .replace(/(?<=^\/\/ ).+$/gm, (path) => names.get(path) ?? path)
+    .replace(WRAPPER_NAME, (literal) => {
+      const key = parseExpressionAt(literal, 0, { ecmaVersion: "latest" });
+      const name = key.type === "Literal" && names.get(String(key.value));
+      return name ? JSON.stringify(name) : literal;
+    });
+}

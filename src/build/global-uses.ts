@@ -1,0 +1,75 @@
+// Finds the identifiers of a module that no declaration around them explains.
+import type { AnyNode, Identifier, Program } from "acorn";
+import { namesBoundBy } from "./syntax.js";
+
+interface Scope {
+  names: Set<string>;
+  outer: Scope | undefined;
+  holdsVars: boolean;
+}
+
+export interface GlobalUse {
+  node: Identifier;
+  parent: AnyNode;
+}
+
+const OPENS_SCOPE = /^(Function|Arrow|Class(?!Body)|For|Block|Catch|SwitchStatement|StaticBlock)/;
+/** The fields whose identifier is a label or a property's name, unless it is computed. */
+const NAME_FIELDS = new Set(["key", "property", "label", "meta", "imported", "exported"]);
+
+export function findGlobalUses(module: Program): { uses: GlobalUse[]; dynamicImports: AnyNode[] } {
+  const references: (GlobalUse & { scope: Scope })[] = [];
+  const dynamicImports: AnyNode[] = [];
+  const top: Scope = { names: new Set(), outer: undefined, holdsVars: true };
+  // A list in place of recursion, since a long chain of operators is a very deep tree.
+  const queue: [node: AnyNode, parent: AnyNode, scope: Scope][] = [[module, module, top]];
+  for (const [node, parent, outer] of queue) {
+    if (node.type === "Identifier") references.push({ node, parent, scope: outer });
+    if (node.type === "ImportExpression") dynamicImports.push(node);
+    const holdsVars = "params" in node || node.type === "StaticBlock";
+    const scope = OPENS_SCOPE.test(node.type)
+      ? { names: new Set<string>(), outer, holdsVars }
+      : outer;
+    declare(node, scope, outer);
+    if (node.type === "ExportNamedDeclaration" && !node.declaration) continue;
+    for (const [field, value] of Object.entries(node)) {
+      if (NAME_FIELDS.has(field) && !("computed" in node && node.computed)) continue;
+      for (const child of Array.isArray(value) ? value : [value]) {
+        if (typeof child?.type === "string") queue.push([child, node, scope]);
+      }
+    }
+  }
+  const uses = references.filter(({ node, scope }) => !isDeclared(node.name, scope));
+  return { uses: uses.toSorted((a, b) => a.node.start - b.node.start), dynamicImports };
+}
+
+function declare(node: AnyNode, inner: Scope, outer: Scope): void {
+  const bind = (scope: Scope, patterns: (AnyNode | null | undefined)[]) => {
+    for (const name of patterns.flatMap(namesBoundBy)) scope.names.add(name);
+  };
+  if ("params" in node) bind(inner, node.params);
+  if (node.type.startsWith("Function")) inner.names.add("arguments");
+  if (node.type === "FunctionDeclaration" || node.type === "ClassDeclaration") {
+    bind(outer, [node.id]);
+  }
+  if (node.type === "FunctionExpression" || node.type === "ClassExpression") bind(inner, [node.id]);
+  if (node.type === "CatchClause") bind(inner, [node.param]);
+  if (node.type === "ImportDeclaration") {
+    bind(
+      outer,
+      node.specifiers.map(({ local }) => local),
+    );
+  }
+  if (node.type === "VariableDeclaration") {
+    let scope = outer;
+    while (node.kind === "var" && !scope.holdsVars && scope.outer) scope = scope.outer;
+    bind(
+      scope,
+      node.declarations.map(({ id }) => id),
+    );
+  }
+}
+
+function isDeclared(name: string, scope: Scope | undefined): boolean {
+  return scope !== undefined && (scope.names.has(name) || isDeclared(name, scope.outer));
+}

@@ -1,0 +1,85 @@
+import { realpathSync, statSync } from "node:fs";
+import { dirname, relative, resolve } from "node:path";
+import { build } from "../../build/build.js";
+import { describeChanges, findStaleReferences } from "../../build/changes.js";
+import { findWarnings } from "../../build/warnings.js";
+import { messageOf } from "../../contract/errors.js";
+import { visibleJson } from "../../plumbing/terminal.js";
+import { createRuntime } from "../../runtime/runtime.js";
+import { type Grants, type Program, programDigest } from "../../seal/program.js";
+import { isProgram, parseReference } from "../../seal/reference.js";
+import { Exit, UsageError, warn } from "../exit.js";
+import type { SettingsFlags } from "../flags.js";
+import { readReferenceText } from "../input.js";
+import { checkOutFile } from "../out-file.js";
+import { settingsFrom, sourceOptions } from "../settings.js";
+
+interface BuildFlags extends SettingsFlags {
+  out: string;
+  name?: string;
+  globals?: "codex" | "web";
+  grantTool?: string[];
+  grantSandbox?: Grants["sandbox"];
+}
+
+export default async function (entry: string, flags: BuildFlags): Promise<number> {
+  const { out, name, globals, grantTool: tools = [], grantSandbox: sandbox } = flags;
+  const options = sourceOptions(await settingsFrom(flags));
+  await checkOutFile(out);
+  const old = await readOldProgram(out);
+  const [codex, web] = await Promise.all([globalsOfCell("codex"), globalsOfCell("web")]);
+  const request = { entry, out, old, name, globals, tools, sandbox };
+  const { program, modules, replaced } = await build(request, options);
+
+  const isSame = old !== undefined && programDigest(old) === programDigest(program);
+  console.log(isSame ? `${out} is up to date` : `wrote ${out}`);
+  for (const line of describeChanges(old, program)) console.log(`  ${line}`);
+  for (const approval of old?.approvals ?? []) {
+    if (program.approvals?.includes(approval)) continue;
+    console.log(`  removed the approval by ${visibleJson(approval.by)}, which is now void`);
+  }
+
+  const warnings = modules.flatMap((module) => findWarnings(module, program, { codex, web }));
+  for (const tool of tools.length > 0 ? program.grants.tools : []) {
+    if (tools.includes(tool)) continue;
+    warnings.push(
+      `${out} still grants the tool ${visibleJson(tool)}. Edit the file to take it away.`,
+    );
+  }
+  const folders = [options.root, dirname(out)].map((folder) => realpathSync.native(folder));
+  const rewritten = program.files.filter(({ path }) => replaced.includes(path));
+  for (const path of replaced.filter((each) => each !== program.files[0]?.path)) {
+    warnings.push(`${path} was rewritten, so build again any other program that lists it`);
+  }
+  for (const file of findStaleReferences(folders, rewritten)) {
+    warnings.push(`${relative(resolve(), file)} lists a rewritten file, and is now stale`);
+  }
+  for (const warning of warnings) warn(`warning: ${warning}`);
+  return Exit.completed;
+}
+
+/** People edit this file, so one that cannot be understood is never replaced. */
+async function readOldProgram(out: string): Promise<Program | undefined> {
+  if (!statSync(out, { throwIfNoEntry: false })?.size) return undefined;
+  try {
+    const old = parseReference(await readReferenceText(out));
+    if (isProgram(old)) return old;
+    throw new Error("it is a source reference");
+  } catch (error) {
+    throw new UsageError(
+      `${out} is not a valid program, so it was left alone: ${messageOf(error)}`,
+    );
+  }
+}
+
+/** A real cell is asked, so that there is no second list to keep right. */
+async function globalsOfCell(globals: "codex" | "web"): Promise<Set<string>> {
+  await using runtime = createRuntime({ globals });
+  const { category, output } = await runtime.runRaw(
+    "for (let o = globalThis; o; o = Object.getPrototypeOf(o)) Object.getOwnPropertyNames(o).forEach((name) => text(name))",
+  );
+  if (category !== "completed") {
+    throw new Error(`a cell ended as ${category}; run "sealrun doctor"`);
+  }
+  return new Set(output.flatMap((item) => ("text" in item ? item.text : [])));
+}
