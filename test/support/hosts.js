@@ -23,8 +23,8 @@ export const TRANSPORTS = [
 ];
 
 /** A `target` for `connect`, with the scratch directory as its root. Call `stop` at the end. */
-export async function hostOn({ protocol, listen }, scratch) {
-  const args = [HOST, "--listen", listen, "--root", scratch.root];
+export async function hostOn({ protocol, listen }, scratch, flags = []) {
+  const args = [HOST, "--listen", listen, "--root", scratch.root, ...flags];
   if (listen.includes("stdio")) {
     return { target: { command: process.execPath, args, protocol }, stop: async () => {} };
   }

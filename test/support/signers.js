@@ -1,4 +1,4 @@
-// Keys and approvals made with ssh-keygen alone, from the format that docs/programs.md gives.
+// Keys and approvals made with ssh-keygen alone, from the format that docs/approvals.md gives.
 import { execFileSync } from "node:child_process";
 import { PROGRAM_VERSION, sha256 } from "./scratch.js";
 

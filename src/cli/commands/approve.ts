@@ -114,7 +114,7 @@ function withApproval(text: string, approval: Approval): string {
     if (!(error instanceof SealrunError)) throw error;
     const cause = error.message
       .replace("the reference is malformed: ", "")
-      .replace(/"approvals\.\d+\.(by|expires)"/, "--$1");
+      .replace(/"approvals\.\d+\.(by|expires)":?/, "--$1");
     throw new UsageError(`cannot add this approval: ${cause}`);
   }
   return approved;
