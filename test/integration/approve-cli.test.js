@@ -160,12 +160,28 @@ describe("approve and verify", () => {
   it("verify explains a refusal of grants or input, and agrees with run", async () => {
     const tools = ["--tools", scratch.write("tools.mjs", "export const double = (n) => n * 2;")];
     const input = ["--input", scratch.write("in.json", `"${"a".repeat(60)}!"`)];
-    for (const [fields, expected, said] of [
-      [{ input: { type: "string" } }, 0, /^$/],
-      [{ grants: { tools: ["shell"] } }, 3, /policy_refused: it needs the tool "shell"/],
-      [{ grants: { tools: [], eval: true } }, 3, /policy_refused: it needs eval/],
-      [{ input: { type: "number" } }, 3, /input_refused: input: must be number/],
-      [{ input: { type: "string", pattern: "^(a+)+$" } }, 3, /input_refused: .*CPU time/],
+    for (const { fields, expected, said } of [
+      { fields: { input: { type: "string" } }, expected: 0, said: /^$/ },
+      {
+        fields: { grants: { tools: ["shell"] } },
+        expected: 3,
+        said: /policy_refused: it needs the tool "shell"/,
+      },
+      {
+        fields: { grants: { tools: [], eval: true } },
+        expected: 3,
+        said: /policy_refused: it needs eval/,
+      },
+      {
+        fields: { input: { type: "number" } },
+        expected: 3,
+        said: /input_refused: input: must be number/,
+      },
+      {
+        fields: { input: { type: "string", pattern: "^(a+)+$" } },
+        expected: 3,
+        said: /input_refused: .*CPU time/,
+      },
     ]) {
       const args = [save({ ...team.program, ...fields }), ...tools, ...input];
       const { status, stderr } = await inRoot(["verify", ...args]);
