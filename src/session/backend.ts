@@ -47,7 +47,10 @@ export interface Ending {
   attestation?: Attestation | undefined;
   /** A remote host sends it only for `runCode`, since Codex's protocols have no place for it. */
   usage?: Usage;
-  /** Why the cell's worker failed. It holds nothing of the program, and a host never sends it. */
+  /**
+   * Why the cell's worker failed, or why approvals could not be checked. It holds nothing of the
+   * program, and a host never sends it.
+   */
   cause?: string;
   /** Present for a program if this runtime has `approvers`. A host never sends it. */
   approvers?: Approver[];
