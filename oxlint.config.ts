@@ -13,7 +13,7 @@ const IMPORTS: Record<string, string[]> = {
   policy: CELLS,
   ipc: [...CELLS, "addon", "config"],
   pin: [...CELLS, "policy", "config"],
-  build: [...CELLS, "config", "pin"],
+  build: [...CELLS, "policy", "pin"],
   worker: [...CELLS, "addon", "config", "ipc"],
   runtime: [...CELLS, "addon", "policy", "config", "ipc"],
   evidence: [...CELLS, "runtime"],

@@ -1,10 +1,12 @@
 // Makes a program from its entry. All is worked out in memory first, and only then written.
 import { realpathSync } from "node:fs";
 import { basename, join } from "node:path";
+import { messageOf } from "../contract/errors.js";
 import { pathBeneath, settingsWithRoot, type VerifyOptions } from "../pin/pin.js";
 import { fileFaults } from "../pin/verify.js";
 import { sha256 } from "../plumbing/digest.js";
 import { destinationOf, replaceFile } from "../plumbing/replace-file.js";
+import { isSignatureOf, signedText } from "../policy/ssh-signature.js";
 import { type Grants, type Program, PROGRAM_VERSION, programDigest } from "../seal/program.js";
 import { parseReference } from "../seal/reference.js";
 import { Root } from "../seal/root.js";
@@ -27,9 +29,12 @@ export interface BuildRequest {
 
 export interface Built {
   program: Program;
+  /** Whether `out` needed no change. */
+  isUpToDate: boolean;
   modules: Module[];
   /** The generated files that had other content before. */
   replaced: string[];
+  warnings: string[];
 }
 
 export async function build(request: BuildRequest, options: VerifyOptions): Promise<Built> {
@@ -43,8 +48,13 @@ export async function build(request: BuildRequest, options: VerifyOptions): Prom
   const files: (GeneratedFile & { source?: string })[] = [...own.files, ...packages.files];
 
   const program = assemble(request, files, packages.imports);
-  const isSame = old !== undefined && programDigest(old) === programDigest(program);
-  if (isSame) program.approvals = old.approvals;
+  const warnings: string[] = [];
+  const approvals = await approvalsOf(program, old, warnings);
+  if (approvals.length > 0) program.approvals = approvals;
+  const isUpToDate =
+    old !== undefined &&
+    programDigest(old) === programDigest(program) &&
+    approvals.length === (old.approvals?.length ?? 0);
   const modules = files.map((file) => ({ ...file, syntax: parseModule(file.path, file.text) }));
   checkLinks(modules, packages.imports);
   const text = `${JSON.stringify(program, null, 2)}\n`;
@@ -61,9 +71,25 @@ export async function build(request: BuildRequest, options: VerifyOptions): Prom
   const generated = files.filter(({ path, source }) => path !== source);
   const replaced = await writeGenerated(root, generated, async () => {
     for await (const fault of fileFaults(program, opened, settings)) throw fault;
-    if (!isSame) await replaceFile(out, text);
+    if (!isUpToDate) await replaceFile(out, text);
   });
-  return { program, modules, replaced };
+  return { program, isUpToDate, modules, replaced, warnings };
+}
+
+/** The old digest cannot tell which still fit, because people edit the file after it is approved. */
+async function approvalsOf(program: Program, old: Program | undefined, warnings: string[]) {
+  if (!old?.approvals) return [];
+  const digest = programDigest(program);
+  try {
+    const fits = await Promise.all(
+      old.approvals.map((each) => isSignatureOf(signedText(digest, each.expires), each)),
+    );
+    return old.approvals.filter((_each, index) => fits[index]);
+  } catch (error) {
+    if (programDigest(old) !== digest) return [];
+    warnings.push(`the approvals were kept without a check: ${messageOf(error)}`);
+    return old.approvals;
+  }
 }
 
 function assemble(

@@ -1,5 +1,5 @@
 // What a build changed: in its own program, and for other programs that list the same files.
-import { type Dirent, readdirSync, readFileSync, statSync } from "node:fs";
+import { type Dirent, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { canonicalJson } from "../plumbing/digest.js";
 import { visibleJson } from "../plumbing/terminal.js";
@@ -31,19 +31,23 @@ export function describeChanges(old: Program | undefined, next: Program): string
   return lines;
 }
 
-/** The references in or beneath `folders` that list one of `files` with other content. */
-export function findStaleReferences(folders: string[], files: PinnedFile[]): string[] {
-  if (files.length === 0) return [];
+/** The references beneath the root, or directly in `folder`, that list other content for one of `files`. */
+export function findStaleReferences(root: string, folder: string, files: PinnedFile[]) {
   const digests = new Map(files.map(({ path, sha256 }) => [path, sha256]));
-  return [...new Set(folders.flatMap(referenceFilesIn))].filter((file) => {
+  const candidates = new Set([
+    ...referenceFilesIn(realpathSync.native(root), true),
+    ...referenceFilesIn(realpathSync.native(folder), false),
+  ]);
+  return [...candidates].flatMap((file) => {
     const reference = referenceIn(readIfPossible(file));
     const listed = reference ? filesOf(reference) : [];
-    return listed.some(({ path, sha256 }) => (digests.get(path) ?? sha256) !== sha256);
+    const stale = listed.find(({ path, sha256 }) => (digests.get(path) ?? sha256) !== sha256);
+    return stale ? { file, path: stale.path } : [];
   });
 }
 
-// The search is a courtesy after a warning that names the file, so it passes over what it cannot read.
-function referenceFilesIn(folder: string): string[] {
+/** A rewritten file has a warning of its own, so this search may pass over what it cannot read. */
+function referenceFilesIn(folder: string, isDeep: boolean): string[] {
   let entries: Dirent[];
   try {
     entries = readdirSync(folder, { withFileTypes: true });
@@ -52,7 +56,7 @@ function referenceFilesIn(folder: string): string[] {
   }
   return entries.flatMap((entry) => {
     if (entry.name === "node_modules" || entry.name.startsWith(".")) return [];
-    if (entry.isDirectory()) return referenceFilesIn(join(folder, entry.name));
+    if (entry.isDirectory() && isDeep) return referenceFilesIn(join(folder, entry.name), true);
     return entry.isFile() && /\.(json|ref)$/.test(entry.name) ? join(folder, entry.name) : [];
   });
 }

@@ -1,6 +1,6 @@
 // The author's own files: follows their relative imports, and turns TypeScript into JavaScript.
 import { isUtf8 } from "node:buffer";
-import { readFileSync, statSync } from "node:fs";
+import { readFileSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { MAX_FILES } from "../seal/program.js";
 import { originOf, withMark } from "./generated.js";
@@ -82,6 +82,10 @@ export function readSources(root: string, entry: string, maxBytes: number) {
 }
 
 function readText(root: string, path: string, maxBytes: number): string {
+  // Node would resolve a linked file's imports from where the link leads, and a run would not.
+  if (realpathSync(join(root, path)) !== join(root, path)) {
+    throw new BuildError(`${path} is reached through a symbolic link. Copy the file there.`);
+  }
   if (statSync(join(root, path)).size > maxBytes) {
     throw new BuildError(`${path} is past the source limit of ${maxBytes} bytes`);
   }

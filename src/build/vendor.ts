@@ -8,7 +8,8 @@ import { type Bundle, bundle, resolvePackage } from "./bundler.js";
 import { type GeneratedFile, withMark } from "./generated.js";
 import { packageOf } from "./packages.js";
 import { type BareImport, isTypesOnly } from "./sources.js";
-import { BuildError } from "./syntax.js";
+import { BuildError, importsOf, parseModule } from "./syntax.js";
+import { isTypeScript } from "./typescript.js";
 
 interface Dependency {
   specifiers: string[];
@@ -43,8 +44,9 @@ export async function vendor(root: string, bareImports: BareImport[]) {
     const subject = group.map(({ name }) => name).join(" and ");
     const [only] = group;
     if (only && group.length === 1) {
+      const isComplete = !only.isCommonJs && only.exports.length === only.alone.exports.length;
       const wrapped = () => bundle(root, { contents: reexport(only, 0, "") }, subject);
-      add(only.name, (only.isCommonJs ? await wrapped() : only.alone).text, only.specifiers);
+      add(only.name, (isComplete ? only.alone : await wrapped()).text, only.specifiers);
       continue;
     }
     // Apart, each would have its own copy of the shared classes and state. The tag keeps these files
@@ -88,27 +90,44 @@ async function findDependencies(root: string, bareImports: BareImport[]): Promis
       .replace(/[^\w@.+-]/g, "_");
     const alone = await bundle(root, { file }, quote(specifier));
     const isCommonJs = alone.inputs.get(file)?.format === "cjs";
-    const exports = isCommonJs ? await commonJsExports(root, file, alone) : alone.exports;
+    const exports = await exportsOf(root, file, alone);
     dependencies.set(file, { specifiers: [specifier], name, file, alone, isCommonJs, exports });
   }
   return [...dependencies.values()];
 }
 
-/** The names that Node finds in a CommonJS file, by the same lexer and without running it. */
-async function commonJsExports(root: string, entry: string, { inputs }: Bundle): Promise<string[]> {
+/**
+ * esbuild names no export of a CommonJS file, even one that a module passes on with `export *`.
+ * Those are found as Node finds them, by a lexer and without running the file.
+ */
+async function exportsOf(
+  root: string,
+  entry: string,
+  { inputs, exports }: Bundle,
+): Promise<string[]> {
+  if (!inputs.values().some(({ format }) => format === "cjs")) return exports;
   await initLexer();
-  const names = new Set(["default"]);
+  const names = new Set(exports);
   const files = new Set([entry]);
   for (const file of files) {
     const input = inputs.get(file);
-    if (input?.format !== "cjs") continue;
-    const { exports, reexports } = lexCommonJs(readFileSync(file, "utf8"));
-    for (const name of exports) names.add(name);
+    if (!input?.format || isTypeScript(file)) continue;
+    const text = readFileSync(file, "utf8");
+    const found =
+      input.format === "cjs" ? lexCommonJs(text) : { exports: [], reexports: starsOf(file, text) };
+    for (const name of found.exports) if (name !== "default") names.add(name);
     for (const { original = "", path } of input.imports) {
-      if (reexports.includes(original)) files.add(resolve(root, path));
+      if (found.reexports.includes(original)) files.add(resolve(root, path));
     }
   }
+  if (inputs.get(entry)?.format === "cjs") names.add("default");
   return [...names];
+}
+
+function starsOf(file: string, text: string): string[] {
+  return importsOf(parseModule(file, text)).flatMap(({ isStar, specifier }) =>
+    isStar ? specifier : [],
+  );
 }
 
 /** Statements that export all that a dependency does, each name after `prefix`. */

@@ -50,9 +50,7 @@ export async function checkSignature(
 ): Promise<Verdict> {
   // Joined to its option, a principal cannot be read as another one.
   const args = ["-n", NAMESPACE, `-I${by}`, "-f", approvers, ...(revoked ? ["-r", revoked] : [])];
-  // ssh-keygen takes no CRLF in the armour, which is not part of the signature.
-  const armour = `${signature.replaceAll("\r\n", "\n").trim()}\n`;
-  const { fingerprint, complaint } = await runVerify(args, signed, [armour], signal);
+  const { fingerprint, complaint } = await runVerify(args, signed, [armourOf(signature)], signal);
   if (fingerprint) return { fingerprint };
   // ssh-keygen fails in the same way for a bad signature and for trouble of its own.
   await requireWorkingKeygen(revoked, signal);
@@ -61,6 +59,23 @@ export async function checkSignature(
   }
   return { fault: complaint || "its key is revoked, or is not listed for that name" };
 }
+
+/** Whether the signature was made for this text, by any key at all. So it approves nothing. */
+export async function isSignatureOf(signed: string, { signature }: Approval): Promise<boolean> {
+  const args = ["-n", NAMESPACE];
+  const result = await runVerify(
+    args,
+    signed,
+    [armourOf(signature)],
+    undefined,
+    "check-novalidate",
+  );
+  if (!result.fingerprint) await requireWorkingKeygen();
+  return result.fingerprint !== undefined;
+}
+
+/** ssh-keygen takes no CRLF in the armour, which is not part of the signature. */
+const armourOf = (signature: string) => `${signature.replaceAll("\r\n", "\n").trim()}\n`;
 
 /** Rejects, with the cause, unless ssh-keygen can accept a good signature. */
 export async function requireWorkingKeygen(revoked?: string, signal?: AbortSignal): Promise<void> {
@@ -78,9 +93,15 @@ export async function requireWorkingKeygen(revoked?: string, signal?: AbortSigna
 }
 
 /** `files` become descriptors 3 and up, and the first is the signature. */
-async function runVerify(args: string[], signed: string, files: string[], signal?: AbortSignal) {
+async function runVerify(
+  args: string[],
+  signed: string,
+  files: string[],
+  signal?: AbortSignal,
+  action = "verify",
+) {
   using opened = new DisposableStack();
-  const child = spawn("ssh-keygen", ["-Y", "verify", "-s", "/dev/fd/3", ...args], {
+  const child = spawn("ssh-keygen", ["-Y", action, "-s", "/dev/fd/3", ...args], {
     stdio: ["pipe", "pipe", "pipe", ...files.map((content) => namelessFile(content, opened))],
     signal: AbortSignal.any([AbortSignal.timeout(CHECK_MS), ...(signal ? [signal] : [])]),
     killSignal: "SIGKILL",

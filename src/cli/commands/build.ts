@@ -1,12 +1,12 @@
-import { realpathSync, statSync } from "node:fs";
-import { dirname, relative, resolve } from "node:path";
+import { statSync } from "node:fs";
+import { dirname, relative } from "node:path";
 import { build } from "../../build/build.js";
 import { describeChanges, findStaleReferences } from "../../build/changes.js";
 import { findWarnings } from "../../build/warnings.js";
 import { messageOf } from "../../contract/errors.js";
 import { visibleJson } from "../../plumbing/terminal.js";
 import { createRuntime } from "../../runtime/runtime.js";
-import { type Grants, type Program, programDigest } from "../../seal/program.js";
+import { type Grants, type Program } from "../../seal/program.js";
 import { isProgram, parseReference } from "../../seal/reference.js";
 import { Exit, UsageError, warn } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
@@ -29,30 +29,27 @@ export default async function (entry: string, flags: BuildFlags): Promise<number
   const old = await readOldProgram(out);
   const [codex, web] = await Promise.all([globalsOfCell("codex"), globalsOfCell("web")]);
   const request = { entry, out, old, name, globals, tools, sandbox };
-  const { program, modules, replaced } = await build(request, options);
+  const { program, isUpToDate, modules, replaced, warnings } = await build(request, options);
 
-  const isSame = old !== undefined && programDigest(old) === programDigest(program);
-  console.log(isSame ? `${out} is up to date` : `wrote ${out}`);
+  console.log(isUpToDate ? `${out} is up to date` : `wrote ${out}`);
   for (const line of describeChanges(old, program)) console.log(`  ${line}`);
   for (const approval of old?.approvals ?? []) {
     if (program.approvals?.includes(approval)) continue;
     console.log(`  removed the approval by ${visibleJson(approval.by)}, which is now void`);
   }
 
-  const warnings = modules.flatMap((module) => findWarnings(module, program, { codex, web }));
+  for (const module of modules) warnings.push(...findWarnings(module, program, { codex, web }));
   for (const tool of tools.length > 0 ? program.grants.tools : []) {
     if (tools.includes(tool)) continue;
     warnings.push(
       `${out} still grants the tool ${visibleJson(tool)}. Edit the file to take it away.`,
     );
   }
-  const folders = [options.root, dirname(out)].map((folder) => realpathSync.native(folder));
-  const rewritten = program.files.filter(({ path }) => replaced.includes(path));
   for (const path of replaced.filter((each) => each !== program.files[0]?.path)) {
     warnings.push(`${path} was rewritten, so build again any other program that lists it`);
   }
-  for (const file of findStaleReferences(folders, rewritten)) {
-    warnings.push(`${relative(resolve(), file)} lists a rewritten file, and is now stale`);
+  for (const { file, path } of findStaleReferences(options.root, dirname(out), program.files)) {
+    warnings.push(`${relative(".", file)} is stale, because it lists other content for ${path}`);
   }
   for (const warning of warnings) warn(`warning: ${warning}`);
   return Exit.completed;
