@@ -16,8 +16,7 @@ export class Project extends Scratch {
     for (const [path, text] of Object.entries(files)) this.write(path, text);
     fs.mkdirSync(this.path("node_modules"), { recursive: true });
     for (const name of packages) {
-      const folder = name === "sealrun" ? CHECKOUT : join(CHECKOUT, "node_modules", name);
-      fs.symlinkSync(folder, this.path(`node_modules/${name}`));
+      fs.symlinkSync(join(CHECKOUT, "node_modules", name), this.path(`node_modules/${name}`));
     }
   }
 
