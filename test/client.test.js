@@ -4,7 +4,7 @@ import { connect } from "sealrun/client";
 import { connectRemote } from "../dist/client/remote-host.js";
 import { completeCell, hostOn, mockFramedHost, mockGrpcHost, TRANSPORTS } from "./support/hosts.js";
 import { cli, textsOf } from "./support/processes.js";
-import { sha256, useScratch, VERSION } from "./support/scratch.js";
+import { PROGRAM_VERSION, sha256, useScratch, VERSION } from "./support/scratch.js";
 
 const REFERENCE = {
   version: VERSION,
@@ -32,6 +32,19 @@ const LIES = {
   "a sixth field": [{ ...HONEST, path: "job.mjs" }, /malformed/],
   "another version": [{ ...HONEST, version: "v2" }, /malformed/],
 };
+
+const PROGRAM = {
+  version: PROGRAM_VERSION,
+  name: "job",
+  files: ["1", "22"].map((text) => ({ path: text, byteCount: text.length, sha256: sha256(text) })),
+  grants: { tools: [] },
+};
+const parsedAs = (...texts) => ({
+  ...HONEST,
+  version: PROGRAM_VERSION,
+  parserInputBytes: texts.join("").length,
+  parserInputSha256: sha256(texts.map((text) => `${sha256(text)}\n`).join("")),
+});
 
 describe("the client", () => {
   const scratch = useScratch();
@@ -76,6 +89,33 @@ describe("the client", () => {
           using mock = await mockHost({ versions: [VERSION], attestation });
           await using host = await connect(mock.target);
           await assert.rejects(host.run(REFERENCE), { code: "outcome_unknown", message });
+        });
+      }
+
+      it("sends no program to a host that serves only source references", async () => {
+        using mock = await mockHost({ versions: [VERSION], attestation: HONEST });
+        await using host = await connect(mock.target);
+        const { category, attestation } = await host.run(PROGRAM);
+        assert.deepEqual(
+          [category, attestation.version, mock.programs],
+          ["unsupported_version", PROGRAM_VERSION, []],
+        );
+      });
+
+      for (const [claim, attestation, expected] of [
+        ["all its files", parsedAs("1", "22"), "completed"],
+        ["its first file", parsedAs("1"), "outcome_unknown"],
+        ["its files in another order", parsedAs("22", "1"), "outcome_unknown"],
+        ["the other version", { ...parsedAs("1", "22"), version: VERSION }, "outcome_unknown"],
+      ]) {
+        it(`takes a program's completion with ${claim} for ${expected}`, async () => {
+          using mock = await mockHost({ versions: [VERSION, PROGRAM_VERSION], attestation });
+          await using host = await connect(mock.target);
+          const ended = await host.run(PROGRAM).then(
+            ({ category }) => category,
+            ({ code }) => code,
+          );
+          assert.equal(ended, expected);
         });
       }
 

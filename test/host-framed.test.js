@@ -391,6 +391,22 @@ describe("the host, over WebSocket", () => {
     }
   });
 
+  it("runs a program only for a client that negotiated its version", async () => {
+    const reference = JSON.stringify(scratch.programOf({ "job.mjs": "text(1)" }));
+    for (const [version, category, output] of [
+      [VERSION, "unsupported_version", []],
+      [PROGRAM_VERSION, "completed", items("1")],
+    ]) {
+      await using peer = await connect({ requiredCapabilities: [version] }, AUTHORIZED);
+      const { Result } = await (await peer.open({}, "reference/open")).run({ reference });
+      const { attestation, content_items: content } = Result;
+      assert.deepEqual(
+        [attestation.version, attestation.category, content],
+        [version, category, output],
+      );
+    }
+  });
+
   it("keeps sessions to their connection", async () => {
     await using owner = await connect();
     await using other = await connect();

@@ -463,6 +463,14 @@ describe("the host, over gRPC on TCP", () => {
       );
     });
 
+    it("runs a program only for a client that names its version", async () => {
+      const program = JSON.stringify(scratch.programOf({ "program.mjs": "text(1)" }));
+      const run = (fields) =>
+        session.run({ referenceJson: program, ...fields }, RPC.executeReference);
+      assert.equal(categoryOf(await run({})), "unsupported_version");
+      assert.equal(categoryOf(await run({ version: PROGRAM_VERSION })), "completed");
+    });
+
     for (const [name, headers] of [
       ["no token", {}],
       ["a wrong token", { authorization: `Bearer ${TOKEN}0` }],

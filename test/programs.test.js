@@ -242,7 +242,7 @@ describe("a program", () => {
     it("is refused every input if its schema cannot be used", async () => {
       for (const schema of [
         { $ref: "#/absent" },
-        { pattern: "(" },
+        { type: "string", pattern: "(" },
         { days: "integer" },
         { $ref: "#" },
       ]) {

@@ -16,6 +16,18 @@ for (const transport of TRANSPORTS) {
       return await session.run(reference, options);
     });
 
+    it("runs a program with its granted tools, and attests one that stops parsing", async () => {
+      const main =
+        'import n from "./n.mjs"; text([await tools.twice(n), Object.keys(tools)].join());';
+      const fields = { description: "long".repeat(20_000), grants: { tools: ["twice"] } };
+      await using session = open("reference", { barred() {}, twice: (n) => 2 * n });
+      const good = scratch.programOf({ "m.mjs": main, "n.mjs": "export default 2" }, fields);
+      assert.deepEqual(textsOf(await session.run(good)), ["4,twice"]);
+      const { attestation } = await session.run(scratch.programOf({ "m.mjs": "(", "n.mjs": "1" }));
+      assert.deepEqual([attestation.category, attestation.parserInputBytes], ["syntax_error", 1]);
+      assert.equal((await session.run({ ...good, input: {} })).category, "input_refused");
+    });
+
     it("answers 1,000 tool calls at once", async () => {
       await using session = open("raw", { twice: (n) => 2 * n });
       const result = await session.run(`

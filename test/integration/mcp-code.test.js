@@ -5,8 +5,9 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { createRuntime } from "sealrun";
 import { connectMcp } from "sealrun/mcp";
 import { stringify } from "smol-toml";
-import { CHECKOUT, CLI, cli, start, until } from "../support/processes.js";
+import { jsonLines, CHECKOUT, CLI, cli, start, until } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
+import { approvedBy, makeSigner } from "../support/signers.js";
 import { configFile, realServer, testServer } from "./support/mcp.js";
 
 async function connect(...args) {
@@ -185,20 +186,75 @@ describe("sealrun mcp --code", () => {
       pinnedAs("eight"),
       ...flags,
       ...evidence,
+      "--code-tool",
+      "mcp__s__echo",
     );
     assert.deepEqual(namesOf(server), ["eight", "run_code"]);
-    assert.deepEqual(declaredIn(server.tools[1].description), ["twice", "mcp__s__echo"]);
-    const { value } = await server.run("[await tools.twice(2), Object.keys(tools).sort()]");
-    assert.deepEqual(value, [4, ["mcp__s__echo", "twice"]]);
+    assert.deepEqual(declaredIn(server.tools[1].description), ["eight", "mcp__s__echo"]);
+    const { value } = await server.run(
+      "[(await tools.eight()).output[0].text, Object.keys(tools)]",
+    );
+    assert.deepEqual(value, ["8", ["eight", "mcp__s__echo"]]);
+    assert.match((await server.run("await tools.eight({ a: 1 })")).error.message, /invalid input/);
     assert.equal((await server.call("eight", {})).content[0].text, "8");
-    assert.equal(JSON.parse(scratch.read("evidence.jsonl")).attestation.category, "completed");
+    const lines = jsonLines(scratch.read("evidence.jsonl"));
+    assert.deepEqual(
+      lines.map(({ attestation }) => attestation.category),
+      ["completed", "completed"],
+    );
   });
+
+  it("serves an approved program by its own name, words and schema, and hides its tools", async () => {
+    const signer = makeSigner(scratch, "release");
+    const input = { type: "object", properties: { n: { type: "integer" } }, required: ["n"] };
+    const program = scratch.programOf(
+      { "d.mjs": 'text(await tools.twice(load("input").n))' },
+      { name: "double-it", description: "Doubles", input, grants: { tools: ["twice"] } },
+    );
+    await using server = await connect(
+      scratch.write("approved.json", JSON.stringify(approvedBy(program, signer))),
+      scratch.write("draft.json", JSON.stringify({ ...program, name: "draft" })),
+      "--root",
+      scratch.root,
+      "--approvers",
+      scratch.write("approvers", signer.line),
+      "--tools",
+      scratch.write("twice.mjs", "export const twice = (n) => 2 * n"),
+    );
+    const [{ name, description, inputSchema }] = server.tools;
+    assert.deepEqual([name, description, inputSchema], ["double-it", "Doubles", input]);
+    assert.equal((await server.call(name, { n: 2 })).content[0].text, "4");
+    const refused = await server.call(name, { n: "2" });
+    assert.deepEqual(
+      [refused.isError, refused.content[0].text, refused.structuredContent.attestation.category],
+      [true, "input.n: must be integer", "input_refused"],
+    );
+    const { value } =
+      await server.run(`[Object.keys(tools), (await tools.double_it({ n: 3 })).output,
+      await tools.draft({ n: 3 }).catch((error) => error.message)]`);
+    assert.deepEqual(value, [
+      ["double_it", "draft"],
+      [{ type: "text", text: "6" }],
+      "the program draft ended as approval_refused",
+    ]);
+  });
+
+  const programWith = (fields) => [
+    scratch.write("p.json", JSON.stringify(scratch.programOf({ "p.mjs": "1" }, fields))),
+    "--root",
+    scratch.root,
+  ];
 
   it("refuses settings that it could not honour", async () => {
     for (const [flagsOf, message] of [
       [() => ["--config", pinnedAs("p", { referenceOnly: true })], /referenceOnly forbids/],
       [() => ["--config", pinnedAs("run_code")], /reserves that name/],
       [() => ["--evidence", scratch.path("e.jsonl")], /records only pinned programs/],
+      [() => ["--approvers", scratch.path("approvers")], /apply only to programs/],
+      [() => ["--config", pinnedAs("p"), "--code-tool", "absent"], /"absent" does not exist/],
+      [() => programWith({ name: "two words" }), /its name must be a letter/],
+      [() => programWith({ input: { type: "array" } }), /"type": "object"/],
+      [() => programWith({ grants: { tools: ["absent"] } }), /needs the tool "absent"/],
     ]) {
       const { status, stderr } = await cli(["mcp", "--code", ...flagsOf()]);
       assert.equal(status, 2);

@@ -60,10 +60,10 @@ export async function mockFramedHost({ versions, attestation, isMute }) {
   server.on("connection", (socket) => {
     const send = (message) => socket.send(encodeFrame(JSON.stringify(message)));
     socket.on("message", (frame) => {
-      const { id, request, requiredCapabilities } = JSON.parse(decodeFrame(frame));
+      const { id, request, ...hello } = JSON.parse(decodeFrame(frame));
       const reply = (value, type = "operation/response") =>
         send({ type, id, result: { status: "ok", value } });
-      if (!request) return send(greeting(requiredCapabilities, versions));
+      if (!request) return send(greeting(hello, versions));
       const { method, sessionId } = request;
       if (method.endsWith("/open")) return reply({ type: "session/ready", sessionId });
       if (method === "session/shutdown") return reply({ type: "session/closed", sessionId });
@@ -82,8 +82,10 @@ export async function mockFramedHost({ versions, attestation, isMute }) {
   return { target, programs, [Symbol.dispose]: () => server.close() };
 }
 
-function greeting(capabilities, referenceVersions) {
-  if (capabilities.length === 0 || referenceVersions?.includes(VERSION)) {
+function greeting({ requiredCapabilities, optionalCapabilities }, referenceVersions) {
+  if (requiredCapabilities.length === 0 || referenceVersions?.includes(VERSION)) {
+    const served = optionalCapabilities.filter((name) => referenceVersions?.includes(name));
+    const capabilities = [...requiredCapabilities, ...served];
     return { type: "connection/ready", selectedVersion: 1, capabilities, referenceVersions };
   }
   const reason = { type: "missingRequiredCapability", capability: VERSION, referenceVersions };
