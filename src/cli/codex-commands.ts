@@ -37,6 +37,11 @@ export function defineCodex(codex: Command): void {
           .choices(["read-only", "workspace-write", "danger-full-access"])
           .default("read-only"),
       )
+      .option(
+        "--writable-root <dir>",
+        "another directory that workspace-write may write; repeatable",
+        repeatable(String),
+      )
       .addOption(
         new Option("--approval-policy <policy>", "when Codex asks").choices([
           "untrusted",

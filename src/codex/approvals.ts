@@ -11,11 +11,14 @@ const FileChange = v.object({
 
 export class Approvals {
   readonly #approve: Approve;
+  /** For the requests that can lead out of the sandbox. */
+  readonly #approveLeaving: Approve;
   /** A request to change files names only the item that was announced before it. */
   readonly #changes = new Map<unknown, unknown>();
 
-  constructor(approve: Approve) {
+  constructor(approve: Approve, approveLeaving = approve) {
     this.#approve = approve;
+    this.#approveLeaving = approveLeaving;
   }
 
   notified(method: string, params: unknown): void {
@@ -28,8 +31,8 @@ export class Approvals {
     const fields = v.parse(Fields, params);
     const pick = (...names: string[]) =>
       Object.fromEntries(names.map((name) => [name, fields[name]]));
-    const decide = async (...question: Parameters<Approve>) =>
-      (await this.#approve(...question)) ? "accept" : "decline";
+    const decide = async (approve: Approve, ...question: Parameters<Approve>) =>
+      (await approve(...question)) ? "accept" : "decline";
     switch (method) {
       case "item/commandExecution/requestApproval": {
         const details = pick(
@@ -39,22 +42,30 @@ export class Approvals {
           "additionalPermissions",
           "networkApprovalContext",
         );
-        return { decision: await decide("run a command", details) };
+        // Once a command is approved, Codex may retry it outside the sandbox and not ask again.
+        return { decision: await decide(this.#approveLeaving, "run a command", details) };
       }
       case "item/fileChange/requestApproval": {
         const details = {
           changes: this.#changes.get(fields.itemId),
           ...pick("reason", "grantRoot"),
         };
-        return { decision: await decide("change files", details) };
+        return { decision: await decide(this.#approveLeaving, "change files", details) };
       }
       case "item/permissions/requestApproval": {
-        const isGranted = await this.#approve("widen the sandbox", pick("permissions", "reason"));
+        const isGranted = await this.#approveLeaving(
+          "widen the sandbox",
+          pick("permissions", "reason"),
+        );
         return { permissions: isGranted ? fields.permissions : {}, scope: "turn" };
       }
       case "mcpServer/elicitation/request":
         return {
-          action: await decide("go on with an MCP server", pick("serverName", "message")),
+          action: await decide(
+            this.#approve,
+            "go on with an MCP server",
+            pick("serverName", "message"),
+          ),
           content: {},
           _meta: null,
         };

@@ -16,10 +16,14 @@ function isExecutable(path: string): boolean {
   }
 }
 
-function locate(name: string): string {
+export function findOnPath(name: string): string | undefined {
   const directories = (process.env.PATH ?? "").split(delimiter).filter(Boolean);
   const candidates = name.includes("/") ? [name] : directories.map((each) => join(each, name));
-  const found = candidates.find(isExecutable);
+  return candidates.find(isExecutable);
+}
+
+function locate(name: string): string {
+  const found = findOnPath(name);
   if (found) return realpathSync(found);
   throw new SealrunError(
     "invalid_settings",

@@ -3,14 +3,22 @@ import type { PathMap } from "../exec-server/paths.js";
 import type { PlannedProgram } from "./host/plan.js";
 import { override, type Table } from "./toml.js";
 
+function aboutPin({ name, isRepeatable, description, input }: PlannedProgram): string {
+  const lines = [`- ${name}${isRepeatable ? "" : " (only once)"}`];
+  if (description) lines.push(`  Description: ${JSON.stringify(description)}`);
+  if (input) lines.push(`  Input schema: ${JSON.stringify(input)}`);
+  return lines.join("\n");
+}
+
 function aboutPins(pins: PlannedProgram[]): string {
-  const names = pins.map(
-    ({ name, isRepeatable }) => `- ${name}${isRepeatable ? "" : " (only once)"}`,
-  );
   const rule =
     "In this session the exec tool does not run JavaScript that you write. It runs reviewed programs " +
     "by name. Its input must be exactly one of these names, with no other character or newline:";
-  return [rule, ...names].join("\n");
+  const exception =
+    "The exception is a program with an input schema. Follow its name with a space and one JSON " +
+    "value that fits the schema.";
+  const takesInput = pins.some(({ input }) => input);
+  return [rule, ...pins.map(aboutPin), ...(takesInput ? [exception] : [])].join("\n");
 }
 
 function aboutTarget({ local, remote }: PathMap): string {

@@ -4,6 +4,7 @@ import { addAbortListener } from "node:events";
 import { join, resolve } from "node:path";
 import type { Settings } from "../config/settings.js";
 import { EvidenceLog } from "../evidence/evidence-log.js";
+import { guardApprovers, refuseUnapprovedCode } from "./approver-files.js";
 import { readCodexArguments, refuseLocalWork } from "./arguments.js";
 import { hostOverrides, settingsFor, toFlags } from "./forced-settings.js";
 import { runInForeground } from "./foreground.js";
@@ -33,6 +34,7 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
   if (options.target !== undefined) refuseLocalWork(given, options.allowLocalPrograms);
   const { overrides, flags, rest } = given;
   const settings = withCheckedRoot(options.settings);
+  if (pins.length === 0) refuseUnapprovedCode(settings, "name them with --pin");
   const workspace = resolve(flags.get("cd")?.at(-1) ?? ".");
   const operator = new OperatorHome();
   const givenLayers = overrides.map((each) => parseOverride(each).layer);
@@ -46,9 +48,11 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
   const writable = workspaceWriteRoots(workspace, added, layers);
   const chosenEvidence =
     options.evidence && writable.requireOutside(options.evidence, "the --evidence file");
+  const sshKeygen = guardApprovers(settings, writable);
   const toolchain = new Toolchain(options, writable);
   const ownLayers = [operator.config, ...givenLayers];
-  await using remote = await connectWorkspace(options, workspace, sandboxModeOf(flags, ownLayers));
+  const needsSandbox = sandboxModeOf(flags, ownLayers) !== "danger-full-access";
+  await using remote = await connectWorkspace(options, workspace, needsSandbox);
   const target = remote?.target;
   const { codexVersion, hasDaemon } = await requireOurHost({
     toolchain,
@@ -61,7 +65,7 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
     path: chosenEvidence ?? join(toolchain.stateDir, "evidence.jsonl"),
     codexVersion,
   };
-  const plan: Plan = { settings: settingsFor(codexVersion, settings) };
+  const plan: Plan = { settings: settingsFor(codexVersion, settings), sshKeygen };
   const log = pins.length > 0 ? new EvidenceLog(evidence.path, "a") : undefined;
   if (log) plan.pinned = { mode: "reference", programs: pins, divertsOutput: false, evidence };
   using launchDir = toolchain.makeLaunchDirectory(plan);

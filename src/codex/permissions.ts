@@ -25,6 +25,9 @@ const Profile = v.object({
 const Effective = v.object({
   config: v.object({
     default_permissions: v.nullish(v.string()),
+    sandbox_workspace_write: v.nullish(
+      v.object({ writable_roots: v.nullish(v.array(v.string())) }),
+    ),
     permissions: v.nullish(v.record(v.string(), Profile)),
   }),
 });
@@ -37,9 +40,15 @@ export async function sandboxSettings(
   codex: AppServer,
   sandbox: SandboxMode,
   cwd: string,
+  addedRoots: string[] = [],
 ): Promise<object> {
-  if (sandbox !== "read-only") return { sandbox };
+  const addsRoots = sandbox === "workspace-write" && addedRoots.length > 0;
+  if (sandbox !== "read-only" && !addsRoots) return { sandbox };
   const { config } = v.parse(Effective, await codex.request("config/read", { cwd }));
+  if (addsRoots) {
+    const roots = [...(config.sandbox_workspace_write?.writable_roots ?? []), ...addedRoots];
+    return { sandbox, config: { "sandbox_workspace_write.writable_roots": roots } };
+  }
   const { default_permissions } = config;
   if (!default_permissions || default_permissions.startsWith(":")) return { sandbox };
   const narrowed = Object.entries(config.permissions ?? {}).map(([name, profile]) => [

@@ -39,13 +39,13 @@ export async function connectTarget({ target, allowLocalPrograms }: TargetOption
 export async function connectWorkspace(
   options: TargetOptions,
   workspace: string,
-  sandbox: unknown,
+  needsSandbox: boolean,
 ) {
   const target = await connectTarget(options);
   if (!target) return undefined;
   const disconnect = () => target[Symbol.asyncDispose]();
   // The server would refuse each request, and Codex would tell only the model.
-  if (target.sandboxFault !== undefined && sandbox !== "danger-full-access") {
+  if (target.sandboxFault !== undefined && needsSandbox) {
     await disconnect();
     throw new SealrunError("unavailable", target.sandboxFault);
   }

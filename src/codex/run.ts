@@ -7,7 +7,9 @@ import { versionOf } from "../seal/reference.js";
 import { Root } from "../seal/root.js";
 import type { Ending, Mode, OutputItem } from "../session/backend.js";
 import type { RunOptions, RunResult } from "../session/session.js";
+import { resolveAddedRoots } from "./added-roots.js";
 import type { Approve } from "./approvals.js";
+import { guardApprovers, refuseUnapprovedCode } from "./approver-files.js";
 import { settingsFor } from "./forced-settings.js";
 import type { CommandReport } from "./host/command-watch.js";
 import { ReportReader } from "./host/reports.js";
@@ -18,6 +20,7 @@ import { requireOurHost } from "./probe.js";
 import { keepProtections } from "./protections.js";
 import { TRIGGER } from "./provider.js";
 import { connectWorkspace, redirect, type TargetOptions } from "./redirect.js";
+import { declineLeaving, findSandboxFault, grantedSandbox, narrower } from "./sandbox-grant.js";
 import { runScriptedTurn } from "./scripted-turn.js";
 import { Toolchain, type ToolchainOptions } from "./toolchain.js";
 import { realPath, workspaceWriteRoots, WritableRoots } from "./writable-roots.js";
@@ -29,6 +32,7 @@ const WIND_DOWN_MS = 3000;
 /** What the operator chooses by flags. */
 export interface CodexChoices extends ToolchainOptions, TargetOptions {
   sandbox: SandboxMode;
+  writableRoot?: string[] | undefined;
   approvalPolicy?: string | undefined;
 }
 
@@ -37,6 +41,8 @@ interface CodexRunOptions
   settings: Settings;
   store: Record<string, unknown>;
   approve: Approve;
+  /** The path of the evidence file. */
+  attestation?: string | undefined;
   onVerified?: (codexVersion: string) => void;
 }
 
@@ -53,9 +59,16 @@ export function withCheckedRoot(settings: Settings): Settings {
   return { ...settings, root: realPath(resolve(settings.root)) };
 }
 
-export function writableUnder(sandbox: SandboxMode, operator = new OperatorHome()): WritableRoots {
-  if (sandbox !== "workspace-write") return new WritableRoots([]);
-  return workspaceWriteRoots(process.cwd(), [], operator.layers(process.cwd()));
+/** A narrower grant lifts no guard: another job may have run with the same flags. */
+export function writableUnder(
+  { sandbox, writableRoot = [] }: CodexChoices,
+  granted?: SandboxMode,
+  operator = new OperatorHome(),
+): WritableRoots {
+  const modes = [sandbox, narrower(sandbox, granted)];
+  if (!modes.includes("workspace-write")) return new WritableRoots([]);
+  const added = writableRoot.map((root) => resolve(root));
+  return workspaceWriteRoots(process.cwd(), added, operator.layers(process.cwd()));
 }
 
 export async function runUnderCodex(
@@ -66,10 +79,18 @@ export async function runUnderCodex(
   const workspace = process.cwd();
   const settings = withCheckedRoot(options.settings);
   const operator = new OperatorHome();
-  const writable = writableUnder(options.sandbox, operator);
+  if (mode === "raw") refuseUnapprovedCode(settings, 'build one and use "codex run"');
+  const granted = mode === "reference" ? grantedSandbox(text) : undefined;
+  const sandbox = narrower(options.sandbox, granted);
+  const writable = writableUnder(options, granted, operator);
+  if (options.attestation) writable.requireOutside(options.attestation, "the --attestation file");
+  const sshKeygen = guardApprovers(settings, writable);
   const toolchain = new Toolchain(options, writable);
-  await using remote = await connectWorkspace(options, workspace, options.sandbox);
+  // A grant that the target cannot enforce is the host's to refuse, after the approvals.
+  const needsSandbox = !granted && sandbox !== "danger-full-access";
+  await using remote = await connectWorkspace(options, workspace, needsSandbox);
   const target = remote?.target;
+  const addedRoots = await resolveAddedRoots(options.writableRoot ?? [], options.sandbox, remote);
   const { codexVersion } = await requireOurHost({ toolchain, operator, target, overrides: [] });
   options.onVerified?.(codexVersion);
 
@@ -77,6 +98,7 @@ export async function runUnderCodex(
   const pinned = { mode, programs, store: options.store, divertsOutput: true };
   using launchDir = toolchain.makeLaunchDirectory({
     settings: settingsFor(codexVersion, settings),
+    sshKeygen,
     pinned,
   });
   // The script needs a model that Codex itself knows.
@@ -129,7 +151,18 @@ export async function runUnderCodex(
     ...options,
     launchDir,
     workspace,
-    checkSandbox: (type: string) => requireWithinMode(options.sandbox, type),
+    sandbox,
+    addedRoots,
+    checkSandbox(type: string) {
+      if (!granted) return requireWithinMode(sandbox, type);
+      const fault = findSandboxFault(granted, options.sandbox, type, target?.sandboxFault);
+      if (fault) options.warn(fault);
+      else launchDir.plan.markEnforced(granted);
+    },
+    approveLeaving:
+      granted && granted !== "danger-full-access"
+        ? declineLeaving(granted, (line) => options.warn(line))
+        : undefined,
     overrides,
     keepsPlugins,
     variables: redirection?.variables,

@@ -34,8 +34,12 @@ export interface Turn {
   variables: NodeJS.ProcessEnv | undefined;
   workspace: string;
   sandbox: SandboxMode;
+  /** Under `workspace-write`, beside those of Codex's configuration. */
+  addedRoots?: string[];
   approvalPolicy?: string | undefined;
   approve: Approve;
+  /** Takes its place for the requests that can lead out of the sandbox. */
+  approveLeaving?: Approve | undefined;
   /** Is given the type of the sandbox that Codex chose, before anything runs. It may throw. */
   checkSandbox?: (type: string) => void;
   warn?: (message: string) => void;
@@ -48,7 +52,7 @@ export async function runScriptedTurn(turn: Turn): Promise<string> {
   const { launchDir, workspace: cwd, sandbox, approvalPolicy, signal } = turn;
   using provider = await startProvider();
   const done = Promise.withResolvers<void>();
-  const approvals = new Approvals(turn.approve);
+  const approvals = new Approvals(turn.approve, turn.approveLeaving);
   const overrides = [
     ...turn.overrides,
     ...offlineOverrides(turn.keepsPlugins),
@@ -84,7 +88,7 @@ export async function runScriptedTurn(turn: Turn): Promise<string> {
 
   async function begin(): Promise<never> {
     await codex.initialize();
-    const confinement = await sandboxSettings(codex, sandbox, cwd);
+    const confinement = await sandboxSettings(codex, sandbox, cwd, turn.addedRoots);
     // The thread takes Codex's own directory. Naming one would make Codex trust the project there.
     const settings = { ...confinement, approvalPolicy, model: MODEL, ephemeral: true };
     const started = v.parse(Thread, await codex.request("thread/start", settings));

@@ -1,5 +1,5 @@
 // The directories that Codex's sandbox may let a command write.
-import { existsSync, lstatSync, realpathSync } from "node:fs";
+import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { SealrunError } from "../contract/errors.js";
@@ -14,6 +14,14 @@ export function realPath(path: string): string {
     : join(realPath(dirname(absolute)), basename(absolute));
 }
 
+function linkTarget(path: string): string | undefined {
+  try {
+    return resolve(realpathSync(dirname(path)), readlinkSync(path));
+  } catch {
+    return undefined;
+  }
+}
+
 export class WritableRoots {
   readonly #roots: string[];
 
@@ -22,10 +30,13 @@ export class WritableRoots {
   }
 
   /** A link on the way to a path decides what the path means, so each step counts. */
-  rootOf(path: string): string | undefined {
+  rootOf(path: string, seen = new Set<string>()): string | undefined {
     const step = resolve(path);
+    if (seen.has(step)) return undefined;
+    seen.add(step);
     const root = this.#roots.find((each) => isWithin(each, step) || isWithin(each, realPath(step)));
-    return root ?? (step === "/" ? undefined : this.rootOf(dirname(step)));
+    const next = linkTarget(step);
+    return root ?? this.rootOf(dirname(step), seen) ?? (next && this.rootOf(next, seen));
   }
 
   /** Returns the real path. */

@@ -56,6 +56,7 @@ interface CellParts {
   listener: Required<RequestListener>;
   /** Present for a reference. */
   attester: Attester | undefined;
+  inputJson?: string | undefined;
 }
 
 /** All that a reference's worker may say before its parser's input is proven. None has an effect. */
@@ -95,7 +96,7 @@ export class Cell implements HostedCell {
   constructor(
     id: string,
     session: SessionState,
-    { tools, limits, delegate, listener, attester }: CellParts,
+    { tools, limits, delegate, listener, attester, inputJson }: CellParts,
   ) {
     this.#limits = limits;
     this.#attester = attester;
@@ -105,7 +106,7 @@ export class Cell implements HostedCell {
     this.#delegate = delegate;
     this.#listener = listener;
     this.#memory = new MemoryAccount(session.budget);
-    this.#transaction = session.store.begin(limits.storeBytes);
+    this.#transaction = session.store.begin(limits.storeBytes, inputJson);
     this.#calls = new OpenCalls({
       tools,
       delegate,

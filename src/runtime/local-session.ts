@@ -119,6 +119,7 @@ export class LocalSession implements SessionBackend, SessionState {
       delegate,
       listener,
       attester,
+      inputJson: request.inputJson,
     });
     this.#cells.set(cell.id, cell);
     this.#owner.cellCountChanged(1);

@@ -87,13 +87,18 @@ export class SessionStore implements Store, Disposable {
     this.#memory.clear();
   }
 
-  /** A cell can have a lower limit than its session. */
-  begin(maxBytes = this.#maxBytes): Transaction {
+  /** A cell can have a lower limit than its session, and an input that no other cell sees. */
+  begin(maxBytes = this.#maxBytes, inputJson?: string): Transaction {
     const replaced = new Map<string, string | undefined>();
     const writes = new Map<string, string>();
     const read = (key: string) => (replaced.has(key) ? replaced : this.#entries).get(key);
     let bytes = this.#bytes;
     const memory = new MemoryAccount(this.#budget);
+    if (inputJson !== undefined) {
+      bytes += sizeOf("input", inputJson) - sizeOf("input", read("input"));
+      replaced.set("input", inputJson);
+      memory.add(heapSizeOf("input", inputJson));
+    }
     const snapshot = { replaced, memory };
     this.#snapshots.add(snapshot);
     return {

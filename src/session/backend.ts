@@ -111,6 +111,8 @@ export interface CellRequest extends YieldPolicy {
   knowsPrograms?: boolean | undefined;
   /** The operator's name for the program, for its evidence. */
   pinName?: string | undefined;
+  /** What `load("input")` gives this cell alone, in place of the store's. For a local session. */
+  inputJson?: string | undefined;
 }
 
 export interface SessionBackend {

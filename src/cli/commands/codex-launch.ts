@@ -1,6 +1,6 @@
 import { launch } from "../../codex/launch.js";
 import type { ToolchainOptions } from "../../codex/toolchain.js";
-import { parseReference } from "../../seal/reference.js";
+import { isProgram, parseReference } from "../../seal/reference.js";
 import { checkEvidencePath } from "../evidence-file.js";
 import { UsageError, warn } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
@@ -28,8 +28,22 @@ export default async function (args: string[], flags: Flags): Promise<number> {
   const pins = [];
   for (const [name, path] of entries) {
     const text = await readReferenceText(path);
-    parseReference(text, settings.limits.sourceBytes);
-    pins.push({ name, text, isRepeatable: repeatable.includes(name) });
+    const reference = parseReference(text, settings.limits.sourceBytes);
+    const program = isProgram(reference) ? reference : undefined;
+    if (!program && settings.policy.approvers !== undefined) {
+      throw new UsageError(
+        `the pin ${name} is a source reference; with approvers, only approved programs run`,
+      );
+    }
+    if (program && program.grants.sandbox !== "any") {
+      const { sandbox = "read-only" } = program.grants;
+      throw new UsageError(
+        `the pin ${name} is held to the ${sandbox} sandbox, but a launched Codex can change its mode; ` +
+          `use "codex run", or build it with the sandbox grant "any"`,
+      );
+    }
+    const { description, input } = program ?? {};
+    pins.push({ name, text, description, input, isRepeatable: repeatable.includes(name) });
   }
   return launch(args, {
     ...flags,

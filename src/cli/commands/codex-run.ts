@@ -8,7 +8,7 @@ import { terminalApproval } from "../terminal-approval.js";
 
 export default function (referencePath: string, flags: RunFlags & CodexChoices): Promise<number> {
   if (flags.attestation !== undefined) {
-    writableUnder(flags.sandbox).requireOutside(flags.attestation, "the --attestation file");
+    writableUnder(flags).requireOutside(flags.attestation, "the --attestation file");
   }
   return attestedRun(referencePath, flags, async (reference, settings, options, evidence) => {
     requireRoot(settings);

@@ -8,6 +8,8 @@ const CANCEL_POLL_MS = 50;
 
 const directory = new PlanDirectory(process.argv[2] ?? "");
 const { settings, pinned } = directory.read();
+// The defaults could be directories that a sandboxed command can write.
+Object.assign(process.env, { PATH: directory.programs, TMPDIR: directory.path });
 const supervisor = new Supervisor(settings);
 supervisor.pools[pinned?.mode ?? "raw"]?.warmUp();
 if (pinned?.divertsOutput) {

@@ -1,14 +1,13 @@
 // A host that runs only what its launcher planned. Codex's `exec` text selects a program by name,
 // and goes no further.
-import { SealrunError } from "../../contract/errors.js";
 import { EvidenceLog } from "../../evidence/evidence-log.js";
 import type { HostSession, Service } from "../../host/service.js";
-import { wrapSession } from "../../host/wrappers.js";
 import type { ObservedRequest, RequestListener } from "../../runtime/observer.js";
 import type { SessionSetup, Supervisor } from "../../runtime/supervisor.js";
 import type { CellDelegate, Ending, Outcome } from "../../session/backend.js";
 import { type CommandReport, CommandWatch } from "./command-watch.js";
-import type { Plan, PlanDirectory, PlannedProgram } from "./plan.js";
+import { parsePinCall, type PinCall, refusal } from "./pin-call.js";
+import type { Plan, PlanDirectory } from "./plan.js";
 import { type HostReport, reportWriter, readReports, unwrittenEvidence } from "./reports.js";
 
 export class PinnedService implements Service {
@@ -36,30 +35,50 @@ export class PinnedService implements Service {
 
   /** To Codex the session is raw, whatever it is inside. */
   openSession(_mode: unknown, { limits }: SessionSetup): HostSession {
-    const { mode, store } = this.#pinned;
-    const { allowEval } = this.#supervisor.settings;
-    const session = this.#supervisor.openSession(mode, { limits, store, allowEval });
-    const forCodex = (pending: Promise<Outcome>) =>
-      pending.then((outcome) => this.#forCodex(outcome));
-    return wrapSession(session, {
+    const { mode, store, programs } = this.#pinned;
+    const { allowEval, limits: hostLimits } = this.#supervisor.settings;
+    let opened: HostSession | undefined;
+    // Opened late: the launcher learns the sandbox only after Codex has started its thread.
+    const session = () =>
+      (opened ??= this.#supervisor.openSession(mode, {
+        limits,
+        store,
+        allowEval,
+        sandbox: this.#directory.sandbox,
+      }));
+    const calls = new Map<string, PinCall>();
+    const forCodex = async (pending: Promise<Outcome>) => {
+      const outcome = await pending;
+      const call = calls.get(outcome.cellId);
+      if (outcome.state !== "yielded") calls.delete(outcome.cellId);
+      return this.#forCodex(await this.#explainInput(outcome, call));
+    };
+    return {
       mode: "raw",
-      execute: (request, delegate) => {
+      execute: (request, codex) => {
         // Asked before the claim, so that a refusal does not use up a pin's one run.
         this.#withEvidence((log) => log.requireWritable());
-        const { name, text } = this.#claim(request.program);
-        this.#report({ type: "started", name });
-        if (this.#directory.isReportingBroken) {
-          throw new SealrunError(
-            "unavailable",
-            "refused: sealrun cannot write to its state directory",
-          );
-        }
-        const planned = { ...request, program: text, pinName: name };
-        return forCodex(session.execute(planned, this.#divertNotifications(delegate)));
+        const call = parsePinCall(request.program, programs, hostLimits.storeBytes);
+        const inner = session();
+        this.#claim(call);
+        const { name: pinName, text: program } = call.pin;
+        // It was sealrun that planned the program, whatever Codex negotiated.
+        const planned = {
+          ...request,
+          program,
+          pinName,
+          inputJson: call.inputJson,
+          knowsPrograms: true,
+        };
+        const delegate = this.#delegateFor(codex, (cellId) => calls.set(cellId, call));
+        return forCodex(inner.execute(planned, delegate));
       },
-      wait: (cellId, policy) => forCodex(session.wait(cellId, policy)),
-      terminate: (cellId) => forCodex(session.terminate(cellId)),
-    });
+      wait: (cellId, policy) => forCodex(session().wait(cellId, policy)),
+      terminate: (cellId) => forCodex(session().terminate(cellId)),
+      yield: (cellId) => opened?.yield(cellId),
+      abandon: (cellId, error) => opened?.abandon(cellId, error),
+      close: () => opened?.close() ?? Promise.resolve(),
+    };
   }
 
   /** Never throws. Nothing follows a write that failed, since that may have left half a line. */
@@ -71,22 +90,30 @@ export class PinnedService implements Service {
     }
   }
 
-  #claim(text: string): PlannedProgram {
-    const { programs } = this.#pinned;
-    const index = programs.findIndex(({ name }) => name === text);
-    const program = programs[index];
-    if (!program) {
-      const names = programs.map(({ name }) => name).join(", ");
-      throw new SealrunError(
-        "unavailable",
-        `refused: the text must be exactly one of these names: ${names}`,
-      );
+  #claim({ index, pin: { name, isRepeatable } }: PinCall): void {
+    if (!isRepeatable && !this.#directory.claimRun(index)) {
+      throw refusal(`${name} has already run, and may run only once`);
     }
-    if (program.isRepeatable || this.#directory.claimRun(index)) return program;
-    throw new SealrunError(
-      "unavailable",
-      `refused: ${program.name} has already run, and may run only once`,
-    );
+    this.#report({ type: "started", name });
+    if (this.#directory.isReportingBroken) {
+      throw refusal("sealrun cannot write to its state directory");
+    }
+  }
+
+  /** A refusal says only its category, which would leave the model to guess. */
+  async #explainInput(outcome: Outcome, call: PinCall | undefined): Promise<Outcome> {
+    const isRefused = outcome.state === "ended" && outcome.category === "input_refused";
+    if (!isRefused || !call?.pin.input) return outcome;
+    const cell = {
+      inputJson: call.inputJson,
+      tenant: undefined,
+      signal: new AbortController().signal,
+    };
+    const fault = await this.#supervisor
+      .findInputFault(call.pin.input, cell)
+      .catch(() => undefined);
+    const error = `input_refused: ${call.pin.name} did not run, and may be called again`;
+    return { ...outcome, error: fault ? `${error}: ${fault}` : error };
   }
 
   /** Hears of a cell as it runs, whether or not Codex ever collects it. */
@@ -100,6 +127,11 @@ export class PinnedService implements Service {
       ended: (ending) => {
         this.#keepEvidence(request, ending, commands.report);
         this.#report({ type: "ended", name, ending, commands: commands.report });
+        // Nothing was parsed, so the model may try again with better input.
+        if (ending.category === "input_refused" && ending.attestation?.parserInputBytes === 0) {
+          const index = this.#pinned.programs.findIndex((each) => each.name === name && each.input);
+          if (index >= 0) this.#directory.releaseRun(index);
+        }
       },
     };
   }
@@ -135,13 +167,14 @@ export class PinnedService implements Service {
     }
   }
 
-  #divertNotifications(codex: CellDelegate): CellDelegate {
-    if (!this.#pinned.divertsOutput) return codex;
+  #delegateFor(codex: CellDelegate, onStart: (cellId: string) => void): CellDelegate {
+    const { divertsOutput } = this.#pinned;
     return {
-      started: (cellId) => codex.started(cellId),
+      started: (cellId) => (onStart(cellId), codex.started(cellId)),
       callTool: (call) => codex.callTool(call),
       cancelTool: (call) => codex.cancelTool(call),
-      notify: (text) => this.#report({ type: "notification", text }),
+      notify: (text) =>
+        divertsOutput ? this.#report({ type: "notification", text }) : codex.notify(text),
       drained: () => codex.drained?.(),
       closed: () => codex.closed(),
     };

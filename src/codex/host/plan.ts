@@ -1,8 +1,18 @@
 // What a launcher and its host share: a directory that no sandboxed command can write. Plain files,
 // because a command could connect to a socket or write to a FIFO even there.
-import { closeSync, existsSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../../config/settings.js";
+import { type Grants, SANDBOX_GRANTS } from "../../seal/program.js";
 import type { Mode } from "../../session/backend.js";
 
 export interface PlannedProgram {
@@ -11,10 +21,15 @@ export interface PlannedProgram {
   /** Source or a reference, by the plan's mode. */
   text: string;
   isRepeatable: boolean;
+  /** These two are a program's own. With an input schema, the `exec` text must hold JSON too. */
+  description?: string | undefined;
+  input?: object | undefined;
 }
 
 export interface Plan {
   settings: Settings;
+  /** The real path of the program that checks approvals. */
+  sshKeygen?: string | undefined;
   /** Without this the host is an ordinary one, and runs whatever Codex sends. */
   pinned?: {
     mode: Mode;
@@ -29,16 +44,21 @@ export interface Plan {
 export class PlanDirectory {
   readonly path: string;
   readonly reportFile: string;
+  /** All of the host's PATH. */
+  readonly programs: string;
 
   constructor(path: string) {
     this.path = path;
     this.reportFile = join(path, "reports");
+    this.programs = join(path, "bin");
   }
 
   write(plan: Plan): void {
     writeFileSync(join(this.path, "plan.json"), JSON.stringify(plan));
     writeFileSync(this.reportFile, "");
     writeFileSync(join(this.path, "reports-whole"), "");
+    mkdirSync(this.programs);
+    if (plan.sshKeygen) symlinkSync(plan.sshKeygen, join(this.programs, "ssh-keygen"));
   }
 
   read(): Plan {
@@ -53,6 +73,19 @@ export class PlanDirectory {
     } catch {
       return false;
     }
+  }
+
+  releaseRun(programIndex: number): void {
+    rmSync(join(this.path, `ran-${programIndex}`), { force: true });
+  }
+
+  /** For once Codex has said which sandbox it chose, and if that cannot change. */
+  markEnforced(sandbox: NonNullable<Grants["sandbox"]>): void {
+    writeFileSync(join(this.path, `enforces-${sandbox}`), "");
+  }
+
+  get sandbox(): Grants["sandbox"] {
+    return SANDBOX_GRANTS.find((each) => existsSync(join(this.path, `enforces-${each}`))) ?? "any";
   }
 
   cancel(): void {

@@ -18,7 +18,7 @@ const WAYS = {
   launch: (operator, setup) => operator.launchArgv([], execArgs(setup)),
   plainServer: (operator) => [operator.codex, "app-server"],
   launchServer: (operator) => operator.launchArgv([], ["app-server"]),
-  run: (operator, { runFlags = [] }) => operator.runArgv("job", ...runFlags),
+  run: (operator, { pin = "job", runFlags = [] }) => operator.runArgv(pin, ...runFlags),
 };
 
 /** Drives one turn of `codex app-server`, and declines whatever it asks. */
@@ -40,7 +40,7 @@ function declineThroughTurn({ stdin, stdout }, thread) {
 /**
  * A setup has the `program`, and may have `config` for config.toml, `files` by their path beneath
  * the operator's directory, `env`, and `codexFlags`, `thread` and `runFlags`, which ask `exec`,
- * `app-server` and `run` for the same thing.
+ * `app-server` and `run` for the same thing. `pin` names another reference for `run`.
  * Whatever it puts beneath etc/ is seen as /etc, in a mount namespace of the command's own.
  * Returns what the program printed, and the names that it left in the workspace.
  */
