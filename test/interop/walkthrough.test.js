@@ -2,9 +2,10 @@ import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { CHECKOUT, CLI, start } from "../support/processes.js";
-import { sha256, useScratch } from "../support/scratch.js";
+import { useScratch } from "../support/scratch.js";
 import { assertStatus } from "./support/operator.js";
 import { RELEASES } from "./support/releases.js";
+import { useSshd } from "./support/sshd.js";
 
 const PAGE = fs.readFileSync(join(CHECKOUT, "docs/walkthrough.md"), "utf8");
 const COMMANDS = [...PAGE.matchAll(/^```sh\n(.*?)^```/gms)].map(([, block]) => block).join("");
@@ -12,13 +13,28 @@ const COMMANDS = [...PAGE.matchAll(/^```sh\n(.*?)^```/gms)].map(([, block]) => b
 for (const { version, launcher } of RELEASES) {
   describe(`the walk-through, on ${version}`, () => {
     const home = useScratch("/var/tmp");
+    const sshd = useSshd();
 
     it("works as it is written", async () => {
-      for (const name of ["bin", "work"]) fs.mkdirSync(home.path(name));
+      for (const name of ["bin", "work/node_modules"]) {
+        fs.mkdirSync(home.path(name), { recursive: true });
+      }
+      fs.symlinkSync(CHECKOUT, home.path("work/node_modules/sealrun"));
+      for (const name of [".bin", "js-yaml", "semver"]) {
+        fs.symlinkSync(
+          join(CHECKOUT, "node_modules", name),
+          home.path(`work/node_modules/${name}`),
+        );
+      }
+      fs.writeFileSync(sshd.file("Chart.yaml"), "name: far\nversion: 7.0.3\n");
       fs.symlinkSync(CLI, home.path("bin/sealrun"));
       fs.symlinkSync(launcher, home.path("bin/codex"));
       home.write(".gitconfig", "[user]\nname = test\nemail = test@example.invalid\n");
-      const env = { HOME: home.root, PATH: `${home.path("bin")}:${process.env.PATH}` };
+      const env = {
+        HOME: home.root,
+        PATH: `${home.path("bin")}:${sshd.searchPath}`,
+        TARGET: sshd.url,
+      };
       const result = await start("sh", ["-ec", COMMANDS], {
         cwd: home.path("work"),
         env,
@@ -27,22 +43,33 @@ for (const { version, launcher } of RELEASES) {
 
       assertStatus(result, 0);
       assert.deepEqual(result.stdout.match(/^(released|shipped|refused) .*/gm), [
-        "released 0.0.1",
+        "released shop 1.0.1",
         "refused with status 3",
-        "released 1.0.0",
+        "released shop 1.1.0",
+        "released far 7.1.0",
         "refused with status 3",
-        "shipped 1.0.2",
+        "shipped shop 1.2.0",
       ]);
-      assert.equal(home.read("work/ci/VERSION"), "1.0.2\n");
-      const evidence = (name) => JSON.parse(home.read(`work/evidence/${name}.jsonl`)).attestation;
-      assert.partialDeepStrictEqual(evidence("1.0.1"), {
-        category: "size_mismatch",
-        parserInputSha256: null,
-      });
+      const note = 'Prices in $(currency); "sale" tags';
+      assert.equal(home.read("work/ci/Chart.yaml"), "name: shop\nversion: 1.2.0\n");
       assert.equal(
-        evidence("1.0.2").parserInputSha256,
-        sha256(home.read("work/ci/jobs/release.mjs")),
+        home.read("work/ci/CHANGES"),
+        `1.0.1: A first try\n1.1.0: ${note}\n1.2.0: ${note}\n`,
       );
+      assert.equal(fs.readFileSync(sshd.file("CHANGES"), "utf8"), `7.1.0: ${note}\n`);
+      const evidence = ["here", "there", "early", "again"].map((name) => {
+        const { attestation, approvers } = JSON.parse(home.read(`work/evidence/${name}.jsonl`));
+        return `${attestation.category} by ${approvers
+          .map(({ by }) => by)
+          .toSorted()
+          .join()}`;
+      });
+      assert.deepEqual(evidence, [
+        "completed by release,security",
+        "completed by release,security",
+        "approval_refused by release",
+        "completed by release,security",
+      ]);
     });
   });
 }
