@@ -12,11 +12,12 @@ import { growth } from "./sections/growth.js";
 import { hosts } from "./sections/hosts.js";
 import { library } from "./sections/library.js";
 import { memory } from "./sections/memory.js";
+import { programs } from "./sections/programs.js";
 import { startup } from "./sections/startup.js";
 import { target } from "./sections/target.js";
 import { table } from "./tables.js";
 
-const SECTIONS = { hosts, authentication, startup, memory, growth, library, code, target };
+const SECTIONS = { hosts, authentication, programs, startup, memory, growth, library, code, target };
 
 const SECTION_NAMES = Object.keys(SECTIONS).join(", ");
 

@@ -1,5 +1,6 @@
 // Makes one attack and undoes it, over and over, until stdin closes. It runs in the directory that
-// race.js lays out. Node has neither an atomic exchange nor shared mappings, hence C++.
+// race.js lays out, on the file FOLDER/inner/job.mjs. Usage: attacker ATTACK FOLDER
+// Node has neither an atomic exchange nor shared mappings, hence C++.
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
@@ -15,9 +16,6 @@
 #include <string>
 
 namespace {
-
-constexpr char kFile[] = "root/outer/inner/job.mjs";
-constexpr char kForged[] = "forged/outer/inner/job.mjs";
 
 // The file is whole only briefly, so that most rounds meet an attack or its edge.
 constexpr long kMostAttackedNs = 400'000;
@@ -54,23 +52,26 @@ Attack SwapForLink(const std::string& path) {
   return Exchange("root/" + path, "link");
 }
 
-void RenameOverFile(const char* replacement, const char* keep_as) {
-  Must(link(kFile, keep_as));
-  Must(rename(replacement, kFile));
+void RenameOver(const std::string& path, const std::string& replacement, const std::string& keep_as) {
+  Must(link(path.c_str(), keep_as.c_str()));
+  Must(rename(replacement.c_str(), path.c_str()));
 }
 
-Attack Prepare(const std::string& name) {
-  static const std::string pinned = Read(kFile);
-  static const std::string forged = Read(kForged);
+Attack Prepare(const std::string& name, const std::string& outer) {
+  static const std::string folder = "root/" + outer + "/inner";
+  static const std::string path = folder + "/job.mjs";
+  static const std::string forged_path = "forged/" + outer + "/inner/job.mjs";
+  static const std::string pinned = Read(path.c_str());
+  static const std::string forged = Read(forged_path.c_str());
   static const size_t size = pinned.size();
-  static const int file = Must(open(kFile, O_RDWR));
+  static const int file = Must(open(path.c_str(), O_RDWR));
   static constexpr auto forge = [] { Must(pwrite(file, forged.data(), size, 0)); };
   static constexpr auto restore = [] { Must(pwrite(file, pinned.data(), size, 0)); };
 
   if (name == "replace") {
-    return {[] { RenameOverFile(kForged, "kept"); }, [] { RenameOverFile("kept", kForged); }};
+    return {[] { RenameOver(path, forged_path, "kept"); }, [] { RenameOver(path, "kept", forged_path); }};
   }
-  if (name == "exchange") return Exchange(kFile, kForged);
+  if (name == "exchange") return Exchange(path, forged_path);
   if (name == "truncate") return {[] { Must(ftruncate(file, size / 2)); }, restore};
   if (name == "grow") {
     return {[] { Must(pwrite(file, forged.data(), size, size)); },
@@ -84,14 +85,14 @@ Attack Prepare(const std::string& name) {
             [=] { memcpy(mapping, pinned.data(), size); }};
   }
   if (name == "chmod") return {[] { Must(fchmod(file, 0666)); }, [] { Must(fchmod(file, 0644)); }};
-  if (name == "add-link") return {[] { Must(link(kFile, "kept")); }, [] { Must(unlink("kept")); }};
-  if (name == "symlink-outer") return SwapForLink("outer");
-  if (name == "symlink-inner") return SwapForLink("outer/inner");
-  if (name == "symlink-file") return SwapForLink("outer/inner/job.mjs");
+  if (name == "add-link") return {[] { Must(link(path.c_str(), "kept")); }, [] { Must(unlink("kept")); }};
+  if (name == "symlink-outer") return SwapForLink(outer);
+  if (name == "symlink-inner") return SwapForLink(outer + "/inner");
+  if (name == "symlink-file") return SwapForLink(outer + "/inner/job.mjs");
   if (name == "move-out") {
     // A walk that already holds the directory follows it out, and meets forged bytes there.
-    return {[] { Must(rename("root/outer/inner", "kept")), forge(); },
-            [] { restore(), Must(rename("kept", "root/outer/inner")); }};
+    return {[] { Must(rename(folder.c_str(), "kept")), forge(); },
+            [] { restore(), Must(rename("kept", folder.c_str())); }};
   }
   fprintf(stderr, "no attack is named %s", name.c_str());
   exit(2);
@@ -107,7 +108,8 @@ void SleepOrExit(long most_ns) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  Attack attack = Prepare(argc == 2 ? argv[1] : "");
+  if (argc != 3) return 2;
+  Attack attack = Prepare(argv[1], argv[2]);
   // The default slack of 50 microseconds is longer than a whole authentication.
   prctl(PR_SET_TIMERSLACK, 1);
   Must(write(STDOUT_FILENO, "ready\n", 6));

@@ -1,9 +1,10 @@
-// `npm run stress`: every attack in turn, then a table of outcomes.
+// `npm run stress`: every attack on every target in turn, then a table of outcomes.
 import { statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
-import { Command, InvalidArgumentError } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import { ATTACKS, race, REFUSALS } from "./race.js";
+import { TARGETS } from "./targets.js";
 
 const BAR_WIDTH = 30;
 
@@ -38,6 +39,7 @@ function progressBar(total) {
 function printTable(tallies) {
   const header = [
     "attack",
+    "target",
     "rounds",
     "ran",
     ...REFUSALS.map((name) => name.split("_")[0]),
@@ -50,24 +52,29 @@ function printTable(tallies) {
     broken,
   ]);
   const totals = counts.reduce((sums, row) => sums.map((sum, column) => sum + row[column]));
-  const rows = counts.map((row, index) => [tallies[index].attack, ...row]);
-  for (const [name, ...cells] of [header, ...rows, ["total", ...totals]]) {
+  const rows = counts.map((row, index) => [tallies[index].attack, tallies[index].target, ...row]);
+  for (const [name, ...cells] of [header, ...rows, ["total", "", ...totals]]) {
     console.log(name.padEnd(14) + cells.map((cell) => String(cell).padStart(9)).join(""));
   }
 }
 
-const { dir, rounds } = new Command("npm run stress --")
+const { dir, rounds, only } = new Command("npm run stress --")
   .description("Race a second process against authentication.")
   .option("--dir <dir>", "a directory on the file system to test", parseDirectory, tmpdir())
-  .option("--rounds <n>", "rounds in all, shared among the attacks", parseRounds, 24_000)
+  .option("--rounds <n>", "rounds in all, shared among the races", parseRounds, 24_000)
+  .addOption(new Option("--only <kind>", "race one kind of reference").choices(Object.keys(TARGETS)))
   .parse()
   .opts();
 
-const share = Math.ceil(rounds / ATTACKS.length);
-const onRound = progressBar(share * ATTACKS.length);
+const targets = only ? TARGETS[only] : Object.values(TARGETS).flat();
+const raceCount = ATTACKS.length * targets.length;
+const share = Math.ceil(rounds / raceCount);
+const onRound = progressBar(share * raceCount);
 const tallies = [];
 try {
-  for (const attack of ATTACKS) tallies.push(await race(attack, { dir, rounds: share, onRound }));
+  for (const attack of ATTACKS) {
+for (const target of targets) {
+tallies.push(await race(attack, { dir, target, rounds: share, onRound }));}}
 } catch (error) {
   console.error(`cannot race in ${dir}: ${error.message}`);
   process.exit(2);
@@ -75,6 +82,6 @@ try {
 printTable(tallies);
 
 const failed = tallies.filter((tally) => tally.failure !== undefined);
-for (const { attack, failure } of failed) console.log(`FAILED ${attack}: ${failure}`);
+for (const { attack, target, failure } of failed) console.log(`FAILED ${attack}, ${target}: ${failure}`);
 if (failed.length > 0) process.exitCode = 1;
 else console.log("Passed: every round ran the pinned bytes, or was refused with no isolate.");

@@ -2,11 +2,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import * as fs from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { isDeepStrictEqual } from "node:util";
-import { createRuntime, pin } from "sealrun";
+import { createRuntime } from "sealrun";
 import { compile } from "./compile.js";
+import { layOut } from "./targets.js";
 
 export const ATTACKS = [
   "replace",
@@ -33,38 +34,32 @@ export const REFUSALS = [
   "digest_mismatch",
 ];
 
-const PATH = "outer/inner/job.mjs";
 const IN_FLIGHT = 16;
 const MOST_OVERTIME_MS = 10_000;
-
-// The two ends lie pages apart, so that a torn or cut copy is still a program, with other output.
-const program = (word) => `text("${word}");${" ".repeat(16_384)}text("${word}");\n`;
 
 const openRuntime = (root) =>
   createRuntime({ root, policy: { allowPortable: true }, limits: { workers: 1 } });
 
 /**
  * Returns how many rounds ran the pinned bytes, were refused (by category) or broke the promise,
- * and `failure`, which says why the race does not pass. `openLoader` stands in for the runtime.
+ * and `failure`, which says why the race does not pass. `target` is one of `TARGETS`, and
+ * `openLoader` stands in for the runtime.
  */
-export async function race(attack, { dir, rounds, onRound, openLoader = openRuntime }) {
+export async function race(attack, options) {
+  const { dir, rounds, onRound, target = "source", openLoader = openRuntime } = options;
   using arena = fs.mkdtempDisposableSync(join(dir, "sealrun-stress-"));
-  const root = join(arena.path, "root");
-  write(join(arena.path, "forged", PATH), program("forged"));
-  write(join(root, PATH), program("pinned"));
-  const pinned = await pin(join(root, PATH), { root });
-  // Without an identity, only the digest tells the forged file from the pinned one.
-  const references = [pinned, { ...pinned, identity: "host-policy" }];
+  const { root, references, fileCount, ofPinnedRun } = await layOut(arena.path, target);
 
   await using loader = openLoader(root);
-  await using attacker = await startAttacker(attack, arena.path);
-  const tally = { attack, rounds: 0, ran: 0, refused: {}, broken: 0, failure: undefined };
+  await using attacker = await startAttacker([attack, target], arena.path);
+  const tally = { attack, target, rounds: 0, ran: 0, refused: {}, broken: 0, failure: undefined };
   const hasBoth = () => tally.ran > 0 && Object.keys(tally.refused).length > 0;
 
   async function playWhile(isWanted) {
     const lane = async () => {
       while (isWanted() && attacker.isRunning()) {
-        judge(await loader.run(references[tally.rounds++ % 2]), pinned, tally);
+        const reference = references[tally.rounds++ % references.length];
+judge(await loader.run(reference), ofPinnedRun, tally);
         onRound?.();
       }
     };
@@ -77,7 +72,7 @@ export async function race(attack, { dir, rounds, onRound, openLoader = openRunt
   await playWhile(() => !hasBoth() && Date.now() < deadline);
 
   const { isolatesClaimed, parses } = loader.counters;
-  if (isolatesClaimed !== tally.ran || parses !== tally.ran) {
+  if (isolatesClaimed !== tally.ran || parses !== tally.ran * fileCount) {
     tally.failure ??= `${tally.ran} runs took ${isolatesClaimed} isolates and ${parses} parses`;
   }
   if (!attacker.isRunning()) tally.failure ??= `the attacker stopped: ${await attacker.complaint}`;
@@ -85,10 +80,9 @@ export async function race(attack, { dir, rounds, onRound, openLoader = openRunt
   return tally;
 }
 
-function judge({ output, attestation }, pinned, tally) {
+function judge({ output, attestation }, ofPinnedRun, tally) {
   const { category, parserInputBytes, parserInputSha256 } = attestation;
   const seen = [output.map((item) => item.text), parserInputBytes, parserInputSha256];
-  const ofPinnedRun = [["pinned", "pinned"], pinned.byteCount, pinned.sha256];
   if (category === "completed" && isDeepStrictEqual(seen, ofPinnedRun)) {
     tally.ran++;
   } else if (REFUSALS.includes(category) && isDeepStrictEqual(seen, [[], 0, null])) {
@@ -99,14 +93,8 @@ function judge({ output, attestation }, pinned, tally) {
   }
 }
 
-function write(path, content) {
-  fs.mkdirSync(dirname(path), { recursive: true });
-  fs.writeFileSync(path, content);
-  fs.chmodSync(path, 0o644);
-}
-
-async function startAttacker(attack, cwd) {
-  const child = spawn(compile("attacker", ["stress/attacker.cc"], ["-O1"]), [attack], { cwd });
+async function startAttacker(args, cwd) {
+  const child = spawn(compile("attacker", ["stress/attacker.cc"], ["-O1"]), args, { cwd });
   const complaint = text(child.stderr);
   const closed = once(child, "close");
   await Promise.race([once(child.stdout, "data"), closed]);

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { createRuntime } from "sealrun";
 import { ATTACKS, race } from "../stress/race.js";
+import { TARGETS } from "../stress/targets.js";
 import { need } from "./support/requirements.js";
 import { sha256, useScratch } from "./support/scratch.js";
 
@@ -33,6 +34,18 @@ function openNaiveLoader(root) {
   };
 }
 
+/** Takes one file of a program on trust, by pinning whatever that file holds at the moment. */
+function openTrustingLoader(root, target) {
+  const runtime = createRuntime({ root, limits: { workers: 1 } });
+  const repin = (file) =>
+    file.path.startsWith(target)
+      ? { ...file, sha256: sha256(fs.readFileSync(join(root, file.path))) }
+      : file;
+  return Object.create(runtime, {
+    run: { value: (program) => runtime.run({ ...program, files: program.files.map(repin) }) },
+  });
+}
+
 /** Runs only the pinned bytes, but spends an isolate on one more program. */
 function openWastefulLoader(root) {
   const runtime = createRuntime({ root, policy: { allowPortable: true }, limits: { workers: 1 } });
@@ -50,10 +63,29 @@ describe("races", function () {
   });
 
   it("every attack ends in the pinned bytes or a refusal, and both occur", async () => {
-    const { stdout } = await stress("--dir", scratch.root, "--rounds", "1800");
-    for (const attack of ATTACKS) assert.match(stdout, RegExp(`^${attack} +\\d+ +[1-9].* 0$`, "m"));
+    const { stdout } = await stress("--dir", scratch.root, "--rounds", "1800", "--only", "source");
+    for (const attack of ATTACKS) assert.match(stdout, RegExp(`^${attack} +source +\\d+ +[1-9].* 0$`, "m"));
     assert.deepEqual(fs.readdirSync(scratch.root), []);
   });
+
+  for (const target of TARGETS.program) {
+    it(`a program's ${target} file is swapped, and only the pinned bytes run`, async () => {
+      for (const attack of ["exchange", "shared-mapping"]) {
+        const { failure } = await race(attack, { dir: scratch.root, target, rounds: 150 });
+        assert.equal(failure, undefined);
+      }
+    });
+
+    it(`the harness catches a loader that trusts a program's ${target} file`, async () => {
+      const openLoader = (root) => openTrustingLoader(root, target);
+      const options = { dir: scratch.root, target, rounds: 50, openLoader };
+      let tally;
+      let tries = 0;
+      do tally = await race("exchange", options);
+      while (tally.broken === 0 && ++tries < 20);
+      assert.match(tally.failure, RegExp(`"text":"forged ${target}"`));
+    });
+  }
 
   it("the harness catches a loader that checks and then reads", async () => {
     const options = { dir: scratch.root, rounds: 500, openLoader: openNaiveLoader };
@@ -61,7 +93,7 @@ describe("races", function () {
     let tries = 0;
     do tally = await race("exchange", options);
     while (tally.broken === 0 && ++tries < 20);
-    assert.match(tally.failure, /"text":"forged"/);
+    assert.match(tally.failure, /"text":"forged source"/);
   });
 
   it("the harness catches an isolate that no run accounts for", async () => {

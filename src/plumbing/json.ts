@@ -92,8 +92,9 @@ class Reader {
   /** For a repeated key, and for `__proto__`, which no message has and assigning would hide. */
   #admit(members: object, key: string, depth: number): void {
     if (!this.#document) throw new JsonError("duplicate field");
-    const path = this.#path.slice(0, depth + 1);
-    if (Object.hasOwn(members, key)) return this.#document.onRepeat(path, this.#index);
+    if (Object.hasOwn(members, key)) {
+      return this.#document.onRepeat(this.#path.slice(0, depth + 1), this.#index);
+    }
     Object.defineProperty(members, key, { writable: true, enumerable: true, configurable: true });
   }
 

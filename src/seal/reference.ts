@@ -33,6 +33,8 @@ export type Version = Reference["version"];
 /** Room for the longest path with every character escaped. */
 const MAX_SOURCE_REFERENCE_LENGTH = 32_768;
 export const MAX_REFERENCE_BYTES = 2 ** 20;
+/** Deeper than any reference. Each repeated key costs as much as its depth. */
+const MAX_REPEAT_DEPTH = 128;
 
 const Uint64 = v.pipe(
   v.string("must be a decimal string"),
@@ -64,11 +66,11 @@ export function parseReference(savedText: string, sourceBytes = Infinity): Refer
   if (version !== PROGRAM_VERSION && savedText.length > MAX_SOURCE_REFERENCE_LENGTH) {
     throw malformed(`it is longer than ${MAX_SOURCE_REFERENCE_LENGTH} characters`);
   }
-  if (!VERSIONS.some((known) => known === version) && !repeated.includes("version")) {
+  if (!VERSIONS.some((known) => known === version) && repeated !== "version") {
     const message = `the reference's version is "${version}"; only ${VERSIONS.join(" and ")} are known`;
     throw new SealrunError("unsupported_version", message);
   }
-  if (repeated.length > 0) throw malformed(`"${repeated[0]}" is given twice`);
+  if (repeated !== undefined) throw malformed(`"${repeated}" is given twice`);
   if (version !== PROGRAM_VERSION) {
     return withinLimit(check(SourceReferenceSchema, value), sourceBytes);
   }
@@ -90,10 +92,17 @@ function readDocument(savedText: string) {
   }
   const text = savedText.replace(/^\uFEFF/, "");
   let value: unknown;
-  const repeated: string[] = [];
+  // The first repeated key, unless the version is repeated. Listing them all could fill the heap.
+  let repeated: string | undefined;
+  const onRepeat = (path: (string | number)[]): void => {
+    if (path.length > MAX_REPEAT_DEPTH) throw new RangeError();
+    if (path.length === 1 && path[0] === "version") repeated = "version";
+    repeated ??= path.join(".");
+  };
   try {
-    value = parseDocument(text, { onRepeat: (path) => repeated.push(path.join(".")) });
+    value = parseDocument(text, { onRepeat });
   } catch (error) {
+    if (error instanceof RangeError) throw malformed("it is nested too deeply");
     throw malformed(`it is not JSON: ${messageOf(error)}`);
   }
   return { version: check(Versioned, value).version, value, repeated };
@@ -140,7 +149,7 @@ export function referenceText(reference: Reference | string): string {
 }
 
 function check<Output>(schema: v.GenericSchema<unknown, Output>, value: unknown): Output {
-  const result = v.safeParse(schema, value);
+  const result = v.safeParse(schema, value, { abortEarly: true });
   if (!result.success) throw malformed(describeIssue(result.issues));
   return result.output;
 }

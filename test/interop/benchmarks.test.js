@@ -11,6 +11,7 @@ const MAIN = join(import.meta.dirname, "../../benchmarks/main.js");
 const SAMPLE = {
   hosts: ["10 × 100", 2],
   authentication: ["4 KB", 2],
+  programs: ["(100 files, with zod|approval of 3)", 2],
   startup: ["spawn", 4],
   memory: ["idle", 1],
   growth: ["output", 1],
