@@ -17,7 +17,17 @@ import { startup } from "./sections/startup.js";
 import { target } from "./sections/target.js";
 import { table } from "./tables.js";
 
-const SECTIONS = { hosts, authentication, programs, startup, memory, growth, library, code, target };
+const SECTIONS = {
+  hosts,
+  authentication,
+  programs,
+  startup,
+  memory,
+  growth,
+  library,
+  code,
+  target,
+};
 
 const SECTION_NAMES = Object.keys(SECTIONS).join(", ");
 

@@ -9,7 +9,7 @@ import { LINKS } from "./proof-links.js";
 
 const CHECKOUT = join(import.meta.dirname, "..");
 const SOURCES = ["binding.gyp", "native", "package.json", "proto", "src", "tsconfig.json"];
-const OTHER_PARTS = [".cache/stamps", "dist", "prebuilds", "scripts", "stress", "test"];
+const OTHER_PARTS = [".cache/stamps", "dist", "prebuilds", "schema", "scripts", "stress", "test"];
 
 function run(command, ...args) {
   const { status, error, stdout, stderr } = spawnSync(command, args, { encoding: "utf8" });

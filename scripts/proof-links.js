@@ -5,6 +5,10 @@ const IN_PLACE = ["test/zero-copy.test.js", "the read-only buffer itself"];
 const INSPECTOR = ["test/zero-copy.test.js", "inspector sees one module"];
 const REAL_WORKER = ["test/trusted-core.test.js", "that is real"];
 const STAND_IN = ["test/trusted-core.test.js", "that is a stand-in"];
+const FIRST_REPORT = ["test/trusted-core.test.js", "in the attester"];
+const UNUSED_FILE = ["test/zero-copy.test.js", "that nothing imports"];
+const RESOLVER = ["test/fuzz.test.js", "importPath"];
+const SWAPPED = ["test/races.test.js", "file is swapped"];
 const reference = (titles) => ["test/reference.test.js", titles];
 
 export const LINKS = [
@@ -21,22 +25,61 @@ export const LINKS = [
     tests: reference("invalid_encoding:"),
   },
   {
+    name: "each file's digest is compared",
+    file: "src/seal/authenticate.ts",
+    edit: [
+      "(file) => authenticate(file, rules)",
+      "(file, index) => authenticate(index ? { path: file.path } : file, rules)",
+    ],
+    tests: SWAPPED,
+  },
+  {
     name: "isProven needs a report",
     file: "src/seal/attester.ts",
-    edit: ["!== undefined && isPinnedInput", "=== undefined || isPinnedInput"],
+    edit: [" && !this.awaitsReport", ""],
+    tests: STAND_IN,
+  },
+  {
+    name: "isProven needs every report",
+    file: "src/seal/attester.ts",
+    edit: ["this.#reported.length < this.#pinned.length", "$& && this.#reported.length === 0"],
     tests: STAND_IN,
   },
   {
     name: "isProven needs a match",
     file: "src/seal/attester.ts",
-    edit: ["isPinnedInput(this.#reported, this.reference)", "($& || true)"],
+    edit: [" && !this.#isContradicted", ""],
     tests: STAND_IN,
+  },
+  {
+    name: "a report's size must match",
+    file: "src/seal/attester.ts",
+    edit: ["input.byteCount !== pinned.byteCount || ", ""],
+    tests: STAND_IN,
+  },
+  {
+    name: "a report's digest must match",
+    file: "src/seal/attester.ts",
+    edit: [" || input.sha256 !== pinned.sha256", ""],
+    tests: STAND_IN,
+  },
+  {
+    name: "a false report is not forgotten",
+    file: "src/seal/attester.ts",
+    edit: ["this.#isContradicted ||=", "this.#isContradicted ="],
+    tests: FIRST_REPORT,
   },
   {
     name: "the first report counts",
     file: "src/seal/attester.ts",
-    edit: ["this.#reported ??= input", "this.#reported = input"],
-    tests: ["test/trusted-core.test.js", "its first report"],
+    edit: ["if (!pinned) return;", "if (!pinned) return void this.#reported.splice(-1, 1, input);"],
+    tests: FIRST_REPORT,
+  },
+  {
+    name: "completed needs every file",
+    file: "src/seal/attestation.ts",
+    edit: ["count < files.length", "count < 0"],
+    tests: STAND_IN,
   },
   {
     name: "conclude",
@@ -85,6 +128,18 @@ export const LINKS = [
     file: "native/seal/compile.cc",
     edit: ["Report(cell, encoded)", "Report(cell, {buffer.data(), buffer.size()})"],
     tests: REAL_WORKER,
+  },
+  {
+    name: "the graph has every listed file",
+    file: "native/seal/compile.cc",
+    edit: ["!graph.Parse(text.ToLocalChecked(), file.path)", '(file.path != "unused.mjs" && $&)'],
+    tests: UNUSED_FILE,
+  },
+  {
+    name: "the graph's imports stay in the root",
+    file: "native/seal/imports.h",
+    edit: ['if (folder.empty()) return "";', "if (folder.empty()) continue;"],
+    tests: RESOLVER,
   },
   {
     name: "ForbidEval",

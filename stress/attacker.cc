@@ -52,7 +52,8 @@ Attack SwapForLink(const std::string& path) {
   return Exchange("root/" + path, "link");
 }
 
-void RenameOver(const std::string& path, const std::string& replacement, const std::string& keep_as) {
+void RenameOver(const std::string& path, const std::string& replacement,
+                const std::string& keep_as) {
   Must(link(path.c_str(), keep_as.c_str()));
   Must(rename(replacement.c_str(), path.c_str()));
 }
@@ -69,7 +70,8 @@ Attack Prepare(const std::string& name, const std::string& outer) {
   static constexpr auto restore = [] { Must(pwrite(file, pinned.data(), size, 0)); };
 
   if (name == "replace") {
-    return {[] { RenameOver(path, forged_path, "kept"); }, [] { RenameOver(path, "kept", forged_path); }};
+    return {[] { RenameOver(path, forged_path, "kept"); },
+            [] { RenameOver(path, "kept", forged_path); }};
   }
   if (name == "exchange") return Exchange(path, forged_path);
   if (name == "truncate") return {[] { Must(ftruncate(file, size / 2)); }, restore};
@@ -85,7 +87,8 @@ Attack Prepare(const std::string& name, const std::string& outer) {
             [=] { memcpy(mapping, pinned.data(), size); }};
   }
   if (name == "chmod") return {[] { Must(fchmod(file, 0666)); }, [] { Must(fchmod(file, 0644)); }};
-  if (name == "add-link") return {[] { Must(link(path.c_str(), "kept")); }, [] { Must(unlink("kept")); }};
+  if (name == "add-link")
+    return {[] { Must(link(path.c_str(), "kept")); }, [] { Must(unlink("kept")); }};
   if (name == "symlink-outer") return SwapForLink(outer);
   if (name == "symlink-inner") return SwapForLink(outer + "/inner");
   if (name == "symlink-file") return SwapForLink(outer + "/inner/job.mjs");

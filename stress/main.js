@@ -62,7 +62,9 @@ const { dir, rounds, only } = new Command("npm run stress --")
   .description("Race a second process against authentication.")
   .option("--dir <dir>", "a directory on the file system to test", parseDirectory, tmpdir())
   .option("--rounds <n>", "rounds in all, shared among the races", parseRounds, 24_000)
-  .addOption(new Option("--only <kind>", "race one kind of reference").choices(Object.keys(TARGETS)))
+  .addOption(
+    new Option("--only <kind>", "race one kind of reference").choices(Object.keys(TARGETS)),
+  )
   .parse()
   .opts();
 
@@ -73,8 +75,10 @@ const onRound = progressBar(share * raceCount);
 const tallies = [];
 try {
   for (const attack of ATTACKS) {
-for (const target of targets) {
-tallies.push(await race(attack, { dir, target, rounds: share, onRound }));}}
+    for (const target of targets) {
+      tallies.push(await race(attack, { dir, target, rounds: share, onRound }));
+    }
+  }
 } catch (error) {
   console.error(`cannot race in ${dir}: ${error.message}`);
   process.exit(2);
@@ -82,6 +86,8 @@ tallies.push(await race(attack, { dir, target, rounds: share, onRound }));}}
 printTable(tallies);
 
 const failed = tallies.filter((tally) => tally.failure !== undefined);
-for (const { attack, target, failure } of failed) console.log(`FAILED ${attack}, ${target}: ${failure}`);
+for (const { attack, target, failure } of failed) {
+  console.log(`FAILED ${attack}, ${target}: ${failure}`);
+}
 if (failed.length > 0) process.exitCode = 1;
 else console.log("Passed: every round ran the pinned bytes, or was refused with no isolate.");

@@ -59,7 +59,7 @@ export async function race(attack, options) {
     const lane = async () => {
       while (isWanted() && attacker.isRunning()) {
         const reference = references[tally.rounds++ % references.length];
-judge(await loader.run(reference), ofPinnedRun, tally);
+        judge(await loader.run(reference), ofPinnedRun, tally);
         onRound?.();
       }
     };

@@ -42,7 +42,12 @@ export async function layOut(arena, target) {
     grants: { tools: [] },
   };
   const digest = hash("sha256", pins.map(({ sha256 }) => `${sha256}\n`).join(""));
-  return { root, references: [program], fileCount: pins.length, ofPinnedRun: [output, bytes, digest] };
+  return {
+    root,
+    references: [program],
+    fileCount: pins.length,
+    ofPinnedRun: [output, bytes, digest],
+  };
 }
 
 function write(path, content) {

@@ -64,7 +64,9 @@ describe("races", function () {
 
   it("every attack ends in the pinned bytes or a refusal, and both occur", async () => {
     const { stdout } = await stress("--dir", scratch.root, "--rounds", "1800", "--only", "source");
-    for (const attack of ATTACKS) assert.match(stdout, RegExp(`^${attack} +source +\\d+ +[1-9].* 0$`, "m"));
+    for (const attack of ATTACKS) {
+      assert.match(stdout, RegExp(`^${attack} +source +\\d+ +[1-9].* 0$`, "m"));
+    }
     assert.deepEqual(fs.readdirSync(scratch.root), []);
   });
 

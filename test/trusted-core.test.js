@@ -14,6 +14,14 @@ const FORGED = 'text("forged"); await tools.act();';
 const measure = (source) => [Buffer.byteLength(source), sha256(source)];
 const NOTHING = [0, null];
 
+const FILES = { "entry.mjs": 'import "./job.mjs";', "job.mjs": PINNED, "unused.mjs": "// unused" };
+/** What a program attests after these reports. */
+const together = (reports) => [
+  reports.reduce((sum, [bytes]) => sum + bytes, 0),
+  sha256(reports.map(([, digest]) => `${digest}\n`).join("")),
+];
+const [ENTRY, JOB, UNUSED] = Object.values(FILES).map(measure);
+
 function filesWith(pattern, files) {
   const codeOf = (path) =>
     fs.readFileSync(join(CHECKOUT, path), "utf8").replace(/^\s*(\/\/|\/\*\*|\* ).*/gm, "");
@@ -61,6 +69,7 @@ describe("the ways into the parser", () => {
 
 describe("a faulty worker", () => {
   const scratch = useScratch();
+  const severalFiles = () => scratch.programOf(FILES, { grants: { tools: ["act"] } });
   const inCopy = (path) => scratch.path(join("package", path));
   const WORKER = "dist/worker/main.js";
   let createRuntime;
@@ -86,11 +95,12 @@ describe("a faulty worker", () => {
 
   const failed = (parsed) => ({ category: "host_failure", parsed, texts: [], calls: 0 });
   const SUCCEEDED = { category: "completed", parsed: measure(PINNED), texts: ["pinned"], calls: 1 };
+  const PROGRAM_SUCCEEDED = { ...SUCCEEDED, parsed: together([ENTRY, JOB, UNUSED]) };
 
   describe("that is real", () => {
     const original = () => fs.readFileSync(join(CHECKOUT, WORKER), "utf8");
 
-    /** Each edit is to the worker's copy of src/seal/authenticate.ts. */
+    /** Each edit is to the worker's copy of src/seal/authenticate.ts or src/worker/cell-task.ts. */
     function edited(from, to) {
       assert.equal(original().split(from).length, 2, `the worker must hold ${from} once`);
       return original().replace(from, () => to);
@@ -111,6 +121,34 @@ describe("a faulty worker", () => {
         assert.deepEqual(await runWith(worker, reference), failed(measure(FORGED + tail)));
       });
     }
+
+    it("runs a program of several files while it has no fault", async () => {
+      assert.deepEqual(await runWith(original(), severalFiles()), PROGRAM_SUCCEEDED);
+    });
+
+    for (const [path, forged, index] of [
+      ["job.mjs", FORGED, 1],
+      ["unused.mjs", "// forged", 2],
+    ]) {
+      it(`skips the digest check of a program's ${path}`, async () => {
+        const program = severalFiles();
+        scratch.write(path, forged);
+        const { parsed, ...rest } = await runWith(
+          edited("!== expected.sha256", "=== null"),
+          program,
+        );
+        // The worker is killed at the false report, and may have sent the next one by then.
+        const upToForged = [ENTRY, JOB].slice(0, index).concat([measure(forged)]);
+        const isWhole = parsed[0] !== together(upToForged)[0];
+        const expected = together(isWhole ? [...upToForged, UNUSED] : upToForged);
+        assert.deepEqual({ parsed, ...rest }, failed(expected));
+      });
+    }
+
+    it("leaves a program's last file out", async () => {
+      const worker = edited("sources.results.entries()", "sources.results.slice(0, -1).entries()");
+      assert.deepEqual(await runWith(worker, severalFiles()), failed(together([ENTRY, JOB])));
+    });
 
     it("skips the UTF-8 check", async () => {
       const reference = scratch.program("a.mjs", Buffer.from(`${PINNED}// é`, "latin1"));
@@ -138,6 +176,12 @@ describe("a faulty worker", () => {
     const call = [FromWorker.call, 0];
     const acts = [output, call, ended("completed")];
 
+    function follow(plan, reference) {
+      fs.writeFileSync(inCopy("dist/worker/plan.json"), JSON.stringify(plan));
+      const worker = fs.readFileSync(join(import.meta.dirname, "support/stand-in-worker.js"));
+      return runWith(worker, reference);
+    }
+
     for (const [name, plan, expected] of [
       ["is obeyed after a true report", [report(pinned), ...acts], SUCCEEDED],
       ["reports another digest", [report(forged), ...acts], failed(forged)],
@@ -152,9 +196,40 @@ describe("a faulty worker", () => {
       ["refuses after a report", [report(pinned), ended("digest_mismatch")], failed(pinned)],
     ]) {
       it(name, async () => {
-        fs.writeFileSync(inCopy("dist/worker/plan.json"), JSON.stringify(plan));
-        const worker = fs.readFileSync(join(import.meta.dirname, "support/stand-in-worker.js"));
-        assert.deepEqual(await runWith(worker, scratch.program("a.mjs", PINNED)), expected);
+        assert.deepEqual(await follow(plan, scratch.program("a.mjs", PINNED)), expected);
+      });
+    }
+
+    const all = [ENTRY, JOB, UNUSED];
+    const shifted = [[ENTRY[0] + 1, ENTRY[1]], [JOB[0] - 1, JOB[1]], UNUSED];
+    for (const [name, reports, rest, expected = failed(together(reports))] of [
+      ["is obeyed after every true report", all, acts, PROGRAM_SUCCEEDED],
+      ["reports one file too many", [...all, forged], acts, PROGRAM_SUCCEEDED],
+      ["reports the files out of order", [ENTRY, UNUSED, JOB], acts],
+      ["reports one file twice", [ENTRY, JOB, JOB], acts],
+      ["reports a wrong middle file", [ENTRY, forged, UNUSED], acts],
+      ["reports a wrong last file", [ENTRY, JOB, forged], acts],
+      ["reports wrong sizes with the right sum", shifted, acts],
+      ["acts after too few reports", [ENTRY, JOB], acts],
+      [
+        "acts before the last report",
+        [ENTRY, JOB],
+        [output, call, report(UNUSED), ...acts],
+        failed(together(all)),
+      ],
+      ["says completed after too few reports", [ENTRY, JOB], [ended("completed")]],
+      ["says runtime_error after too few reports", [ENTRY], [ended("runtime_error")]],
+      ["refuses after the first report", [ENTRY], [ended("digest_mismatch")]],
+      [
+        "is believed about a syntax error in the second file",
+        [ENTRY, JOB],
+        [ended("syntax_error")],
+        { ...failed(together([ENTRY, JOB])), category: "syntax_error" },
+      ],
+    ]) {
+      it(`${name}, for a program`, async () => {
+        const plan = reports.map(report).concat(rest);
+        assert.deepEqual(await follow(plan, severalFiles()), expected);
       });
     }
   });
@@ -166,5 +241,13 @@ describe("a faulty worker", () => {
     }
     assert.equal(attester.isProven, false);
     assert.equal(attester.conclude("completed", 0).parserInputSha256, sha256(FORGED));
+  });
+
+  it("cannot make up for a false report with true ones in the attester", () => {
+    const attester = new Attester(JSON.stringify(severalFiles()), Infinity);
+    for (const [byteCount, digest] of [ENTRY, measure(FORGED), UNUSED]) {
+      attester.report({ byteCount, sha256: digest });
+    }
+    assert.equal(attester.isProven, false);
   });
 });

@@ -22,40 +22,72 @@ function findSealed(pid, memory, bytes) {
 describe("zero copy", () => {
   const scratch = useScratch();
 
-  it("V8 reads ASCII source from the read-only buffer itself", async () => {
-    // V8 compiles `late` on its first call, from wherever it holds the source.
-    const source = "function late() { return 1111; } await tools.patch(); text(late());";
-    const patch = () => {
-      const [pid] = workersOf();
-      const memory = fs.openSync(`/proc/${pid}/mem`, "r+");
-      const addresses = findSealed(pid, memory, Buffer.from(source));
-      assert.equal(addresses.length, 1);
-      fs.writeSync(memory, "2222", addresses[0] + source.indexOf("1111"));
-      fs.closeSync(memory);
-    };
-    await using runtime = createRuntime({ root: scratch.root, tools: { patch } });
-    assert.deepEqual(textsOf(await runtime.run(scratch.program("late.mjs", source))), ["2222"]);
-  });
+  async function witness(reference) {
+    const script = join(import.meta.dirname, "support/parse-witness.js");
+    const args = ["--no-node-snapshot", script, scratch.root, JSON.stringify(reference)];
+    const { stdout, stderr } = await node(args, { stdio: ["pipe", "pipe", "pipe", "pipe"] });
+    assert.equal(stderr, "");
+    return JSON.parse(stdout);
+  }
+
+  for (const [name, pin] of [
+    ["ASCII source", (source) => scratch.program("late.mjs", source)],
+    [
+      "a program's import",
+      (source) =>
+        scratch.programOf(
+          { "a.mjs": 'import "./late.mjs";', "late.mjs": source },
+          { grants: { tools: ["patch"] } },
+        ),
+    ],
+  ]) {
+    it(`V8 reads ${name} from the read-only buffer itself`, async () => {
+      // V8 compiles `late` on its first call, from wherever it holds the source.
+      const source = "function late() { return 1111; } await tools.patch(); text(late());";
+      const patch = () => {
+        const [pid] = workersOf();
+        const memory = fs.openSync(`/proc/${pid}/mem`, "r+");
+        const addresses = findSealed(pid, memory, Buffer.from(source));
+        assert.equal(addresses.length, 1);
+        fs.writeSync(memory, "2222", addresses[0] + source.indexOf("1111"));
+        fs.closeSync(memory);
+      };
+      await using runtime = createRuntime({ root: scratch.root, tools: { patch } });
+      assert.deepEqual(textsOf(await runtime.run(pin(source))), ["2222"]);
+    });
+  }
 
   for (const [name, source] of [
     ["ASCII", "text(1);\r\n// the end"],
     ["non-ASCII", '\ufefftext("é e\u0301 日本 😀");\r\n'],
   ]) {
     it(`V8's inspector sees one module, equal to the ${name} file`, async () => {
-      const reference = JSON.stringify(scratch.program("seen.mjs", source));
-      const witness = join(import.meta.dirname, "support/parse-witness.js");
-      const { stdout, stderr } = await node(
-        ["--no-node-snapshot", witness, scratch.root, reference],
-        {
-          stdio: ["pipe", "pipe", "pipe", "pipe"],
-        },
-      );
-      assert.equal(stderr, "");
-      assert.deepEqual(JSON.parse(stdout), [
+      assert.deepEqual(await witness(scratch.program("seen.mjs", source)), [
         { url: "exec_main.mjs", isModule: true, scriptSource: source },
       ]);
     });
   }
+
+  // V8 tells its inspector of a module when it links it, so it tells of none that nothing imports.
+  it("V8's inspector sees each imported file of a program once, and no other", async () => {
+    const sources = {
+      "main.mjs": 'import "bare"; import "./lib/é.mjs";\r\n',
+      "vendor/bare.mjs": "text(1);",
+      "lib/é.mjs": '\ufeffimport "../vendor/bare.mjs"; text("日本 😀");',
+    };
+    assert.deepEqual(
+      await witness(scratch.programOf(sources, { imports: { bare: "vendor/bare.mjs" } })),
+      Object.entries(sources).map(([url, scriptSource]) => ({ url, isModule: true, scriptSource })),
+    );
+  });
+
+  it("V8 parses a listed file that nothing imports, and does not run it", async () => {
+    await using runtime = createRuntime({ root: scratch.root });
+    const runWith = (unused) =>
+      runtime.run(scratch.programOf({ "main.mjs": "text(1);", "unused.mjs": unused }));
+    assert.deepEqual(textsOf(await runWith("text(2);")), ["1"]);
+    assert.equal((await runWith("text(2")).error, "syntax_error");
+  });
 
   it("the file is opened once and read once, in all processes together", async function () {
     need(this, "strace");

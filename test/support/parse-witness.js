@@ -1,9 +1,10 @@
-// Prints every script that V8 parses while the worker's own code runs a pinned file, as V8's
+// Prints every script that V8 parses while the worker's own code runs a reference, as V8's
 // inspector reports it. Usage: node --no-node-snapshot parse-witness.js ROOT REFERENCE_JSON
 import { registerHooks } from "node:module";
 import ivm from "isolated-vm";
 import { resolveSettings } from "../../dist/config/settings.js";
-import { authenticate } from "../../dist/seal/authenticate.js";
+import { authenticateAll } from "../../dist/seal/authenticate.js";
+import { filesOf, isProgram } from "../../dist/seal/reference.js";
 import { Root } from "../../dist/seal/root.js";
 
 let isolate;
@@ -27,7 +28,11 @@ const rules = {
   policy,
   sourceBytes: limits.sourceBytes,
 };
-const source = await authenticate(JSON.parse(process.argv[3]), rules);
+const reference = JSON.parse(process.argv[3]);
+const { results } = await authenticateAll(filesOf(reference), rules);
+const pathOf = (index) => (isProgram(reference) ? reference.files[index].path : "");
+const files = results.flatMap(({ sealedId }, index) => [sealedId, pathOf(index)]);
+const imports = Object.entries(reference.imports ?? {}).flat();
 const sandbox = new Sandbox(limits.memoryMb);
 sandbox.prepare();
 
@@ -46,7 +51,7 @@ const ask = (method, params) =>
 
 await ask("Debugger.enable");
 parsed.length = 0;
-await sandbox.start(1, JSON.stringify({ tools: [], limits }), false, [[source.sealedId, ""], []]);
+await sandbox.start(1, JSON.stringify({ tools: [], limits }), false, [files, imports]);
 const scripts = [];
 for (const { url, scriptId, isModule } of parsed) {
   const { scriptSource } = await ask("Debugger.getScriptSource", { scriptId });
