@@ -5,7 +5,7 @@ import { mkdirSync, mkdtempDisposableSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { createRuntime } from "../../dist/index.js";
-import { NAMESPACE, signedText } from "../../dist/policy/ssh-signature.js";
+import { signedText } from "../../dist/policy/ssh-signature.js";
 import { PROGRAM_VERSION, programDigest } from "../../dist/seal/program.js";
 import { textOf } from "../drivers/cell.js";
 import { check, row, timed } from "../measure.js";
@@ -46,7 +46,7 @@ async function compareApproval(bench, each, { root, program, expected }) {
   keygen(["-t", "ed25519", "-N", "", "-f", key]);
   writeFileSync(approvers, `release ${keygen(["-y", "-f", key])}`, { mode: 0o600 });
   const signed = signedText(programDigest(program));
-  const signature = keygen(["-Y", "sign", "-n", NAMESPACE, "-f", key], signed);
+  const signature = keygen(["-Y", "sign", "-n", "sealrun-approval", "-f", key], signed);
   const approved = { ...program, approvals: [{ by: "release", signature }] };
 
   await using strict = createRuntime({ root, policy: { approvers } });
