@@ -150,6 +150,11 @@ describe("a faulty worker", () => {
       assert.deepEqual(await runWith(worker, severalFiles()), failed(together([ENTRY, JOB])));
     });
 
+    it("passes text as if it were a raw cell's", async () => {
+      const worker = edited("([sealed, ", `(${JSON.stringify(FORGED)} || [sealed, `);
+      assert.deepEqual(await runWith(worker, scratch.program("a.mjs", PINNED)), failed(NOTHING));
+    });
+
     it("skips the UTF-8 check", async () => {
       const reference = scratch.program("a.mjs", Buffer.from(`${PINNED}// é`, "latin1"));
       const worker = edited('return refuse("encoding")', "");
