@@ -250,6 +250,30 @@ describe("a program", () => {
       }
     });
 
+    it("is refused every input if its schema holds something else in place of a schema", async () => {
+      for (const schema of [
+        { properties: { days: "integer" } },
+        { properties: { days: { items: ["integer"] } } },
+        { anyOf: [{ properties: { days: 3 } }] },
+        { days: { type: "integer" } },
+      ]) {
+        await assertRefused(echo(schema), "input_refused", { store: { input: { days: "x" } } });
+      }
+    });
+
+    for (const [schema, fits, misses] of [
+      [{ unevaluatedProperties: false, examples: [{ items: [{ sku: 1 }] }] }, {}, { more: 1 }],
+      [{ maxProperties: 1 }, { a: 1 }, { a: 1, b: 2 }],
+      [{ $schema: "http://json-schema.org/draft-07/schema#", items: [{ const: 1 }] }, [1, 2], [2]],
+      [{ dependencies: { a: ["b"] } }, { a: 1, b: 2 }, { a: 1 }],
+    ]) {
+      it(`is held to ${JSON.stringify(schema)}`, async () => {
+        const { category } = await runtime.run(echo(schema), { store: { input: fits } });
+        assert.equal(category, "completed");
+        await assertRefused(echo(schema), "input_refused", { store: { input: misses } });
+      });
+    }
+
     it("runs with the input that was checked, though the store changes meanwhile", async () => {
       await using session = runtime.openSession({ store: { input: { days: 1 } } });
       const running = session.run(echo());

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { PACKAGE_ROOT } from "../addon/addon.js";
 import { SealrunError } from "../contract/errors.js";
 import { DEFAULT_LIMITS } from "../contract/limits.js";
+import { findSchemaFault, withDraft } from "../policy/input-schema.js";
 import { admitSource, type Candidate } from "./admission.js";
 import { Cell, type SessionState } from "./cell.js";
 import type { MemoryBudget } from "./memory-budget.js";
@@ -38,13 +39,15 @@ export async function findInputFault(
   { pool, budget }: { pool: Pool; budget: MemoryBudget },
 ): Promise<string | undefined> {
   if (inputJson === undefined) return "no input was given";
+  const schemaFault = findSchemaFault(schema);
+  if (schemaFault) return `the schema cannot be used: ${schemaFault}`;
   signal.throwIfAborted();
   const program = (source ??= readFileSync(
     join(PACKAGE_ROOT, "dist/worker/input-check.js"),
     "utf8",
   ));
   using store = new SessionStore(Infinity, budget);
-  store.set("schema", schema);
+  store.set("schema", withDraft(schema));
   store.setJson("input", inputJson);
   const session: SessionState = {
     store,
