@@ -6,10 +6,13 @@ import { pathBeneath, settingsWithRoot, type VerifyOptions } from "../pin/pin.js
 import { fileFaults } from "../pin/verify.js";
 import { sha256 } from "../plumbing/digest.js";
 import { destinationOf, replaceFile } from "../plumbing/replace-file.js";
+import { visibleJson } from "../plumbing/terminal.js";
+import { findIdleKeywords, findSchemaFault, withDraft } from "../policy/input-schema.js";
 import { isSignatureOf, signedText } from "../policy/ssh-signature.js";
 import { type Grants, type Program, PROGRAM_VERSION, programDigest } from "../seal/program.js";
 import { parseReference } from "../seal/reference.js";
 import { Root } from "../seal/root.js";
+import { validatorOf } from "../session/tool-schema.js";
 import { type GeneratedFile, writeGenerated } from "./generated.js";
 import { checkLinks, type Module } from "./links.js";
 import { readSources } from "./sources.js";
@@ -23,6 +26,7 @@ export interface BuildRequest {
   old: Program | undefined;
   name: string | undefined;
   globals: Program["globals"];
+  input: Program["input"];
   tools: string[];
   sandbox: Grants["sandbox"];
 }
@@ -59,6 +63,7 @@ export async function build(request: BuildRequest, options: VerifyOptions): Prom
   checkLinks(modules, packages.imports);
   const text = `${JSON.stringify(program, null, 2)}\n`;
   parseReference(text, sourceBytes);
+  if (program.input) warnings.push(...(await checkSchema(program.input)));
 
   const destination = await destinationOf(out);
   if (
@@ -74,6 +79,20 @@ export async function build(request: BuildRequest, options: VerifyOptions): Prom
     if (!isUpToDate) await replaceFile(out, text);
   });
   return { program, isUpToDate, modules, replaced, warnings };
+}
+
+/** Throws if every input would be refused, before anyone is asked to approve that. */
+async function checkSchema(schema: object): Promise<string[]> {
+  const fault =
+    findSchemaFault(schema) ??
+    (await validatorOf(withDraft(schema)).then(
+      () => undefined,
+      (error: Error) => messageOf(error.cause),
+    ));
+  if (fault) throw new BuildError(`the input schema cannot be used: ${fault}`);
+  return findIdleKeywords(schema).map(
+    (place) => `the keyword ${visibleJson(place)} checks nothing`,
+  );
 }
 
 /** The old digest cannot tell which still fit, because people edit the file after it is approved. */
@@ -93,7 +112,7 @@ async function approvalsOf(program: Program, old: Program | undefined, warnings:
 }
 
 function assemble(
-  { entry, old, name, globals, tools, sandbox }: BuildRequest,
+  { entry, old, name, globals, input, tools, sandbox }: BuildRequest,
   files: GeneratedFile[],
   imports: Map<string, string>,
 ): Program {
@@ -109,7 +128,7 @@ function assemble(
     }),
     imports: imports.size > 0 ? Object.fromEntries(imports) : undefined,
     globals: globals ?? old?.globals,
-    input: old?.input,
+    input: input ?? old?.input,
     grants: {
       ...old?.grants,
       tools: [

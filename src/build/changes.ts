@@ -20,6 +20,7 @@ export function describeChanges(old: Program | undefined, next: Program): string
     entry: program?.files[0]?.path,
     name: program?.name,
     globals: program?.globals,
+    input: program?.input,
     grants: program?.grants,
   });
   const was = fieldsOf(old);

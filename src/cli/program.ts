@@ -45,6 +45,7 @@ sourceCommand("build")
   .argument("<entry>", "a JavaScript or TypeScript module that lies beneath the root")
   .requiredOption("--out <file>", "the program to write, or to bring up to date")
   .option("--name <name>", "the program's name (default: that of the entry)")
+  .option("--input-schema <file>", "a JSON Schema that its input must fit")
   .option("--grant-tool <name>", "a tool that it may call; repeatable", repeatable(String))
   .addOption(
     new Option("--grant-sandbox <mode>", "the Codex sandbox that it needs").choices(SANDBOX_GRANTS),

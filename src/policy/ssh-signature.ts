@@ -126,9 +126,17 @@ function namelessFile(content: string, opened: DisposableStack): number {
   const path = join(tmpdir(), `sealrun-approval-${randomUUID()}`);
   const file = opened.adopt(openSync(path, "wx+", 0o600), closeSync);
   unlinkSync(path);
-  const isWhole = writeSync(file, content, 0) === Buffer.byteLength(content);
-  if (!isWhole) throw new Error(`there is no room in ${tmpdir()}`);
+  try {
+    if (writeSync(file, content, 0) < Buffer.byteLength(content)) throw new Error("it is full");
+  } catch (error) {
+    explainWriteError(error);
+  }
   return file;
+}
+
+/** Node's message for a failed write names no file. */
+function explainWriteError(cause: unknown): never {
+  throw new Error(`cannot write in ${tmpdir()} (${messageOf(cause)})`, { cause });
 }
 
 function explainKeygenError(error: NodeJS.ErrnoException): never {
@@ -141,7 +149,7 @@ function explainKeygenError(error: NodeJS.ErrnoException): never {
 export async function sign(signed: string, keyFile: string): Promise<string> {
   await using folder = await mkdtempDisposable(join(tmpdir(), "sealrun-approval-"));
   const file = join(folder.path, "approval");
-  await writeFile(file, signed);
+  await writeFile(file, signed).catch(explainWriteError);
   const args = ["-q", "-Y", "sign", "-n", NAMESPACE, "-f", keyFile, file];
   const child = spawn("ssh-keygen", args, { stdio: ["inherit", "ignore", "inherit"] });
   const [status] = await once(child, "close").catch(explainKeygenError);

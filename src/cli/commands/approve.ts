@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { open, rm } from "node:fs/promises";
 import { createInterface } from "node:readline";
 import { isatty } from "node:tty";
+import { findDrift } from "../../build/drift.js";
 import { messageOf, SealrunError } from "../../contract/errors.js";
 import { fileFaults } from "../../pin/verify.js";
 import { destinationOf, replaceFile } from "../../plumbing/replace-file.js";
@@ -52,6 +53,9 @@ async function approve(path: string, flags: Flags): Promise<number> {
   for await (const fault of fileFaults(program, root, settings)) throw fault;
 
   console.log(summaryOf(program).join("\n"));
+  for (const drift of await findDrift(program, settings.root, settings.limits.sourceBytes)) {
+    warn(visibleLine(`warning: ${drift}`));
+  }
   const terms = `as ${visibleJson(by)}, ${expires ? `until ${expires}` : "with no expiry"}`;
   if (!(await isConfirmed(`Approve it ${terms}? [y/N] `))) {
     warn("nothing was signed");

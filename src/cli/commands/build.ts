@@ -4,13 +4,15 @@ import { build } from "../../build/build.js";
 import { describeChanges, findStaleReferences } from "../../build/changes.js";
 import { findWarnings } from "../../build/warnings.js";
 import { messageOf } from "../../contract/errors.js";
+import { parseExactJson } from "../../plumbing/exact-numbers.js";
+import { isRecord } from "../../plumbing/schema.js";
 import { visibleJson } from "../../plumbing/terminal.js";
 import { createRuntime } from "../../runtime/runtime.js";
 import { type Grants, type Program } from "../../seal/program.js";
-import { isProgram, parseReference } from "../../seal/reference.js";
+import { isProgram, MAX_REFERENCE_BYTES, parseReference } from "../../seal/reference.js";
 import { Exit, UsageError, warn } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
-import { readReferenceText } from "../input.js";
+import { readReferenceText, readSource } from "../input.js";
 import { checkOutFile } from "../out-file.js";
 import { settingsFrom, sourceOptions } from "../settings.js";
 
@@ -18,6 +20,7 @@ interface BuildFlags extends SettingsFlags {
   out: string;
   name?: string;
   globals?: "codex" | "web";
+  inputSchema?: string;
   grantTool?: string[];
   grantSandbox?: Grants["sandbox"];
 }
@@ -27,8 +30,9 @@ export default async function (entry: string, flags: BuildFlags): Promise<number
   const options = sourceOptions(await settingsFrom(flags));
   await checkOutFile(out);
   const old = await readOldProgram(out);
+  const input = flags.inputSchema === undefined ? undefined : await readSchema(flags.inputSchema);
   const [codex, web] = await Promise.all([globalsOfCell("codex"), globalsOfCell("web")]);
-  const request = { entry, out, old, name, globals, tools, sandbox };
+  const request = { entry, out, old, name, globals, input, tools, sandbox };
   const { program, isUpToDate, modules, replaced, warnings } = await build(request, options);
 
   console.log(isUpToDate ? `${out} is up to date` : `wrote ${out}`);
@@ -53,6 +57,17 @@ export default async function (entry: string, flags: BuildFlags): Promise<number
   }
   for (const warning of warnings) warn(`warning: ${warning}`);
   return Exit.completed;
+}
+
+async function readSchema(path: string): Promise<Program["input"]> {
+  try {
+    const text = await readSource(path, MAX_REFERENCE_BYTES);
+    const schema = parseExactJson(text.replace(/^\uFEFF/, ""));
+    if (isRecord(schema)) return schema;
+    throw new Error("it must be a JSON object");
+  } catch (error) {
+    throw new UsageError(`cannot use ${path} as the input schema: ${messageOf(error)}`);
+  }
 }
 
 /** People edit this file, so one that cannot be understood is never replaced. */

@@ -5,6 +5,8 @@ import { selectTools } from "../../mcp/names.js";
 import { programTools } from "../../mcp/program-tools.js";
 import { defineProgram, type ServedProgram } from "../../mcp/programs.js";
 import { serveTools } from "../../mcp/tool-server.js";
+import { reviewApprovals } from "../../pin/verify.js";
+import { visibleLine } from "../../plumbing/terminal.js";
 import { findGrantFaults } from "../../policy/grants.js";
 import { Supervisor } from "../../runtime/supervisor.js";
 import { isProgram } from "../../seal/reference.js";
@@ -48,6 +50,16 @@ function checkGrants(programs: ServedProgram[], tools: Tools, { allowEval }: Set
   for (const { name, reference } of programs) {
     const [fault] = isProgram(reference) ? findGrantFaults(reference.grants, offered) : [];
     if (fault) throw new UsageError(`program "${name}": ${fault}`);
+  }
+}
+
+/** Only a warning, since an edit of the files of keys applies with no restart. */
+async function warnOfUnapproved(programs: ServedProgram[], { policy }: Settings): Promise<void> {
+  for (const { name, reference } of programs) {
+    const { refusal, faults = [] } = (await reviewApprovals(reference, policy)) ?? {};
+    if (!refusal) continue;
+    const reasons = [refusal.message, ...faults].join("; ");
+    warn(visibleLine(`warning: calls of "${name}" will be refused: ${reasons}`));
   }
 }
 
@@ -107,6 +119,7 @@ export default async function (files: string[], flags: Flags): Promise<number> {
   if (evidence) evidence.onFailure = report;
   const { tools } = opened;
   checkGrants(programs, tools, settings);
+  await warnOfUnapproved(programs, settings);
   const { served, forCode } = programTools(programs, { supervisor, tools, evidence });
   if (flags.code) {
     served.push(...codeTools(supervisor, toolsForCode(tools, forCode, flags.codeTool)));

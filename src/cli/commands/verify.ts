@@ -1,3 +1,4 @@
+import { findDrift } from "../../build/drift.js";
 import type { Settings } from "../../config/settings.js";
 import { SealrunError } from "../../contract/errors.js";
 import { fileFaults, reviewApprovals, verify } from "../../pin/verify.js";
@@ -131,6 +132,10 @@ async function* examine(
   }
   const faults = await Array.fromAsync(fileFaults(reference, root, settings));
   yield* faults.length > 0 ? faults : authenticLines(reference);
+  if (faults.length > 0 || !isProgram(reference)) return;
+  for (const drift of await findDrift(reference, settings.root, settings.limits.sourceBytes)) {
+    warn(visibleLine(`${path}: warning: ${drift}`));
+  }
 }
 
 /** Without the host's tools, verify cannot know whether the program is meant for Codex. */

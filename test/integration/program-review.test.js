@@ -1,0 +1,98 @@
+// What a team is told before a program runs: of its schema, its TypeScript and its approvals.
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { tmpdir } from "node:os";
+import { CLI } from "../support/processes.js";
+import { approvedBy, makeSigner } from "../support/signers.js";
+import { Project } from "./support/project.js";
+
+const DAYS = { type: "object", properties: { days: { type: "integer" } }, required: ["days"] };
+const JOB = { "jobs/job.mjs": 'text(load("input").days);' };
+const FLAG = ["--input-schema", "schema.json"];
+
+describe("sealrun build --input-schema", () => {
+  it("takes a file with a BOM and CRLF, and keeps the schema when built again", async () => {
+    const saved = `\uFEFF${JSON.stringify(DAYS, null, 4).replaceAll("\n", "\r\n")}`;
+    using project = new Project({ ...JOB, "schema.json": saved });
+    const { stdout, stderr } = await project.build("job.mjs", ...FLAG);
+    assert.match(stdout, /set input to \{"type":"object"/);
+    assert.equal(stderr, "");
+    assert.match((await project.build("job.mjs")).stdout, /is up to date/);
+    assert.deepEqual(project.json("job").input, DAYS);
+    assert.equal(await project.run("job", "--store", 'input={"days":7}'), "7\n");
+  });
+
+  for (const [text, status, message] of [
+    ['{"type":"object","type":"array"}', 2, /schema\.json.*"type" is given twice/],
+    ["[]", 2, /must be a JSON object/],
+    ['{"type":"integr"}', 1, /schema cannot be used.*integr/],
+    ['{"properties":{"days":"integer"}}', 1, /"input\.properties\.days" must be a schema/],
+  ]) {
+    it(`refuses ${text}, and writes nothing`, async () => {
+      using project = new Project({ ...JOB, "schema.json": text });
+      const result = await project.tryBuild("job.mjs", ...FLAG);
+      assert.match(result.stderr, message);
+      assert.deepEqual([result.status, Object.keys(project.snapshot())], [status, ["job.mjs"]]);
+    });
+  }
+
+  it("warns of each keyword that checks nothing, and of no property's name", async () => {
+    const properties = { format: { maxLenght: 3, "x-own": 1 }, on: { format: "date" } };
+    using project = new Project({ ...JOB, "schema.json": JSON.stringify({ properties }) });
+    const { stderr } = await project.build("job.mjs", ...FLAG);
+    assert.deepEqual(stderr.match(/input[\w.-]+(?=" checks nothing)/g), [
+      "input.properties.format.maxLenght",
+      "input.properties.on.format",
+    ]);
+  });
+});
+
+describe("a program's reviewers and operators", () => {
+  it("are warned when the TypeScript is not what runs", async () => {
+    using project = new Project({
+      "jobs/job.ts": 'import { limit } from "./lib"; text(limit);',
+      "jobs/lib.ts": "export const limit: number = 9000;",
+    });
+    await project.build("job.ts");
+    const { key } = makeSigner(project, "release");
+    const verify = () => project.cli(["verify", "jobs/job.json"]);
+    assert.equal((await verify()).stderr, "");
+    project.write("jobs/lib.ts", "export const limit: number = 1000;");
+    const approving = project.cli(["approve", "jobs/job.json", "--key", key, "--by", "release"]);
+    for (const { status, stderr } of [await approving, await verify()]) {
+      assert.match(stderr, /^.*lib\.mjs is what runs, and it differs from lib\.ts.*\n$/);
+      assert.equal(status, 0);
+    }
+    project.write("jobs/lib.ts", "enum Limit {}");
+    assert.match((await verify()).stderr, /cannot compare job\.mjs with job\.ts: lib\.ts/);
+  });
+
+  it("learn at the start of `mcp` which programs lack approvals", async () => {
+    using project = new Project(JOB);
+    await project.build("job.mjs");
+    const signer = makeSigner(project, "release");
+    const signed = approvedBy({ ...project.json("job"), name: "signed" }, signer);
+    project.write("signed.json", JSON.stringify(signed));
+    project.write("approvers", signer.line);
+    const args = ["mcp", "jobs/job.json", "signed.json", "--approvers", "approvers"];
+    const { stderr } = await project.cli(args, { input: "" });
+    assert.match(stderr, /^.*calls of "job" will be refused: it has 0 of the 1 valid.*\n$/);
+  });
+
+  it("are told which directory could not take the text to sign or check", async () => {
+    using project = new Project(JOB);
+    await project.build("job.mjs");
+    const signer = makeSigner(project, "release");
+    project.write("jobs/job.json", JSON.stringify(approvedBy(project.json("job"), signer)));
+    project.write("approvers", signer.line);
+    for (const args of [
+      ["verify", "--approvers", "approvers"],
+      ["approve", "--key", signer.key, "--by", "release"],
+    ]) {
+      const noRoom = ["-c", 'ulimit -f 0; exec "$@"', "sh", process.execPath, CLI];
+      const command = [...noRoom, ...args, "jobs/job.json", "--root", "jobs"];
+      const { stderr } = spawnSync("sh", command, { cwd: project.root, encoding: "utf8" });
+      assert.ok(stderr.includes(`cannot write in ${tmpdir()} (EFBIG`), stderr);
+    }
+  });
+});
