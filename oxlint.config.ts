@@ -11,11 +11,12 @@ const IMPORTS: Record<string, string[]> = {
   config: [...BASE, "seal"],
   session: CELLS,
   policy: CELLS,
+  journal: [...CELLS, "addon", "ipc", "policy"],
   ipc: [...CELLS, "addon", "config"],
   pin: [...CELLS, "policy", "config"],
   build: [...CELLS, "policy", "pin"],
   worker: [...CELLS, "addon", "config", "ipc"],
-  runtime: [...CELLS, "addon", "policy", "config", "ipc"],
+  runtime: [...CELLS, "addon", "journal", "policy", "config", "ipc"],
   evidence: [...CELLS, "runtime"],
   protocol: CELLS,
   client: [...CELLS, "protocol"],
@@ -25,7 +26,17 @@ const IMPORTS: Record<string, string[]> = {
   "exec-server": [...BASE, "target"],
   adapters: [...CELLS, "config", "runtime"],
   mcp: [...CELLS, "config", "evidence", "runtime"],
-  codex: [...CELLS, "addon", "config", "evidence", "exec-server", "host", "runtime", "target"],
+  codex: [
+    ...CELLS,
+    "addon",
+    "config",
+    "evidence",
+    "exec-server",
+    "host",
+    "journal",
+    "runtime",
+    "target",
+  ],
 };
 
 const RAW_SPAWN = {

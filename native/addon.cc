@@ -1,6 +1,10 @@
 // The addon's first door: Node-API. src/addon/addon.ts types it and hands it checked values.
 
 #include <napi.h>
+#include <sys/file.h>
+
+#include <cerrno>
+#include <cstring>
 
 #include "channel.h"
 #include "confinement.h"
@@ -60,6 +64,13 @@ void StartInbox(const Napi::CallbackInfo& args) {
   });
 }
 
+Napi::Value SetLock(const Napi::CallbackInfo& args) {
+  int operation = args[1].As<Napi::Boolean>() ? LOCK_EX | LOCK_NB : LOCK_UN;
+  bool is_done = flock(ToUint32(args[0]), operation) == 0;
+  if (!is_done && errno != EWOULDBLOCK) throw Napi::Error::New(args.Env(), strerror(errno));
+  return Napi::Boolean::New(args.Env(), is_done);
+}
+
 // Skips Node's teardown, which would wait for isolates that may never stop.
 void ExitNow(const Napi::CallbackInfo&) { _exit(EXIT_SUCCESS); }
 
@@ -115,6 +126,7 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports["lowerPriority"] = Napi::Function::New<ForCell<LowerPriority>>(env);
   exports["processCpuMs"] = Napi::Function::New<ForCell<ProcessCpuMs>>(env);
   exports["watchInbox"] = Napi::Function::New<StartInbox>(env);
+  exports["setLock"] = Napi::Function::New<SetLock>(env);
   exports["exitNow"] = Napi::Function::New<ExitNow>(env);
   exports["MemoryWatch"] = MemoryWatchObject::Define(env);
   return exports;

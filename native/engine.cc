@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdio>
 #include <string_view>
 #include <tuple>
 #include <utility>
@@ -104,7 +105,7 @@ class Turn {
   // Runs a step and its microtasks, and tells the guest. False if the cell was terminated.
   template <typename Step>
   bool RunStep(Step step) {
-    Local<Value> result;
+    Local<Value> result, place = Undefined(isolate_);
     bool threw;
     {
       TryCatch caught(isolate_);
@@ -112,8 +113,9 @@ class Turn {
       if (!threw) isolate_->PerformMicrotaskCheckpoint();
       if (caught.HasTerminated() || isolate_->IsExecutionTerminating()) return false;
       if (threw) result = caught.Exception();
+      if (threw && !caught.Message().IsEmpty()) place = PlaceOf(caught.Message());
     }
-    return !CallGuest(kStepEnded, {Boolean::New(isolate_, threw), result}).IsEmpty();
+    return !CallGuest(kStepEnded, {Boolean::New(isolate_, threw), result, place}).IsEmpty();
   }
 
   // The loop is here, not in the guest, so that no frame lies beneath the program's own.
@@ -152,6 +154,15 @@ class Turn {
  private:
   Local<Value> Hook(GuestHook hook) {
     return args_.Data().As<Array>()->Get(context(), hook).FromMaybe<Value>(Undefined(isolate_));
+  }
+
+  Local<Value> PlaceOf(Local<Message> message) {
+    Local<Value> file = message->GetScriptResourceName();
+    if (!file->IsString()) return Undefined(isolate_);
+    char position[32];
+    std::snprintf(position, sizeof position, ":%d:%d",
+                  message->GetLineNumber(context()).FromMaybe(0), message->GetStartColumn() + 1);
+    return String::Concat(isolate_, file.As<String>(), ToString(isolate_, position));
   }
 
   bool End(double result) {

@@ -37,6 +37,8 @@ interface Addon {
   requestCollection(cell: number): void;
   lowerPriority(cell: number): void;
   processCpuMs(pid: number): number;
+  /** `flock`, which the kernel lets go of if the process dies. False if another holds it. */
+  setLock(file: number, isHeld: boolean): boolean;
   exitNow: () => never;
   /** Throws unless the memory can be read. `procEntry` is the name of the process in /proc. */
   MemoryWatch: new (pid: number, procEntry: string) => MemoryWatch;

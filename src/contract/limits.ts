@@ -88,6 +88,11 @@ export const LimitsSchema = v.strictObject({
   totalMemoryMb: limit(2 ** 30, 64),
 } satisfies Record<keyof Limits, unknown>);
 
+/** Without the limits of a whole runtime, which a cell's may have come with. */
+export function cellLimitsIn(limits: CellLimits): Partial<CellLimits> {
+  return v.parse(v.object(CellLimitsSchema.entries), limits);
+}
+
 /** The lower of each limit. */
 export function narrowLimits<Base extends CellLimits>(
   base: Base,

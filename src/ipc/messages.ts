@@ -18,7 +18,7 @@ export const ToWorker = {
   toolResult: 2,
   mcpResult: 3,
   toolError: 4,
-  /** Answers `load` or `pace`. The text is empty unless a key was found. */
+  /** Answers `load`, `pace` or `timingWanted`. For a key that was not found, the text is empty. */
   reply: 5,
 } as const;
 
@@ -56,7 +56,40 @@ export const FromWorker = {
   usage: 18,
   /** The cell was told to stop, and is still computing. */
   stuck: 19,
+  /** From a journaled cell: the steps of a `Timing`, a semicolon, and its clock, each number with a comma. */
+  timing: 20,
+  /** The number is a `Need`. The text is how many answers the cell has taken, a space, and its clock. */
+  timingWanted: 21,
 } as const;
+
+/** What only the cell can see of a stretch of its run. */
+export interface Timing {
+  /** For each step taken while a timer was pending, "a" if it was an answer and "t" if a timer. */
+  steps: string;
+  /** Pairs of a time, in tenths of a millisecond since the run began, and how often it was read. */
+  clock: number[];
+}
+
+/** What a cell that follows a journal has run out of. */
+export const Need = { clock: 0, step: 1, answer: 2, answerOrTimer: 3 } as const;
+
+/** The reply to `timingWanted`, as JSON. */
+export interface TimingReply {
+  /** The record is used up, and the cell goes on for real. */
+  isLive: boolean;
+  /** How many answers the runtime has sent. */
+  answers: number;
+  timing: Timing | null;
+}
+
+export interface JournalSetup {
+  /** In hex. Every random number of the run comes from it. */
+  seed: string;
+  /** In milliseconds since 1970. */
+  startedAt: number;
+  /** Under `replay`, an error says where it arose. */
+  mode: "record" | "resume" | "replay";
+}
 
 export interface Message {
   kind: number;
@@ -80,6 +113,7 @@ export interface CellSetup {
   globals: "codex" | "web";
   /** For `runCode`. The cell's module is then empty. */
   code?: { text: string; dialect?: Dialect | undefined };
+  journal?: JournalSetup | undefined;
   /** Raw cells with the same key may follow each other in one isolate. */
   reuseKey?: number | undefined;
   /** Only a program has `imports`, and only then can its files import each other. */

@@ -1,8 +1,9 @@
 // Decides whether a cell may go to a worker. For a reference these are steps 1 and 2 of the contract,
 // and then a program's approvals, grants and input. None of them touches a file beneath the root.
 import type { CellSetup } from "../ipc/messages.js";
+import type { JournalTerms } from "../journal/cell-journal.js";
 import { ApprovalChecker } from "../policy/approvals.js";
-import { findGrantFaults, type Terms } from "../policy/grants.js";
+import { findGrantFaults } from "../policy/grants.js";
 import type { Attester } from "../seal/attester.js";
 import type { Policy } from "../seal/authenticate.js";
 import type { Program } from "../seal/program.js";
@@ -34,7 +35,7 @@ export type FindInputFault = (schema: object, cell: Candidate) => Promise<string
 
 export function admitSource(
   { program: source, code }: Pick<CellRequest, "program" | "code">,
-  terms: Terms,
+  terms: JournalTerms,
   pool: Pool,
   reuseKey?: number,
 ): Admission | Ending {
@@ -46,14 +47,12 @@ export function admitSource(
 }
 
 export class ReferenceAdmission {
-  readonly #pool: Pool | undefined;
   readonly #policy: Policy;
   readonly #approvals: ApprovalChecker | undefined;
   readonly #findInputFault: FindInputFault;
 
-  constructor(pool: Pool | undefined, policy: Policy, findInputFault: FindInputFault) {
+  constructor(policy: Policy, findInputFault: FindInputFault) {
     const { approvers } = policy;
-    this.#pool = pool;
     this.#policy = policy;
     this.#approvals =
       approvers === undefined ? undefined : new ApprovalChecker({ ...policy, approvers });
@@ -61,8 +60,11 @@ export class ReferenceAdmission {
   }
 
   /** A program's `terms` are those that its grants have narrowed. */
-  decide({ reference, refusal = "invalid_request" }: Attester, terms: Terms): Decision {
-    const pool = this.#pool;
+  decide(
+    { reference, refusal = "invalid_request" }: Attester,
+    terms: JournalTerms,
+    pool: Pool | undefined,
+  ): Decision {
     if (!pool) return { category: "unavailable" };
     if (!reference) return { category: refusal };
     const admit = (imports?: Record<string, string>): Admission => {
@@ -82,7 +84,7 @@ export class ReferenceAdmission {
     };
   }
 
-  async #vet({ grants, input }: Program, terms: Terms, cell: Candidate) {
+  async #vet({ grants, input }: Program, terms: JournalTerms, cell: Candidate) {
     if (findGrantFaults(grants, terms).length > 0) return "policy_refused";
     const fault = input && (await this.#findInputFault(input, cell));
     return fault === undefined ? undefined : "input_refused";
@@ -90,13 +92,20 @@ export class ReferenceAdmission {
 }
 
 function setupJson(
-  { limits, allowEval, globals, ...terms }: Terms,
+  { limits, allowEval, globals, journal, ...terms }: JournalTerms,
   own: Partial<CellSetup>,
 ): string {
-  const tools = terms.tools.map(({ name, description, signature }) => ({
+  const tools = (journal?.catalogue ?? terms.tools).map(({ name, description, signature }) => ({
     name,
     description,
     signature,
   }));
-  return JSON.stringify({ tools, limits, allowEval, globals, ...own } satisfies CellSetup);
+  return JSON.stringify({
+    tools,
+    limits,
+    allowEval,
+    globals,
+    journal: journal?.setup,
+    ...own,
+  } satisfies CellSetup);
 }

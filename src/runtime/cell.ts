@@ -8,23 +8,22 @@ import { CATEGORIES } from "../contract/categories.js";
 import { messageOf } from "../contract/errors.js";
 import type { CellLimits } from "../contract/limits.js";
 import { FromWorker, type Message, ToWorker } from "../ipc/messages.js";
+import type { CellJournal } from "../journal/cell-journal.js";
 import { ownSlice } from "../plumbing/strings.js";
 import { startTimer } from "../plumbing/timer.js";
 import type { Attester } from "../seal/attester.js";
 import {
   type CellDelegate,
   type Ending,
-  IMAGE_DETAILS,
   type Outcome,
-  type OutputItem,
   type YieldPolicy,
   type ToolSpec,
 } from "../session/backend.js";
 import type { Admission, Decision } from "./admission.js";
-import { audioItem } from "./audio.js";
+import { OutputMeter, toOutputItem } from "./cell-output.js";
 import type { Counters } from "./counters.js";
 import { isLimitName, limitEnding, type LimitName } from "./limit-endings.js";
-import { heapBytes, MemoryAccount, type MemoryBudget } from "./memory-budget.js";
+import { MemoryAccount, type MemoryBudget } from "./memory-budget.js";
 import { Observation } from "./observation.js";
 import type { RequestListener } from "./observer.js";
 import { OpenCalls } from "./open-calls.js";
@@ -35,7 +34,6 @@ import type { WorkerLink, HostedCell } from "./worker.js";
 
 /** Short enough that a terminate is answered within 250 ms, if the worker can then be killed. */
 const WORKER_WORD_MS = 150;
-const ITEM_OVERHEAD_BYTES = 64;
 
 /** What the cells of one session share. */
 export interface SessionState {
@@ -55,8 +53,9 @@ interface CellParts {
   delegate: CellDelegate;
   listener: Required<RequestListener>;
   /** Present for a reference. */
-  attester: Attester | undefined;
+  attester?: Attester | undefined;
   inputJson?: string | undefined;
+  journal?: CellJournal | undefined;
 }
 
 /** All that a reference's worker may say before its parser's input is proven. None has an effect. */
@@ -80,6 +79,8 @@ export class Cell implements HostedCell {
   readonly #listener: Required<RequestListener>;
   readonly #limits: CellLimits;
   readonly #attester: Attester | undefined;
+  readonly #journal: CellJournal | undefined;
+  readonly #output: OutputMeter;
   readonly #calls: OpenCalls;
   readonly #transaction: Transaction;
   readonly #memory: MemoryAccount;
@@ -90,13 +91,12 @@ export class Cell implements HostedCell {
   #link: WorkerLink | undefined;
   #termination: PromiseWithResolvers<Outcome> | undefined;
   #cancelDeadline: (() => void) | undefined;
-  #outputBytes = 0;
-  #outputItems = 0;
+  #exceeded: LimitName | undefined;
 
   constructor(
     id: string,
     session: SessionState,
-    { tools, limits, delegate, listener, attester, inputJson }: CellParts,
+    { tools, limits, delegate, listener, attester, inputJson, journal }: CellParts,
   ) {
     this.#limits = limits;
     this.#attester = attester;
@@ -107,14 +107,18 @@ export class Cell implements HostedCell {
     this.#listener = listener;
     this.#memory = new MemoryAccount(session.budget);
     this.#transaction = session.store.begin(limits.storeBytes, inputJson);
+    this.#output = new OutputMeter(limits, this.#memory);
+    this.#journal = journal;
+    journal?.attach((ending) => this.#cutShort(ending));
     this.#calls = new OpenCalls({
       tools,
+      journal,
       delegate,
       listener,
       memory: this.#memory,
       session,
       limits,
-      send: (kind, number, text) => this.#link?.send(kind, number, text),
+      send: (kind, number, text) => this.#send(kind, number, text),
       exceed: (limit) => this.#exceed(limit),
     });
   }
@@ -187,7 +191,7 @@ export class Cell implements HostedCell {
 
   lost(reason: string, ranOutOfMemory: boolean): void {
     if (this.#state.name === "stopping") this.#end(this.#state.ending);
-    else if (ranOutOfMemory) this.#end(limitEnding("memoryMb", this.#limits));
+    else if (ranOutOfMemory) this.#end(limitEnding((this.#exceeded = "memoryMb"), this.#limits));
     else {
       const error = `the cell's worker failed: ${reason}`;
       this.#end({ category: "host_failure", error, cause: reason });
@@ -205,19 +209,17 @@ export class Cell implements HostedCell {
     const { kind, number, text } = message;
     switch (kind) {
       case FromWorker.text:
-        if (this.#mayEmit(message)) this.#emit({ type: "text", text });
-        return;
-      case FromWorker.image: {
-        const detail = IMAGE_DETAILS[number] ?? "high";
-        if (this.#mayEmit(message)) this.#emit({ type: "image", url: text, detail });
-        return;
-      }
+      case FromWorker.image:
       case FromWorker.audio:
-        if (this.#mayEmit(message)) this.#emit(audioItem(text));
-        return;
       case FromWorker.notify:
-        if (this.#mayEmit(message)) this.#delegate.notify(text);
-        return;
+        return this.#emit(message);
+      case FromWorker.parsing:
+        return this.#attester?.awaitsReport ? undefined : this.#journal?.parsed?.();
+      case FromWorker.timing:
+      case FromWorker.timingWanted: {
+        const reply = this.#journal?.timing(message);
+        return reply && this.#send(ToWorker.reply, 0, JSON.stringify(reply));
+      }
       case FromWorker.yield:
         return this.observation.yield();
       case FromWorker.call:
@@ -229,7 +231,7 @@ export class Cell implements HostedCell {
       case FromWorker.usage:
         return this.#usage.report(message);
       case FromWorker.load:
-        return this.#link?.send(ToWorker.reply, 0, this.#transaction.read(text) ?? "");
+        return this.#load(text);
       case FromWorker.pace:
         return void this.#resumeWhenDrained();
       case FromWorker.ended:
@@ -245,35 +247,42 @@ export class Cell implements HostedCell {
 
   async #resumeWhenDrained(): Promise<void> {
     await this.#delegate.drained?.();
-    this.#link?.send(ToWorker.reply, 0, "");
+    this.#send(ToWorker.reply, 0, "");
   }
 
-  #emit(item: OutputItem): void {
-    this.#listener.emitted(item);
+  #send(kind: number, number: number, text: string): void {
+    if (this.#state.name === "running") this.#link?.send(kind, number, text);
+  }
+
+  #load(key: string): void {
+    const json = this.#transaction.read(key);
+    if (json !== undefined) this.#listener.storeRead(key, json);
+    this.#send(ToWorker.reply, 0, json ?? "");
+  }
+
+  #emit(message: Message): void {
+    const limit = this.#output.add(message);
+    if (limit) return this.#exceed(limit);
+    if (message.kind === FromWorker.notify) return this.#delegate.notify(message.text);
+    const item = toOutputItem(message);
+    // The client reads it only later, so the observer still hears first.
     this.observation.emit(item);
-  }
-
-  #mayEmit({ kind, text, textBytes }: Message): boolean {
-    const { outputBytes, outputItems } = this.#limits;
-    if ((this.#outputBytes += textBytes) > outputBytes) this.#exceed("outputBytes");
-    else if (++this.#outputItems > outputItems) this.#exceed("outputItems");
-    else if (kind !== FromWorker.notify) {
-      const bytes = ITEM_OVERHEAD_BYTES + heapBytes(text.length, textBytes);
-      if (!this.#memory.tryAdd(bytes)) this.#exceed("totalMemoryMb");
-    }
-    return this.#state.name === "running";
+    this.#listener.emitted(item);
   }
 
   /** The worker's own word that the cell is over. Only a program that ran to its end commits. */
   #finish({ number, text }: Message): void {
     const category = CATEGORIES[number] ?? "host_failure";
     const ranToEnd = category === "completed" || category === "runtime_error";
+    if (ranToEnd) this.#journal?.finishing();
+    if (this.#state.name !== "running") return;
     if (ranToEnd && !this.#transaction.commit()) return this.#exceed("storeBytes");
     if (category === "host_failure") return this.lost("it could not run the cell", false);
     this.#end(category === "completed" ? { category } : { category, error: text });
   }
 
   #exceed(limit: LimitName): void {
+    if (this.#state.name === "running") this.#exceeded = limit;
     this.#cutShort(limitEnding(limit, this.#limits));
   }
 
@@ -290,7 +299,10 @@ export class Cell implements HostedCell {
 
   #end(ending: Ending): void {
     if (this.#state.name !== "running" && this.#state.name !== "stopping") return;
-    this.#state = { name: "ended", ending: this.#attest(ending) };
+    let concluded = this.#attest(ending);
+    const cause = this.#journal?.close(concluded, this.#exceeded);
+    if (cause) concluded = this.#attest({ category: "host_failure", error: cause, cause });
+    this.#state = { name: "ended", ending: concluded };
     this.#cancelDeadline?.();
     this.#transaction.close();
     this.#listener.ended(this.#state.ending);
@@ -298,10 +310,10 @@ export class Cell implements HostedCell {
     this.#collectIfWanted();
   }
 
-  /** The only way out for a reference's ending. Its error text goes no further than here. */
+  /** The only way out for a reference's ending. Its error text goes no further, except in a replay. */
   #attest(ending: Ending): Ending {
     const usage = this.#usage.read();
-    if (!this.#attester) return { ...ending, usage };
+    if (!this.#attester || this.#journal?.isReplay) return { ...ending, usage };
     const attestation = this.#attester.conclude(ending.category, usage.queueMs + usage.wallMs);
     const { category } = attestation;
     const attested = { category, attestation, usage, ...this.#approvers };

@@ -62,7 +62,6 @@ export async function findInputFault(
     ...TERMS,
     delegate: NO_DELEGATE,
     listener,
-    attester: undefined,
   });
   const ending = cell.observe({ yieldMs: Infinity });
   const cancel = (): void => void cell.terminate();

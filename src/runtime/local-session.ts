@@ -1,5 +1,7 @@
 import { SealrunError } from "../contract/errors.js";
 import type { CellLimits } from "../contract/limits.js";
+import type { JournalTerms, OpenJournal } from "../journal/cell-journal.js";
+import { recordTo } from "../journal/recorder.js";
 import { applyGrants, type Terms } from "../policy/grants.js";
 import { Attester } from "../seal/attester.js";
 import { isProgram } from "../seal/reference.js";
@@ -28,7 +30,8 @@ export interface SessionRules extends Omit<Terms, "tools"> {
   /** These two apply to this session's requests, after the runtime's own. */
   gate?: Gate | undefined;
   subscriber?: Subscriber | undefined;
-  /** For a request that has no name of its own. */
+  /** These two are for a request that has none of its own. */
+  journal?: OpenJournal | undefined;
   pinName?: string | undefined;
 }
 
@@ -39,7 +42,12 @@ export interface SessionOwner {
   readonly budget: MemoryBudget;
   requireRoomForCell(): void;
   readonly counters: Counters;
-  admit(request: CellRequest, terms: Terms, reuseKey?: number, attester?: Attester): Decision;
+  admit(
+    request: CellRequest,
+    terms: JournalTerms,
+    reuseKey?: number,
+    attester?: Attester,
+  ): Decision;
   cellCountChanged(change: number): void;
   closed(session: LocalSession): void;
 }
@@ -79,6 +87,13 @@ export class LocalSession implements SessionBackend, SessionState {
     return code && !code.dialect ? { ...offered, limits: codeLimits } : offered;
   }
 
+  #openJournal(request: CellRequest, terms: Terms) {
+    const { journal: path } = request;
+    const open =
+      path === undefined ? this.#rules.journal : recordTo({ path: () => path, isResumable: true });
+    return open?.({ mode: this.mode, request, terms, tenant: this.tenant, store: this.store });
+  }
+
   /** A worker has one tenant. A session with none may well end after its first cell. */
   get #reuseKey(): number | undefined {
     if (this.tenant !== undefined) return 0;
@@ -108,11 +123,13 @@ export class LocalSession implements SessionBackend, SessionState {
       this.mode === "raw"
         ? undefined
         : new Attester(program, this.#rules.limits.sourceBytes, request.knowsPrograms);
-    const terms = this.#termsFor(request, attester);
+    const offered = this.#termsFor(request, attester);
+    const journal = refusal ? undefined : this.#openJournal(request, offered);
+    const terms = journal?.terms ?? offered;
     const decision = refusal
       ? ({ category } as const)
       : this.#owner.admit(request, terms, this.#reuseKey, attester);
-    const listener = observer.accept(observed, this.#rules.subscriber);
+    const listener = observer.accept({ ...observed, journal }, this.#rules.subscriber);
     const cell = new Cell(String(++this.#lastCellId), this, {
       tools: terms.tools,
       limits: terms.limits,
@@ -120,6 +137,7 @@ export class LocalSession implements SessionBackend, SessionState {
       listener,
       attester,
       inputJson: request.inputJson,
+      journal,
     });
     this.#cells.set(cell.id, cell);
     this.#owner.cellCountChanged(1);

@@ -1,6 +1,7 @@
 // The one place where a runtime tells of its requests. Evidence, metrics and logs subscribe here,
 // and hear of each event before the request's own client does.
-import type { Ending, Mode, OutputItem, ToolCall } from "../session/backend.js";
+import type { CellJournal } from "../journal/cell-journal.js";
+import type { Answer, Ending, Mode, OutputItem, ToolCall } from "../session/backend.js";
 
 export interface ObservedRequest {
   mode: Mode;
@@ -8,13 +9,16 @@ export interface ObservedRequest {
   program: string;
   /** The operator's name for the program, if it has one. */
   pinName?: string | undefined;
+  journal?: CellJournal | undefined;
 }
 
 /** Hears the life of one request. No method may throw. */
 export interface RequestListener {
   toolCalled?(call: ToolCall): void;
-  /** The result is absent if the tool failed. A call that the cell's end cancels is not answered. */
-  toolAnswered?(call: ToolCall, resultJson: string | undefined): void;
+  /** A call that the cell's end cancels is not answered. */
+  toolAnswered?(call: ToolCall, answer: Answer): void;
+  /** The cell loaded a key that the store held when it began. */
+  storeRead?(key: string, json: string): void;
   emitted?(item: OutputItem): void;
   /** Called exactly once, for a refusal too. */
   ended?(ending: Ending): void;
@@ -32,12 +36,15 @@ export class Observer {
     this.#subscribers.push(subscriber);
   }
 
-  /** `own` subscribes to this request alone. */
+  /** `own` subscribes to this request alone, as does its journal. */
   accept(request: ObservedRequest, own?: Subscriber): Required<RequestListener> {
     const all = [...this.#subscribers, own].flatMap((subscriber) => subscriber?.(request) ?? []);
+    // It comes last, since it may end the request.
+    if (request.journal) all.push(request.journal);
     return {
       toolCalled: (call) => all.forEach((each) => each.toolCalled?.(call)),
-      toolAnswered: (call, json) => all.forEach((each) => each.toolAnswered?.(call, json)),
+      toolAnswered: (call, answer) => all.forEach((each) => each.toolAnswered?.(call, answer)),
+      storeRead: (key, json) => all.forEach((each) => each.storeRead?.(key, json)),
       emitted: (item) => all.forEach((each) => each.emitted?.(item)),
       ended: (ending) => all.forEach((each) => each.ended?.(ending)),
       collected: () => all.forEach((each) => each.collected?.()),

@@ -1,7 +1,8 @@
 // One cell's tool calls, from the program's request to the answer or cancellation.
 import type { CellLimits } from "../contract/limits.js";
 import { type Message, ToWorker } from "../ipc/messages.js";
-import type { CellDelegate, ToolCall, ToolSpec } from "../session/backend.js";
+import type { CellJournal } from "../journal/cell-journal.js";
+import type { Answer, CellDelegate, ToolCall, ToolSpec } from "../session/backend.js";
 import type { Counters } from "./counters.js";
 import type { LimitName } from "./limit-endings.js";
 import { heapBytes, type MemoryAccount } from "./memory-budget.js";
@@ -9,7 +10,14 @@ import type { RequestListener } from "./observer.js";
 
 const TOO_MANY = "code-mode session has too many pending delegate calls";
 
+const KIND_OF = {
+  returned: ToWorker.toolResult,
+  "returned-mcp": ToWorker.mcpResult,
+  failed: ToWorker.toolError,
+} as const;
+
 interface Context {
+  journal: CellJournal | undefined;
   tools: readonly ToolSpec[];
   limits: CellLimits;
   delegate: CellDelegate;
@@ -25,6 +33,8 @@ export class OpenCalls {
   readonly #context: Context;
   /** Each call's input size. */
   readonly #open = new Map<ToolCall, number>();
+  /** Those that a journal has not let through. The delegate knows nothing of them. */
+  readonly #unstarted = new WeakSet<ToolCall>();
   #inputBytes = 0;
   #lastId = 0;
 
@@ -34,14 +44,14 @@ export class OpenCalls {
 
   open({ number, text, textBytes }: Message): void {
     const context = this.#context;
-    const { limits, session } = context;
+    const { limits, session, journal } = context;
     const id = ++this.#lastId;
     const tool = context.tools[number];
     if (!tool) throw new RangeError("it called a tool that does not exist");
     if (id > limits.toolCalls) return context.exceed("toolCalls");
-    if (session.openCalls >= limits.openToolCalls) {
-      return context.send(ToWorker.toolError, id, TOO_MANY);
-    }
+    // This rejection depends on timing, so a journal records it like any other answer.
+    const isOneTooMany = session.openCalls >= limits.openToolCalls;
+    if (isOneTooMany && !journal) return context.send(ToWorker.toolError, id, TOO_MANY);
     if (this.#inputBytes + textBytes > limits.toolInputBytes) {
       return context.exceed("toolInputBytes");
     }
@@ -54,29 +64,39 @@ export class OpenCalls {
       tool,
       inputJson: text === "" ? undefined : text,
       resolve: (json, isMcpResult) =>
-        this.#answer(call, isMcpResult ? ToWorker.mcpResult : ToWorker.toolResult, json),
+        this.#answer(call, { outcome: isMcpResult ? "returned-mcp" : "returned", text: json }),
       refuseOversized: (leastBytes) => this.#refuseOversized(call, leastBytes),
-      reject: (message) => this.#answer(call, ToWorker.toolError, message),
+      reject: (message) => this.#answer(call, { outcome: "failed", text: message }),
     };
     this.#open.set(call, textBytes);
     this.#inputBytes += textBytes;
     session.openCalls++;
-    if (session.counters) session.counters.toolCalls++;
     context.listener.toolCalled(call);
-    context.delegate.callTool(call);
+    if (!journal) return this.#start(call);
+    this.#unstarted.add(call);
+    journal.gate(call, () => (isOneTooMany ? call.reject(TOO_MANY) : this.#start(call)));
+  }
+
+  #start(call: ToolCall): void {
+    const { session, delegate } = this.#context;
+    if (!this.#open.has(call)) return;
+    this.#unstarted.delete(call);
+    if (session.counters) session.counters.toolCalls++;
+    delegate.callTool(call);
   }
 
   cancelAll(): void {
     for (const call of this.#open.keys()) {
       this.#close(call);
-      this.#context.delegate.cancelTool(call);
+      if (!this.#unstarted.has(call)) this.#context.delegate.cancelTool(call);
     }
   }
 
-  #answer(call: ToolCall, kind: number, text: string): void {
+  #answer(call: ToolCall, answer: Answer): void {
+    const { outcome, text } = answer;
     if (this.#refuseOversized(call, Buffer.byteLength(text)) || !this.#close(call)) return;
-    this.#context.listener.toolAnswered(call, kind === ToWorker.toolError ? undefined : text);
-    this.#context.send(kind, call.id, text);
+    this.#context.listener.toolAnswered(call, answer);
+    this.#context.send(KIND_OF[outcome], call.id, text);
   }
 
   #refuseOversized(call: ToolCall, bytes: number): boolean {

@@ -1,6 +1,9 @@
 // The library's face on the runtime.
 import { resolveRuntimeSettings, type SettingsInput } from "../config/settings.js";
 import type { CellLimits } from "../contract/limits.js";
+import type { OpenJournal } from "../journal/cell-journal.js";
+import { type OnDoubt, resolveDoubts } from "../journal/doubts.js";
+import { ResumableJournal } from "../journal/resume.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import type { Program } from "../seal/program.js";
 import { isProgram, parseReference, type Reference, referenceText } from "../seal/reference.js";
@@ -18,6 +21,7 @@ import {
 } from "../session/session.js";
 import {
   checkHooks,
+  listTools,
   TOOL_HOOKS,
   type ToolDefinition,
   type ToolHooks,
@@ -44,6 +48,13 @@ export interface SessionOptions extends ToolHooks {
   tenant?: string | undefined;
 }
 
+export interface ResumeOptions extends Omit<RunOptions, "journal"> {
+  /** Can narrow the limits that the run had. */
+  limits?: Partial<CellLimits> | undefined;
+  /** Asked about each call that was started and has no result, before anything runs. */
+  onDoubt?: OnDoubt | undefined;
+}
+
 export interface Runtime extends AsyncDisposable {
   readonly counters: Counters;
   /** Runs a reference, or its JSON text, in a session of its own. A refusal is a result too. */
@@ -55,6 +66,11 @@ export interface Runtime extends AsyncDisposable {
   runRaw(source: string, options?: SessionOptions & RunOptions): Promise<RunResult>;
   /** Runs a model's text in a session of its own, for its value, its logs or its error. */
   runCode(code: string, options?: SessionOptions & CellOptions): Promise<CodeResult>;
+  /** Goes on with the run that a journal records. The result is of the kind that the run would have had. */
+  resume<Result extends RunResult | CodeResult = RunResult | CodeResult>(
+    journal: string,
+    options?: ResumeOptions,
+  ): Promise<Result>;
   /** A tool that runs a program, or its JSON text, with the call's input. The options are the program's. */
   asTool(program: Program | string, options?: SessionOptions): ToolDefinition;
   /** TypeScript declarations of the runtime's tools, or of others, for a model's prompt. */
@@ -92,11 +108,15 @@ export function createRuntime({
   const ownHooks = checkHooks({ approve, onToolCall });
   const supervisor = new Supervisor(resolveRuntimeSettings(settings));
 
-  function open<Result extends RunResult>(mode: Mode, options: SessionOptions = {}) {
+  function open<Result extends RunResult>(
+    mode: Mode,
+    options: SessionOptions = {},
+    journal?: OpenJournal,
+  ) {
     refuseUnknownOptions(options, SESSION_OPTIONS);
     const hooks = [ownHooks, checkHooks(options)];
     const { limits, store, tenant } = options;
-    const session = supervisor.openSession(mode, { limits, store, tenant });
+    const session = supervisor.openSession(mode, { limits, store, tenant, journal });
     return new SessionWithStore<Result>(session, options.tools ?? tools, hooks);
   }
 
@@ -120,6 +140,24 @@ export function createRuntime({
     });
   }
 
+  async function resume(path: string, { limits, onDoubt, ...options }: ResumeOptions = {}) {
+    if ("journal" in options) throw new TypeError('"journal" is not an option of a resume');
+    using journal = new ResumableJournal(path);
+    const { kind, program, tenant } = journal.summary.start;
+    const offered = [...listTools(options.tools ?? tools)];
+    const isIdempotent = (name: string) =>
+      offered.some(([spec, { idempotent }]) => spec.name === name && idempotent === true);
+    await resolveDoubts(journal, onDoubt, isIdempotent);
+    await using session = open(
+      kind === "reference" ? kind : "raw",
+      { limits, tenant },
+      journal.open,
+    );
+    return await (kind === "code"
+      ? session.runCode(program, options)
+      : session.run(program, options));
+  }
+
   return {
     get counters() {
       return { ...supervisor.counters };
@@ -136,6 +174,8 @@ export function createRuntime({
       await using session = open("raw", { store, limits, tenant });
       return await session.runCode(code, options);
     },
+    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the caller knows what it ran
+    resume: resume as Runtime["resume"],
     asTool,
     describeTools: (described = tools) => describeTools(described),
     openSession: (options) => open<AttestedResult>("reference", options),

@@ -1,5 +1,6 @@
 import type { ChildProcess } from "node:child_process";
 import { join } from "node:path";
+import type { Region } from "../journal/cell-journal.js";
 import { spawn } from "../plumbing/spawn.js";
 import type { Root } from "../seal/root.js";
 
@@ -18,10 +19,10 @@ export function workerEnvironment(): NodeJS.ProcessEnv {
 }
 
 /** Its pipes: 0 for commands, 2 for why it failed, 3 for its messages, 5 for answers to cells. */
-function spawnProcess(root: Root | undefined): ChildProcess {
+function spawnProcess(root: Root | undefined, region?: Region): ChildProcess {
   return spawn(process.execPath, [...NODE_FLAGS, WORKER_MAIN, root ? "reference" : "raw"], {
     stdio: ["pipe", "ignore", "pipe", "pipe", root?.descriptor ?? "ignore", "pipe"],
-    env: workerEnvironment(),
+    env: region ? { TZ: region.timeZone, LC_ALL: region.locale } : workerEnvironment(),
     cwd: "/",
     // Ctrl-C goes to the terminal's whole group, and is the application's to handle.
     detached: true,
@@ -45,8 +46,10 @@ export function discardEarly(): void {
   early = undefined;
 }
 
-export function spawnWorker(root: Root | undefined): ChildProcess {
-  if (root || early?.exitCode !== null || early.signalCode !== null) return spawnProcess(root);
+export function spawnWorker(root: Root | undefined, region?: Region): ChildProcess {
+  if (root || region || early?.exitCode !== null || early.signalCode !== null) {
+    return spawnProcess(root, region);
+  }
   const child = early;
   early = undefined;
   return child;

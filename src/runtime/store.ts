@@ -81,6 +81,10 @@ export class SessionStore implements Store, Disposable {
     return [...this.#entries.keys()];
   }
 
+  entries(): [key: string, json: string][] {
+    return [...this.#entries];
+  }
+
   /** Its entries can still be read, but they are now the application's own to let go of. */
   [Symbol.dispose](): void {
     this.#isClosed = true;

@@ -10,7 +10,7 @@ import {
 } from "../contract/limits.js";
 import { wireRefusal } from "../contract/refusals.js";
 import { MAX_ERROR_LENGTH } from "../ipc/messages.js";
-import type { Terms } from "../policy/grants.js";
+import type { JournalTerms, Region } from "../journal/cell-journal.js";
 import type { Attester } from "../seal/attester.js";
 import { Root } from "../seal/root.js";
 import type { CellRequest, Mode } from "../session/backend.js";
@@ -29,7 +29,7 @@ import { Pool } from "./pool.js";
 
 export interface SessionSetup extends Pick<
   SessionRules,
-  "tenant" | "gate" | "subscriber" | "pinName" | "sandbox"
+  "tenant" | "gate" | "subscriber" | "pinName" | "sandbox" | "journal"
 > {
   /** Can only narrow the runtime's. */
   limits?: Partial<CellLimits> | undefined;
@@ -38,13 +38,19 @@ export interface SessionSetup extends Pick<
   allowEval?: boolean;
 }
 
+interface Pools {
+  raw: Pool;
+  reference: Pool | undefined;
+}
+
 export class Supervisor implements SessionOwner, AsyncDisposable {
   readonly settings: Settings;
   readonly counters: Counters = { isolatesClaimed: 0, parses: 0, toolCalls: 0 };
   readonly observer = new Observer();
   readonly gates: Gate[] = [];
   readonly budget: MemoryBudget;
-  readonly pools: { raw: Pool; reference: Pool | undefined };
+  readonly pools: Pools;
+  readonly #poolsByRegion = new Map<string, Pools>();
   /** Apart from the raw pool, whose every worker may hold code that is waiting for such a check. */
   readonly #inputCheckers: Pool;
   readonly #root: Root | undefined;
@@ -56,27 +62,44 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
   #closing: Promise<void> | undefined;
 
   constructor(settings: Settings) {
-    const { outputBytes, toolInputBytes, storeBytes, workers } = settings.limits;
+    this.settings = settings;
+    this.budget = new MemoryBudget(settings.limits.totalMemoryMb);
+    this.#root = settings.root === undefined ? undefined : new Root(settings.root);
+    this.pools = this.#makePools();
+    this.#inputCheckers = this.#makePool();
+    this.#references = new ReferenceAdmission(settings.policy, this.findInputFault);
+  }
+
+  #makePool(root?: Root, region?: Region): Pool {
+    const { requireConfinement, limits } = this.settings;
+    const { outputBytes, toolInputBytes, storeBytes, workers } = limits;
     // The guest bounds a text by its UTF-16 length, and a unit can take three bytes.
     const maxMessageBytes = 3 * Math.max(outputBytes, toolInputBytes, storeBytes, MAX_ERROR_LENGTH);
-    const { requireConfinement } = settings;
-    const budget = (this.budget = new MemoryBudget(settings.limits.totalMemoryMb));
-    const pool = (root?: Root): Pool => {
-      const context = { root, maxMessageBytes, requireConfinement };
-      const made = new Pool(context, workers, budget);
-      budget.pools.push(made);
-      this.#allPools.push(made);
-      return made;
-    };
-    this.settings = settings;
-    this.#root = settings.root === undefined ? undefined : new Root(settings.root);
-    this.pools = { raw: pool(), reference: this.#root && pool(this.#root) };
-    this.#inputCheckers = pool();
-    this.#references = new ReferenceAdmission(
-      this.pools.reference,
-      settings.policy,
-      this.findInputFault,
+    const pool = new Pool(
+      { root, region, maxMessageBytes, requireConfinement },
+      workers,
+      this.budget,
     );
+    this.budget.pools.push(pool);
+    this.#allPools.push(pool);
+    return pool;
+  }
+
+  #makePools(region?: Region): Pools {
+    const root = this.#root;
+    return {
+      raw: this.#makePool(undefined, region),
+      reference: root && this.#makePool(root, region),
+    };
+  }
+
+  /** A process has one time zone and one locale, and a journaled cell must have those of its journal. */
+  #poolsIn(region: Region | undefined): Pools {
+    if (!region) return this.pools;
+    const key = JSON.stringify(region);
+    const pools = this.#poolsByRegion.get(key) ?? this.#makePools(region);
+    this.#poolsByRegion.set(key, pools);
+    return pools;
   }
 
   readonly findInputFault: FindInputFault = async (schema, cell) => {
@@ -121,7 +144,7 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     if (setup.store instanceof Map) throw new TypeError("store must be a plain object");
     const wanted = checkSettings(CellLimitsSchema, setup.limits ?? {});
     const allowEval = mode === "raw" ? (setup.allowEval ?? true) : this.settings.allowEval;
-    const { tenant, gate, subscriber, pinName, sandbox } = setup;
+    const { tenant, gate, subscriber, pinName, sandbox, journal } = setup;
     if (tenant !== undefined && typeof tenant !== "string") {
       throw new TypeError('"tenant" must be a string');
     }
@@ -137,6 +160,7 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
       subscriber,
       pinName,
       sandbox,
+      journal,
       globals: this.settings.globals,
       limits: narrowed,
       codeLimits,
@@ -152,10 +176,16 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     return session;
   }
 
-  admit(request: CellRequest, terms: Terms, reuseKey?: number, attester?: Attester): Decision {
+  admit(
+    request: CellRequest,
+    terms: JournalTerms,
+    reuseKey?: number,
+    attester?: Attester,
+  ): Decision {
+    const { raw, reference } = this.#poolsIn(terms.journal?.region);
     return attester
-      ? this.#references.decide(attester, terms)
-      : admitSource(request, terms, this.pools.raw, reuseKey);
+      ? this.#references.decide(attester, terms, reference)
+      : admitSource(request, terms, raw, reuseKey);
   }
 
   /** Cancels every cell, and leaves the sessions open. */

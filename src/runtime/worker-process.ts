@@ -7,6 +7,7 @@ import { messageOf } from "../contract/errors.js";
 import { BUILD_ID } from "../generated/build.js";
 import { encodeMessage, messageSplitter } from "../ipc/framing.js";
 import { FromWorker, type Greeting, type Message, ToWorker } from "../ipc/messages.js";
+import type { Region } from "../journal/cell-journal.js";
 import { batchWrites } from "../plumbing/back-pressure.js";
 import type { Root } from "../seal/root.js";
 import { spawnWorker } from "./spawn-worker.js";
@@ -24,6 +25,8 @@ const DRAIN_AFTER_KILL_MS = 20;
 
 export interface WorkerOptions {
   root: Root | undefined;
+  /** Without it, a worker has those of this process. */
+  region: Region | undefined;
   maxMessageBytes: number;
   requireConfinement: boolean;
 }
@@ -64,7 +67,9 @@ export class WorkerProcess {
   constructor(options: WorkerOptions, listener: WorkerListener) {
     const { root, maxMessageBytes } = options;
     addon(); // If it does not load, no process is started.
-    const child = spawnWorker(root).on("error", (error) => this.kill(error.message));
+    const child = spawnWorker(root, options.region).on("error", (error) =>
+      this.kill(error.message),
+    );
     this.#child = child;
     this.#options = options;
     this.#listener = listener;

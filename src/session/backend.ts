@@ -54,6 +54,8 @@ export interface Ending {
   cause?: string;
   /** Present for a program if this runtime has `approvers`. A host never sends it. */
   approvers?: Approver[];
+  /** The calls for which `approve` answered "pause", if the run was cancelled to wait for them. */
+  paused?: JournaledCall[];
 }
 
 /** What one observation of a cell saw. A `missing` cell never existed, or was already collected. */
@@ -71,6 +73,19 @@ export interface ToolSpec {
   kind: "function" | "freeform";
 }
 
+/** One call of a run that has a journal. */
+export interface JournaledCall {
+  callId: number;
+  name: string;
+  input: unknown;
+}
+
+export interface Answer {
+  outcome: "returned" | "returned-mcp" | "failed";
+  /** JSON, or the message of a failure. */
+  text: string;
+}
+
 export interface ToolCall {
   /** Counted from 1 in each cell. */
   readonly id: number;
@@ -81,6 +96,8 @@ export interface ToolCall {
   reject(message: string): void;
   /** Ends the cell, and returns true, if a result of this size would be past its limits. */
   refuseOversized?(leastBytes: number): boolean;
+  /** Present if the run can be resumed. Says that the tool was not started, and waits for a person. */
+  pause?(): void;
 }
 
 /** Hears from one cell. `started` comes first and `closed` last. No method may throw. */
@@ -107,6 +124,10 @@ export interface CellRequest extends YieldPolicy {
   tools: readonly ToolSpec[];
   /** Set by `runCode`: the program is a model's text, in a raw session. */
   code?: { dialect?: Dialect | undefined } | undefined;
+  /** The file for a new journal. Only a local runtime takes it. */
+  journal?: string | undefined;
+  /** Whether a hook decides the cell's calls. A resume must then have one too. */
+  asksApproval?: boolean | undefined;
   /** False for a client that did not negotiate `authenticated-program-v1`. */
   knowsPrograms?: boolean | undefined;
   /** The operator's name for the program, for its evidence. */

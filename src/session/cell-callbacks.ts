@@ -1,4 +1,4 @@
-import type { CellDelegate, Outcome, SessionBackend } from "./backend.js";
+import type { CellDelegate, CellRequest, Ending, Outcome, SessionBackend } from "./backend.js";
 import { ToolRunner } from "./tool-runner.js";
 import { checkHooks, type ToolHooks, type Tools } from "./tools.js";
 import type { ValueCodec } from "./value-codec.js";
@@ -10,6 +10,8 @@ export interface CellOptions extends ToolHooks {
   signal?: AbortSignal | undefined;
   /** Hears the program's `notify()`. */
   onNotification?: (text: string) => void;
+  /** A new file, in which the run is recorded so that it can be shown, replayed and resumed. */
+  journal?: string | undefined;
 }
 
 /** What a session gives each of its cells. */
@@ -37,6 +39,12 @@ export class CellCallbacks implements CellDelegate {
     if (options.signal && typeof options.signal.addEventListener !== "function") {
       throw new TypeError('"signal" must be an AbortSignal');
     }
+    if (
+      options.journal !== undefined &&
+      (typeof options.journal !== "string" || !backend.isLocal)
+    ) {
+      throw new TypeError('"journal" must be a path, and only a local runtime can write one');
+    }
     const hooks = [...session.hooks, checkHooks(options)];
     const listeners = hooks.flatMap(({ onToolCall }) => onToolCall ?? []);
     this.tools = new ToolRunner(options.tools ?? session.tools, {
@@ -47,6 +55,18 @@ export class CellCallbacks implements CellDelegate {
     });
     this.#backend = backend;
     this.#options = options;
+  }
+
+  /** What the cell's request says of these callbacks. */
+  get request(): Pick<CellRequest, "tools" | "journal" | "asksApproval"> {
+    const { specs: tools, asksApproval } = this.tools;
+    return { tools, asksApproval, journal: this.#options.journal };
+  }
+
+  /** The field that an ending gains if its run is waiting for a person. */
+  pausedIn({ category }: Ending): Pick<Ending, "paused"> {
+    const paused = this.tools.paused.toSorted((a, b) => a.callId - b.callId);
+    return category === "cancelled" && paused.length > 0 ? { paused } : {};
   }
 
   callTool: CellDelegate["callTool"] = (call) => void this.tools.call(call);

@@ -1,6 +1,6 @@
 // Turns what a `runCode` cell emitted into its result.
 import type { Category } from "../contract/categories.js";
-import type { Ending, OutputItem, Usage } from "./backend.js";
+import type { Ending, JournaledCall, OutputItem, Usage } from "./backend.js";
 import { type CodeError, LOG_LEVELS, type LogLevel, Tag } from "./code-protocol.js";
 import { toolKey } from "./tool-key.js";
 import { type Base64, ValueCodec, type ValueRules } from "./value-codec.js";
@@ -15,6 +15,8 @@ export interface CodeResult {
   /** Present unless the category is `completed`. */
   error?: CodeError;
   usage?: Usage;
+  /** The calls that wait for a person, if the run was cancelled for them. */
+  paused?: JournaledCall[];
 }
 
 const NODE_BASE64: Base64 = {
@@ -61,5 +63,6 @@ export function toCodeResult(
   }
   if (category !== "completed") result.error = described ?? errorOf(run, unanswered);
   if (usage) result.usage = usage;
+  if (run.paused) result.paused = run.paused;
   return result;
 }

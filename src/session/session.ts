@@ -39,7 +39,7 @@ export interface Session<Program, Result extends RunResult> extends AsyncDisposa
   /** Runs a cell to its end. */
   run(program: Program, options?: RunOptions): Promise<Result>;
   /** Starts a cell, and observes it until it ends or yields. */
-  execute(program: Program, options?: CellOptions & WaitOptions): Promise<Outcome>;
+  execute(program: Program, options?: Omit<CellOptions, "journal"> & WaitOptions): Promise<Outcome>;
   /** Observes a cell that has yielded. A cell has one observer at a time. */
   wait(cellId: string, options?: WaitOptions): Promise<Outcome>;
   terminate(cellId: string): Promise<Outcome>;
@@ -77,7 +77,7 @@ export class BackedSession<Result extends RunResult> implements Session<
   }
 
   async #run(program: Reference | string, options: RunOptions): Promise<RunResult> {
-    refuseUnknownOptions(options, [...CELL_OPTIONS, "onOutput"]);
+    refuseUnknownOptions(options, [...CELL_OPTIONS, "journal", "onOutput"]);
     if (options.signal?.aborted) return this.#cancelledBeforeStart(program);
     const callbacks = new CellCallbacks(this.#backend, this.#tools, options);
     return this.#runToEnd(program, callbacks, options);
@@ -94,7 +94,7 @@ export class BackedSession<Result extends RunResult> implements Session<
     options: CellOptions,
     dialect?: Dialect,
   ): Promise<CodeResult> {
-    refuseUnknownOptions(options, CELL_OPTIONS);
+    refuseUnknownOptions(options, [...CELL_OPTIONS, "journal"]);
     if (typeof code !== "string") throw new TypeError("the code must be a string");
     if (session.#backend.mode !== "raw") throw new TypeError("runCode needs a raw session");
     const codec = codecFor(dialect?.values ?? "exact");
@@ -130,12 +130,12 @@ export class BackedSession<Result extends RunResult> implements Session<
       throw new SealrunError("outcome_unknown", "the cell's result was collected elsewhere");
     }
     const { state: _state, cellId: _cellId, ...ending } = outcome;
-    return { ...ending, output };
+    return { ...ending, ...callbacks.pausedIn(ending), output };
   }
 
   async execute(
     program: Reference | string,
-    options: CellOptions & WaitOptions = {},
+    options: Omit<CellOptions, "journal"> & WaitOptions = {},
   ): Promise<Outcome> {
     refuseUnknownOptions(options, [...CELL_OPTIONS, "yieldMs"]);
     const callbacks = new CellCallbacks(this.#backend, this.#tools, options);
@@ -170,7 +170,7 @@ export class BackedSession<Result extends RunResult> implements Session<
     if (this.#backend.mode === "raw" && typeof program !== "string") {
       throw new TypeError("a raw session runs source text; open a reference session for this");
     }
-    const request = { ...policy, program: referenceText(program), tools: callbacks.tools.specs };
+    const request = { ...policy, ...callbacks.request, program: referenceText(program) };
     return this.#backend.execute(request, callbacks);
   }
 

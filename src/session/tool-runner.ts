@@ -1,6 +1,6 @@
 // Takes one cell's calls to its tools: check the input, ask for approval, run, and report.
 import { messageOf } from "../contract/errors.js";
-import type { ToolCall, ToolSpec } from "./backend.js";
+import type { JournaledCall, ToolCall, ToolSpec } from "./backend.js";
 import { toolKey } from "./tool-key.js";
 import { checkInput } from "./tool-schema.js";
 import {
@@ -30,10 +30,22 @@ interface OpenCall {
   input?: unknown;
 }
 
+export function decodeInput(inputJson: string | undefined, codec?: ValueCodec): unknown {
+  const sent: unknown = inputJson === undefined ? undefined : JSON.parse(inputJson);
+  return codec ? codec.decode(String(sent)) : sent;
+}
+
+export function encodeResult(result: unknown, codec?: ValueCodec): string {
+  const sent = codec ? codec.encode(result, "the tool ran, but its result") : result;
+  return JSON.stringify(sent) ?? "null";
+}
+
 export class ToolRunner {
   readonly specs: ToolSpec[];
   /** The tools that had not answered when the cell ended. */
   readonly unanswered = new Set<string>();
+  /** The calls that wait for a person. */
+  readonly paused: JournaledCall[] = [];
   readonly #definitions: Map<ToolSpec, ToolDefinition>;
   readonly #rules: ToolRules;
   readonly #open = new Map<ToolCall, OpenCall>();
@@ -44,6 +56,10 @@ export class ToolRunner {
     this.#rules = rules;
   }
 
+  get asksApproval(): boolean {
+    return this.#rules.approvers.length > 0;
+  }
+
   async call(call: ToolCall): Promise<void> {
     const open: OpenCall = { began: performance.now(), controller: new AbortController() };
     this.#open.set(call, open);
@@ -52,6 +68,7 @@ export class ToolRunner {
       verdict = await this.#attempt(call, open);
       if (!this.#open.has(call)) return;
       if (verdict.outcome === "returned") return this.#resolve(call, verdict);
+      if (verdict.outcome === "paused") return this.#pause(call, open);
     } catch (error) {
       verdict = { outcome: "threw", error };
     }
@@ -75,12 +92,12 @@ export class ToolRunner {
     const definition = this.#definitions.get(call.tool);
     // Node makes the signal on first use, which costs more than the rest of a quick call.
     const context = {
+      callId: call.id,
       get signal() {
         return open.controller.signal;
       },
     };
-    const sent: unknown = call.inputJson === undefined ? undefined : JSON.parse(call.inputJson);
-    open.input = codec ? codec.decode(String(sent)) : sent;
+    open.input = decodeInput(call.inputJson, codec);
     if (definition?.inputSchema && (codec || ALWAYS_CHECKED in definition)) {
       const checked = await checkInput(definition.inputSchema, open.input);
       if ("fault" in checked) {
@@ -96,6 +113,10 @@ export class ToolRunner {
       try {
         const answer: unknown = await approve({ name, input: open.input }, context);
         if (answer === true) continue;
+        if (answer === "pause" && call.pause) return { outcome: "paused" };
+        if (answer === "pause") {
+          throw new TypeError('"approve" can pause only a run that has a journal');
+        }
       } catch (error) {
         // One that throws because its signal aborted has not failed.
         if (this.#open.has(call)) this.#rules.fail(error);
@@ -110,16 +131,20 @@ export class ToolRunner {
     return { outcome: "returned", result: await definition?.run(open.input, context) };
   }
 
+  #pause(call: ToolCall, { input }: OpenCall): void {
+    this.paused.push({ callId: call.id, name: call.tool.name, input });
+    this.#close(call, { outcome: "paused" });
+    call.pause?.();
+  }
+
   #resolve(call: ToolCall, verdict: Verdict): void {
     const { codec } = this.#rules;
     const { result } = verdict;
     // Encoding a huge string only to refuse it would stall every other session.
     const isRefused = typeof result === "string" && call.refuseOversized?.(result.length);
-    const json = isRefused
-      ? ""
-      : JSON.stringify(codec ? codec.encode(result, "the tool ran, but its result") : result);
+    const json = isRefused ? "" : encodeResult(result, codec);
     this.#close(call, verdict);
-    if (!isRefused) call.resolve(json ?? "null");
+    if (!isRefused) call.resolve(json);
   }
 
   #close(call: ToolCall, verdict: Verdict): void {

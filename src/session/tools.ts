@@ -16,6 +16,8 @@ export interface ToolDefinition {
   inputSchema?: ToolSchema | undefined;
   /** It describes the result, and is not checked. */
   outputSchema?: ToolSchema | undefined;
+  /** Calling it twice does what calling it once does, so a resume may repeat a call that is in doubt. */
+  idempotent?: boolean | undefined;
   /**
    * The input comes from the program, as JSON, and the result goes back as JSON. A throw rejects the
    * program's call with the error's message.
@@ -28,8 +30,8 @@ export type Tools = Readonly<Record<string, ToolDefinition["run"] | ToolDefiniti
 export interface ToolCallReport {
   name: string;
   input: unknown;
-  /** `invalid` and `declined` calls never reached the tool. A `cancelled` one may have had effects. */
-  outcome: "returned" | "threw" | "invalid" | "declined" | "cancelled";
+  /** `invalid`, `declined` and `paused` calls never reached the tool. A `cancelled` one may have had effects. */
+  outcome: "returned" | "threw" | "invalid" | "declined" | "paused" | "cancelled";
   /** What the tool returned or threw. */
   result?: unknown;
   error?: unknown;
@@ -37,11 +39,24 @@ export interface ToolCallReport {
   durationMs: number;
 }
 
+export type ApprovalAnswer = boolean | "pause";
+
+export interface ApprovalContext extends ToolContext {
+  /** The call's number in its run, from 1. A resume keeps it. */
+  readonly callId: number;
+}
+
 /** Those of a runtime, a session and a run all apply. */
 export interface ToolHooks {
-  /** Asked before each call, once its input has been checked. Only `true` lets the call go. */
+  /**
+   * Asked before each call, once its input has been checked. Only `true` lets the call go. In a run with
+   * a journal, `"pause"` leaves the call for a resume to ask about again.
+   */
   approve?:
-    | ((call: { name: string; input: unknown }, context: ToolContext) => boolean | Promise<boolean>)
+    | ((
+        call: { name: string; input: unknown },
+        context: ApprovalContext,
+      ) => ApprovalAnswer | Promise<ApprovalAnswer>)
     | undefined;
   /** Hears of each call once, when it is over. */
   onToolCall?: ((report: ToolCallReport) => void) | undefined;
@@ -68,9 +83,10 @@ export function defineTool<In extends ToolSchema, Out extends ToolSchema>(tool: 
   description?: string | undefined;
   inputSchema?: In;
   outputSchema?: Out;
+  idempotent?: boolean | undefined;
   run(input: ValueOf<In>, context: ToolContext): ValueOf<Out> | PromiseLike<ValueOf<Out>>;
 }): ToolDefinition {
-  refuseUnknownOptions(tool, ["description", "inputSchema", "outputSchema", "run"]);
+  refuseUnknownOptions(tool, ["description", "inputSchema", "outputSchema", "idempotent", "run"]);
   if (typeof tool.run !== "function") throw new TypeError('a tool needs a "run" function');
   for (const name of ["inputSchema", "outputSchema"] as const) {
     if (tool[name] === undefined || isSchema(tool[name])) continue;

@@ -122,7 +122,8 @@ export class PinnedService implements Service {
     const commands = new CommandWatch();
     return {
       toolCalled: (call) => commands.toolCalled(call),
-      toolAnswered: (call, json) => commands.toolAnswered(call, json),
+      toolAnswered: (call, { outcome, text }) =>
+        commands.toolAnswered(call, outcome === "failed" ? undefined : text),
       emitted: (item) => this.#pinned.divertsOutput && this.#report({ type: "output", item }),
       ended: (ending) => {
         this.#keepEvidence(request, ending, commands.report);

@@ -30,7 +30,7 @@ export type GuestHooks = [
   admit: (setupJson: string) => void,
   receive: (...answers: Answers) => void,
   nextStep: () => (() => unknown) | number,
-  stepEnded: (threw: boolean, result: unknown) => void,
+  stepEnded: (threw: boolean, result: unknown, place?: string) => void,
   /** The first is for a parser's isolate. The second gives its answer to a cell that needed it. */
   parse: (text: string, returnsLast: boolean) => string,
   receiveParsed: (parsedJson: string) => void,

@@ -9,6 +9,7 @@ export const { fromCharCode } = String;
 export const { trunc } = Math;
 export const { isFinite } = Number;
 export const { iterator: ITERATOR } = Symbol;
+export const NativeError = Error;
 export const NativePromise = Promise;
 export const NativeSyntaxError = SyntaxError;
 export const NativeTypeError = TypeError;

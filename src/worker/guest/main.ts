@@ -25,8 +25,11 @@ export default function install(engine: Engine, expected: Expected): GuestHooks 
   function admit(setupJson: string): void {
     // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the runtime wrote it
     const setup = JSON.parse(setupJson) as CellSetup;
-    const link = new Link(engine, setup.limits);
-    const calls = new ToolCalls(link);
+    const journaled =
+      setup.journal &&
+      engine.load<typeof import("../libraries/journal.js")>("journal")(engine, setup.journal);
+    const link = new Link(journaled?.engine ?? engine, setup.limits);
+    const calls = new ToolCalls(link, setup.journal?.mode === "replay");
     const timers = new Timers(link);
     const { notify, yield_control, ...output } = outputHelpers(link, setup.code && Tag.output);
     const helpers = {
@@ -43,8 +46,9 @@ export default function install(engine: Engine, expected: Expected): GuestHooks 
       as_settled: asSettled,
       stream_settled: streamSettled,
     };
+    const began = journaled ? 0 : engine.now();
     const web = (log: Log, only?: string[]) =>
-      (readyWeb ?? new WebGlobals(engine)).giveTo(timers, log, only);
+      (readyWeb ?? new WebGlobals(engine)).giveTo({ engine: link.engine, began, timers }, log, only);
     if (setup.code) {
       const rejections = (hooks[6] = new Set<Promise<unknown>>());
       driver = (createDriver ?? loadCode())({
@@ -63,14 +67,14 @@ export default function install(engine: Engine, expected: Expected): GuestHooks 
       if (setup.globals === "web") web(logAsNotification);
       else readyWeb?.withdraw();
     }
-    loop = new EventLoop(link, calls, timers, driver);
+    loop = new EventLoop(link, calls, timers, driver, journaled?.timeline);
   }
 
   const hooks: GuestHooks = [
     admit,
     (...answers) => loop?.receive(answers),
     () => loop?.nextStep() ?? CELL_ENDED,
-    (threw, result) => loop?.stepEnded(threw, result),
+    (threw, result, place) => loop?.stepEnded(threw, result, place),
     (text, returnsLast) => {
       toBody ??= engine.load<typeof import("../libraries/parser.js")>("parser");
       return JSON.stringify(toBody(text, returnsLast));

@@ -57,6 +57,11 @@ export class Timers {
     return this.#size;
   }
 
+  /** Infinity if none is pending. */
+  get firstDue(): number {
+    return this.#heap[0]?.due ?? Infinity;
+  }
+
   /** The callback of a timer that was due by `cutoff`, or else how long to sleep. */
   takeDue(cutoff: number): (() => unknown) | number {
     const first = this.#heap[0];

@@ -1,22 +1,27 @@
 import { type CellSetup, FromWorker, ToWorker } from "../../ipc/messages.js";
 import { toolKey } from "../../session/tool-key.js";
-import { NativePromise, parse, table } from "./intrinsics.js";
+import { NativeError, NativePromise, parse, slice, table } from "./intrinsics.js";
 import type { Link } from "./link.js";
 import { markMcpResult } from "./mcp-results.js";
-import { asJson } from "./values.js";
+import { asJson, errorText } from "./values.js";
 
 interface OpenCall {
   resolve(result: unknown): void;
   reject(message: string): void;
+  /** Made where the call was, if calls are traced. */
+  origin: Error | undefined;
 }
 
 export class ToolCalls {
+  readonly isTraced: boolean;
   readonly #link: Link;
   readonly #open = table<OpenCall>();
   #lastId = 0;
   #openCount = 0;
+  #lastFailure: { message: string; origin: Error | undefined } | undefined;
 
-  constructor(link: Link) {
+  constructor(link: Link, isTraced: boolean) {
+    this.isTraced = isTraced;
     this.#link = link;
   }
 
@@ -37,16 +42,27 @@ export class ToolCalls {
     const call = this.#open[id];
     delete this.#open[id];
     if (call) this.#openCount--;
-    if (kind === ToWorker.toolError) return call?.reject(text);
+    if (kind === ToWorker.toolError) {
+      if (call?.origin) this.#lastFailure = { message: text, origin: call.origin };
+      return call?.reject(text);
+    }
     const result: unknown = parse(text);
     if (kind === ToWorker.mcpResult) markMcpResult(result);
     call?.resolve(result);
   }
 
+  /** The stack of the call whose failure this is. */
+  framesOf(thrown: unknown): string | undefined {
+    const failure = this.#lastFailure;
+    if (!failure || failure.message !== thrown) return undefined;
+    return slice(errorText(failure.origin), "Error".length);
+  }
+
   #call(toolIndex: number, input: unknown): Promise<unknown> {
     const json = input === undefined ? "" : asJson(input);
+    const origin = this.isTraced ? new NativeError() : undefined;
     let call: OpenCall | undefined;
-    const promise = new NativePromise((resolve, reject) => (call = { resolve, reject }));
+    const promise = new NativePromise((resolve, reject) => (call = { resolve, reject, origin }));
     // The runtime counts calls too, so nothing that can throw may follow the message.
     this.#link.send(FromWorker.call, toolIndex, json, "toolInputBytes");
     this.#open[++this.#lastId] = call;

@@ -73,6 +73,13 @@ function lazy(name: string, make: (name: string) => unknown): PropertyDescriptor
   };
 }
 
+interface CellParts {
+  engine: Engine;
+  /** When the cell began, by that engine's clock. */
+  began: number;
+  timers: Timers;
+}
+
 /** Most of them need nothing of the cell, so they can be put in place before there is one. */
 export class WebGlobals {
   readonly #engine: Engine;
@@ -105,9 +112,7 @@ export class WebGlobals {
   }
 
   /** Gives a cell all of them, over Codex's `setTimeout`, or only those that are named. */
-  giveTo(timers: Timers, log: Log, only?: string[]): void {
-    const engine = this.#engine;
-    const began = engine.now();
+  giveTo({ engine, began, timers }: CellParts, log: Log, only?: string[]): void {
     const { setTimeout, setInterval, clearTimeout } = timers.webGlobals();
     const host: WebHost = {
       // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- Node's types describe them

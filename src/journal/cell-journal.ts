@@ -1,0 +1,68 @@
+// How a journal takes part in a cell. It hears of answers and output as a subscriber of the runtime's
+// observer. Unlike other subscribers it also stands before each tool, and can stop the cell.
+import type { JournalSetup, Message, TimingReply } from "../ipc/messages.js";
+import type { Terms } from "../policy/grants.js";
+import type {
+  Answer,
+  CellRequest,
+  Ending,
+  Mode,
+  OutputItem,
+  ToolCall,
+} from "../session/backend.js";
+
+export function giveAnswer(call: ToolCall, { outcome, text }: Answer): void {
+  if (outcome === "failed") call.reject(text);
+  else call.resolve(text, outcome === "returned-mcp");
+}
+
+/** What a cell's `Date` and `Intl` follow, as the values of `TZ` and `LC_ALL`. */
+export interface Region {
+  timeZone: string;
+  locale: string;
+}
+
+export interface JournalTerms extends Terms {
+  journal?: {
+    setup: JournalSetup;
+    region: Region;
+    /** The tools as the program first saw them, in the order of `tools`. */
+    catalogue: { name: string; description: string; signature?: string | undefined }[] | undefined;
+  };
+}
+
+export interface CellJournal {
+  readonly terms: JournalTerms;
+  /** A replay attests nothing, and so may tell of its error. */
+  readonly isReplay?: boolean;
+  /** Absent if this request has written nothing. The digest is final once the cell has ended. */
+  readonly record?: { runId: string; sha256: string; isResumed: boolean } | undefined;
+
+  toolAnswered?(call: ToolCall, answer: Answer): void;
+  storeRead?(key: string, json: string): void;
+  emitted(item: OutputItem): void;
+
+  /** Called first. `stop` cuts the cell short. */
+  attach(stop: (ending: Ending) => void): void;
+  /** The program has been authenticated and given to the parser. */
+  parsed?(): void;
+  /** Calls `start` once the call may reach its tool, or answers it from the record. */
+  gate(call: ToolCall, start: () => void): void;
+  /** Takes the cell's `timing`, or answers its `timingWanted` unless that stopped the cell. */
+  timing(message: Message): TimingReply | undefined;
+  /** The program has reached its own end. The journal may still stop the cell. */
+  finishing(): void;
+  /** Called last. Returns the cause if the journal does not hold the whole run. */
+  close(ending: Ending, limit: string | undefined): string | undefined;
+}
+
+export interface JournaledRequest {
+  mode: Mode;
+  request: CellRequest;
+  terms: Terms;
+  tenant: string | undefined;
+  store: { entries(): [key: string, json: string][]; setJson(key: string, json: string): void };
+}
+
+/** Throws a `SealrunError` if the request must not run. */
+export type OpenJournal = (request: JournaledRequest) => CellJournal;

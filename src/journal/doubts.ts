@@ -1,0 +1,56 @@
+// The calls of a journal that were started and have no result. Each may have had its effect.
+import { SealrunError } from "../contract/errors.js";
+import type { JournaledCall } from "../session/backend.js";
+import { codecFor } from "../session/code-result.js";
+import { decodeInput, encodeResult } from "../session/tool-runner.js";
+import type { LineOf } from "./lines.js";
+import type { Resolution, ResumableJournal } from "./resume.js";
+
+/** Call the tool again, fail the call with a message, or give it a result. */
+export type DoubtAnswer = "again" | { error: string } | { result: unknown };
+
+export type OnDoubt = (
+  call: JournaledCall,
+) => DoubtAnswer | undefined | Promise<DoubtAnswer | undefined>;
+
+const SHOWN_CALLS = 20;
+const SHOWN_LENGTH = 200;
+
+/** Under `runCode`, inputs and results are stored as that codec's text. */
+export const codecOf = ({ kind }: LineOf<"start">) =>
+  kind === "code" ? codecFor("exact") : undefined;
+
+/** Throws `outcome_unknown`, and names them, if any call is left in doubt. */
+export async function resolveDoubts(
+  journal: ResumableJournal,
+  onDoubt: OnDoubt | undefined,
+  isIdempotent: (tool: string) => boolean,
+): Promise<void> {
+  const codec = codecOf(journal.summary.start);
+  const toResolution = (answer: DoubtAnswer): Resolution => {
+    if (answer === "again") return answer;
+    if ("result" in Object(answer) !== "error" in Object(answer)) {
+      if ("result" in answer) {
+        return { outcome: "returned", text: encodeResult(answer.result, codec) };
+      }
+      if (typeof answer.error === "string") return { outcome: "failed", text: answer.error };
+    }
+    throw new TypeError('"onDoubt" must give "again", { error: message }, { result } or undefined');
+  };
+  const left: JournaledCall[] = [];
+  for (const { id: callId, tool: name, inputJson } of journal.inDoubt) {
+    const call = { callId, name, input: decodeInput(inputJson, codec) };
+    const answer = (await onDoubt?.(call)) ?? (isIdempotent(name) ? "again" : undefined);
+    if (answer === undefined) left.push(call);
+    else journal.resolutions.set(callId, toResolution(answer));
+  }
+  if (left.length === 0) return;
+  const lines = left.slice(0, SHOWN_CALLS).map(({ callId, name, input }) => {
+    const shown = JSON.stringify(input) ?? "";
+    const cut = shown.length > SHOWN_LENGTH ? "…" : "";
+    return `  call ${callId}: ${name}(${shown.slice(0, SHOWN_LENGTH)}${cut})`;
+  });
+  if (left.length > SHOWN_CALLS) lines.push(`  and ${left.length - SHOWN_CALLS} more`);
+  const message = `nothing was resumed, because these calls may or may not have happened:\n${lines.join("\n")}`;
+  throw new SealrunError("outcome_unknown", message);
+}

@@ -1,0 +1,85 @@
+// The journal's stored format. docs/journals.md describes it, and schema/journal.schema.json is its twin.
+import * as v from "valibot";
+import { CATEGORIES } from "../contract/categories.js";
+import { CellLimitsSchema } from "../contract/limits.js";
+import { sha256 } from "../plumbing/digest.js";
+import { integerBetween } from "../plumbing/schema.js";
+import { Sha256 } from "../seal/pinned-file.js";
+
+export const JOURNAL_VERSION = "sealrun-journal-v1";
+
+const text = v.string();
+const maybe = <Schema extends v.GenericSchema>(schema: Schema) => v.optional(schema);
+const Count = integerBetween(0, Number.MAX_SAFE_INTEGER);
+/** Milliseconds since the run began. */
+const at = v.number();
+
+const Start = v.object({
+  type: v.literal("start"),
+  version: v.literal(JOURNAL_VERSION),
+  runId: text,
+  time: v.pipe(text, v.isoTimestamp()),
+  kind: v.picklist(["reference", "raw", "code"]),
+  /** A reference's JSON text, or the source of the other two kinds. */
+  program: text,
+  tools: v.array(v.object({ name: text, description: text, signature: maybe(text) })),
+  limits: CellLimitsSchema,
+  allowEval: v.boolean(),
+  globals: v.picklist(["codex", "web"]),
+  tenant: maybe(text),
+  asksApproval: v.boolean(),
+  /** Each key and its JSON. Only a journal that has the whole store can be resumed. */
+  store: maybe(v.array(v.tuple([text, text]))),
+  codex: maybe(v.object({ workspace: text, target: maybe(text) })),
+  seed: Sha256,
+  timeZone: text,
+  locale: text,
+  sealrunVersion: text,
+  nodeVersion: text,
+});
+
+export const LineSchema = v.variant("type", [
+  v.object({ type: v.literal("call"), id: Count, at, tool: text, inputJson: maybe(text) }),
+  v.object({
+    type: v.literal("result"),
+    id: Count,
+    at,
+    outcome: v.picklist(["returned", "returned-mcp", "failed"]),
+    /** JSON, or the message of a failure. */
+    text,
+    byOperator: maybe(v.literal(true)),
+  }),
+  v.object({
+    type: v.literal("timing"),
+    steps: v.pipe(text, v.regex(/^[at]*$/)),
+    clock: v.array(v.number()),
+  }),
+  v.object({ type: v.literal("read"), key: text, json: text }),
+  v.object({ type: v.literal("paused"), id: Count, at }),
+  v.object({ type: v.literal("again"), id: Count, at }),
+  v.object({ type: v.literal("resumed"), at, runId: text }),
+  v.object({
+    type: v.literal("end"),
+    at,
+    category: v.picklist(CATEGORIES),
+    limit: maybe(text),
+    cause: maybe(text),
+    outputItems: Count,
+    outputSha256: Sha256,
+  }),
+  Start,
+]);
+
+export type Line = v.InferOutput<typeof LineSchema>;
+export type LineOf<Type extends Line["type"]> = Extract<Line, { type: Type }>;
+
+/** How every line ends. Payloads are strings, whose quotes are escaped, so none can hold this. */
+export const HASH_FIELD = /,"hash":"[0-9a-f]{64}"\}/;
+export const HASH_FIELD_LENGTH = ',"hash":""}'.length + 64;
+
+/** A line's hash is of the hash before it, and then of its own text up to that field. */
+export function chainHash(previousHash: string, body: string): string {
+  return sha256(previousHash + body);
+}
+
+export const withHash = (body: string, hash: string): string => `${body},"hash":"${hash}"}`;

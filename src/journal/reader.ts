@@ -1,0 +1,142 @@
+// Reads a journal a piece at a time, so memory does not grow with its length.
+import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
+import * as v from "valibot";
+import { messageOf, SealrunError } from "../contract/errors.js";
+import {
+  chainHash,
+  HASH_FIELD,
+  HASH_FIELD_LENGTH,
+  JOURNAL_VERSION,
+  type Line,
+  type LineOf,
+  LineSchema,
+  withHash,
+} from "./lines.js";
+
+const CHUNK_BYTES = 2 ** 16;
+const NEWLINE = 0x0a;
+const LineText = v.pipe(v.string(), v.parseJson(), LineSchema);
+
+/** What a whole journal comes to. */
+export interface Summary {
+  start: LineOf<"start">;
+  /** Absent if the run, or its latest resume, has no ending. */
+  end: LineOf<"end"> | undefined;
+  /** The store as the run saw it, as JSON text. */
+  store: Map<string, string>;
+  /** The calls that have no result. A paused one was never started. */
+  open: Map<number, LineOf<"call"> & { isPaused: boolean }>;
+  /** That of the last whole line, and so of the whole journal. */
+  hash: string;
+  /** Where that line's text ends, before any newline. */
+  endOfText: number;
+  hasTornLine: boolean;
+}
+
+export class JournalReader implements Disposable {
+  readonly path: string;
+  readonly descriptor: number;
+
+  constructor(path: string, flags = constants.O_RDONLY) {
+    this.path = path;
+    try {
+      this.descriptor = openSync(path, flags | constants.O_NONBLOCK);
+    } catch (cause) {
+      const message = `cannot open the journal ${path} (${messageOf(cause)})`;
+      throw new SealrunError("invalid_settings", message, { cause });
+    }
+    if (fstatSync(this.descriptor).isFile()) return;
+    closeSync(this.descriptor);
+    throw new SealrunError("invalid_settings", `the journal ${path} is not a regular file`);
+  }
+
+  /** Checks every line, and throws `invalid_request` for any damage. `visit` hears each good one. */
+  summarize(visit?: (line: Line, hash: string) => void): Summary {
+    const parts: Omit<Summary, "start"> = {
+      end: undefined,
+      store: new Map(),
+      open: new Map(),
+      hash: "",
+      endOfText: 0,
+      hasTornLine: false,
+    };
+    let start: LineOf<"start"> | undefined;
+    let number = 0;
+    for (const { text, endOfText, hasNewline } of this.#texts(Infinity)) {
+      // A line whose newline alone is damaged was whole, and its call may have been made.
+      parts.hasTornLine = !hasNewline && !HASH_FIELD.test(text);
+      if (parts.hasTornLine) break;
+      const body = text.slice(0, -HASH_FIELD_LENGTH);
+      const hash = chainHash(parts.hash, body);
+      const line = this.#check(text, ++number, text === withHash(body, hash));
+      if (line.type === "start") start = line;
+      addTo(parts, line);
+      parts.hash = hash;
+      parts.endOfText = endOfText;
+      visit?.(line, hash);
+    }
+    if (start) return { ...parts, start };
+    const advice = "If a run made it, that run called no tool: remove it, and run again";
+    throw new SealrunError("invalid_request", `${this.path} has no line of a journal. ${advice}`);
+  }
+
+  /** The lines that a summary has vouched for. */
+  *lines({ endOfText }: Summary): Generator<Line, undefined> {
+    for (const { text } of this.#texts(endOfText)) yield JSON.parse(text);
+  }
+
+  [Symbol.dispose](): void {
+    closeSync(this.descriptor);
+  }
+
+  #check(text: string, number: number, fitsChain: boolean): Line {
+    const refuse = (fault: string) => new SealrunError("invalid_request", `${this.path} ${fault}`);
+    const [, version] = number === 1 ? (/"version":"(sealrun-journal-v\d+)"/.exec(text) ?? []) : [];
+    if (number === 1 && !version) throw refuse("is not a journal, or is damaged at line 1");
+    if (version && version !== JOURNAL_VERSION) {
+      const message = `${this.path} is a ${version}; only ${JOURNAL_VERSION} is known`;
+      throw new SealrunError("unsupported_version", message);
+    }
+    const hint = text.endsWith("\r") ? ", whose line ending has been changed to CRLF" : "";
+    if (!fitsChain) throw refuse(`is damaged at line ${number}${hint}`);
+    const result = v.safeParse(LineText, text);
+    if (result.success && (result.output.type === "start") === (number === 1)) return result.output;
+    throw refuse(`has something at line ${number} that no journal holds`);
+  }
+
+  *#texts(limit: number): Generator<{ text: string; endOfText: number; hasNewline: boolean }> {
+    let earlier: Buffer[] = [];
+    let position = 0;
+    for (let chunk; (chunk = this.#read(position, limit)).length > 0; position += chunk.length) {
+      let from = 0;
+      for (let to; (to = chunk.indexOf(NEWLINE, from)) >= 0; from = to + 1, earlier = []) {
+        const text =
+          earlier.length === 0
+            ? chunk.toString("utf8", from, to)
+            : Buffer.concat([...earlier, chunk.subarray(from, to)]).toString();
+        yield { text, endOfText: position + to, hasNewline: true };
+      }
+      if (from < chunk.length) earlier.push(chunk.subarray(from));
+    }
+    if (earlier.length === 0) return;
+    yield { text: Buffer.concat(earlier).toString(), endOfText: position, hasNewline: false };
+  }
+
+  #read(position: number, limit: number): Buffer {
+    const chunk = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, limit - position));
+    return chunk.subarray(0, readSync(this.descriptor, chunk, { position }));
+  }
+}
+
+function addTo(summary: Omit<Summary, "start">, line: Line): void {
+  const { open, store } = summary;
+  if (line.type === "call") open.set(line.id, { ...line, isPaused: false });
+  else if (line.type === "result") open.delete(line.id);
+  else if (line.type === "paused" || line.type === "again") {
+    const call = open.get(line.id);
+    if (call) call.isPaused = line.type === "paused";
+  } else if (line.type === "read") store.set(line.key, line.json);
+  else if (line.type === "start") summary.store = new Map(line.store);
+  else if (line.type === "end") summary.end = line;
+  else if (line.type === "resumed") summary.end = undefined;
+}

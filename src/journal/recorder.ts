@@ -1,0 +1,233 @@
+// Writes the journal of a live run. No tool starts until its call is on disk.
+import { cellLimitsIn } from "../contract/limits.js";
+import { VERSION } from "../generated/build.js";
+import { FromWorker, type Message, type TimingReply } from "../ipc/messages.js";
+import type { Answer, Ending, OutputItem, ToolCall } from "../session/backend.js";
+import {
+  type CellJournal,
+  giveAnswer,
+  type JournalTerms,
+  type OpenJournal,
+  type Region,
+} from "./cell-journal.js";
+import { JOURNAL_VERSION, type LineOf } from "./lines.js";
+import { OutputDigest } from "./output-digest.js";
+import { JournalWriter } from "./writer.js";
+
+/** Timing is written before the next call, or once there is this much of it. */
+const TIMING_LINE_LENGTH = 65_536;
+/** After one call is paused, the program has this long to make those that belong with it. */
+const PAUSE_DELAY_MS = 20;
+
+const LIVE: TimingReply = { isLive: true, answers: 0, timing: null };
+
+export interface RecordOptions extends Pick<LineOf<"start">, "codex"> {
+  /** Given the run's id. */
+  path: (runId: string) => string;
+  /** Such a journal holds the whole store. Any other holds only the keys that are read. */
+  isResumable: boolean;
+}
+
+/** ICU reads these variables in this order. */
+function currentRegion(): Region {
+  const { TZ, LC_ALL, LC_MESSAGES, LANG } = process.env;
+  return {
+    timeZone: TZ ?? new Intl.DateTimeFormat().resolvedOptions().timeZone ?? "UTC",
+    locale: LC_ALL ?? LC_MESSAGES ?? LANG ?? "C",
+  };
+}
+
+/** The part of a cell's terms that its journal's first line fixes. */
+export function journalTermsOf(
+  { seed, time, timeZone, locale, tools }: LineOf<"start">,
+  mode: "record" | "resume" | "replay",
+): NonNullable<JournalTerms["journal"]> {
+  const setup = { seed, startedAt: Date.parse(time), mode };
+  return { setup, region: { timeZone, locale }, catalogue: tools };
+}
+
+export function recordTo({ path, isResumable, codex }: RecordOptions): OpenJournal {
+  return ({ mode, request, terms, tenant, store }) => {
+    const start: LineOf<"start"> = {
+      type: "start",
+      version: JOURNAL_VERSION,
+      runId: crypto.randomUUID(),
+      time: new Date().toISOString(),
+      kind: request.code ? "code" : mode,
+      program: request.program,
+      tools: terms.tools.map(({ name, description, signature }) => ({
+        name,
+        description,
+        signature,
+      })),
+      limits: cellLimitsIn(terms.limits),
+      allowEval: terms.allowEval,
+      globals: terms.globals,
+      tenant,
+      asksApproval: request.asksApproval ?? false,
+      store: isResumable ? store.entries() : undefined,
+      codex,
+      seed: Buffer.from(crypto.getRandomValues(new Uint8Array(32))).toString("hex"),
+      ...currentRegion(),
+      sealrunVersion: VERSION,
+      nodeVersion: process.versions.node,
+    };
+    const writer = JournalWriter.create(path(start.runId), start);
+    return new Recorder(writer, start, { ...terms, journal: journalTermsOf(start, "record") });
+  };
+}
+
+export class Recorder implements CellJournal {
+  readonly terms: JournalTerms;
+  readonly #writer: JournalWriter;
+  readonly #start: LineOf<"start">;
+  readonly #startedAt: number;
+  readonly #output: OutputDigest;
+  /** The calls that are neither answered nor paused. */
+  readonly #running = new Set<ToolCall>();
+  readonly #byOperator = new WeakSet<ToolCall>();
+  #runId: string;
+  #stop: (ending: Ending) => void = () => {};
+  #steps = "";
+  #clock = "";
+  #isPauseDue = false;
+  #pauseTimer: NodeJS.Timeout | undefined;
+
+  constructor(
+    writer: JournalWriter,
+    start: LineOf<"start">,
+    terms: JournalTerms,
+    output = new OutputDigest(),
+  ) {
+    this.terms = terms;
+    this.#writer = writer;
+    this.#start = start;
+    this.#startedAt = Date.parse(start.time);
+    this.#runId = start.runId;
+    this.#output = output;
+  }
+
+  get record(): CellJournal["record"] {
+    const runId = this.#runId;
+    return { runId, sha256: this.#writer.hash, isResumed: runId !== this.#start.runId };
+  }
+
+  get #at(): number {
+    return Date.now() - this.#startedAt;
+  }
+
+  attach(stop: (ending: Ending) => void): void {
+    this.#stop = stop;
+    this.#writer.onFailure = (cause) => stop({ category: "host_failure", error: cause, cause });
+  }
+
+  /** A resume is a request of its own, with an id of its own. */
+  resumed(): void {
+    this.#runId = crypto.randomUUID();
+    this.#writer.add({ type: "resumed", at: this.#at, runId: this.#runId });
+    this.#writer.write();
+    const { failure } = this.#writer;
+    if (failure !== undefined) this.#writer.onFailure?.(failure);
+  }
+
+  gate(call: ToolCall, start: () => void): void {
+    const { id, tool, inputJson } = call;
+    this.#addTiming();
+    this.#writer.add({ type: "call", id, at: this.#at, tool: tool.name, inputJson });
+    this.#startAfterSync(call, start);
+  }
+
+  /** For a call that the journal already holds. */
+  startAgain(call: ToolCall, start: () => void): void {
+    this.#writer.add({ type: "again", id: call.id, at: this.#at });
+    this.#startAfterSync(call, start);
+  }
+
+  answerForOperator(call: ToolCall, answer: Answer): void {
+    this.#byOperator.add(call);
+    giveAnswer(call, answer);
+  }
+
+  toolAnswered(call: ToolCall, answer: Answer): void {
+    const byOperator = this.#byOperator.has(call) || undefined;
+    this.#writer.add({ type: "result", id: call.id, at: this.#at, ...answer, byOperator });
+    if (this.#writer.write()) this.#leave(call);
+  }
+
+  storeRead(key: string, json: string): void {
+    if (this.#start.store) return;
+    this.#writer.add({ type: "read", key, json });
+    this.#writer.write();
+  }
+
+  emitted(item: OutputItem): void {
+    this.#output.add(item);
+  }
+
+  timing({ kind, text }: Message): TimingReply | undefined {
+    if (kind === FromWorker.timingWanted) return LIVE;
+    const [, steps, clock] = /^([at]*);([\d,]*)$/.exec(text) ?? [];
+    if (steps === undefined) throw new RangeError("it sent malformed timing");
+    this.#steps += steps;
+    this.#clock += clock;
+    if (this.#steps.length + this.#clock.length < TIMING_LINE_LENGTH) return undefined;
+    this.#addTiming();
+    this.#writer.write();
+    return undefined;
+  }
+
+  /** Without a journal, a call that the program does not await has started by now. */
+  finishing(): void {
+    this.#writer.syncNow();
+  }
+
+  close({ category, cause }: Ending, limit: string | undefined): string | undefined {
+    clearTimeout(this.#pauseTimer);
+    this.#writer.onFailure = undefined;
+    this.#addTiming();
+    const { items: outputItems, sha256: outputSha256 } = this.#output;
+    this.#writer.add({
+      type: "end",
+      at: this.#at,
+      category,
+      limit,
+      cause,
+      outputItems,
+      outputSha256,
+    });
+    this.#writer.close();
+    return this.#writer.failure;
+  }
+
+  #startAfterSync(call: ToolCall, start: () => void): void {
+    this.#running.add(call);
+    if (this.#start.store) call.pause = () => this.#pause(call);
+    this.#writer.afterSync(start);
+  }
+
+  #pause(call: ToolCall): void {
+    this.#pauseTimer ??= setTimeout(() => {
+      this.#isPauseDue = true;
+      this.#stopIfAllWait();
+    }, PAUSE_DELAY_MS);
+    this.#writer.add({ type: "paused", id: call.id, at: this.#at });
+    if (this.#writer.write()) this.#leave(call);
+  }
+
+  #leave(call: ToolCall): void {
+    this.#running.delete(call);
+    this.#stopIfAllWait();
+  }
+
+  #stopIfAllWait(): void {
+    if (!this.#isPauseDue || this.#running.size > 0) return;
+    this.#stop({ category: "cancelled", error: "paused for approval" });
+  }
+
+  #addTiming(): void {
+    if (this.#steps === "" && this.#clock === "") return;
+    const clock = this.#clock.split(",").slice(0, -1).map(Number);
+    this.#writer.add({ type: "timing", steps: this.#steps, clock });
+    this.#steps = this.#clock = "";
+  }
+}

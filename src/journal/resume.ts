@@ -1,0 +1,207 @@
+// Takes a run through its record, and then lets it go on for real. Nothing is written, and no tool is
+// called, until the program has done exactly what the record holds.
+import { constants } from "node:fs";
+import { isDeepStrictEqual } from "node:util";
+import { SealrunError } from "../contract/errors.js";
+import { narrowLimits } from "../contract/limits.js";
+import type { Message, TimingReply } from "../ipc/messages.js";
+import { isProgram, referenceIn } from "../seal/reference.js";
+import type { Answer, Ending, OutputItem, ToolCall, ToolSpec } from "../session/backend.js";
+import type { CellJournal, JournaledRequest, JournalTerms, OpenJournal } from "./cell-journal.js";
+import type { LineOf } from "./lines.js";
+import { OutputDigest } from "./output-digest.js";
+import { type HeldCall, Playback } from "./playback.js";
+import { JournalReader, type Summary } from "./reader.js";
+import { journalTermsOf, Recorder } from "./recorder.js";
+import { standIn } from "./replay.js";
+import { JournalWriter, lockJournal } from "./writer.js";
+
+const DIFFERS =
+  "the program did not do what its journal records, so it was stopped before any effect";
+
+/** What to do about a call that was started and has no result. */
+export type Resolution = "again" | Answer;
+
+/** A journal that is locked, and fit to be resumed. */
+export class ResumableJournal implements Disposable {
+  readonly summary: Summary;
+  readonly reader: JournalReader;
+  /** Each call that is in doubt needs one before `open`. */
+  readonly resolutions = new Map<number, Resolution>();
+  #isTakenOver = false;
+
+  /** `codex` must be as it was in the run. */
+  constructor(path: string, codex?: LineOf<"start">["codex"]) {
+    using stack = new DisposableStack();
+    this.reader = stack.use(new JournalReader(path, constants.O_RDWR | constants.O_APPEND));
+    lockJournal(this.reader.descriptor, path);
+    this.summary = this.reader.summarize();
+    const fault = whyNotResumable(this.summary, codex);
+    if (fault) throw new SealrunError("invalid_request", `${path} cannot be resumed: ${fault}`);
+    stack.move();
+  }
+
+  /** Calls that may or may not have happened. */
+  get inDoubt(): LineOf<"call">[] {
+    return [...this.summary.open.values()].filter(({ isPaused }) => !isPaused);
+  }
+
+  readonly open: OpenJournal = (request) => {
+    const { start, store } = this.summary;
+    const refuse = (fault: string) =>
+      new SealrunError("invalid_settings", `${this.reader.path} cannot be resumed ${fault}`);
+    if (start.asksApproval && !request.request.asksApproval) {
+      throw refuse('without "approve", which decided the calls of its run');
+    }
+    if (start.allowEval && !request.terms.allowEval) {
+      throw refuse("without eval, which its run had");
+    }
+    for (const [key, json] of store) request.store.setJson(key, json);
+    return new Resumption(this, request);
+  };
+
+  /** The writer then owns the descriptor. */
+  takeOver(): JournalWriter {
+    this.#isTakenOver = true;
+    return JournalWriter.reopen(this.reader.descriptor, this.summary);
+  }
+
+  [Symbol.dispose](): void {
+    if (!this.#isTakenOver) this.reader[Symbol.dispose]();
+  }
+}
+
+function whyNotResumable({ start, end }: Summary, codex: unknown): string | undefined {
+  if (!start.store) return "a host wrote it, for show and replay only";
+  if (end && end.category !== "cancelled" && end.category !== "host_failure") {
+    return `its run ended as ${end.category}`;
+  }
+  const given: unknown = codex && JSON.parse(JSON.stringify(codex));
+  if (isDeepStrictEqual(start.codex, given)) return undefined;
+  if (!start.codex) return 'its run was not under Codex, so use "sealrun resume"';
+  const { workspace, target } = start.codex;
+  const place = `in ${workspace}, with ${target === undefined ? "no target" : `the target ${target}`}`;
+  return `its run was under Codex, so use "sealrun codex resume" ${place}`;
+}
+
+class Resumption implements CellJournal {
+  readonly terms: JournalTerms;
+  readonly #journal: ResumableJournal;
+  readonly #playback: Playback;
+  readonly #output = new OutputDigest();
+  /** Tools that the run had, and that are not offered now. */
+  readonly #missing = new Set<ToolSpec>();
+  #recorder: Recorder | undefined;
+  #stop: (ending: Ending) => void = () => {};
+  #isClosed = false;
+
+  constructor(journal: ResumableJournal, { terms, mode }: JournaledRequest) {
+    const { start } = journal.summary;
+    this.#journal = journal;
+    this.#playback = new Playback(journal.reader.lines(journal.summary));
+    const tools = start.tools.map((recorded) => {
+      const offered = terms.tools.find(({ name }) => name === recorded.name);
+      const tool = offered ?? standIn(recorded);
+      if (!offered) this.#missing.add(tool);
+      return tool;
+    });
+    // A program that lacks a granted tool is refused, as in any run.
+    const isRefused =
+      this.#missing.size > 0 && mode === "reference" && isProgram(referenceIn(start.program));
+    this.terms = {
+      ...terms,
+      tools: isRefused ? terms.tools : tools,
+      limits: narrowLimits(terms.limits, start.limits),
+      allowEval: start.allowEval,
+      globals: start.globals,
+      journal: journalTermsOf(start, "resume"),
+    };
+  }
+
+  get record(): CellJournal["record"] {
+    return this.#recorder?.record;
+  }
+
+  attach(stop: (ending: Ending) => void): void {
+    this.#stop = stop;
+  }
+
+  parsed(): void {
+    this.#playback.advance();
+    this.#check();
+  }
+
+  gate(call: ToolCall, start: () => void): void {
+    if (this.#recorder) return this.#hasTool(call) ? this.#recorder.gate(call, start) : undefined;
+    this.#playback.match({ call, start });
+    this.#check();
+  }
+
+  timing(message: Message): TimingReply | undefined {
+    if (this.#recorder) return this.#recorder.timing(message);
+    const reply = this.#playback.timing(message);
+    this.#check();
+    return reply;
+  }
+
+  toolAnswered(call: ToolCall, answer: Answer): void {
+    this.#recorder?.toolAnswered(call, answer);
+  }
+
+  emitted(item: OutputItem): void {
+    this.#output.add(item);
+  }
+
+  finishing(): void {
+    if (this.#recorder) return this.#recorder.finishing();
+    this.#playback.finish();
+    this.#check();
+  }
+
+  /** A resume that never got past the record leaves the journal as it was. */
+  close(ending: Ending, limit: string | undefined): string | undefined {
+    this.#isClosed = true;
+    return this.#recorder?.close(ending, limit);
+  }
+
+  #check(): void {
+    if (this.#playback.difference) this.#fail(DIFFERS);
+    else if (this.#playback.isUsedUp && !this.#isClosed) this.#goLive();
+  }
+
+  #goLive(): void {
+    const { summary, resolutions } = this.#journal;
+    const resolutionOf = ({ call }: HeldCall) =>
+      summary.open.get(call.id)?.isPaused ? "again" : resolutions.get(call.id);
+    const open = [...this.#playback.open.values()];
+    if (open.some((held) => resolutionOf(held) === "again" && !this.#hasTool(held.call))) return;
+    const recorder = new Recorder(
+      this.#journal.takeOver(),
+      summary.start,
+      this.terms,
+      this.#output,
+    );
+    this.#recorder = recorder;
+    recorder.attach(this.#stop);
+    recorder.resumed();
+    for (const held of open) {
+      const resolution = resolutionOf(held);
+      if (resolution === undefined) return this.#fail("a call of the journal is still in doubt");
+      if (resolution === "again") recorder.startAgain(held.call, held.start);
+      else recorder.answerForOperator(held.call, resolution);
+    }
+  }
+
+  /** To reject the call would fail the run for good. This way it can be resumed with the tool. */
+  #hasTool({ tool }: ToolCall): boolean {
+    if (!this.#missing.has(tool)) return true;
+    this.#fail(
+      `the run needs the tool ${JSON.stringify(tool.name)}, which this resume was not given`,
+    );
+    return false;
+  }
+
+  #fail(cause: string): void {
+    this.#stop({ category: "host_failure", error: cause, cause });
+  }
+}

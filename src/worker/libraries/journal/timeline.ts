@@ -1,0 +1,148 @@
+// A journaled cell's clock, and the order of its timers among its answers. A live cell notes both,
+// and sends its notes ahead of each message. A cell that follows a record asks for them in turn.
+import {
+  FromWorker,
+  type JournalSetup,
+  Need,
+  type Timing,
+  type TimingReply,
+} from "../../../ipc/messages.js";
+import type { Engine } from "../../guest/engine.js";
+import { charCodeAt, parse } from "../../guest/intrinsics.js";
+
+const { floor, max, round } = Math;
+const systemNow = Date.now.bind(Date);
+
+const TIMER_CODE = "t".charCodeAt(0);
+const NO_TIMING: Timing = { steps: "", clock: [] };
+/** A cell that sends nothing else sends its notes once they are this long. */
+const BATCH_LENGTH = 16_384;
+
+export class Timeline {
+  readonly #engine: Engine;
+  readonly #startedAt: number;
+  #isLive: boolean;
+  /** The latest time that the cell has seen. Like `#peek`, it is in tenths of a millisecond. */
+  #time = 0;
+  #offsetMs = -Infinity;
+  #wokenAt = 0;
+
+  #notedSteps = "";
+  #notedClock = "";
+  /** Readings of `#time` that are not in `#notedClock` yet. */
+  #readings = 0;
+
+  #recorded = NO_TIMING;
+  #nextStep = 0;
+  #nextReading = 0;
+  #answersTaken = 0;
+  #answersSent = 0;
+
+  constructor(engine: Engine, { startedAt, mode }: JournalSetup) {
+    this.#engine = engine;
+    this.#startedAt = startedAt;
+    this.#isLive = mode === "record";
+  }
+
+  /** A reader of whole milliseconds passes 10, so that it adds one note a millisecond at most. */
+  read(resolution: number): number {
+    while (!this.#isLive) {
+      const { clock } = this.#recorded;
+      const at = this.#nextReading;
+      if (at < clock.length) {
+        const left = (clock[at + 1] = (clock[at + 1] ?? 0) - 1);
+        if (left <= 0) this.#nextReading += 2;
+        return (this.#time = max(this.#time, clock[at] ?? 0));
+      }
+      this.#ask(Need.clock);
+    }
+    const now = this.#peek();
+    if (floor(now / resolution) > floor(this.#time / resolution)) this.#advanceTo(now);
+    this.#readings++;
+    return this.#time;
+  }
+
+  /** The cell has been given the answers that came while it waited. */
+  woke(): void {
+    if (this.#isLive) this.#wokenAt = this.#peek();
+  }
+
+  /** The kind of the next step, or how long to sleep. `dueMs` is Infinity if no timer is pending. */
+  choose(hasAnswer: boolean, dueMs: number): "answer" | "timer" | number {
+    const due = round(dueMs * 10);
+    const choice = this.#isLive ? this.#chooseLive(hasAnswer, due) : this.#follow(hasAnswer, due);
+    if (choice === "answer") this.#answersTaken++;
+    else if (choice === "timer" && due > this.#time) this.#advanceTo(due);
+    return choice;
+  }
+
+  /** Whatever a message depends on must reach the journal first. */
+  beforeMessage(kind: number): void {
+    if (this.#isLive) this.#sendNotes();
+    // An edited program may have left some unused.
+    else if (kind === FromWorker.call) this.#use(NO_TIMING);
+  }
+
+  #chooseLive(hasAnswer: boolean, due: number): "answer" | "timer" | number {
+    if (!hasAnswer && due > this.#wokenAt) return max(0, due - this.#peek()) / 10;
+    if (due < Infinity) this.#notedSteps += hasAnswer ? "a" : "t";
+    if (this.#notedSteps.length > BATCH_LENGTH) this.#sendNotes();
+    return hasAnswer ? "answer" : "timer";
+  }
+
+  #follow(hasAnswer: boolean, due: number): "answer" | "timer" | number {
+    const hasTimer = due < Infinity;
+    while (!this.#isLive) {
+      const { steps } = this.#recorded;
+      if (hasTimer && this.#nextStep >= steps.length) this.#ask(Need.step);
+      else if (hasTimer && charCodeAt(steps, this.#nextStep) === TIMER_CODE) {
+        this.#nextStep++;
+        return "timer";
+      } else if (hasAnswer) {
+        if (hasTimer) this.#nextStep++;
+        return "answer";
+      } else if (this.#answersTaken < this.#answersSent) return Infinity;
+      else this.#ask(hasTimer ? Need.answerOrTimer : Need.answer);
+    }
+    return this.#chooseLive(hasAnswer, due);
+  }
+
+  #ask(need: number): void {
+    const state = `${this.#answersTaken} ${this.#time}`;
+    const reply: TimingReply = parse(this.#engine.ask(FromWorker.timingWanted, need, state));
+    this.#isLive = reply.isLive;
+    this.#answersSent = reply.answers;
+    if (reply.timing) this.#use(reply.timing);
+  }
+
+  #use(timing: Timing): void {
+    this.#recorded = timing;
+    this.#nextStep = this.#nextReading = 0;
+  }
+
+  /** The real time. It never goes back, and it catches up if the system's clock is ahead. */
+  #peek(): number {
+    const steadyMs = this.#engine.now();
+    const leastMs = max(systemNow() - this.#startedAt, this.#time / 10);
+    this.#offsetMs = max(this.#offsetMs, leastMs - steadyMs);
+    return floor((steadyMs + this.#offsetMs) * 10);
+  }
+
+  #advanceTo(time: number): void {
+    this.#noteReadings();
+    this.#time = time;
+    if (this.#notedClock.length > BATCH_LENGTH) this.#sendNotes();
+  }
+
+  #noteReadings(): void {
+    if (this.#readings > 0) this.#notedClock += `${this.#time},${this.#readings},`;
+    this.#readings = 0;
+  }
+
+  #sendNotes(): void {
+    this.#noteReadings();
+    if (this.#notedSteps === "" && this.#notedClock === "") return;
+    this.#engine.send(FromWorker.timing, 0, `${this.#notedSteps};${this.#notedClock}`);
+    this.#notedSteps = this.#notedClock = "";
+  }
+}
