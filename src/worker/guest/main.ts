@@ -48,7 +48,11 @@ export default function install(engine: Engine, expected: Expected): GuestHooks 
     };
     const began = journaled ? 0 : engine.now();
     const web = (log: Log, only?: string[]) =>
-      (readyWeb ?? new WebGlobals(engine)).giveTo({ engine: link.engine, began, timers }, log, only);
+      (readyWeb ?? new WebGlobals(engine)).giveTo(
+        { engine: link.engine, began, timers },
+        log,
+        only,
+      );
     if (setup.code) {
       const rejections = (hooks[6] = new Set<Promise<unknown>>());
       driver = (createDriver ?? loadCode())({
