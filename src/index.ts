@@ -20,6 +20,7 @@ export type { CodeError } from "./session/code-protocol.js";
 export type { CodeResult } from "./session/code-result.js";
 export type { ToolCallReport, ToolContext, ToolDefinition, Tools } from "./session/tools.js";
 export type { Counters } from "./runtime/counters.js";
-export type { ResumeOptions, Runtime, RuntimeOptions, SessionOptions } from "./runtime/runtime.js";
+export type { Runtime, RuntimeOptions, SessionOptions } from "./runtime/runtime.js";
+export type { ResumeOptions } from "./runtime/resume.js";
 export type { Store } from "./runtime/store.js";
 export type { PinOptions, VerifyOptions } from "./pin/pin.js";

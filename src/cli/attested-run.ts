@@ -27,15 +27,17 @@ const NOT_STARTED = ["invalid_request", "limit_exceeded", "unavailable", "host_f
 
 const ADVICE_TO_VERIFY = 'to learn why it was refused, run "sealrun verify" with the same settings';
 
-/** Returns the exit status. */
+/** Returns the exit status. A resume has the reference's text from its journal, which is at the path. */
 export async function attestedRun(
   referencePath: string,
   flags: RunFlags,
   run: Runner,
+  recordedText?: string,
 ): Promise<number> {
   const log = openEvidence(flags.attestation, "w", [
     referencePath,
     flags.input,
+    flags.journal,
     flags.tools,
     flags.mcp,
     flags.config,
@@ -62,7 +64,7 @@ export async function attestedRun(
 
   let status: number;
   try {
-    reference = await readReferenceText(referencePath);
+    reference = recordedText ?? (await readReferenceText(referencePath));
     const options = { ...consoleRunOptions(flags.json), store };
     const result = await run(reference, settings, options, evidence);
     // Scripts read the whole of a refused source reference's stderr as its attestation.

@@ -4,6 +4,8 @@ import type { CodexRunResult } from "../codex/run.js";
 import { messageOf } from "../contract/errors.js";
 import type { Attestation } from "../seal/attestation.js";
 import type { OutputItem } from "../session/backend.js";
+import type { CodeResult } from "../session/code-result.js";
+import { reportOf } from "../session/code-tool.js";
 import type { RunOptions, RunResult } from "../session/session.js";
 import { Exit, reportError, statusOfCategory, UNCHECKED_APPROVALS, warn } from "./exit.js";
 
@@ -65,7 +67,7 @@ export function printAttested(
 ): number {
   const { output, attestation } = result;
   const trouble =
-    attestation?.category === "approval_refused" ? UNCHECKED_APPROVALS : "the worker failed";
+    attestation?.category === "approval_refused" ? UNCHECKED_APPROVALS : "the run failed";
   if (result.cause) warn(`${trouble}: ${result.cause}`);
   const status = attestation ? conclude(attestation.category, result) : Exit.unknown;
   if (isJson) {
@@ -81,4 +83,10 @@ export function printRaw(result: RunResult & SideEffects, isJson = false): numbe
     process.stdout.write(`${JSON.stringify({ output, category, error, ...jsonOf(result) })}\n`);
   } else if (error !== undefined) process.stderr.write(`${error || category}\n`);
   return conclude(category, result);
+}
+
+/** Returns the exit status. A model's code has a value and logs too, so its result is always JSON. */
+export function printCode(result: CodeResult): number {
+  process.stdout.write(`${JSON.stringify(reportOf(result))}\n`);
+  return statusOfCategory(result.category);
 }

@@ -10,6 +10,16 @@ export const INPUT = [
   "--input <file>",
   'a file of JSON for load("input"), or - for stdin',
 ] as const;
+export const JOURNAL = [
+  "--journal <file>",
+  "record the run in this new file, to show, replay or resume it",
+] as const;
+export const JOURNAL_DIR = [
+  "--journal-dir <dir>",
+  "record each run in a file here, to show or replay it",
+] as const;
+export const JOURNAL_FILE = ["<journal>", "the journal of a run"] as const;
+export const JSON_OUTPUT = ["--json", "print one JSON object at the end"] as const;
 export const MCP = ["--mcp <file>", "a JSON file of mcpServers, whose tools are used"] as const;
 
 export const CELL_LIMIT_FLAGS = {
@@ -60,6 +70,7 @@ export interface CredentialFlags {
 export interface RunFlags extends SettingsFlags, ToolFlags, CredentialFlags {
   json?: boolean;
   attestation?: string;
+  journal?: string;
   input?: string;
   store?: [key: string, value: unknown][];
 }
@@ -77,7 +88,7 @@ export function repeatable<Value>(parse: (text: string) => Value) {
   return (text: string, earlier: Value[] = []): Value[] => [...earlier, parse(text)];
 }
 
-function storeEntry(text: string): [string, unknown] {
+export function keyAndJson(text: string): [string, unknown] {
   const equals = text.indexOf("=");
   if (equals < 0) throw new InvalidArgumentError("It must have the form KEY=JSON.");
   const json = text.slice(equals + 1);
@@ -150,8 +161,8 @@ export function addToolFlags(command: Command): Command {
 
 export function addRunFlags(command: Command): Command {
   command
-    .option("--json", "print one JSON object at the end")
-    .option("--store <key=json>", "a value for load(key); repeatable", repeatable(storeEntry))
+    .option(...JSON_OUTPUT)
+    .option("--store <key=json>", "a value for load(key); repeatable", repeatable(keyAndJson))
     .option(...INPUT);
   return addCellFlags(command);
 }

@@ -13,6 +13,10 @@ import {
   ATTESTATION,
   CELL_LIMIT_FLAGS,
   INPUT,
+  JOURNAL,
+  JOURNAL_DIR,
+  JOURNAL_FILE,
+  JSON_OUTPUT,
   MCP,
   REFERENCE,
   repeatable,
@@ -20,6 +24,7 @@ import {
   TARGET,
 } from "./flags.js";
 import { defineHost } from "./host-command.js";
+import { addDoubtFlags } from "./resume-flags.js";
 
 const program = new Command("sealrun")
   .description("Run reviewed JavaScript by reference, and attest what was parsed.")
@@ -76,6 +81,7 @@ addToolFlags(addRunFlags(program.command("run")))
   .description("run a reference: output on stdout, the attestation on stderr")
   .argument(...REFERENCE)
   .option(...ATTESTATION)
+  .option(...JOURNAL)
   .option("--host <url>", "run on a listening host, at a ws, wss, grpc or grpcs URL")
   .option("--token-file <file>", "a file that holds the host's token")
   .option("--tls-ca <file>", "the authorities that the host's certificate must come from")
@@ -86,7 +92,29 @@ addToolFlags(addRunFlags(program.command("run")))
 addToolFlags(addRunFlags(program.command("exec")))
   .description("run source that is not pinned yet, with full error text and no attestation")
   .argument(...SOURCE_FILE)
+  .option(...JOURNAL)
   .action(lazily(() => import("./commands/exec.js")));
+
+program
+  .command("show")
+  .description("print a recorded run as a timeline of its calls")
+  .argument(...JOURNAL_FILE)
+  .option("--full", "do not shorten long inputs and results")
+  .action(lazily(() => import("./commands/show.js")));
+
+addSourceFlags(program.command("replay"))
+  .description("run a program against its record, with no tool called, and print its full error")
+  .argument(...JOURNAL_FILE)
+  .option("--draft <file>", "an edited source file, or a reference to one, to run in its place")
+  .option(...JSON_OUTPUT)
+  .action(lazily(() => import("./commands/replay.js")));
+
+addDoubtFlags(addToolFlags(addCellFlags(program.command("resume"))))
+  .description("go on with a recorded run that was cut short, and repeat no finished call")
+  .argument(...JOURNAL_FILE)
+  .option(...JSON_OUTPUT)
+  .option(...ATTESTATION)
+  .action(lazily(() => import("./commands/resume.js")));
 
 addToolFlags(addCellFlags(program.command("mcp")))
   .description("serve reviewed programs as MCP tools, on stdio")
@@ -98,6 +126,7 @@ addToolFlags(addCellFlags(program.command("mcp")))
     repeatable(String),
   )
   .option("--evidence <file>", "append evidence lines here")
+  .option(...JOURNAL_DIR)
   .action(lazily(() => import("./commands/mcp.js")));
 
 addAllowToolFlag(program.command("types").requiredOption(...MCP))

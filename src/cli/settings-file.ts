@@ -14,7 +14,9 @@ export function readSettingsFile(path: string): GivenSettings {
     for (const program of Object.values(settings.programs)) {
       program.reference = resolve(dirname(path), program.reference);
     }
-    for (const name of HOST_FILES) settings.host[name] = beside(settings.host[name]);
+    for (const name of [...HOST_FILES, "journalDir"] as const) {
+      settings.host[name] = beside(settings.host[name]);
+    }
     for (const name of ["approvers", "revoked"] as const) {
       settings.policy[name] = beside(settings.policy[name]);
     }

@@ -74,6 +74,7 @@ const SettingsSchema = v.strictObject({
     v.strictObject({
       listen: v.optional(v.string(), "stdio"),
       ...v.entriesFromList(HOST_FILES, Path),
+      journalDir: Path,
       sendDuration: flag(false),
       connections: count(1024),
       handshakes: count(256),

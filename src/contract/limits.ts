@@ -94,7 +94,7 @@ export function cellLimitsIn(limits: CellLimits): Partial<CellLimits> {
 }
 
 /** The lower of each limit. */
-export function narrowLimits<Base extends CellLimits>(
+export function narrowLimits<Base extends Partial<CellLimits>>(
   base: Base,
   wanted: Partial<CellLimits>,
 ): Base {

@@ -1,5 +1,6 @@
 // The calls of a journal that were started and have no result. Each may have had its effect.
 import { SealrunError } from "../contract/errors.js";
+import { visibleLine } from "../plumbing/terminal.js";
 import type { JournaledCall } from "../session/backend.js";
 import { codecFor } from "../session/code-result.js";
 import { decodeInput, encodeResult } from "../session/tool-runner.js";
@@ -46,9 +47,9 @@ export async function resolveDoubts(
   }
   if (left.length === 0) return;
   const lines = left.slice(0, SHOWN_CALLS).map(({ callId, name, input }) => {
-    const shown = JSON.stringify(input) ?? "";
+    const shown = visibleLine(JSON.stringify(input) ?? "");
     const cut = shown.length > SHOWN_LENGTH ? "…" : "";
-    return `  call ${callId}: ${name}(${shown.slice(0, SHOWN_LENGTH)}${cut})`;
+    return `  call ${callId}: ${visibleLine(name)}(${shown.slice(0, SHOWN_LENGTH)}${cut})`;
   });
   if (left.length > SHOWN_CALLS) lines.push(`  and ${left.length - SHOWN_CALLS} more`);
   const message = `nothing was resumed, because these calls may or may not have happened:\n${lines.join("\n")}`;

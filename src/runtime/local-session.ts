@@ -1,6 +1,6 @@
 import { SealrunError } from "../contract/errors.js";
 import type { CellLimits } from "../contract/limits.js";
-import type { JournalTerms, OpenJournal } from "../journal/cell-journal.js";
+import type { CellJournal, JournalTerms, OpenJournal } from "../journal/cell-journal.js";
 import { recordTo } from "../journal/recorder.js";
 import { applyGrants, type Terms } from "../policy/grants.js";
 import { Attester } from "../seal/attester.js";
@@ -109,22 +109,24 @@ export class LocalSession implements SessionBackend, SessionState {
     const { observer } = this.#owner;
     const { program, pinName = this.#rules.pinName } = request;
     const observed = { mode: this.mode, program, pinName };
-    const refusal = this.#ask([
-      () => this.#owner.requireRoomForCell(),
-      ...this.#owner.gates,
-      this.#rules.gate,
-    ]);
-    const category = refusal?.code === "limit_exceeded" ? "limit_exceeded" : "unavailable";
-    if (refusal && this.mode === "raw") {
-      observer.refuse(observed, { category, error: refusal.message });
-      throw refusal;
-    }
     const attester =
       this.mode === "raw"
         ? undefined
         : new Attester(program, this.#rules.limits.sourceBytes, request.knowsPrograms);
     const offered = this.#termsFor(request, attester);
-    const journal = refusal ? undefined : this.#openJournal(request, offered);
+    let journal: CellJournal | undefined;
+    const refusal = this.#ask([
+      () => this.#owner.requireRoomForCell(),
+      ...this.#owner.gates,
+      this.#rules.gate,
+      () => (journal = this.#openJournal(request, offered)),
+    ]);
+    if (refusal?.code === "invalid_settings") throw refusal;
+    const category = refusal?.code === "limit_exceeded" ? "limit_exceeded" : "unavailable";
+    if (refusal && this.mode === "raw") {
+      observer.refuse(observed, { category, error: refusal.message });
+      throw refusal;
+    }
     const terms = journal?.terms ?? offered;
     const decision = refusal
       ? ({ category } as const)

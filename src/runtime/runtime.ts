@@ -1,8 +1,6 @@
 // The library's face on the runtime.
 import { resolveRuntimeSettings, type SettingsInput } from "../config/settings.js";
 import type { CellLimits } from "../contract/limits.js";
-import type { OpenJournal } from "../journal/cell-journal.js";
-import { type OnDoubt, resolveDoubts } from "../journal/doubts.js";
 import { ResumableJournal } from "../journal/resume.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import type { Program } from "../seal/program.js";
@@ -21,7 +19,6 @@ import {
 } from "../session/session.js";
 import {
   checkHooks,
-  listTools,
   TOOL_HOOKS,
   type ToolDefinition,
   type ToolHooks,
@@ -30,6 +27,7 @@ import {
 import type { Counters } from "./counters.js";
 import type { LocalSession } from "./local-session.js";
 import { NO_INPUT, programTool, withInputFault } from "./program-tool.js";
+import { resumeJournal, type ResumeOptions } from "./resume.js";
 import type { Store } from "./store.js";
 import { Supervisor } from "./supervisor.js";
 
@@ -46,13 +44,6 @@ export interface SessionOptions extends ToolHooks {
   limits?: Partial<CellLimits> | undefined;
   /** Whose code this is. Cells of different tenants never run in the same process. */
   tenant?: string | undefined;
-}
-
-export interface ResumeOptions extends Omit<RunOptions, "journal"> {
-  /** Can narrow the limits that the run had. */
-  limits?: Partial<CellLimits> | undefined;
-  /** Asked about each call that was started and has no result, before anything runs. */
-  onDoubt?: OnDoubt | undefined;
 }
 
 export interface Runtime extends AsyncDisposable {
@@ -108,15 +99,11 @@ export function createRuntime({
   const ownHooks = checkHooks({ approve, onToolCall });
   const supervisor = new Supervisor(resolveRuntimeSettings(settings));
 
-  function open<Result extends RunResult>(
-    mode: Mode,
-    options: SessionOptions = {},
-    journal?: OpenJournal,
-  ) {
+  function open<Result extends RunResult>(mode: Mode, options: SessionOptions = {}) {
     refuseUnknownOptions(options, SESSION_OPTIONS);
     const hooks = [ownHooks, checkHooks(options)];
     const { limits, store, tenant } = options;
-    const session = supervisor.openSession(mode, { limits, store, tenant, journal });
+    const session = supervisor.openSession(mode, { limits, store, tenant });
     return new SessionWithStore<Result>(session, options.tools ?? tools, hooks);
   }
 
@@ -140,22 +127,9 @@ export function createRuntime({
     });
   }
 
-  async function resume(path: string, { limits, onDoubt, ...options }: ResumeOptions = {}) {
-    if ("journal" in options) throw new TypeError('"journal" is not an option of a resume');
+  async function resume(path: string, options: ResumeOptions = {}) {
     using journal = new ResumableJournal(path);
-    const { kind, program, tenant } = journal.summary.start;
-    const offered = [...listTools(options.tools ?? tools)];
-    const isIdempotent = (name: string) =>
-      offered.some(([spec, { idempotent }]) => spec.name === name && idempotent === true);
-    await resolveDoubts(journal, onDoubt, isIdempotent);
-    await using session = open(
-      kind === "reference" ? kind : "raw",
-      { limits, tenant },
-      journal.open,
-    );
-    return await (kind === "code"
-      ? session.runCode(program, options)
-      : session.run(program, options));
+    return await resumeJournal(journal, supervisor, { tools, hooks: [ownHooks] }, options);
   }
 
   return {

@@ -10,7 +10,7 @@ import {
 } from "../contract/limits.js";
 import { wireRefusal } from "../contract/refusals.js";
 import { MAX_ERROR_LENGTH } from "../ipc/messages.js";
-import type { JournalTerms, Region } from "../journal/cell-journal.js";
+import type { JournalTerms, OpenJournal, Region } from "../journal/cell-journal.js";
 import type { Attester } from "../seal/attester.js";
 import { Root } from "../seal/root.js";
 import type { CellRequest, Mode } from "../session/backend.js";
@@ -58,6 +58,8 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
   readonly #references: ReferenceAdmission;
   readonly #sessions = new Set<LocalSession>();
   readonly #closed = new AbortController();
+  /** For every session that is opened without one. */
+  journal: OpenJournal | undefined;
   #cellCount = 0;
   #closing: Promise<void> | undefined;
 
@@ -144,7 +146,7 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     if (setup.store instanceof Map) throw new TypeError("store must be a plain object");
     const wanted = checkSettings(CellLimitsSchema, setup.limits ?? {});
     const allowEval = mode === "raw" ? (setup.allowEval ?? true) : this.settings.allowEval;
-    const { tenant, gate, subscriber, pinName, sandbox, journal } = setup;
+    const { tenant, gate, subscriber, pinName, sandbox, journal = this.journal } = setup;
     if (tenant !== undefined && typeof tenant !== "string") {
       throw new TypeError('"tenant" must be a string');
     }

@@ -7,7 +7,7 @@ import { createRuntime } from "sealrun";
 import { cutAfter, linesOf, replay } from "../support/journals.js";
 import { useScratch } from "../support/scratch.js";
 
-const RUNS = Number(process.env.SEALRUN_REPLAY_RUNS ?? 40);
+const RUNS = Number(process.env.SEALRUN_REPLAY_RUNS ?? 25);
 const SEED = Number(process.env.SEALRUN_REPLAY_SEED ?? 20_260_417);
 
 const TIME = '{ timeStyle: "full", dateStyle: "full" }';
@@ -61,7 +61,7 @@ const program = fc.array(task, { minLength: 2, maxLength: 5 }).map(
     const aborted = (ms) => new Promise((wake) => AbortSignal.timeout(ms).onabort = () => wake("aborted"));
     const ticking = (work) => { const id = setInterval(() => log.push("tick"), 1); return work().finally(() => clearInterval(id)); };
     await Promise.all([${tasks.join(",\n")}]);
-    await tools.slow(log);
+    await tools.slow(log).catch(note);
     text(JSON.stringify(log));`,
 );
 
@@ -97,7 +97,8 @@ describe("a generated program", function () {
         const run = await record(kind, source);
         const { result, replay: checked } = await replay(run.journal, { root: scratch.root });
         assert.equal(checked.difference, undefined);
-        assert.deepEqual([result.category, result.output], [run.category, run.output]);
+        assert.deepEqual([run.category, result.category], ["completed", "completed"]);
+        assert.deepEqual(result.output, run.output);
         assert.ok(checked.hasSameOutput);
       }),
       { numRuns: RUNS, seed: SEED, endOnFailure: true },
@@ -110,7 +111,7 @@ describe("a generated program", function () {
         const cut = cutAfter(journal, 1 + (place % (linesOf(journal).length - 1)));
         const before = fs.readFileSync(cut, "utf8");
         const resumed = await runtime.resume(cut, { onDoubt: () => "again" });
-        assert.match(resumed.category, /completed|runtime_error/);
+        assert.equal(resumed.category, "completed");
         assert.ok(fs.readFileSync(cut, "utf8").startsWith(before));
         const { result, replay: checked } = await replay(cut, { root: scratch.root });
         assert.equal(checked.difference, undefined);

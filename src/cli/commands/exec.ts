@@ -18,6 +18,9 @@ export default async function (file: string, flags: RunFlags): Promise<number> {
     allowEval: settings.allowEval,
   });
   const session = new BackedSession(backend, opened.tools);
-  const result = await session.run(source, consoleRunOptions(flags.json));
+  const result = await session.run(source, {
+    ...consoleRunOptions(flags.json),
+    journal: flags.journal,
+  });
   return printRaw(result, flags.json);
 }

@@ -12,6 +12,7 @@ import { Supervisor } from "../../runtime/supervisor.js";
 import { keepEvidence, openEvidence } from "../evidence-file.js";
 import { Exit, reportError, UNCHECKED_APPROVALS, UsageError, warn } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
+import { keepJournals } from "../journal-directory.js";
 import { requireRoot, settingsFrom } from "../settings.js";
 import { warnOfFailedWorkers } from "../worker-warnings.js";
 
@@ -31,6 +32,7 @@ export default async function (flags: SettingsFlags & Partial<HostSettings>): Pr
     evidence,
     drainMs,
     sendDuration,
+    journalDir: flags.journalDir,
   });
   const { host } = settings;
   const address = parseAddress(host.listen);
@@ -48,6 +50,7 @@ export default async function (flags: SettingsFlags & Partial<HostSettings>): Pr
   const log = openEvidence(host.evidence, "a", [flags.config, approvers, revoked, ...inputs]);
 
   await using supervisor = new Supervisor(settings);
+  keepJournals(supervisor, host.journalDir);
   supervisor.warmUp();
   discardEarly();
   keepEvidence(supervisor, log);

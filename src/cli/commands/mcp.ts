@@ -17,6 +17,7 @@ import { keepEvidence, openEvidence } from "../evidence-file.js";
 import { Exit, UsageError, warn } from "../exit.js";
 import type { RunFlags } from "../flags.js";
 import { readReferenceText } from "../input.js";
+import { keepJournals } from "../journal-directory.js";
 import { requireRoot, settingsFrom } from "../settings.js";
 import { openTools } from "../tools-module.js";
 import { warnOfFailedWorkers } from "../worker-warnings.js";
@@ -25,6 +26,7 @@ interface Flags extends RunFlags {
   code?: boolean;
   codeTool?: string[];
   evidence?: string;
+  journalDir?: string;
 }
 
 /** Each file that holds a program to serve, with what the settings say of it. */
@@ -116,6 +118,7 @@ export default async function (files: string[], flags: Flags): Promise<number> {
   const report = (error: Error): void => warn(error.message);
   warnOfFailedWorkers(supervisor);
   keepEvidence(supervisor, evidence);
+  keepJournals(supervisor, flags.journalDir);
   if (evidence) evidence.onFailure = report;
   const { tools } = opened;
   checkGrants(programs, tools, settings);

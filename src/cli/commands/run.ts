@@ -31,7 +31,7 @@ function checkFlags(flags: Flags): void {
   );
   if (stray === undefined) return;
   const fault = isRemote
-    ? "cannot be used with --host: set it where the host is started"
+    ? `cannot be used with --host: set ${stray === "journal" ? "--journal-dir" : "it"} where the host is started`
     : "needs --host";
   throw new UsageError(`${flagOf(stray)} ${fault}`);
 }
@@ -58,6 +58,10 @@ export default function (referencePath: string, flags: Flags): Promise<number> {
       if (options.signal.aborted) return undefined;
       throw error;
     });
-    return await runner.run(reference, { ...options, tools: opened?.tools });
+    return await runner.run(reference, {
+      ...options,
+      tools: opened?.tools,
+      journal: flags.journal,
+    });
   });
 }

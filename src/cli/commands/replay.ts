@@ -1,0 +1,95 @@
+import { isRefusal } from "../../contract/categories.js";
+import type { Difference } from "../../journal/playback.js";
+import { JournalReader, type Summary } from "../../journal/reader.js";
+import { visibleLine } from "../../plumbing/terminal.js";
+import { replayJournal } from "../../runtime/replay.js";
+import { isProgram, referenceIn } from "../../seal/reference.js";
+import type { CodeResult } from "../../session/code-result.js";
+import type { RunResult } from "../../session/session.js";
+import { consoleRunOptions, printCode, printRaw } from "../console-run.js";
+import { readDraft } from "../draft.js";
+import { Exit, statusOfCategory, warn } from "../exit.js";
+import type { SettingsFlags } from "../flags.js";
+import { requireRoot, settingsFrom } from "../settings.js";
+
+interface Flags extends SettingsFlags {
+  draft?: string;
+  json?: boolean;
+}
+
+const INSTEAD = {
+  waits: "it waits, with nothing left to wake it",
+  ends: "it ends",
+  "keeps other time": "it reads the clock or uses a timer where the record did not",
+};
+
+function warnOfDifference({ recorded, actual }: Difference): void {
+  const callText = ({ id, tool, inputJson = "" }: Exclude<typeof actual, string>) =>
+    visibleLine(`call ${id}: ${tool}(${inputJson})`);
+  warn(`the replay differs from the record
+  recorded: ${recorded ? callText(recorded) : "no further call"}
+  replayed: ${typeof actual === "string" ? INSTEAD[actual] : callText(actual)}`);
+}
+
+/** One file always runs under Codex's name for it. */
+function withRealName(error: string | undefined, name: string | undefined): string | undefined {
+  return name === undefined
+    ? error
+    : error?.replaceAll(/(?<=^ {4}at .*)exec_main\.mjs(?=:\d)/gm, () => name);
+}
+
+function print(
+  result: RunResult | CodeResult,
+  fileName: string | undefined,
+  isJson?: boolean,
+): void {
+  if ("logs" in result) return void printCode(result);
+  // Tool results shape an error's text, so it must not be able to drive the terminal.
+  const named = withRealName(result.error, fileName);
+  const error = isJson ? named : named?.split("\n").map(visibleLine).join("\n");
+  printRaw({ ...result, ...(error !== undefined && { error }) }, isJson);
+}
+
+function recordedStatus({ end }: Summary): number {
+  return end ? statusOfCategory(end.category) : Exit.unknown;
+}
+
+export default async function (path: string, flags: Flags): Promise<number> {
+  const settings = await settingsFrom(flags);
+  using reader = new JournalReader(path);
+  const summary = reader.summarize();
+  const { start, end } = summary;
+  const draft =
+    flags.draft === undefined ? undefined : await readDraft(flags.draft, start, settings);
+  const { kind, program } = draft ?? start;
+  if (kind === "reference") requireRoot(settings);
+  const options = { settings, draft, ...consoleRunOptions(flags.json) };
+  const { result, replay } = await replayJournal(reader, summary, options);
+  const { category } = result;
+  const { difference, hasReachedEnd } = replay;
+
+  const reference = kind === "reference" ? referenceIn(program) : undefined;
+  const fileName = isProgram(reference) ? undefined : (reference?.path ?? flags.draft);
+  const wasStopped = category === "cancelled" && (hasReachedEnd || difference !== undefined);
+  if (!wasStopped || flags.json || kind === "code") print(result, fileName, flags.json);
+
+  if (isRefusal(category)) {
+    warn('"sealrun verify" explains that. To replay a file that has changed, give it as --draft');
+    return Exit.refused;
+  }
+  if (difference) warnOfDifference(difference);
+  if (draft) return difference ? Exit.failed : statusOfCategory(category);
+  if (difference) return Exit.failed;
+  if (hasReachedEnd) {
+    const why = end?.limit ? ` (its limit ${end.limit})` : "";
+    warn(
+      `the record stops here: the run ${end ? `ended as ${end.category}${why}` : "has no ending"}`,
+    );
+  } else if (end && category !== end.category) {
+    warn(`the replay ended as ${category}, but the run ended as ${end.category}`);
+    return Exit.failed;
+  }
+  if (replay.hasSameOutput) return recordedStatus(summary);
+  warn("the replay's output is not that of the run");
+  return Exit.failed;
+}

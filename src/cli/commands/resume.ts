@@ -1,0 +1,51 @@
+import type { Settings } from "../../config/settings.js";
+import { SealrunError } from "../../contract/errors.js";
+import { ResumableJournal } from "../../journal/resume.js";
+import { resumeJournal, type ResumeOptions } from "../../runtime/resume.js";
+import { Supervisor } from "../../runtime/supervisor.js";
+import { attestedRun } from "../attested-run.js";
+import { consoleRunOptions, printCode, printRaw } from "../console-run.js";
+import { UsageError } from "../exit.js";
+import type { RunFlags } from "../flags.js";
+import { adviseOnDoubts, doubtAnswers, type DoubtFlags } from "../resume-flags.js";
+import { requireRoot, settingsFrom } from "../settings.js";
+import { openTools } from "../tools-module.js";
+
+export default async function (path: string, flags: RunFlags & DoubtFlags): Promise<number> {
+  using journal = new ResumableJournal(path);
+  const { kind, program } = journal.summary.start;
+  const onDoubt = doubtAnswers(flags, journal.inDoubt);
+
+  async function resume(settings: Settings, options: ResumeOptions) {
+    await using supervisor = new Supervisor(settings);
+    await using opened = await openTools(flags, options.signal);
+    const tools = { tools: opened.tools, hooks: [] };
+    return await resumeJournal(journal, supervisor, tools, { ...options, onDoubt }).catch(
+      adviseOnDoubts,
+    );
+  }
+
+  if (kind !== "reference") {
+    if (flags.attestation !== undefined) {
+      throw new UsageError("--attestation needs the journal of a reference, and this run had none");
+    }
+    const result = await resume(
+      await settingsFrom(flags),
+      consoleRunOptions(flags.json || kind === "code"),
+    );
+    return "logs" in result ? printCode(result) : printRaw(result, flags.json);
+  }
+  return await attestedRun(
+    path,
+    flags,
+    async (_reference, settings, { store: _store, ...options }) => {
+      requireRoot(settings);
+      const result = await resume(settings, options);
+      if ("logs" in result || !result.attestation) {
+        throw new SealrunError("outcome_unknown", "the run gave no attestation");
+      }
+      return { ...result, attestation: result.attestation };
+    },
+    program,
+  );
+}

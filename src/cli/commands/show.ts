@@ -1,0 +1,105 @@
+import type { Line, LineOf } from "../../journal/lines.js";
+import { JournalReader, type Summary } from "../../journal/reader.js";
+import { visibleLine } from "../../plumbing/terminal.js";
+import { isProgram, referenceIn } from "../../seal/reference.js";
+import { Exit } from "../exit.js";
+
+const SHOWN_LENGTH = 500;
+
+function print(text: string): void {
+  process.stdout.write(`${visibleLine(text)}\n`);
+}
+
+function subjectOf({ kind, program }: LineOf<"start">): string {
+  if (kind !== "reference") return kind === "code" ? "a model's code" : "raw source";
+  const reference = referenceIn(program);
+  if (!reference) return "a malformed reference";
+  return isProgram(reference) ? `the program ${reference.name}` : reference.path;
+}
+
+class Timeline {
+  readonly #isFull: boolean;
+  /** When each open call was last started. */
+  readonly #startedAt = new Map<number, number>();
+  #isCode = false;
+
+  constructor(isFull: boolean) {
+    this.#isFull = isFull;
+  }
+
+  add(line: Line): void {
+    if (line.type === "start") this.#start(line);
+    else if (line.type === "read") print(`store: ${line.key} = ${this.#cut(line.json)}`);
+    else if (line.type !== "timing") {
+      print(`${(line.at / 1000).toFixed(3).padStart(9)} s  ${this.#describe(line)}`);
+    }
+  }
+
+  #start(start: LineOf<"start">): void {
+    const { runId, time, codex, store = [], kind, program } = start;
+    this.#isCode = kind === "code";
+    print(`run ${runId} of ${subjectOf(start)}, begun at ${time}`);
+    if (codex) {
+      print(`under Codex in ${codex.workspace}${codex.target ? `, on ${codex.target}` : ""}`);
+    }
+    if (kind !== "reference") print(`source: ${this.#cut(JSON.stringify(program))}`);
+    for (const [key, json] of store) this.add({ type: "read", key, json });
+  }
+
+  #describe(line: Exclude<Line, { type: "start" | "read" | "timing" }>): string {
+    if (line.type === "call" || line.type === "again") this.#startedAt.set(line.id, line.at);
+    switch (line.type) {
+      case "call":
+        return `call ${line.id}: ${line.tool}(${this.#value(line.inputJson)})`;
+      case "again":
+        return `call ${line.id} was made again`;
+      case "paused":
+        return `call ${line.id} was paused for approval`;
+      case "result":
+        return this.#result(line);
+      case "resumed":
+        return `resumed as run ${line.runId}`;
+      case "end": {
+        const why = line.limit ? `its limit ${line.limit}` : line.cause;
+        return `ended as ${line.category}${why ? ` (${why})` : ""}`;
+      }
+    }
+  }
+
+  #result({ id, at, outcome, text, byOperator }: LineOf<"result">): string {
+    const tookMs = at - (this.#startedAt.get(id) ?? at);
+    this.#startedAt.delete(id);
+    const how = byOperator ? "on the operator's word" : `after ${Math.round(tookMs)} ms`;
+    if (outcome === "failed") return `call ${id} failed ${how}: ${this.#cut(JSON.stringify(text))}`;
+    return `call ${id} returned ${how}: ${this.#value(text)}`;
+  }
+
+  /** Under `runCode` a value is a JSON string, which holds its JSON and then any bytes. */
+  #value(json = ""): string {
+    return this.#cut(this.#isCode && json !== "" ? String(JSON.parse(json)) : json);
+  }
+
+  #cut(text: string): string {
+    const more = text.length - SHOWN_LENGTH;
+    if (this.#isFull || more <= 0) return text;
+    return `${text.slice(0, SHOWN_LENGTH)}… [${more} more characters; --full shows them]`;
+  }
+}
+
+function printWhatIsLeft({ end, open, hasTornLine }: Summary): void {
+  if (hasTornLine) print("The last line is torn, and was ignored.");
+  if (!end) print("The run has no ending: it was killed, or is still going.");
+  for (const { id, tool, isPaused } of open.values()) {
+    const state = isPaused
+      ? "was paused, and never started"
+      : "has no result: it may have happened";
+    print(`Call ${id}, to ${tool}, ${state}.`);
+  }
+}
+
+export default async function (path: string, { full = false }): Promise<number> {
+  using reader = new JournalReader(path);
+  const timeline = new Timeline(full);
+  printWhatIsLeft(reader.summarize((line) => timeline.add(line)));
+  return Exit.completed;
+}

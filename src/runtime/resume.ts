@@ -1,0 +1,40 @@
+// Goes on with a journal's run, in a session of its own.
+import { checkSettings } from "../config/settings.js";
+import { type CellLimits, CellLimitsSchema, narrowLimits } from "../contract/limits.js";
+import { type OnDoubt, resolveDoubts } from "../journal/doubts.js";
+import type { ResumableJournal } from "../journal/resume.js";
+import type { SessionTools } from "../session/cell-callbacks.js";
+import type { CodeResult } from "../session/code-result.js";
+import { BackedSession, type RunOptions, type RunResult } from "../session/session.js";
+import { listTools } from "../session/tools.js";
+import type { Supervisor } from "./supervisor.js";
+
+export interface ResumeOptions extends Omit<RunOptions, "journal"> {
+  /** Can narrow the limits that the run had. */
+  limits?: Partial<CellLimits> | undefined;
+  /** Asked about each call that was started and has no result, before anything runs. */
+  onDoubt?: OnDoubt | undefined;
+}
+
+export async function resumeJournal(
+  journal: ResumableJournal,
+  supervisor: Supervisor,
+  { tools, hooks }: SessionTools,
+  { limits = {}, onDoubt, ...options }: ResumeOptions,
+): Promise<RunResult | CodeResult> {
+  if ("journal" in options) throw new TypeError('"journal" is not an option of a resume');
+  const { kind, program, tenant, limits: recorded } = journal.summary.start;
+  const offered = [...listTools(options.tools ?? tools)];
+  await resolveDoubts(journal, onDoubt, (name) =>
+    offered.some(([spec, { idempotent }]) => spec.name === name && idempotent === true),
+  );
+  const backend = supervisor.openSession(kind === "code" ? "raw" : kind, {
+    limits: narrowLimits(recorded, checkSettings(CellLimitsSchema, limits)),
+    tenant,
+    journal: journal.open,
+  });
+  await using session = new BackedSession(backend, tools, hooks);
+  return await (kind === "code"
+    ? session.runCode(program, options)
+    : session.run(program, options));
+}
