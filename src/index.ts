@@ -11,6 +11,7 @@ export type { Attestation } from "./seal/attestation.js";
 export type { Category } from "./contract/categories.js";
 export type { CellOptions } from "./session/cell-callbacks.js";
 export type { Approver, JournaledCall, Outcome, OutputItem, Usage } from "./session/backend.js";
+export type { Receipt } from "./session/backend.js";
 export type { ErrorCode } from "./contract/errors.js";
 export type { FileIdentity, SourceReference } from "./seal/reference.js";
 export type { Program } from "./seal/program.js";

@@ -32,6 +32,7 @@ export function openEvidence(
 /** Records each of a runtime's references, and runs none while a line is unwritten. */
 export function keepEvidence(supervisor: Supervisor, evidence: EvidenceLog | undefined): void {
   if (!evidence) return;
+  if (supervisor.signer) supervisor.signer.signsEveryRun = true;
   supervisor.observer.subscribe(evidence.subscriber);
   supervisor.gates.push((mode) => mode === "reference" && evidence.requireWritable());
 }

@@ -5,6 +5,11 @@ import { adviceToQuote, inexactNumbers } from "../plumbing/exact-numbers.js";
 
 export const REFERENCE = ["<ref>", "a file that holds a reference, or - for stdin"] as const;
 export const ATTESTATION = ["--attestation <file>", "write the run's evidence line here"] as const;
+export const SIGNING_KEY = [
+  "--signing-key <file>",
+  "a PKCS#8 key, Ed25519 or P-256, that signs receipts",
+] as const;
+export const RECEIPT = ["--receipt <file>", "write the run's signed receipt here"] as const;
 export const SOURCE_FILE = ["<file>", "a JavaScript module, or - for stdin"] as const;
 export const INPUT = [
   "--input <file>",
@@ -45,6 +50,7 @@ export interface SettingsFlags extends Partial<Limits> {
   allowEval?: boolean;
   globals?: string;
   requireConfinement?: boolean;
+  signingKey?: string;
   allowOwner?: number[];
   allowGroupWrite?: boolean;
   refusePortable?: boolean;
@@ -71,6 +77,7 @@ export interface RunFlags extends SettingsFlags, ToolFlags, CredentialFlags {
   json?: boolean;
   attestation?: string;
   journal?: string;
+  receipt?: string;
   input?: string;
   store?: [key: string, value: unknown][];
 }

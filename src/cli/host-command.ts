@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { lazily } from "./action.js";
-import { addCellFlags, addLimitFlags, JOURNAL_DIR, wholeNumber } from "./flags.js";
+import { addCellFlags, addLimitFlags, JOURNAL_DIR, SIGNING_KEY, wholeNumber } from "./flags.js";
 
 /** Serves both `sealrun host` and the `sealrun-host` executable. */
 export function defineHost(command: Command): Command {
@@ -15,6 +15,7 @@ export function defineHost(command: Command): Command {
     .option("--tls-cert <file>", "serve TLS with this certificate chain")
     .option("--tls-key <file>", "the certificate's private key")
     .option("--client-ca <file>", "require client certificates from these authorities")
+    .option(...SIGNING_KEY)
     .option("--evidence <file>", "append an evidence line for each reference here")
     .option(...JOURNAL_DIR)
     .option(

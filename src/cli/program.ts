@@ -20,6 +20,8 @@ import {
   MCP,
   REFERENCE,
   repeatable,
+  RECEIPT,
+  SIGNING_KEY,
   SOURCE_FILE,
   TARGET,
 } from "./flags.js";
@@ -82,12 +84,23 @@ addToolFlags(addRunFlags(program.command("run")))
   .argument(...REFERENCE)
   .option(...ATTESTATION)
   .option(...JOURNAL)
+  .option(...SIGNING_KEY)
+  .option(...RECEIPT)
   .option("--host <url>", "run on a listening host, at a ws, wss, grpc or grpcs URL")
   .option("--token-file <file>", "a file that holds the host's token")
   .option("--tls-ca <file>", "the authorities that the host's certificate must come from")
   .option("--tls-cert <file>", "a client certificate to show the host")
   .option("--tls-key <file>", "that certificate's private key")
   .action(lazily(() => import("./commands/run.js")));
+
+program
+  .command("verify-receipt")
+  .description("check a receipt and print it; only a run that completed exits with 0")
+  .argument("<receipt>", "a file that holds a receipt")
+  .requiredOption("--key <file>", "the signer's public key, in PEM")
+  .option("--reference <ref>", "the reference that it must be of")
+  .option("--journal <file>", "the journal that it must be of")
+  .action(lazily(() => import("./commands/verify-receipt.js")));
 
 addToolFlags(addRunFlags(program.command("exec")))
   .description("run source that is not pinned yet, with full error text and no attestation")
@@ -127,6 +140,7 @@ addToolFlags(addCellFlags(program.command("mcp")))
   )
   .option("--evidence <file>", "append evidence lines here")
   .option(...JOURNAL_DIR)
+  .option(...SIGNING_KEY)
   .action(lazily(() => import("./commands/mcp.js")));
 
 addAllowToolFlag(program.command("types").requiredOption(...MCP))

@@ -20,7 +20,7 @@ export function readSettingsFile(path: string): GivenSettings {
     for (const name of ["approvers", "revoked"] as const) {
       settings.policy[name] = beside(settings.policy[name]);
     }
-    return { ...settings, root: beside(settings.root) };
+    return { ...settings, root: beside(settings.root), signingKey: beside(settings.signingKey) };
   } catch (error) {
     throw new UsageError(`${path}: ${messageOf(error)}`);
   }

@@ -32,11 +32,11 @@ export async function settingsFrom(
     revoked: flags.revoked,
     approvalsNeeded: flags.approvalsNeeded,
   });
-  const { root, referenceOnly, allowEval, globals, requireConfinement } = flags;
+  const { root, referenceOnly, allowEval, globals, requireConfinement, signingKey } = flags;
   return resolveSettings({
     ...(flags.wantsRaw && { referenceOnly: false }),
     ...base,
-    ...given({ root, referenceOnly, allowEval, globals, requireConfinement }),
+    ...given({ root, referenceOnly, allowEval, globals, requireConfinement, signingKey }),
     policy: { ...base.policy, ...policy },
     host: { ...base.host, ...given(hostFlags) },
     limits: { ...base.limits, ...Object.fromEntries(limits) },
@@ -55,12 +55,13 @@ export function sourceOptions(settings: Settings) {
 
 /** What `createRuntime` takes, to run references and nothing else. */
 export function runtimeOptions(settings: Settings) {
-  const { allowEval, globals, requireConfinement } = settings;
+  const { allowEval, globals, requireConfinement, signingKey } = settings;
   return {
     ...sourceOptions(settings),
     allowEval,
     globals,
     requireConfinement,
+    signingKey,
     referenceOnly: true,
   };
 }

@@ -53,6 +53,7 @@ export class FramedLink implements FrameListener {
         Capability.referenceVersions,
         Capability.delegateCapacity,
         Capability.code,
+        Capability.receipt,
         PROGRAM_VERSION,
       ];
       this.send({

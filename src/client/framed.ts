@@ -39,6 +39,7 @@ export async function connectFramed(dial: Dial, required = [SOURCE_VERSION]): Pr
   return {
     versions,
     runsCode: greeting.capabilities.includes(Capability.code),
+    givesReceipts: greeting.capabilities.includes(Capability.receipt),
     open: (request) => new FramedSession(link, `session-${++lastSessionId}`, request).open(),
     close: () => link.close(),
   };
@@ -83,7 +84,7 @@ class FramedSession implements WireSession, LinkSession {
       reference: {
         method: "reference/execute",
         sessionId,
-        request: { ...request, reference: program },
+        request: { ...request, reference: program, receipt: cell.wantsReceipt },
       },
     } as const;
     const outcome = await this.#link.request(operations[cell.kind], (cellId) => {

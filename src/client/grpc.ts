@@ -32,9 +32,10 @@ const MOST_PENDING_CALLS = 4096;
 
 export async function connectGrpc(channel: GrpcChannel): Promise<Connection> {
   const options = { deadline: Date.now() + CONNECT_MS };
-  const [listed, checked] = await Promise.all([
+  const [listed, checked, signs] = await Promise.all([
     ifImplemented(channel.call(ReferenceVersions.method.list, {}, options)),
     ifImplemented(channel.call(CodeHost.method.check, {}, options)),
+    ifImplemented(channel.call(ReferenceHost.method.checkReceipts, {}, options)),
   ]).catch(async (error: unknown) => {
     await channel.close();
     throw error;
@@ -42,6 +43,7 @@ export async function connectGrpc(channel: GrpcChannel): Promise<Connection> {
   return {
     versions: listed?.versions ?? [],
     runsCode: checked !== undefined,
+    givesReceipts: signs !== undefined,
     open: (request) => new GrpcSession(channel, request).open(),
     close: () => channel.close(),
   };
@@ -103,6 +105,7 @@ class GrpcSession implements WireSession {
         channel.stream(ReferenceHost.method.execute, {
           ...request,
           referenceJson: program,
+          receipt: cell.wantsReceipt,
           // An older host refuses the field, so it is sent only with what such a host lacks.
           version: versionOf(program) === PROGRAM_VERSION ? PROGRAM_VERSION : "",
         }),

@@ -2,7 +2,14 @@
 import { messageOf } from "../contract/errors.js";
 import { ProtocolError } from "../protocol/errors.js";
 import { wellFormedJson } from "../protocol/well-formed.js";
-import type { CellDelegate, Mode, ToolCall, ToolSpec } from "../session/backend.js";
+import type {
+  CellDelegate,
+  Mode,
+  OutputItem,
+  ReceiptRequest,
+  ToolCall,
+  ToolSpec,
+} from "../session/backend.js";
 
 export interface Invocation {
   /** Unique in the cell. */
@@ -24,6 +31,10 @@ export class RemoteCell {
   readonly kind: CellKind;
   readonly program: string;
   readonly tools: readonly ToolSpec[];
+  wantsReceipt: ReceiptRequest | undefined;
+  /** The output of its earlier outcomes, kept only to check a receipt. */
+  readonly yielded: OutputItem[] = [];
+  isTerminated = false;
   id: string | undefined;
   readonly #delegate: CellDelegate;
   readonly #calls = new Map<string, ToolCall>();

@@ -16,6 +16,7 @@ import {
   type SessionBackend,
 } from "../session/backend.js";
 import { checkOutcome } from "./check-outcome.js";
+import { checkReceipt } from "./check-receipt.js";
 import { RemoteCell } from "./remote-cell.js";
 import { CLOSE_MS, type Connection, Declined, type WireSession } from "./wire.js";
 
@@ -44,6 +45,7 @@ export class RemoteSession implements SessionBackend {
   #closing: Promise<void> | undefined;
   #loss: SealrunError | undefined;
   #refusals = 0;
+  #cellsSent = 0;
 
   constructor(
     connection: Connection,
@@ -55,6 +57,10 @@ export class RemoteSession implements SessionBackend {
     this.mode = mode;
     this.#storeJson = storeJson;
     this.#onClosed = onClosed;
+  }
+
+  get givesReceipts(): boolean {
+    return this.#connection.givesReceipts;
   }
 
   async execute(request: CellRequest, delegate: CellDelegate): Promise<Outcome> {
@@ -80,6 +86,8 @@ export class RemoteSession implements SessionBackend {
       request.tools,
       delegate,
     );
+    cell.wantsReceipt = request.wantsReceipt;
+    this.#cellsSent++;
     this.#cells.add(cell);
     void cell.closed.then(() => this.#cells.delete(cell));
     try {
@@ -102,6 +110,7 @@ export class RemoteSession implements SessionBackend {
   }
 
   terminate(cellId: string): Promise<Outcome> {
+    for (const cell of this.#cells) cell.isTerminated ||= cell.id === cellId;
     return this.#revisit(cellId, (wire) => wire.terminate(cellId));
   }
 
@@ -167,9 +176,11 @@ export class RemoteSession implements SessionBackend {
       throw new ProtocolError("the outcome is another cell's");
     }
     const outcome = checkOutcome(told, cell?.kind ?? this.mode, cell?.program);
+    const knownStore = this.#cellsSent === 1 ? (this.#storeJson ?? "{}") : undefined;
+    const signed = checkReceipt(told.receipt, outcome, cell, knownStore);
     // Over gRPC, the cell's last notifications and calls may still be on their way.
     if (outcome.state === "ended") await cell?.closed;
-    return outcome;
+    return { ...outcome, ...signed };
   }
 
   #lose(cause: unknown): SealrunError {

@@ -32,6 +32,7 @@ export interface Connection {
   readonly versions: readonly string[];
   /** Whether the host has `runCode`. */
   readonly runsCode: boolean;
+  readonly givesReceipts: boolean;
   open(request: SessionRequest): Promise<WireSession>;
   close(): Promise<void>;
 }

@@ -25,6 +25,8 @@ export interface SettingsInput {
   globals?: "codex" | "web" | undefined;
   /** Run no cell in a worker that the kernel could not confine. */
   requireConfinement?: boolean | undefined;
+  /** The file of a PKCS#8 key, Ed25519 or P-256, that signs receipts. It is read once. */
+  signingKey?: string | undefined;
   policy?: Partial<Policy> | undefined;
   limits?: Partial<Limits> | undefined;
 }
@@ -56,6 +58,7 @@ const SettingsSchema = v.strictObject({
   allowEval: flag(false),
   globals: v.optional(v.picklist(["codex", "web"], 'must be "codex" or "web"'), "codex"),
   requireConfinement: flag(false),
+  signingKey: Path,
   policy: v.optional(
     v.strictObject({
       allowedOwners: v.optional(v.array(integerBetween(0, 2 ** 32 - 1)), () => [

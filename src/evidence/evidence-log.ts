@@ -7,12 +7,15 @@ import type { Subscriber } from "../runtime/observer.js";
 import { type Attestation, digestOf } from "../seal/attestation.js";
 import { programDigest } from "../seal/program.js";
 import { filesOf, isProgram, referenceIn } from "../seal/reference.js";
-import type { Approver } from "../session/backend.js";
+import type { Approver, Receipt } from "../session/backend.js";
 
 /** Past this many unwritten lines, those of requests that ran nothing are only counted. */
 const MAX_UNWRITTEN_LINES = 10_000;
 
 export interface Evidence {
+  /** That of the run's journal or receipt. A run with neither gets a new one. */
+  runId?: string | undefined;
+  receipt?: Receipt | undefined;
   pinName?: string | undefined;
   /** The reference's JSON text. */
   program: string;
@@ -25,6 +28,8 @@ export interface Evidence {
 }
 
 function toLine({
+  runId = crypto.randomUUID(),
+  receipt,
   pinName,
   program,
   codexVersion,
@@ -35,7 +40,7 @@ function toLine({
   const reference = referenceIn(program);
   return JSON.stringify({
     time: new Date().toISOString(),
-    runId: crypto.randomUUID(),
+    runId,
     pinName,
     requestedSha256: reference ? digestOf(reference.version, filesOf(reference)) : null,
     ...(isProgram(reference) && {
@@ -47,6 +52,7 @@ function toLine({
     codexVersion,
     attestation,
     effects: attestation ? effects : "unknown",
+    receipt,
   });
 }
 
@@ -75,12 +81,12 @@ export class EvidenceLog {
   }
 
   /** Records every reference that a runtime is asked for. */
-  readonly subscriber: Subscriber = ({ mode, program, pinName }) =>
-    mode === "raw"
+  readonly subscriber: Subscriber = (request) =>
+    request.mode === "raw"
       ? undefined
       : {
-          ended: ({ attestation = null, approvers }) =>
-            this.record({ pinName, program, attestation, approvers }),
+          ended: ({ attestation = null, approvers, runId }) =>
+            this.record({ ...request, attestation, approvers, runId }),
         };
 
   /** Never throws: a failure goes to `onFailure`, and the line is kept. */

@@ -13,6 +13,7 @@ export type HostSession = Pick<
 
 export interface Service {
   readonly servesReferences: boolean;
+  readonly givesReceipts?: boolean | undefined;
   openSession(mode: Mode, setup: SessionSetup): HostSession;
 }
 
@@ -60,7 +61,9 @@ export function withoutOutput(outcome: Outcome, isCode: boolean): Outcome | unde
   if (isCode) return { ...outcome, output: [], category, error: "the output is too large to send" };
   if (!outcome.attestation) return undefined;
   const attestation = { ...outcome.attestation, category } as const;
-  return { ...outcome, output: [], category, error: category, attestation };
+  // The receipt tells of another ending.
+  const { receipt: _receipt, ...unsigned } = outcome;
+  return { ...unsigned, output: [], category, error: category, attestation };
 }
 
 export function wrongModeError(session: HostSession): SealrunError {

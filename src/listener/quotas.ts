@@ -33,6 +33,7 @@ export class Quotas {
     const share: Share = { sessions: 0, cells: 0 };
     return {
       servesReferences: this.#service.servesReferences,
+      givesReceipts: this.#service.givesReceipts,
       openSession: (mode, setup) => {
         // A reference session still opens during a drain, so that its requests can be attested.
         if (mode === "raw") this.#requireService();

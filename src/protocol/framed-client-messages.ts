@@ -2,6 +2,7 @@
 import * as v from "valibot";
 import { checkJson, type IsPayload, parseEnvelope } from "../plumbing/json.js";
 import { ownSlice } from "../plumbing/strings.js";
+import { NONCE } from "../session/receipt-request.js";
 import { ProtocolError } from "./errors.js";
 import { MAX_ENVELOPE_VALUES } from "./framing.js";
 import { wellFormedJson } from "./well-formed.js";
@@ -13,6 +14,7 @@ export const Capability = {
   /** Unversioned. A hello that offers it is answered with `referenceVersions`. */
   referenceVersions: "sealrun-reference-versions",
   code: "sealrun-code-v1",
+  receipt: "sealrun-receipt-v1",
 } as const;
 
 /** Ids stay text: they are 64-bit. So do tool inputs, results and schemas. */
@@ -106,6 +108,9 @@ const Operation = v.variant("method", [
       ...execution,
       reference: v.string(),
       source: v.optional(v.unknown()),
+      receipt: v.optional(
+        v.strictObject({ nonce: v.optional(v.pipe(v.string(), v.regex(NONCE))) }),
+      ),
     }),
   }),
   method("code/execute", { request: v.strictObject({ ...execution, code: v.string() }) }),

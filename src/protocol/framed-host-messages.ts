@@ -22,6 +22,7 @@ const ended = {
   ...observed,
   attestation: v.optional(v.unknown()),
   ending: v.optional(v.unknown()),
+  receipt: v.optional(v.unknown()),
 };
 
 const Outcome = v.union([

@@ -30,7 +30,7 @@ function contentItem(item: OutputItem): MessageInitShape<typeof ContentItemSchem
 }
 
 export function toGrpcOutcome(outcome: WireOutcome, durationNs: number): GrpcOutcome {
-  const { state, cellId, output, error, attestation, ending } = outcome;
+  const { state, cellId, output, error, attestation, ending, receipt } = outcome;
   return {
     cellId,
     contentItems: output.map(contentItem),
@@ -41,6 +41,7 @@ export function toGrpcOutcome(outcome: WireOutcome, durationNs: number): GrpcOut
     codeModeHostDurationNs: BigInt(durationNs),
     attestationJson: attestation === undefined ? undefined : JSON.stringify(attestation),
     endingJson: ending === undefined ? undefined : JSON.stringify(ending),
+    receiptJson: receipt === undefined ? undefined : JSON.stringify(receipt),
   };
 }
 
@@ -67,6 +68,7 @@ export function readOutcome({
   state,
   attestationJson,
   endingJson,
+  receiptJson,
 }: OutcomeMessage): WireOutcome {
   if (state.case === undefined) throw new ProtocolError("an outcome with no state");
   return {
@@ -76,6 +78,7 @@ export function readOutcome({
     error: state.case === "completed" ? state.value.errorText : undefined,
     attestation: readJson(attestationJson),
     ending: readJson(endingJson),
+    receipt: readJson(receiptJson),
   };
 }
 

@@ -10,6 +10,8 @@ export interface WireOutcome {
   attestation?: unknown;
   /** The category and usage of a `runCode` cell. Codex's own messages have no place for them. */
   ending?: unknown;
+  /** Only for a client that asked. */
+  receipt?: unknown;
 }
 
 export function toWireOutcome(outcome: Outcome, isCode: boolean): WireOutcome {
@@ -18,8 +20,8 @@ export function toWireOutcome(outcome: Outcome, isCode: boolean): WireOutcome {
   if (outcome.state !== "ended") {
     return { state: "missing", cellId, output, error: `exec cell ${cellId} not found` };
   }
-  const { category, error, attestation, usage } = outcome;
+  const { category, error, attestation, usage, receipt } = outcome;
   const state = category === "cancelled" ? "terminated" : "completed";
   const ending = isCode ? { category, usage } : undefined;
-  return { state, cellId, output, error, attestation, ending };
+  return { state, cellId, output, error, attestation, ending, receipt };
 }

@@ -302,6 +302,8 @@ export class Cell implements HostedCell {
     let concluded = this.#attest(ending);
     const cause = this.#journal?.close(concluded, this.#exceeded);
     if (cause) concluded = this.#attest({ category: "host_failure", error: cause, cause });
+    const runId = this.#journal?.record?.runId;
+    if (runId) concluded.runId = runId;
     this.#state = { name: "ended", ending: concluded };
     this.#cancelDeadline?.();
     this.#transaction.close();

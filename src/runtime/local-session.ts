@@ -41,6 +41,7 @@ export interface SessionOwner {
   readonly gates: Gate[];
   readonly budget: MemoryBudget;
   requireRoomForCell(): void;
+  readonly givesReceipts: boolean;
   readonly counters: Counters;
   admit(
     request: CellRequest,
@@ -80,6 +81,10 @@ export class LocalSession implements SessionBackend, SessionState {
     this.counters = owner.counters;
   }
 
+  get givesReceipts(): boolean {
+    return this.#owner.givesReceipts;
+  }
+
   #termsFor({ code, tools }: CellRequest, attester: Attester | undefined): Terms {
     const { limits, codeLimits, allowEval, globals, sandbox } = this.#rules;
     const offered = { tools, limits, allowEval, globals, sandbox };
@@ -107,8 +112,8 @@ export class LocalSession implements SessionBackend, SessionState {
   execute(request: CellRequest, delegate: CellDelegate): Promise<Outcome> {
     if (this.#closing) throw new SealrunError("closed", "the session is closed");
     const { observer } = this.#owner;
-    const { program, pinName = this.#rules.pinName } = request;
-    const observed = { mode: this.mode, program, pinName };
+    const { program, pinName = this.#rules.pinName, wantsReceipt, inputJson } = request;
+    const observed = { mode: this.mode, program, pinName, wantsReceipt, inputJson };
     const attester =
       this.mode === "raw"
         ? undefined
@@ -131,14 +136,17 @@ export class LocalSession implements SessionBackend, SessionState {
     const decision = refusal
       ? ({ category } as const)
       : this.#owner.admit(request, terms, this.#reuseKey, attester);
-    const listener = observer.accept({ ...observed, journal }, this.#rules.subscriber);
+    const listener = observer.accept(
+      { ...observed, journal, terms, reference: attester?.reference, store: this.store },
+      this.#rules.subscriber,
+    );
     const cell = new Cell(String(++this.#lastCellId), this, {
       tools: terms.tools,
       limits: terms.limits,
       delegate,
       listener,
       attester,
-      inputJson: request.inputJson,
+      inputJson,
       journal,
     });
     this.#cells.set(cell.id, cell);

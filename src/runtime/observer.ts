@@ -1,15 +1,31 @@
 // The one place where a runtime tells of its requests. Evidence, metrics and logs subscribe here,
 // and hear of each event before the request's own client does.
-import type { CellJournal } from "../journal/cell-journal.js";
-import type { Answer, Ending, Mode, OutputItem, ToolCall } from "../session/backend.js";
+import type { CellJournal, JournalTerms } from "../journal/cell-journal.js";
+import type { Reference } from "../seal/reference.js";
+import type {
+  Answer,
+  CellRequest,
+  Ending,
+  Mode,
+  OutputItem,
+  Receipt,
+  ToolCall,
+} from "../session/backend.js";
 
-export interface ObservedRequest {
+export interface ObservedRequest extends Pick<CellRequest, "wantsReceipt" | "inputJson"> {
   mode: Mode;
   /** Source text, or a reference's JSON text. */
   program: string;
   /** The operator's name for the program, if it has one. */
   pinName?: string | undefined;
   journal?: CellJournal | undefined;
+  /** What the text parses to, if that is known already. */
+  reference?: Reference | undefined;
+  /** These two are absent for a request that never became a cell. Read the store at once. */
+  terms?: JournalTerms;
+  store?: { entries(): [key: string, json: string][] };
+  /** The signer sets it as the request ends, before any other subscriber hears. */
+  receipt?: Receipt | undefined;
 }
 
 /** Hears the life of one request. No method may throw. */

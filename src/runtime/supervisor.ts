@@ -11,6 +11,7 @@ import {
 import { wireRefusal } from "../contract/refusals.js";
 import { MAX_ERROR_LENGTH } from "../ipc/messages.js";
 import type { JournalTerms, OpenJournal, Region } from "../journal/cell-journal.js";
+import { readSigningKey } from "../receipt/keys.js";
 import type { Attester } from "../seal/attester.js";
 import { Root } from "../seal/root.js";
 import type { CellRequest, Mode } from "../session/backend.js";
@@ -26,6 +27,7 @@ import { type Gate, LocalSession, type SessionOwner, type SessionRules } from ".
 import { MemoryBudget } from "./memory-budget.js";
 import { Observer } from "./observer.js";
 import { Pool } from "./pool.js";
+import { Signer, type TrySign } from "./signer.js";
 
 export interface SessionSetup extends Pick<
   SessionRules,
@@ -50,6 +52,7 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
   readonly gates: Gate[] = [];
   readonly budget: MemoryBudget;
   readonly pools: Pools;
+  readonly signer: Signer | undefined;
   readonly #poolsByRegion = new Map<string, Pools>();
   /** Apart from the raw pool, whose every worker may hold code that is waiting for such a check. */
   readonly #inputCheckers: Pool;
@@ -63,8 +66,13 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
   #cellCount = 0;
   #closing: Promise<void> | undefined;
 
-  constructor(settings: Settings) {
+  /** `signElsewhere` is for a host that is not trusted with the key. */
+  constructor(settings: Settings, signElsewhere?: TrySign) {
     this.settings = settings;
+    const sign =
+      settings.signingKey === undefined ? signElsewhere : readSigningKey(settings.signingKey);
+    this.signer = sign && new Signer(sign);
+    if (this.signer) this.observer.subscribe(this.signer.subscriber);
     this.budget = new MemoryBudget(settings.limits.totalMemoryMb);
     this.#root = settings.root === undefined ? undefined : new Root(settings.root);
     this.pools = this.#makePools();
@@ -112,6 +120,10 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
 
   get servesReferences(): boolean {
     return this.#root !== undefined;
+  }
+
+  get givesReceipts(): boolean {
+    return this.signer !== undefined;
   }
 
   /** Starts the worker that the first cell is likeliest to need. */

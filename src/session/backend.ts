@@ -39,6 +39,19 @@ export interface Approver {
   fingerprint: string;
 }
 
+/** A signed statement of one run, as a DSSE envelope. Its JSON is what a receipt's file holds. */
+export interface Receipt {
+  payloadType: string;
+  /** The statement's JSON, in base64. */
+  payload: string;
+  signatures: { keyid: string; sig: string }[];
+}
+
+export interface ReceiptRequest {
+  /** Goes into the receipt, so that an older one cannot pass for this run's. */
+  nonce?: string | undefined;
+}
+
 export interface Ending {
   category: Category;
   /** Present unless the category is `completed`. For a reference it is the category. */
@@ -56,6 +69,10 @@ export interface Ending {
   approvers?: Approver[];
   /** The calls for which `approve` answered "pause", if the run was cancelled to wait for them. */
   paused?: JournaledCall[];
+  /** Present if the run asked for one, unless it ended before a runtime had taken it on. */
+  receipt?: Receipt;
+  /** Present if the run has a journal or a receipt, which hold the same id. */
+  runId?: string;
 }
 
 /** What one observation of a cell saw. A `missing` cell never existed, or was already collected. */
@@ -126,6 +143,8 @@ export interface CellRequest extends YieldPolicy {
   code?: { dialect?: Dialect | undefined } | undefined;
   /** The file for a new journal. Only a local runtime takes it. */
   journal?: string | undefined;
+  /** Only for a reference, and only if the backend gives receipts. */
+  wantsReceipt?: ReceiptRequest | undefined;
   /** Whether a hook decides the cell's calls. A resume must then have one too. */
   asksApproval?: boolean | undefined;
   /** False for a client that did not negotiate `authenticated-program-v1`. */
@@ -140,6 +159,7 @@ export interface SessionBackend {
   readonly mode: Mode;
   /** Whether its cells run in this process's own runtime, and so have a `usage`. */
   readonly isLocal?: boolean;
+  readonly givesReceipts?: boolean;
   execute(request: CellRequest, delegate: CellDelegate): Promise<Outcome>;
   wait(cellId: string, policy: YieldPolicy): Promise<Outcome>;
   terminate(cellId: string): Promise<Outcome>;

@@ -8,17 +8,21 @@ import type {
   Ending,
   Outcome,
   OutputItem,
+  ReceiptRequest,
   YieldPolicy,
   SessionBackend,
 } from "./backend.js";
 import { CellCallbacks, type CellOptions, type SessionTools } from "./cell-callbacks.js";
 import type { Dialect } from "./code-protocol.js";
 import { codecFor, type CodeResult, toCodeResult } from "./code-result.js";
+import { receiptRequestOf } from "./receipt-request.js";
 import { TOOL_HOOKS, type ToolHooks, type Tools } from "./tools.js";
 
 export interface RunOptions extends CellOptions {
   /** Hears each item as it comes. The result holds them all as well. */
   onOutput?: (item: OutputItem) => void;
+  /** Asks for a signed receipt of a reference. If none can be given, nothing runs. */
+  receipt?: boolean | ReceiptRequest | undefined;
 }
 
 export interface WaitOptions {
@@ -55,6 +59,8 @@ export interface RawSession extends Session<string, RunResult> {
 /** Takes a source reference or a program, or its JSON text. */
 export type ReferenceSession = Session<Reference | string, AttestedResult>;
 
+type RequestParts = Pick<CellRequest, "code" | "wantsReceipt">;
+
 const DEFAULT_YIELD_MS = 10_000;
 const CELL_OPTIONS = ["tools", "signal", "onNotification", ...TOOL_HOOKS];
 
@@ -77,10 +83,11 @@ export class BackedSession<Result extends RunResult> implements Session<
   }
 
   async #run(program: Reference | string, options: RunOptions): Promise<RunResult> {
-    refuseUnknownOptions(options, [...CELL_OPTIONS, "journal", "onOutput"]);
+    refuseUnknownOptions(options, [...CELL_OPTIONS, "journal", "onOutput", "receipt"]);
+    const wantsReceipt = receiptRequestOf(options.receipt, this.#backend);
     if (options.signal?.aborted) return this.#cancelledBeforeStart(program);
     const callbacks = new CellCallbacks(this.#backend, this.#tools, options);
-    return this.#runToEnd(program, callbacks, options);
+    return this.#runToEnd(program, callbacks, { onOutput: options.onOutput, wantsReceipt });
   }
 
   runCode(code: string, options: CellOptions = {}): Promise<CodeResult> {
@@ -101,18 +108,18 @@ export class BackedSession<Result extends RunResult> implements Session<
     const callbacks = new CellCallbacks(session.#backend, session.#tools, options, codec);
     const run = options.signal?.aborted
       ? session.#cancelledBeforeStart(code)
-      : await session.#runToEnd(code, callbacks, { code: { dialect } });
+      : await session.#runToEnd(code, callbacks, { onOutput: undefined, code: { dialect } });
     return toCodeResult(run, codec, dialect ? new Set() : callbacks.tools.unanswered);
   }
 
   async #runToEnd(
     program: Reference | string,
     callbacks: CellCallbacks,
-    options: Pick<RunOptions, "onOutput"> & Pick<CellRequest, "code">,
+    { onOutput, ...request }: { onOutput: RunOptions["onOutput"] } & RequestParts,
   ): Promise<RunResult> {
-    const policy = { yieldMs: Infinity, isStreaming: options.onOutput !== undefined };
+    const policy = { yieldMs: Infinity, isStreaming: onOutput !== undefined };
     const output: OutputItem[] = [];
-    let outcome = await this.#start(program, { ...policy, code: options.code }, callbacks);
+    let outcome = await this.#start(program, { ...policy, ...request }, callbacks);
     for (;;) {
       // A termination that fell between two observations has collected the cell.
       if (outcome.state === "missing" && callbacks.termination) {
@@ -120,7 +127,7 @@ export class BackedSession<Result extends RunResult> implements Session<
       }
       for (const item of outcome.output) {
         output.push(item);
-        callbacks.guard(() => options.onOutput?.(item));
+        callbacks.guard(() => onOutput?.(item));
       }
       if (outcome.state !== "yielded") break;
       outcome = await this.#backend.wait(outcome.cellId, policy);
@@ -164,7 +171,7 @@ export class BackedSession<Result extends RunResult> implements Session<
 
   #start(
     program: Reference | string,
-    policy: YieldPolicy & Pick<CellRequest, "code">,
+    policy: YieldPolicy & RequestParts,
     callbacks: CellCallbacks,
   ) {
     if (this.#backend.mode === "raw" && typeof program !== "string") {

@@ -11,7 +11,7 @@ export default async function (file: string, flags: RunFlags): Promise<number> {
   const source = await readSource(file, settings.limits.sourceBytes);
   const store = await readStore(flags, file, settings.limits.storeBytes);
   await using opened = await openTools(flags);
-  await using supervisor = new Supervisor(settings);
+  await using supervisor = new Supervisor({ ...settings, signingKey: undefined });
   // A program being written should meet the rule that it will meet once it is pinned.
   const backend = supervisor.openSession("raw", {
     store,

@@ -36,7 +36,7 @@ export default async function (flags: SettingsFlags & Partial<HostSettings>): Pr
   });
   const { host } = settings;
   const address = parseAddress(host.listen);
-  if (settings.referenceOnly || host.evidence) requireRoot(settings);
+  if (settings.referenceOnly || host.evidence || flags.signingKey) requireRoot(settings);
   if (!("ip" in address) && (tlsCert ?? tlsKey ?? clientCa)) {
     throw new UsageError("TLS needs --listen with an address");
   }
@@ -47,7 +47,13 @@ export default async function (flags: SettingsFlags & Partial<HostSettings>): Pr
     });
   }
   const inputs = HOST_FILES.filter((name) => name !== "evidence").map((name) => host[name]);
-  const log = openEvidence(host.evidence, "a", [flags.config, approvers, revoked, ...inputs]);
+  const log = openEvidence(host.evidence, "a", [
+    flags.config,
+    approvers,
+    revoked,
+    settings.signingKey,
+    ...inputs,
+  ]);
 
   await using supervisor = new Supervisor(settings);
   keepJournals(supervisor, host.journalDir);

@@ -104,12 +104,16 @@ export default async function (files: string[], flags: Flags): Promise<number> {
       "there is nothing to serve: name a program's file, give --config a file with a [programs.NAME] table, or add --code",
     );
   }
+  if (flags.signingKey !== undefined && flags.evidence === undefined) {
+    throw new UsageError("--signing-key needs --evidence, whose lines hold the receipts");
+  }
   if (programs.length > 0) requireRoot(settings);
   const references = listed.map(({ reference }) => reference);
   const evidence = openEvidence(flags.evidence, "a", [
     flags.config,
     flags.tools,
     flags.mcp,
+    settings.signingKey,
     ...references,
   ]);
   const signal = interruption();

@@ -57,7 +57,11 @@ export class FramedConnection {
     if (this.#state === "closed") return;
     const message = parseClientMessage(decodeFrame(frame));
     if (this.#state === "greeting") {
-      const { answer, granted } = shakeHands(message, this.#options.mayUseReferences);
+      const { answer, granted } = shakeHands(
+        message,
+        this.#options.mayUseReferences,
+        this.#service.givesReceipts,
+      );
       this.#peer.send(answer);
       this.#state = granted ? "ready" : "closed";
       if (granted) this.#granted = granted;
@@ -91,6 +95,10 @@ export class FramedConnection {
     const needed = NEEDED_CAPABILITIES[operation.method];
     if (needed?.every((name) => !this.#granted.has(name))) {
       throw new ProtocolError("invalid field `request.method`");
+    }
+    const wantsReceipt = operation.method === "reference/execute" && operation.request.receipt;
+    if (wantsReceipt && !this.#granted.has(Capability.receipt)) {
+      throw new ProtocolError("unknown field in `request.request`");
     }
     this.#usedRequestIds.add(id);
     try {

@@ -15,6 +15,7 @@ const SUPPORTED = [
 export function shakeHands(
   hello: ClientMessage,
   mayUseReferences: boolean,
+  givesReceipts = false,
 ): { answer: OutgoingHostMessage; granted?: Set<string> } {
   const reject = (reason: { type: string; [detail: string]: unknown }) => ({
     answer: { type: "connection/rejected", reason } as const,
@@ -27,8 +28,9 @@ export function shakeHands(
   }
 
   const versions = mayUseReferences ? [...VERSIONS] : [];
+  const receipts = mayUseReferences && givesReceipts ? [Capability.receipt] : [];
   const offered = new Set([...hello.requiredCapabilities, ...hello.optionalCapabilities]);
-  const granted = offered.intersection(new Set<string>([...SUPPORTED, ...versions]));
+  const granted = offered.intersection(new Set<string>([...SUPPORTED, ...versions, ...receipts]));
   const referenceVersions = granted.has(Capability.referenceVersions) ? versions : undefined;
   const capability = hello.requiredCapabilities.find((name) => !granted.has(name));
   if (capability !== undefined) {

@@ -61,8 +61,9 @@ export class FramedSession {
     const yieldMs = yieldTimeMs(request.yield_time_ms ?? undefined, maxYieldMs);
     const tools = request.enabled_tools.map(toToolSpec);
     const code = isCode ? {} : undefined;
+    const wantsReceipt = "receipt" in request ? request.receipt : undefined;
     const outcome = this.#session.execute(
-      { program: programOf(operation), code, tools, yieldMs, knowsPrograms },
+      { program: programOf(operation), code, tools, yieldMs, knowsPrograms, wantsReceipt },
       cell,
     );
     observing.set(id, { yield: () => this.#session.yield(cell.id), cancel: () => {} });

@@ -16,6 +16,7 @@ import {
 } from "../../generated/reference_versions_pb.js";
 import { CodeHost, type ExecuteCodeRequest } from "../../generated/run_code_pb.js";
 import { VERSIONS } from "../../seal/reference.js";
+import { NONCE, NONCE_RULE } from "../../session/receipt-request.js";
 import { DEFAULT_OPEN_CALLS, type HostSession, parseStore } from "../service.js";
 import { type Call, GrpcError, Status } from "./call.js";
 import { decode } from "./decode.js";
@@ -83,8 +84,16 @@ export class Router {
     this.#add(ReferenceHost.method.openSession, (call, request) =>
       this.#openReference(call, request),
     );
+    this.#add(ReferenceHost.method.checkReceipts, (call) => {
+      requireReceipts(call);
+      call.send(EmptySchema, {});
+      call.finish();
+    });
     this.#add(ReferenceHost.method.execute, (call, request) => {
       this.#requireReferences(call);
+      if (request.receipt) requireReceipts(call);
+      const nonce = request.receipt?.nonce;
+      if (nonce !== undefined && !NONCE.test(nonce)) throw invalid(NONCE_RULE);
       // Empty text is a malformed reference, so the request is refused and attested like any other.
       const reference = hasUnknownFields(request) ? "" : request.referenceJson;
       this.#find(call, request).execute(call, request, "reference", reference);
@@ -162,7 +171,17 @@ export class Router {
   }
 }
 
+function requireReceipts(call: Call): void {
+  if (call.mayUseReferences && call.caller.service.givesReceipts) return;
+  throw new GrpcError(Status.unimplemented, "this host offers no receipts");
+}
+
 function hasUnknownFields(request: ExecuteReferenceRequest | ExecuteCodeRequest): boolean {
-  const parts = [request, ...request.enabledTools.flatMap((tool) => [tool, tool.toolName])];
+  const receipt = "receipt" in request ? request.receipt : undefined;
+  const parts = [
+    request,
+    receipt,
+    ...request.enabledTools.flatMap((tool) => [tool, tool.toolName]),
+  ];
   return parts.some((part) => part?.$unknown !== undefined);
 }

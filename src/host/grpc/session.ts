@@ -4,7 +4,7 @@ import * as pb from "../../generated/code_mode_pb.js";
 import { startTimer } from "../../plumbing/timer.js";
 import { toGrpcOutcome } from "../../protocol/grpc-outcome.js";
 import { PROGRAM_VERSION } from "../../seal/program.js";
-import type { Mode } from "../../session/backend.js";
+import type { Mode, ReceiptRequest } from "../../session/backend.js";
 import { type HostSession, startStopwatch, wrongModeError, yieldTimeMs } from "../service.js";
 import { answer, answerWait } from "./answer.js";
 import { type Call, GrpcError, Status } from "./call.js";
@@ -17,7 +17,7 @@ import { checkId, invalid, optionalNumber, toToolSpec } from "./requests.js";
 type Execution = Pick<
   pb.ExecuteRequest,
   "executionId" | "toolCallId" | "enabledTools" | "yieldTimeMs" | "catalogRevision"
->;
+> & { receipt?: ReceiptRequest | undefined };
 
 interface Options {
   maxYieldMs?: number | undefined;
@@ -99,7 +99,10 @@ export class GrpcSession {
 
     const code = isCode ? {} : undefined;
     const knowsPrograms = "version" in request && request.version === PROGRAM_VERSION;
-    const pending = this.#session.execute({ program, code, tools, yieldMs, knowsPrograms }, cell);
+    const pending = this.#session.execute(
+      { program, code, tools, yieldMs, knowsPrograms, wantsReceipt: request.receipt },
+      cell,
+    );
     this.#executions.active.set(executionId, { call, cellId: cell.id });
     call.onAbandoned = () => void this.#session.terminate(cell.id);
     void answer(call, isCode, pending, (outcome) => {

@@ -1,0 +1,66 @@
+// Makes a reference's receipt as the run ends. It is the observer's first subscriber, so that the
+// others, and the client, find the receipt already there.
+import { cellLimitsIn } from "../contract/limits.js";
+import { VERSION } from "../generated/build.js";
+import { OutputDigest } from "../journal/output-digest.js";
+import { RECEIPT_VERSION, type Statement, statementOf, subjectsOf } from "../receipt/statement.js";
+import { storeDigests } from "../receipt/store-digests.js";
+import type { Receipt } from "../session/backend.js";
+import type { ObservedRequest, Subscriber } from "./observer.js";
+
+/** Must not throw. It gives nothing if the key is in another process, which does not answer. */
+export type TrySign = (statement: Statement) => Receipt | undefined;
+
+export class Signer {
+  /** Also sign the runs whose clients did not ask, for the evidence. */
+  signsEveryRun = false;
+  readonly #sign: TrySign;
+
+  constructor(sign: TrySign) {
+    this.#sign = sign;
+  }
+
+  readonly subscriber: Subscriber = (request) => {
+    const { mode, program, reference, wantsReceipt, terms, journal } = request;
+    if (mode === "raw" || !(wantsReceipt || this.signsEveryRun)) return undefined;
+    const inputs = storeDigests(storeOf(request));
+    const output = new OutputDigest();
+    return {
+      emitted: (item) => output.add(item),
+      ended: (ending) => {
+        const { attestation, approvers = [] } = ending;
+        if (!attestation) return;
+        const statement = statementOf(subjectsOf(program, attestation, reference), {
+          version: RECEIPT_VERSION,
+          runId: (ending.runId ??= crypto.randomUUID()),
+          time: new Date().toISOString(),
+          nonce: wantsReceipt?.nonce ?? null,
+          attestation,
+          approvers,
+          grants: terms
+            ? {
+                tools: terms.tools.map(({ name }) => name.toWellFormed()),
+                limits: cellLimitsIn(terms.limits),
+                eval: terms.allowEval,
+                globals: terms.globals,
+              }
+            : null,
+          ...inputs,
+          outputSha256: output.sha256,
+          journalSha256: journal?.record?.sha256 ?? null,
+          isResumed: terms?.journal?.setup.mode === "resume",
+          sealrunVersion: VERSION,
+          nodeVersion: process.versions.node,
+        });
+        request.receipt = this.#sign(statement);
+        if (wantsReceipt && request.receipt) ending.receipt = request.receipt;
+      },
+    };
+  };
+}
+
+function storeOf({ store, inputJson }: ObservedRequest): Record<string, unknown> {
+  const entries = store?.entries() ?? [];
+  if (inputJson !== undefined) entries.push(["input", inputJson]);
+  return Object.fromEntries(entries.map(([key, json]) => [key, JSON.parse(json)]));
+}
