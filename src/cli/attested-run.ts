@@ -9,9 +9,10 @@ import { SOURCE_VERSION, versionOf } from "../seal/reference.js";
 import type { AttestedResult, RunOptions } from "../session/session.js";
 import { consoleRunOptions, effectsOf, printAttested } from "./console-run.js";
 import { openEvidence } from "./evidence-file.js";
-import { reportError, warn } from "./exit.js";
+import { Exit, reportError, warn } from "./exit.js";
 import type { RunFlags } from "./flags.js";
 import { readReferenceText, readStore } from "./input.js";
+import { ReceiptFile, wantsReceipt } from "./receipt-file.js";
 import { settingsFrom } from "./settings.js";
 
 type Runner = (
@@ -34,7 +35,7 @@ export async function attestedRun(
   run: Runner,
   recordedText?: string,
 ): Promise<number> {
-  const log = openEvidence(flags.attestation, "w", [
+  const inputs = [
     referencePath,
     flags.input,
     flags.journal,
@@ -45,15 +46,28 @@ export async function attestedRun(
     flags.tlsCa,
     flags.tlsCert,
     flags.tlsKey,
-  ]);
+    flags.signingKey,
+    flags.approvers,
+    flags.revoked,
+  ];
+  const log = openEvidence(flags.attestation, "w", inputs);
+  using receiptFile =
+    flags.receipt === undefined
+      ? undefined
+      : new ReceiptFile(flags.receipt, [...inputs, flags.attestation]);
   const settings = await settingsFrom(flags);
+  const isSigned = wantsReceipt(flags, settings);
   const store = await readStore(flags, referencePath, settings.limits.storeBytes);
   const evidence: Partial<Evidence> = {};
   let reference = "";
-  const finish = (result: Parameters<typeof printAttested>[0]): number => {
-    const { attestation, approvers } = result;
+  const finish = (
+    result: Parameters<typeof printAttested>[0] & Pick<Evidence, "runId" | "receipt">,
+  ): number => {
+    const { attestation, approvers, runId, receipt } = result;
     log?.record({
       ...evidence,
+      runId,
+      receipt,
       program: reference,
       attestation,
       approvers,
@@ -65,12 +79,17 @@ export async function attestedRun(
   let status: number;
   try {
     reference = recordedText ?? (await readReferenceText(referencePath));
-    const options = { ...consoleRunOptions(flags.json), store };
+    const options = { ...consoleRunOptions(flags.json), store, receipt: isSigned };
     const result = await run(reference, settings, options, evidence);
     // Scripts read the whole of a refused source reference's stderr as its attestation.
     const mayAdvise = process.stderr.isTTY || result.attestation.version !== SOURCE_VERSION;
     if (mayAdvise && isRefusal(result.category)) warn(ADVICE_TO_VERIFY);
     status = finish(result);
+    if (result.receipt) receiptFile?.write(result.receipt);
+    else if (isSigned) {
+      warn("the run has no receipt");
+      status ||= Exit.failed;
+    }
   } catch (error) {
     const code = error instanceof SealrunError ? error.code : undefined;
     const category = NOT_STARTED.find((each) => each === code);

@@ -4,8 +4,10 @@ import {
   addCellFlags,
   addRunFlags,
   ATTESTATION,
+  RECEIPT,
   REFERENCE,
   repeatable,
+  SIGNING_KEY,
   SOURCE_FILE,
   TARGET,
 } from "./flags.js";
@@ -56,6 +58,8 @@ export function defineCodex(codex: Command): void {
     .description("run a reference with Codex's tools, sandbox and approvals, and no model")
     .argument(...REFERENCE)
     .option(...ATTESTATION)
+    .option(...SIGNING_KEY)
+    .option(...RECEIPT)
     .action(lazily(() => import("./commands/codex-run.js")));
 
   scripted("exec")
@@ -73,6 +77,7 @@ export function defineCodex(codex: Command): void {
     )
     .option("--repeatable <name>", "let that pin run more than once", repeatable(String))
     .option("--evidence <file>", "append evidence lines here")
+    .option(...SIGNING_KEY)
     .action(lazily(() => import("./commands/codex-launch.js")));
 
   command("verify")

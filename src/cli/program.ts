@@ -127,6 +127,8 @@ addDoubtFlags(addToolFlags(addCellFlags(program.command("resume"))))
   .argument(...JOURNAL_FILE)
   .option(...JSON_OUTPUT)
   .option(...ATTESTATION)
+  .option(...SIGNING_KEY)
+  .option(...RECEIPT)
   .action(lazily(() => import("./commands/resume.js")));
 
 addToolFlags(addCellFlags(program.command("mcp")))

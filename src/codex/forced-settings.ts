@@ -43,5 +43,7 @@ export function minorOf(codexVersion: string): number {
 
 /** Framed clients from 0.152 require a duration, and their hello does not always say so. */
 export function settingsFor(codexVersion: string, settings: Settings): Settings {
-  return { ...settings, host: { ...settings.host, sendDuration: minorOf(codexVersion) >= 152 } };
+  const host = { ...settings.host, sendDuration: minorOf(codexVersion) >= 152 };
+  // Only the launcher reads the key.
+  return { ...settings, host, signingKey: undefined };
 }

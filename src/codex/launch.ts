@@ -17,6 +17,7 @@ import { requireOurHost } from "./probe.js";
 import { keepProtections } from "./protections.js";
 import { connectWorkspace, redirect } from "./redirect.js";
 import { withCheckedRoot } from "./run.js";
+import { LauncherSigner } from "./signing.js";
 import { parseOverride, type Table } from "./toml.js";
 import { codexEnvironment, Toolchain, type ToolchainOptions } from "./toolchain.js";
 import { workspaceWriteRoots } from "./writable-roots.js";
@@ -48,6 +49,7 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
   const writable = workspaceWriteRoots(workspace, added, layers);
   const chosenEvidence =
     options.evidence && writable.requireOutside(options.evidence, "the --evidence file");
+  const signer = pins.length > 0 ? LauncherSigner.open(settings, options) : undefined;
   const sshKeygen = guardApprovers(settings, writable);
   const toolchain = new Toolchain(options, writable);
   const ownLayers = [operator.config, ...givenLayers];
@@ -65,10 +67,16 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
     path: chosenEvidence ?? join(toolchain.stateDir, "evidence.jsonl"),
     codexVersion,
   };
-  const plan: Plan = { settings: settingsFor(codexVersion, settings), sshKeygen };
+  const plan: Plan = {
+    settings: settingsFor(codexVersion, settings),
+    sshKeygen,
+    signerPid: signer && process.pid,
+  };
   const log = pins.length > 0 ? new EvidenceLog(evidence.path, "a") : undefined;
   if (log) plan.pinned = { mode: "reference", programs: pins, divertsOutput: false, evidence };
   using launchDir = toolchain.makeLaunchDirectory(plan);
+  // A launched Codex can change its sandbox.
+  using _signing = signer?.serve(launchDir.plan.path, codexVersion, "any");
   using _watch = target && addAbortListener(target.loss, () => launchDir.plan.markTargetLost());
   // It outlasts the launch, so that sessions can be resumed, each on the machine that it knows.
   const homeKey = JSON.stringify([operator.path, options.target, options.allowLocalPrograms]);

@@ -22,6 +22,7 @@ import { TRIGGER } from "./provider.js";
 import { connectWorkspace, redirect, type TargetOptions } from "./redirect.js";
 import { declineLeaving, findSandboxFault, grantedSandbox, narrower } from "./sandbox-grant.js";
 import { runScriptedTurn } from "./scripted-turn.js";
+import { LauncherSigner } from "./signing.js";
 import { Toolchain, type ToolchainOptions } from "./toolchain.js";
 import { realPath, workspaceWriteRoots, WritableRoots } from "./writable-roots.js";
 
@@ -84,6 +85,7 @@ export async function runUnderCodex(
   const sandbox = narrower(options.sandbox, granted);
   const writable = writableUnder(options, granted, operator);
   if (options.attestation) writable.requireOutside(options.attestation, "the --attestation file");
+  const signer = mode === "reference" ? LauncherSigner.open(settings, options) : undefined;
   const sshKeygen = guardApprovers(settings, writable);
   const toolchain = new Toolchain(options, writable);
   // A grant that the target cannot enforce is the host's to refuse, after the approvals.
@@ -99,8 +101,10 @@ export async function runUnderCodex(
   using launchDir = toolchain.makeLaunchDirectory({
     settings: settingsFor(codexVersion, settings),
     sshKeygen,
+    signerPid: signer && process.pid,
     pinned,
   });
+  using _signing = signer?.serve(launchDir.plan.path, codexVersion, sandbox);
   // The script needs a model that Codex itself knows.
   const forced = fillHome(
     launchDir.home,

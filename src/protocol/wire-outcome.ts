@@ -20,7 +20,9 @@ export function toWireOutcome(outcome: Outcome, isCode: boolean): WireOutcome {
   if (outcome.state !== "ended") {
     return { state: "missing", cellId, output, error: `exec cell ${cellId} not found` };
   }
-  const { category, error, attestation, usage, receipt } = outcome;
+  const { category, error, attestation, usage } = outcome;
+  // A host that withholds the attestation, as from Codex, withholds its signed form too.
+  const receipt = attestation && outcome.receipt;
   const state = category === "cancelled" ? "terminated" : "completed";
   const ending = isCode ? { category, usage } : undefined;
   return { state, cellId, output, error, attestation, ending, receipt };

@@ -7,7 +7,7 @@ import type { Receipt } from "../session/backend.js";
 import type { Statement } from "./statement.js";
 
 export const PAYLOAD_TYPE = "application/vnd.in-toto+json";
-const MAX_KEY_BYTES = 2 ** 16;
+export const MAX_KEY_BYTES = 2 ** 16;
 
 export type Sign = (statement: Statement) => Receipt;
 

@@ -1,6 +1,12 @@
 // The one way for a test to depend on what a machine may lack. Each probe asks the system, and not
 // sealrun, so that a broken mechanism of ours cannot pass for a missing one.
 import { spawnSync } from "node:child_process";
+import { join } from "node:path";
+
+/** The command line of stock cosign, in a network namespace from which it can contact nothing. */
+export const OFFLINE_COSIGN = ["scripts/loopback-only", ".cache/cosign/bin/cosign"].map((path) =>
+  join(import.meta.dirname, "../..", path),
+);
 
 const succeeds = (command, ...args) => spawnSync(command, args, { stdio: "ignore" }).status === 0;
 
@@ -13,6 +19,10 @@ const REQUIREMENTS = {
   linux: ["Linux", () => isLinux],
   root: ["the root user", () => process.getuid() === 0],
   strace: ["a working strace", () => succeeds("strace", "-o", "/dev/null", "true")],
+  cosign: [
+    "cosign from scripts/install-cosign, and user namespaces",
+    () => succeeds(...OFFLINE_COSIGN, "version"),
+  ],
   landlock: [
     "Landlock ABI 8, and python3 to ask for it",
     () => isLinux && succeeds("python3", "-c", HAS_LANDLOCK_8),

@@ -21,6 +21,7 @@ export default async function (args: string[], flags: Flags): Promise<number> {
   const stray = repeatable.find((name) => !names.has(name));
   if (stray !== undefined) throw new UsageError(`--repeatable ${stray} names no pin`);
   if (names.size > 0) requireRoot(settings);
+  else if (flags.signingKey !== undefined) throw new UsageError("--signing-key needs --pin");
   if (flags.evidence) {
     checkEvidencePath(flags.evidence, [flags.config, ...entries.map(([, path]) => path)]);
   }

@@ -10,6 +10,9 @@ export default function (referencePath: string, flags: RunFlags & CodexChoices):
   if (flags.attestation !== undefined) {
     writableUnder(flags).requireOutside(flags.attestation, "the --attestation file");
   }
+  if (flags.receipt !== undefined) {
+    writableUnder(flags).requireOutside(flags.receipt, "the --receipt file");
+  }
   return attestedRun(referencePath, flags, async (reference, settings, options, evidence) => {
     requireRoot(settings);
     const { attestation, ...result } = await runUnderCodex("reference", reference, {

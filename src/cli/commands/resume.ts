@@ -6,7 +6,7 @@ import { Supervisor } from "../../runtime/supervisor.js";
 import { attestedRun } from "../attested-run.js";
 import { consoleRunOptions, printCode, printRaw } from "../console-run.js";
 import { UsageError } from "../exit.js";
-import type { RunFlags } from "../flags.js";
+import { flagOf, type RunFlags } from "../flags.js";
 import { adviseOnDoubts, doubtAnswers, type DoubtFlags } from "../resume-flags.js";
 import { requireRoot, settingsFrom } from "../settings.js";
 import { openTools } from "../tools-module.js";
@@ -26,11 +26,14 @@ export default async function (path: string, flags: RunFlags & DoubtFlags): Prom
   }
 
   if (kind !== "reference") {
-    if (flags.attestation !== undefined) {
-      throw new UsageError("--attestation needs the journal of a reference, and this run had none");
+    for (const name of ["attestation", "receipt", "signingKey"] as const) {
+      if (flags[name] === undefined) continue;
+      throw new UsageError(
+        `${flagOf(name)} needs the journal of a reference, and this run had none`,
+      );
     }
     const result = await resume(
-      await settingsFrom(flags),
+      { ...(await settingsFrom(flags)), signingKey: undefined },
       consoleRunOptions(flags.json || kind === "code"),
     );
     return "logs" in result ? printCode(result) : printRaw(result, flags.json);

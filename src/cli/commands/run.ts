@@ -17,6 +17,7 @@ const REMOTE_FLAGS = new Set([
   ...CREDENTIAL_FLAGS,
   "json",
   "attestation",
+  "receipt",
   "store",
   "input",
   "tools",

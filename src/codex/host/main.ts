@@ -3,14 +3,18 @@ import { serveStdio } from "../../host/stdio.js";
 import { Supervisor } from "../../runtime/supervisor.js";
 import { PinnedService } from "./pinned-service.js";
 import { PlanDirectory } from "./plan.js";
+import { askLauncher } from "./signing-desk.js";
 
 const CANCEL_POLL_MS = 50;
 
 const directory = new PlanDirectory(process.argv[2] ?? "");
-const { settings, pinned } = directory.read();
+const { settings, pinned, signerPid } = directory.read();
 // The defaults could be directories that a sandboxed command can write.
 Object.assign(process.env, { PATH: directory.programs, TMPDIR: directory.path });
-const supervisor = new Supervisor(settings);
+const supervisor = new Supervisor(
+  settings,
+  signerPid ? (statement) => askLauncher(directory.path, signerPid, statement) : undefined,
+);
 supervisor.pools[pinned?.mode ?? "raw"]?.warmUp();
 if (pinned?.divertsOutput) {
   setInterval(() => directory.isCancelled && void supervisor.close(), CANCEL_POLL_MS);

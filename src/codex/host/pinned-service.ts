@@ -69,6 +69,7 @@ export class PinnedService implements Service {
           pinName,
           inputJson: call.inputJson,
           knowsPrograms: true,
+          wantsReceipt: this.#supervisor.givesReceipts ? {} : undefined,
         };
         const delegate = this.#delegateFor(codex, (cellId) => calls.set(cellId, call));
         return forCodex(inner.execute(planned, delegate));
@@ -139,7 +140,7 @@ export class PinnedService implements Service {
 
   #keepEvidence(
     request: ObservedRequest,
-    { attestation, approvers }: Ending,
+    { attestation, approvers, runId }: Ending,
     commands: CommandReport,
   ): void {
     const isInDoubt = commands.unfinished.length > 0 || this.#directory.isTargetLost;
@@ -149,6 +150,7 @@ export class PinnedService implements Service {
         codexVersion: this.#pinned.evidence?.codexVersion,
         attestation: attestation ?? null,
         approvers,
+        runId,
         effects: isInDoubt ? "unknown" : undefined,
       }),
     );

@@ -30,6 +30,8 @@ export interface Plan {
   settings: Settings;
   /** The real path of the program that checks approvals. */
   sshKeygen?: string | undefined;
+  /** The launcher's process id, if it signs a receipt of each run. */
+  signerPid?: number | undefined;
   /** Without this the host is an ordinary one, and runs whatever Codex sends. */
   pinned?: {
     mode: Mode;

@@ -1,0 +1,194 @@
+import assert from "node:assert/strict";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { connect } from "../../dist/client/index.js";
+import { hostOn, TRANSPORTS } from "../support/hosts.js";
+import { cutAfter, linesOf } from "../support/journals.js";
+import { CLI, cli, jsonLines, start, startCli, until } from "../support/processes.js";
+import { KEY_TYPES, makeKeys, openReceipt, withEdit } from "../support/receipts.js";
+import { need, OFFLINE_COSIGN } from "../support/requirements.js";
+import { useScratch } from "../support/scratch.js";
+
+describe("receipts", () => {
+  const scratch = useScratch();
+  let keys;
+  before(() => (keys = makeKeys(scratch, "signer")));
+  const pin = (name, source) =>
+    scratch.write(`${name}.ref`, JSON.stringify(scratch.program(`${name}.mjs`, source)));
+  const sealrun = (...args) => cli(args, { cwd: scratch.root });
+  const runArgs = (name, key = keys.key) => [
+    "run",
+    `${name}.ref`,
+    "--root",
+    ".",
+    "--signing-key",
+    key,
+    "--receipt",
+    `${name}.receipt`,
+  ];
+  const receiptIn = (name) => JSON.parse(scratch.read(name));
+
+  function expect({ status, stderr }, expected, words = /^/) {
+    assert.equal(status, expected, stderr);
+    assert.match(stderr, words);
+  }
+
+  for (const [name, type] of Object.entries(KEY_TYPES)) {
+    it(`are verified by stock cosign and by verify-receipt, with ${name}`, async function () {
+      need(this, "cosign");
+      const [own, other] = [makeKeys(scratch, "own", type), makeKeys(scratch, "other", type)];
+      const cosign = (pub, receipt, file) => {
+        const [command, program] = OFFLINE_COSIGN;
+        const flags = ["--key", pub, "--signature", receipt, "--type", "urn:sealrun:run:v1"];
+        const args = [program, "verify-blob-attestation", ...flags, "--insecure-ignore-tlog", file];
+        return start(command, args, {
+          cwd: scratch.root,
+          env: { PATH: process.env.PATH, HOME: scratch.root },
+        }).done;
+      };
+      const verify = (pub, ...args) => sealrun("verify-receipt", ...args, "--key", pub);
+      pin("good", "text(1)");
+      pin("bad", "throw 1");
+      expect(await sealrun(...runArgs("good", own.key)), 0);
+      expect(await sealrun(...runArgs("bad", own.key)), 1);
+      const edited = withEdit(
+        receiptIn("good.receipt"),
+        ({ predicate }) => (predicate.nonce = "x"),
+      );
+      scratch.write("edited.receipt", JSON.stringify(edited));
+      scratch.write("changed.mjs", "text(2)");
+
+      expect(await cosign(own.pub, "good.receipt", "good.mjs"), 0, /Verified OK/);
+      expect(await cosign(own.pub, "good.receipt", "changed.mjs"), 1, /no matching subject/);
+      expect(await cosign(own.pub, "bad.receipt", "bad.mjs"), 1, /no matching subject/);
+      expect(await cosign(own.pub, "edited.receipt", "good.mjs"), 1, /signatures do not match/);
+      expect(await cosign(other.pub, "good.receipt", "good.mjs"), 1, /signatures do not match/);
+
+      const verified = await verify(own.pub, "good.receipt", "--reference", "good.ref");
+      expect(verified, 0);
+      assert.deepEqual(JSON.parse(verified.stdout), openReceipt(receiptIn("good.receipt"), own));
+      expect(
+        await verify(own.pub, "good.receipt", "--reference", "bad.ref"),
+        3,
+        /another reference/,
+      );
+      expect(await verify(own.pub, "bad.receipt"), 1, /ended as runtime_error/);
+      expect(await verify(own.pub, "edited.receipt"), 3, /was changed/);
+      expect(await verify(other.pub, "good.receipt"), 3, /another key/);
+    });
+  }
+
+  it("give a run one id, cover its journal, and do not outlast a killed run", async () => {
+    pin("job", 'text("up"); await new Promise((done) => setTimeout(done, load("ms")));');
+    expect(await sealrun(...runArgs("job"), "--journal", "one", "--attestation", "line"), 0);
+    const [line] = jsonLines(scratch.read("line"));
+    assert.deepEqual(line.receipt, receiptIn("job.receipt"));
+    const { runId } = linesOf(scratch.path("one"))[0];
+    assert.deepEqual([line.runId, openReceipt(line.receipt, keys).predicate.runId], [runId, runId]);
+    const verify = (journal) =>
+      sealrun("verify-receipt", "job.receipt", "--key", keys.pub, "--journal", journal);
+    expect(await verify("one"), 0, /^$/);
+    expect(await verify(cutAfter(scratch.path("one"), 1)), 3, /not the whole journal/);
+
+    const args = [...runArgs("job"), "--journal", "two", "--store", "ms=2000"];
+    const run = startCli(args, { cwd: scratch.root });
+    await until(() => run.printed.stdout.includes("up"));
+    run.child.kill("SIGKILL");
+    await run.done;
+    expect(await verify("two"), 3, /it is empty/);
+
+    expect(await sealrun("resume", "two", ...runArgs("job").slice(2)), 0);
+    assert.equal(openReceipt(receiptIn("job.receipt"), keys).predicate.isResumed, true);
+    expect(await verify("two"), 0);
+    expect(await verify("one"), 3);
+  });
+
+  it("take the key from the settings file, and never overwrite it", async () => {
+    pin("job", "text(1)");
+    const config = scratch.write("etc/settings.toml", 'root = ".."\nsigningKey = "../signer.key"');
+    const run = (...flags) => sealrun("run", "job.ref", "--config", config, ...flags);
+    expect(await run("--receipt", "job.receipt"), 0);
+    openReceipt(receiptIn("job.receipt"), keys);
+    expect(await run("--receipt", keys.key), 2, /holds a private key/);
+    expect(await run("--attestation", keys.key), 2, /holds a private key/);
+    assert.equal(scratch.read("signer.key"), keys.pem);
+    expect(await run("--signing-key", keys.key), 2, /needs --receipt/);
+    expect(
+      await sealrun("run", "job.ref", "--root", ".", "--receipt", "r"),
+      2,
+      /needs --signing-key/,
+    );
+  });
+
+  for (const transport of TRANSPORTS) {
+    it(`go to a client that asks, and into the evidence, over ${transport.name}`, async () => {
+      const evidence = scratch.write("evidence", "");
+      const source = 'text("a\\ud800"); yield_control(); await tools.wait(); text(load("input"));';
+      const job = scratch.program("slow.mjs", source);
+      let calls = 0;
+      const tools = { wait: () => ++calls };
+      await using stack = new AsyncDisposableStack();
+      async function open(flags) {
+        const { target, token, stop } = await hostOn(transport, scratch, flags);
+        stack.defer(stop);
+        return stack.use(await connect(target, { token, tools }));
+      }
+      await assert.rejects((await open([])).run(job, { receipt: true }), { code: "unavailable" });
+      assert.equal(calls, 0);
+
+      const host = await open(["--signing-key", keys.key, "--evidence", evidence]);
+      const asked = await host.run(job, {
+        receipt: { nonce: "n" },
+        store: { input: { b: 1, a: 2 } },
+      });
+      const unasked = await host.run(job);
+      const controller = new AbortController();
+      const wait = () => new Promise(() => controller.abort());
+      const cancelled = await host.run(job, {
+        receipt: true,
+        signal: controller.signal,
+        tools: { wait },
+      });
+      assert.ok(!("receipt" in unasked));
+      const lines = jsonLines(scratch.read("evidence"));
+      assert.deepEqual([lines[0].receipt, lines[2].receipt], [asked.receipt, cancelled.receipt]);
+      assert.equal(lines[0].runId, asked.runId);
+      assert.deepEqual(
+        lines.map(({ receipt, runId }) => {
+          const { predicate } = openReceipt(receipt, keys);
+          return [predicate.runId === runId, predicate.nonce, predicate.attestation.category];
+        }),
+        [
+          [true, "n", "completed"],
+          [true, null, "completed"],
+          [true, null, "cancelled"],
+        ],
+      );
+    });
+  }
+
+  it("go into the evidence of sealrun mcp", async () => {
+    const program = scratch.write(
+      "job.json",
+      JSON.stringify(scratch.programOf({ "m.mjs": "text(1)" }, { description: "A job" })),
+    );
+    const flags = [
+      "--root",
+      scratch.root,
+      "--signing-key",
+      keys.key,
+      "--evidence",
+      scratch.path("mcp-lines"),
+    ];
+    const client = new Client({ name: "test", version: "1" });
+    await client.connect(
+      new StdioClientTransport({
+        command: process.execPath,
+        args: [CLI, "mcp", program, ...flags],
+      }),
+    );
+    await client.callTool({ name: "job", arguments: {} }).finally(() => client.close());
+    const [{ receipt, programDigest }] = jsonLines(scratch.read("mcp-lines"));
+    assert.equal(openReceipt(receipt, keys).subject[0].digest.sha256, programDigest);
+  });
+});

@@ -1,0 +1,62 @@
+import assert from "node:assert/strict";
+import { makeKeys, openReceipt } from "../support/receipts.js";
+import { sha256 } from "../support/scratch.js";
+import { exec, say, startProvider } from "./support/mock-provider.js";
+import { assertStatus, Operator, shell } from "./support/operator.js";
+import { RELEASES } from "./support/releases.js";
+
+const FROM_PIPE = ["--signing-key", "/dev/fd/9"];
+const withPipe = ({ key }, argv) => ["bash", "-c", 'exec "$@" 9< <(cat "$0")', key, ...argv];
+
+for (const release of RELEASES) {
+  describe(`receipts under Codex ${release.version}`, () => {
+    it("signs a run with a key from a pipe, and refuses one in a file", async () => {
+      const operator = new Operator(release);
+      const keys = makeKeys(operator, "signer");
+      const digest = operator.pin("job", shell("echo ran >> runs"));
+      const flags = [
+        "--sandbox",
+        "workspace-write",
+        "--input",
+        operator.write("input", "[1, 2]"),
+        "--receipt",
+        operator.path("receipt"),
+        "--attestation",
+        operator.path("evidence.jsonl"),
+      ];
+      const refused = await operator.run("job", ...flags, "--signing-key", keys.key);
+      assertStatus(refused, 2);
+      assert.match(refused.stderr, /through a pipe/);
+      assert.ok(!operator.has("workspace/runs"));
+
+      const argv = operator.runArgv("job", ...flags, ...FROM_PIPE);
+      assertStatus(await operator.start(withPipe(keys, argv)).done, 0);
+      const [{ receipt, runId, attestation }] = operator.evidence();
+      assert.deepEqual(JSON.parse(operator.read("receipt")), receipt);
+      const { subject, predicate } = openReceipt(receipt, keys);
+      assert.equal(subject[1].digest.sha256, digest);
+      assert.partialDeepStrictEqual(predicate, {
+        runId,
+        attestation,
+        inputSha256: sha256("[1,2]"),
+        codex: { version: release.version, sandbox: "workspace-write", targetSha256: null },
+      });
+    });
+
+    it("signs each pin's evidence line in a launch", async () => {
+      using provider = await startProvider([exec("one", "job"), exec("two", "job"), say("done")]);
+      const operator = new Operator(release, provider);
+      const keys = makeKeys(operator, "signer");
+      operator.pin("job", 'text("hello")');
+      const flags = ["--repeatable", "job", ...FROM_PIPE];
+      const argv = operator.launchArgv(["job"], ["exec", "--skip-git-repo-check", "go"], flags);
+      assertStatus(await operator.start(withPipe(keys, argv)).done, 0);
+      assert.match(provider.outputOf("two"), /^Script completed[^]*hello/);
+      assert.equal(operator.evidence().length, 2);
+      for (const { receipt, runId, attestation } of operator.evidence()) {
+        const expected = { runId, attestation, codex: { sandbox: "any" } };
+        assert.partialDeepStrictEqual(openReceipt(receipt, keys).predicate, expected);
+      }
+    });
+  });
+}
