@@ -1,9 +1,10 @@
-// The long runs of many cells: npm run soak -- [--cells N] [--only leaks|chaos]
+// The long runs of many cells: npm run soak -- [--cells N] [--kills N] [--only leaks|chaos|kills]
 import { parseArgs } from "node:util";
 import { chaos } from "./soak/chaos.js";
+import { kills } from "./soak/kills.js";
 import { leaks } from "./soak/leaks.js";
 
-const PARTS = { leaks, chaos };
+const PARTS = { leaks, chaos, kills };
 
 function refuse(message) {
   console.error(message);
@@ -11,18 +12,18 @@ function refuse(message) {
 }
 
 const { values } = parseArgs({
-  options: { cells: { type: "string", default: "100000" }, only: { type: "string" } },
+  options: { cells: { type: "string", default: "100000" }, kills: { type: "string", default: "1000" }, only: { type: "string" } },
 });
-const cellCount = Number(values.cells);
-if (!(Number.isSafeInteger(cellCount) && cellCount > 0)) {
-  refuse("--cells must be a whole number above zero");
+for (const flag of ["cells", "kills"]) {
+  const count = Number(values[flag]);
+  if (!(Number.isSafeInteger(count) && count > 0)) refuse(`--${flag} must be a whole number above zero`);
 }
 const names = Object.keys(PARTS).filter((name) => name === (values.only ?? name));
-if (names.length === 0) refuse(`--only must be ${Object.keys(PARTS).join(" or ")}`);
+if (names.length === 0) refuse(`--only must be one of ${Object.keys(PARTS).join(", ")}`);
 
 for (const name of names) {
   console.log(`== ${name}`);
-  for (const fault of await PARTS[name](cellCount)) {
+  for (const fault of await PARTS[name](Number(name === "kills" ? values.kills : values.cells))) {
     console.error(`FAILED: ${fault}`);
     process.exitCode = 1;
   }
