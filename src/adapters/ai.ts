@@ -1,22 +1,25 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import { randomUUID } from "node:crypto";
-import {
-  asSchema,
-  type FlexibleSchema,
-  jsonSchema,
-  type Schema,
-  type Tool,
-  type ToolSet,
-} from "ai";
+import { type FlexibleSchema, jsonSchema, type Schema, type Tool, type ToolSet } from "ai";
 import { checkSettings } from "../config/settings.js";
 import { messageOf } from "../contract/errors.js";
 import { CellLimitsSchema } from "../contract/limits.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
+import { checkCodeJournal } from "../runtime/code-journal.js";
+import type { ResumeOptions } from "../runtime/resume.js";
 import { createRuntime, type Runtime, type SessionOptions } from "../runtime/runtime.js";
+import type { CellOptions } from "../session/cell-callbacks.js";
+import type { CodeResult } from "../session/code-result.js";
 import { CODE_INPUT, CODE_INSTRUCTIONS, type CodeReport, reportOf } from "../session/code-tool.js";
 import { describeTools } from "../session/declarations.js";
-import { checkHooks, TOOL_HOOKS, type ToolContext, type Tools } from "../session/tools.js";
-import { toToolSchema } from "./ai-schemas.js";
+import {
+  type ApprovalAnswer,
+  type ApprovalContext,
+  checkHooks,
+  TOOL_HOOKS,
+  type ToolContext,
+  type Tools,
+} from "../session/tools.js";
+import { type CallOptions, InnerTool } from "./ai-inner-tool.js";
 
 export interface CodeToolOptions<Given extends ToolSet = ToolSet> extends Pick<
   SessionOptions,
@@ -26,19 +29,21 @@ export interface CodeToolOptions<Given extends ToolSet = ToolSet> extends Pick<
   tools: Given;
   /**
    * Asked before each call, and only `true` lets the call go. Without it, a call is declined if its
-   * tool says that it needs approval.
+   * tool says that it needs approval. With `journal`, `"pause"` leaves the call for `resume`.
    */
   approve?:
     | ((
         call: { name: string; input: unknown; needsApproval: boolean },
-        context: ToolContext,
-      ) => boolean | Promise<boolean>)
+        context: ApprovalContext,
+      ) => ApprovalAnswer | Promise<ApprovalAnswer>)
     | undefined;
+  /** Names a new file for each run, in which it is recorded so that it can pause and be resumed. */
+  journal?: ((call: OuterOptions) => string) | undefined;
   /** Where the code runs. By default, all code tools share one runtime with the default settings. */
   runtime?: Runtime | undefined;
 }
 
-type CallOptions = Parameters<NonNullable<Tool["execute"]>>[1];
+type OuterOptions<Context = unknown> = Omit<CallOptions, "context"> & { context?: Context };
 
 /** A tool with no `contextSchema` asks nothing of the context. */
 type ContextOf<Each> = Each extends { contextSchema?: FlexibleSchema<infer Context> }
@@ -64,9 +69,12 @@ interface CodeTool<Context> {
   inputSchema: Schema<{ code: string }>;
   /** Never set. It tells the SDK's types what `toolsContext` must hold. */
   contextSchema?: Schema<Context>;
-  execute(
-    input: { code: string },
-    options: Omit<CallOptions, "context"> & { context?: Context },
+  execute(input: { code: string }, options: OuterOptions<Context>): Promise<CodeReport>;
+  /** Goes on with the run that a journal records. The tools get these options as they would `execute`'s. */
+  resume(
+    journal: string,
+    options?: Partial<Pick<OuterOptions<Context>, "messages" | "context" | "abortSignal">> &
+      Pick<ResumeOptions, "onDoubt">,
   ): Promise<CodeReport>;
   toModelOutput(result: { output: CodeReport }): { type: "text" | "error-text"; value: string };
 }
@@ -74,74 +82,32 @@ interface CodeTool<Context> {
 /** A backend may make a code tool for each request, which must not start workers for each. */
 let sharedRuntime: Runtime | undefined;
 
-const isStream = (value: unknown): value is AsyncIterable<unknown> =>
-  typeof Object(value)[Symbol.asyncIterator] === "function";
+const PAUSE_NOTICE = `The code is paused until a person decides on the calls in "paused". It will then go on from there, so do not run it again.`;
 
-/** One AI SDK tool, as the code calls it. */
-class InnerTool {
-  readonly schemas;
-  readonly #tool: Tool;
-  readonly #name: string;
-
-  constructor(name: string, tool: Tool) {
-    if (typeof tool?.execute !== "function") {
-      throw new TypeError(`tool "${name}" has no execute function, so code cannot call it`);
-    }
-    const { inputSchema, outputSchema } = tool;
-    this.schemas = {
-      inputSchema: toToolSchema(inputSchema, `the input schema of tool "${name}"`),
-      outputSchema:
-        outputSchema && toToolSchema(outputSchema, `the output schema of tool "${name}"`),
-    };
-    this.#tool = tool;
-    this.#name = name;
-  }
-
-  describe(options: Pick<CallOptions, "context">): string | undefined {
-    const { description } = this.#tool;
-    return typeof description === "function" ? description(options) : description;
-  }
-
-  /** The options of one call. As in the SDK, a tool gets its context as its schema gives it back. */
-  async optionsFor(outer: CallOptions, abortSignal: AbortSignal): Promise<CallOptions> {
-    const options = { ...outer, toolCallId: randomUUID(), abortSignal };
-    const checked = await asSchema(this.#tool.contextSchema).validate?.(outer.context);
-    if (!checked) return options;
-    if (checked.success) return { ...options, context: checked.value };
-    // The cause may quote the context, which is not for a log.
-    const message = `the application gave tool "${this.#name}" a context that misses its contextSchema`;
-    throw new TypeError(message, { cause: checked.error });
-  }
-
-  async needsApproval(input: unknown, options: CallOptions): Promise<boolean> {
-    const tool = this.#tool;
-    return Boolean(
-      typeof tool.needsApproval === "function"
-        ? await tool.needsApproval(input, options)
-        : tool.needsApproval,
+/** For `stopWhen`: the latest step has a run of the named code tool that waits for a person. */
+export function hasPaused(toolName: string) {
+  return ({
+    steps,
+  }: {
+    steps: { toolResults: { toolName: string; output: unknown }[] }[];
+  }): boolean =>
+    (steps.at(-1)?.toolResults ?? []).some(
+      (result) => result.toolName === toolName && Object(result.output).paused !== undefined,
     );
-  }
-
-  /** A tool that streams has its last value as its result. */
-  async run(input: unknown, options: CallOptions): Promise<unknown> {
-    const result: unknown = this.#tool.execute?.(input, options);
-    if (!isStream(result)) return result;
-    let last;
-    for await (last of result) options.abortSignal?.throwIfAborted();
-    return last;
-  }
 }
 
 /** One AI SDK tool that runs the model's code, in which the given tools are functions. */
 export function createCodeTool<Given extends ToolSet>(
   options: CodeToolOptions<Given>,
 ): CodeTool<SharedContext<Given>> {
-  refuseUnknownOptions(options, ["tools", "runtime", "limits", "tenant", ...TOOL_HOOKS]);
-  const { tools, limits, tenant, onToolCall, approve } = options;
+  refuseUnknownOptions(options, ["tools", "runtime", "limits", "tenant", "journal", ...TOOL_HOOKS]);
+  const { tools, limits, tenant, onToolCall, approve, journal } = options;
   checkHooks({ onToolCall });
   checkSettings(CellLimitsSchema, limits ?? {});
-  if (approve !== undefined && typeof approve !== "function") {
-    throw new TypeError('"approve" must be a function');
+  for (const [name, value] of Object.entries({ approve, journal })) {
+    if (value !== undefined && typeof value !== "function") {
+      throw new TypeError(`"${name}" must be a function`);
+    }
   }
   if (typeof tools !== "object" || tools === null || tools instanceof Map) {
     throw new TypeError('"tools" must be a plain object of AI SDK tools');
@@ -162,7 +128,7 @@ export function createCodeTool<Given extends ToolSet>(
     return `${CODE_INSTRUCTIONS}\n\n${describeTools(Object.fromEntries(described))}`;
   }
 
-  async function execute({ code }: { code: string }, outer: Omit<CallOptions, "context">) {
+  function runOptions(outer: OuterOptions, canPause: boolean): Omit<CellOptions, "journal"> {
     // A call's signal is its own, so its approval and its run find the same options by that signal.
     const calls = new WeakMap<AbortSignal, CallOptions>();
     const byName = new Map(inner);
@@ -176,22 +142,21 @@ export function createCodeTool<Given extends ToolSet>(
         return [name, { ...tool.schemas, run }];
       }),
     );
-    const result = await runtime.runCode(code, {
+    return {
       tools: definitions,
-      limits,
-      tenant,
       onToolCall,
       signal: outer.abortSignal,
-      async approve({ name, input }, { signal }) {
+      async approve({ name, input }, { signal, callId }) {
         const tool = byName.get(name);
         if (!tool) return false;
         try {
           const callOptions = await tool.optionsFor({ context: undefined, ...outer }, signal);
           const needsApproval = await tool.needsApproval(input, callOptions);
           calls.set(signal, callOptions);
-          return approve
-            ? await approve({ name, input, needsApproval }, { signal })
-            : !needsApproval;
+          if (!approve) return !needsApproval;
+          const answer = await approve({ name, input, needsApproval }, { signal, callId });
+          if (answer !== "pause" || canPause) return answer;
+          throw new TypeError('"pause" needs the "journal" option');
         } catch (error) {
           // The SDK would show a thrown error to the model, in place of what the code has done so far.
           const warning = `the call to "${name}" was declined, as its approval failed: ${messageOf(error)}`;
@@ -199,9 +164,31 @@ export function createCodeTool<Given extends ToolSet>(
           return false;
         }
       },
-    });
-    return reportOf(result);
+    };
   }
+
+  async function execute({ code }: { code: string }, outer: OuterOptions) {
+    const settings = { ...runOptions(outer, journal !== undefined), limits, tenant };
+    if (!journal) return reportOf(await runtime.runCode(code, settings));
+    try {
+      const path = journal(outer);
+      if (typeof path !== "string") throw new TypeError('"journal" must return a path');
+      return reportOf(await runtime.runCode(code, { ...settings, journal: path }));
+    } catch (cause) {
+      // The SDK shows a thrown error to the model, and this one may name the server's files.
+      process.emitWarning(`a run with a journal failed: ${messageOf(cause)}`, "SealrunWarning");
+      throw new Error("the application could not run the code with its journal", { cause });
+    }
+  }
+
+  const resume: CodeTool<unknown>["resume"] = async (path, resumeOptions = {}) => {
+    refuseUnknownOptions(resumeOptions, ["messages", "context", "abortSignal", "onDoubt"]);
+    const { onDoubt, messages = [], ...rest } = resumeOptions;
+    checkCodeJournal(path, tenant);
+    // Each inner call is given an id of its own.
+    const settings = runOptions({ ...rest, messages, toolCallId: "" }, true);
+    return reportOf(await runtime.resume<CodeResult>(path, { ...settings, limits, onDoubt }));
+  };
 
   const isDynamic = given.some(([, tool]) => typeof tool.description === "function");
   return {
@@ -214,9 +201,11 @@ export function createCodeTool<Given extends ToolSet>(
       },
     }),
     execute,
-    toModelOutput: ({ output }) => ({
-      type: output.error ? "error-text" : "text",
-      value: JSON.stringify(output),
-    }),
+    resume,
+    toModelOutput({ output }) {
+      const value = JSON.stringify(output);
+      if (output.paused) return { type: "text", value: `${PAUSE_NOTICE}\n${value}` };
+      return { type: output.error ? "error-text" : "text", value };
+    },
   };
 }

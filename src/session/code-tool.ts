@@ -13,20 +13,25 @@ export const CODE_INPUT = {
 };
 
 /** It holds only JSON, and no field that is empty. */
-export type CodeReport = Partial<Pick<CodeResult, "value" | "logs" | "output" | "error">> &
+export type CodeReport = Partial<
+  Pick<CodeResult, "value" | "logs" | "output" | "error" | "paused">
+> &
   Pick<CodeResult, "category">;
 
-/** `JSON.stringify` alone would write an object with a key for each byte. */
-const spellBytes = (_key: string, value: unknown) =>
-  value instanceof Uint8Array ? { base64: Buffer.from(value).toString("base64") } : value;
+/** `JSON.stringify` alone would write an object with a key for each byte, and throw for a bigint. */
+function spell(_key: string, value: unknown): unknown {
+  if (typeof value === "bigint") return String(value);
+  return value instanceof Uint8Array ? { base64: Buffer.from(value).toString("base64") } : value;
+}
 
-export function reportOf({ category, value, logs, output, error }: CodeResult): CodeReport {
+export function reportOf({ category, value, logs, output, error, paused }: CodeResult): CodeReport {
   const report = {
     category,
     value,
     error,
+    paused,
     ...(logs.length > 0 && { logs }),
     ...(output.length > 0 && { output }),
   };
-  return JSON.parse(JSON.stringify(report, spellBytes));
+  return JSON.parse(JSON.stringify(report, spell));
 }

@@ -8,7 +8,8 @@ import * as v from "valibot";
 import { z } from "zod";
 import * as zMini from "zod/mini";
 import { z as z3 } from "zod/v3";
-import { CHECKOUT, until } from "../support/processes.js";
+import { CHECKOUT, node, until } from "../support/processes.js";
+import { useScratch } from "../support/scratch.js";
 
 /** Loads the example and the adapter anew, as they are where `ai` is the given package. */
 async function loadWith(sdk) {
@@ -211,6 +212,85 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
       ]) {
         assert.throws(() => ai.createCodeTool(options), { name: "TypeError", message });
       }
+    });
+
+    describe("with a journal", () => {
+      const scratch = useScratch();
+      const approve = () => "pause";
+
+      it("pauses in one process, and finishes in others", async () => {
+        const backend = join(import.meta.dirname, "support/ai-backend.js");
+        async function request(...args) {
+          const { status, stdout, stderr } = await node([backend, sdk, scratch.root, ...args]);
+          assert.equal(status, 0, stderr);
+          return JSON.parse(stdout);
+        }
+        const waits = (callId, order) => ({
+          toolCallId: "../call",
+          callId,
+          name: "refund",
+          input: { order },
+        });
+        assert.deepEqual(await request(), {
+          text: "",
+          waiting: [waits(1, "a")],
+          refunded: [],
+          asked: 1,
+        });
+        assert.deepEqual(await request("1"), {
+          waiting: [waits(2, "b")],
+          refunded: ["a"],
+          asked: 0,
+        });
+        const text = '{"category":"completed","value":["refunded a","refunded b"]}';
+        assert.deepEqual(await request("2"), { text, waiting: [], refunded: ["b"], asked: 1 });
+      });
+
+      it("tells the model what waits, and resumes only for its own tenant", async () => {
+        const journal = scratch.path("tenant");
+        const inputSchema = z.object({ n: z.coerce.bigint() });
+        const tools = { f: toolOf((_, { messages }) => messages.length, { inputSchema }) };
+        const make = (rest) =>
+          ai.createCodeTool({ tools, tenant: "a", journal: () => journal, ...rest });
+        const model = modelOf(
+          () => writes("tools.f({ n: 5 })"),
+          (call) => says(JSON.stringify(lastOutput(call))),
+        );
+        const settings = { model, prompt: "Go", stopWhen: ai.stepCountIs(2) };
+        const { text } = await ai.generateText({
+          ...settings,
+          tools: { run_code: make({ approve }) },
+        });
+        const { type, value } = JSON.parse(text);
+        assert.match(
+          `${type} ${value}`,
+          /^text The code is paused.*\n.*"name":"f","input":{"n":"5"}/,
+        );
+        assert.ok(!value.includes(scratch.root));
+        await assert.rejects(make({ tenant: "b" }).resume(journal), /another tenant/);
+        assert.equal((await make().resume(journal, { messages: [{}, {}] })).value, 2);
+        await assert.rejects(make().resume(journal), /ended as completed/);
+      });
+
+      it("calls nothing if it cannot record, and keeps the path from the model", async () => {
+        const tools = { f: toolOf(() => assert.fail("the tool ran")) };
+        for (const [path, cause] of [
+          [scratch.write("taken", ""), /already exists/],
+          [undefined, /must return a path/],
+        ]) {
+          const warned = once(process, "warning");
+          const running = ai
+            .createCodeTool({ tools, journal: () => path })
+            .execute({ code: "tools.f()" }, {});
+          await assert.rejects(running, {
+            message: "the application could not run the code with its journal",
+          });
+          assert.match((await warned)[0].message, cause);
+        }
+        const warned = once(process, "warning");
+        assert.match((await run({ tools, approve }, "tools.f()")).error.message, /not approved/);
+        assert.match((await warned)[0].message, /needs the "journal" option/);
+      });
     });
 
     if (major !== 7) return;

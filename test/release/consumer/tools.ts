@@ -1,7 +1,7 @@
 // A tool's `run` is typed from its schemas, and the code tool fits the AI SDK's types.
 import { generateText, type LanguageModel, tool } from "ai";
 import { createRuntime, defineTool } from "sealrun";
-import { type CodeToolOptions, createCodeTool } from "sealrun/ai";
+import { type CodeToolOptions, createCodeTool, hasPaused } from "sealrun/ai";
 import { z } from "zod";
 
 const inputSchema = z.object({ word: z.string(), times: z.number().default(2) });
@@ -35,6 +35,16 @@ export async function categoriesOf(model: LanguageModel): Promise<string[]> {
   // @ts-expect-error The output is not `any`.
   console.log(staticToolResults[0]?.output.missing);
   return staticToolResults.map(({ output }) => output.category);
+}
+
+export async function pauseAndResume(model: LanguageModel): Promise<unknown> {
+  const code = createCodeTool({
+    ...options,
+    journal: (call) => call.toolCallId,
+    approve: () => "pause",
+  });
+  await generateText({ model, prompt: "", tools: { code }, stopWhen: hasPaused("code") });
+  return (await code.resume("journal", { messages: [] })).paused?.[0]?.callId;
 }
 
 export async function withContext(model: LanguageModel): Promise<void> {

@@ -1,0 +1,63 @@
+import { randomUUID } from "node:crypto";
+import { asSchema, type Tool } from "ai";
+import { toToolSchema } from "./ai-schemas.js";
+
+export type CallOptions = Parameters<NonNullable<Tool["execute"]>>[1];
+
+const isStream = (value: unknown): value is AsyncIterable<unknown> =>
+  typeof Object(value)[Symbol.asyncIterator] === "function";
+
+/** One AI SDK tool, as the code calls it. */
+export class InnerTool {
+  readonly schemas;
+  readonly #tool: Tool;
+  readonly #name: string;
+
+  constructor(name: string, tool: Tool) {
+    if (typeof tool?.execute !== "function") {
+      throw new TypeError(`tool "${name}" has no execute function, so code cannot call it`);
+    }
+    const { inputSchema, outputSchema } = tool;
+    this.schemas = {
+      inputSchema: toToolSchema(inputSchema, `the input schema of tool "${name}"`),
+      outputSchema:
+        outputSchema && toToolSchema(outputSchema, `the output schema of tool "${name}"`),
+    };
+    this.#tool = tool;
+    this.#name = name;
+  }
+
+  describe(options: Pick<CallOptions, "context">): string | undefined {
+    const { description } = this.#tool;
+    return typeof description === "function" ? description(options) : description;
+  }
+
+  /** The options of one call. As in the SDK, a tool gets its context as its schema gives it back. */
+  async optionsFor(outer: CallOptions, abortSignal: AbortSignal): Promise<CallOptions> {
+    const options = { ...outer, toolCallId: randomUUID(), abortSignal };
+    const checked = await asSchema(this.#tool.contextSchema).validate?.(outer.context);
+    if (!checked) return options;
+    if (checked.success) return { ...options, context: checked.value };
+    // The cause may quote the context, which is not for a log.
+    const message = `the application gave tool "${this.#name}" a context that misses its contextSchema`;
+    throw new TypeError(message, { cause: checked.error });
+  }
+
+  async needsApproval(input: unknown, options: CallOptions): Promise<boolean> {
+    const tool = this.#tool;
+    return Boolean(
+      typeof tool.needsApproval === "function"
+        ? await tool.needsApproval(input, options)
+        : tool.needsApproval,
+    );
+  }
+
+  /** A tool that streams has its last value as its result. */
+  async run(input: unknown, options: CallOptions): Promise<unknown> {
+    const result: unknown = this.#tool.execute?.(input, options);
+    if (!isStream(result)) return result;
+    let last;
+    for await (last of result) options.abortSignal?.throwIfAborted();
+    return last;
+  }
+}
