@@ -12,11 +12,17 @@ function refuse(message) {
 }
 
 const { values } = parseArgs({
-  options: { cells: { type: "string", default: "100000" }, kills: { type: "string", default: "1000" }, only: { type: "string" } },
+  options: {
+    cells: { type: "string", default: "100000" },
+    kills: { type: "string", default: "1000" },
+    only: { type: "string" },
+  },
 });
 for (const flag of ["cells", "kills"]) {
   const count = Number(values[flag]);
-  if (!(Number.isSafeInteger(count) && count > 0)) refuse(`--${flag} must be a whole number above zero`);
+  if (!(Number.isSafeInteger(count) && count > 0)) {
+    refuse(`--${flag} must be a whole number above zero`);
+  }
 }
 const names = Object.keys(PARTS).filter((name) => name === (values.only ?? name));
 if (names.length === 0) refuse(`--only must be one of ${Object.keys(PARTS).join(", ")}`);

@@ -96,7 +96,7 @@ async function finishJob(policy, nextKill, tally) {
     scratch.write("reference", JSON.stringify(scratch.program("job.mjs", JOB)));
     scratch.write("ledger", "");
     let seen;
-    for (let isOver = false; !isOver; ) {
+    for (let isOver = false; !isOver;) {
       const linesBefore = linesIn(scratch)?.length;
       seen = await attempt(scratch, policy, nextKill(), tally);
       const place = seen.result ? undefined : placeOfKill(scratch, linesBefore);
@@ -144,7 +144,8 @@ export async function killAndResume(wanted, { policy = "ledger", onJob } = {}) {
 }
 
 export async function kills(wanted) {
-  const onJob = (tally) => process.stderr.write(`${tally.kills} kills, ${tally.faults.length} faults\r`);
+  const onJob = (tally) =>
+    process.stderr.write(`${tally.kills} kills, ${tally.faults.length} faults\r`);
   const { faults, ...figures } = await killAndResume(wanted, { onJob });
   console.log(figures);
   return faults;

@@ -23,6 +23,10 @@ const REQUIREMENTS = {
     "cosign from scripts/install-cosign, and user namespaces",
     () => succeeds(...OFFLINE_COSIGN, "version"),
   ],
+  tmpfs: [
+    "a user namespace that can mount a tmpfs",
+    () => succeeds("unshare", "-rm", "mount", "-t", "tmpfs", "tmpfs", "/tmp"),
+  ],
   landlock: [
     "Landlock ABI 8, and python3 to ask for it",
     () => isLinux && succeeds("python3", "-c", HAS_LANDLOCK_8),
