@@ -10,6 +10,7 @@ import { authentication } from "./sections/authentication.js";
 import { code } from "./sections/code.js";
 import { growth } from "./sections/growth.js";
 import { hosts } from "./sections/hosts.js";
+import { journal, journalMemory } from "./sections/journal.js";
 import { library } from "./sections/library.js";
 import { memory } from "./sections/memory.js";
 import { programs } from "./sections/programs.js";
@@ -26,6 +27,8 @@ const SECTIONS = {
   growth,
   library,
   code,
+  journal,
+  "journal-memory": journalMemory,
   target,
 };
 

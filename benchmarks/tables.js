@@ -25,9 +25,19 @@ const SIZES = {
     verdict(row),
   ],
 };
+const PEAKS = {
+  head: ["Process", "Peak RSS, MB", "Ten times as long", "Ratio", "Target"],
+  cells: (row) => [
+    row.name,
+    figure(row.short),
+    figure(row.long),
+    row.ratio.toFixed(2),
+    verdict(row),
+  ],
+};
 
 export function table(section, rows) {
-  const { head, cells } = "megabytes" in rows[0] ? SIZES : TIMES;
+  const { head, cells } = "megabytes" in rows[0] ? SIZES : "long" in rows[0] ? PEAKS : TIMES;
   const lines = [head, head.map(() => "---"), ...rows.map(cells)];
   return `## ${section}\n\n${lines.map((line) => `| ${line.join(" | ")} |\n`).join("")}`;
 }

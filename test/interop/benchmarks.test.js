@@ -17,6 +17,7 @@ const SAMPLE = {
   growth: ["output", 1],
   library: ["10 × 100", 2],
   code: [".", 6],
+  journal: ["100 calls at once", 1],
   target: ["round trip of 0 ms", 4],
 };
 
