@@ -14,6 +14,7 @@ import { journal, journalMemory } from "./sections/journal.js";
 import { library } from "./sections/library.js";
 import { memory } from "./sections/memory.js";
 import { programs } from "./sections/programs.js";
+import { receipts } from "./sections/receipts.js";
 import { startup } from "./sections/startup.js";
 import { target } from "./sections/target.js";
 import { table } from "./tables.js";
@@ -22,6 +23,7 @@ const SECTIONS = {
   hosts,
   authentication,
   programs,
+  receipts,
   startup,
   memory,
   growth,

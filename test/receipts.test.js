@@ -66,6 +66,14 @@ describe("a receipt", () => {
     assert.deepEqual(predicate.grants.tools, ["b"]);
   });
 
+  it("digests a store of any depth", async () => {
+    const job = scratch.program("deep.mjs", 'let a = []; for (let i = 1; i < 4000; i++) a = [a]; store("input", a);');
+    await using session = runtime.openSession();
+    assert.equal((await session.run(job)).category, "completed");
+    const { predicate } = openReceipt((await session.run(job, { receipt: true })).receipt, keys);
+    assert.equal(predicate.inputSha256, sha256("[".repeat(4000) + "]".repeat(4000)));
+  });
+
   it("has no file as a subject unless the run completed", async () => {
     const source = "throw new Error('private words')";
     const job = scratch.program("fails.mjs", source);

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { connect } from "../../dist/client/index.js";
+import { connectRemote } from "../../dist/client/remote-host.js";
 import { hostOn, TRANSPORTS } from "../support/hosts.js";
 import { cutAfter, linesOf } from "../support/journals.js";
 import { CLI, cli, jsonLines, start, startCli, until } from "../support/processes.js";
@@ -164,6 +165,23 @@ describe("receipts", () => {
           [true, null, "cancelled"],
         ],
       );
+    });
+  }
+
+  for (const transport of TRANSPORTS.filter(({ listen }) => listen.includes("stdio"))) {
+    it(`are declined by the host itself if the request is wrong, over ${transport.name}`, async () => {
+      const program = JSON.stringify(scratch.program("quiet.mjs", "1"));
+      const cases = [[[], {}], [["--signing-key", keys.key], { nonce: "two words" }]];
+      for (const [flags, wantsReceipt] of cases) {
+        const evidence = scratch.write("evidence", "");
+        const { target } = await hostOn(transport, scratch, [...flags, "--evidence", evidence]);
+        // The bare session leaves out the checks that the client's own makes first.
+        const remote = await connectRemote(target);
+        const request = { program, tools: [], yieldMs: 1000, wantsReceipt };
+        const running = remote.openSession("reference").execute(request, { started() {}, closed() {} });
+        await assert.rejects(running).finally(() => remote.close());
+        assert.equal(scratch.read("evidence"), "");
+      }
     });
   }
 

@@ -12,6 +12,7 @@ const SAMPLE = {
   hosts: ["10 × 100", 2],
   authentication: ["4 KB", 2],
   programs: ["(100 files, with zod|approval of 3)", 2],
+  receipts: [".", 3],
   startup: ["spawn", 4],
   memory: ["idle", 1],
   growth: ["output", 1],
