@@ -118,7 +118,7 @@ describe("a confined worker", () => {
     assert.equal((await run()).stdout, "1\n");
     const { status, stdout, stderr } = await run("--require-confinement");
     assert.deepEqual([status, stdout], [1, ""]);
-    assert.match(stderr, /^sealrun: the worker failed: .*Landlock is not in force/);
+    assert.match(stderr, /^sealrun: the run failed: .*Landlock is not in force/);
     assert.partialDeepStrictEqual(JSON.parse(stderr.trim().split("\n").at(-1)), {
       category: "host_failure",
       parserInputBytes: 0,

@@ -33,6 +33,11 @@ describe("a program", () => {
     });
   }
 
+  it("reads its input, however little it is granted to store", async () => {
+    const program = one('text(load("input"))', { grants: { limits: { storeBytes: 1 } } });
+    assert.deepEqual(textsOf(await runtime.run(program, { store: { input: "a" } })), ["a"]);
+  });
+
   async function assertRefused(program, category, options, by = runtime) {
     const before = by.counters;
     const { attestation, output, error, cause } = await by.run(program, options);

@@ -67,7 +67,10 @@ describe("a receipt", () => {
   });
 
   it("digests a store of any depth", async () => {
-    const job = scratch.program("deep.mjs", 'let a = []; for (let i = 1; i < 4000; i++) a = [a]; store("input", a);');
+    const job = scratch.program(
+      "deep.mjs",
+      'let a = []; for (let i = 1; i < 4000; i++) a = [a]; store("input", a);',
+    );
     await using session = runtime.openSession();
     assert.equal((await session.run(job)).category, "completed");
     const { predicate } = openReceipt((await session.run(job, { receipt: true })).receipt, keys);

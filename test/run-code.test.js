@@ -301,6 +301,19 @@ describe("a tool with a schema", () => {
     }
   });
 
+  it("never runs if its schema has a value where a schema belongs", async () => {
+    const f = { inputSchema: { properties: { id: "string" } }, run: () => assert.fail("it ran") };
+    const { error } = await runtime.runCode("tools.f({ id: 1 })", { tools: { f } });
+    assert.match(error.message, /"input.properties.id" must be a schema/);
+  });
+
+  it("keeps to draft 2020-12 when only its data looks like an older tuple", async () => {
+    const inputSchema = { prefixItems: [{ type: "string" }], examples: [{ items: [{}] }] };
+    const f = { inputSchema, run: () => assert.fail("it ran") };
+    const { error } = await runtime.runCode("tools.f([1])", { tools: { f } });
+    assert.match(error.message, /input.0: must be string/);
+  });
+
   it("takes a price in cents, in a tuple of draft 2019-09", async () => {
     const $schema = "https://json-schema.org/draft/2019-09/schema";
     const inputSchema = { $schema, items: [{ multipleOf: 0.01 }] };

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { PACKAGE_ROOT } from "../addon/addon.js";
 import { SealrunError } from "../contract/errors.js";
 import { DEFAULT_LIMITS } from "../contract/limits.js";
-import { findSchemaFault, withDraft } from "../policy/input-schema.js";
+import { findSchemaFault, withDraft } from "../session/json-schema.js";
 import { admitSource, type Candidate } from "./admission.js";
 import { Cell, type SessionState } from "./cell.js";
 import type { MemoryBudget } from "./memory-budget.js";

@@ -2,6 +2,7 @@
 import type { Ajv, ErrorObject, ValidateFunction } from "ajv";
 import { messageOf } from "../contract/errors.js";
 import { isRecord } from "../plumbing/schema.js";
+import { findSchemaFault, hasOlderTuple } from "./json-schema.js";
 
 interface Issue {
   readonly message: string;
@@ -56,9 +57,6 @@ export function isSchema(schema: unknown): boolean {
 
 const validators = new WeakMap<object, Promise<ValidateFunction>>();
 
-/** Only the drafts before 2020-12 write a tuple as a list of `items`, and many name no `$schema`. */
-const hasOlderTuple = (schema: object) => /[{,]"items":\[[{tf]/.test(JSON.stringify(schema));
-
 /** Many patterns escape a character such as `-`, which the `u` flag forbids. */
 function toRegExp(pattern: string, flags: string): RegExp {
   const inHex = (escape: string, character: string) =>
@@ -69,6 +67,8 @@ function toRegExp(pattern: string, flags: string): RegExp {
 /** Ajv is loaded only when a JSON Schema is first needed. Each gets its own, so that ids cannot clash. */
 async function compile(schema: object): Promise<ValidateFunction> {
   if (!isSchema(schema)) throw new Error("it is neither a Standard Schema nor a JSON Schema");
+  const fault = findSchemaFault(schema);
+  if (fault) throw new Error(fault);
   const draft = "$schema" in schema ? String(schema.$schema) : "";
   const isOlderDraft = draft ? /draft-0\d/.test(draft) : hasOlderTuple(schema);
   const Validator: typeof Ajv = isOlderDraft

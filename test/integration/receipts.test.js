@@ -171,14 +171,19 @@ describe("receipts", () => {
   for (const transport of TRANSPORTS.filter(({ listen }) => listen.includes("stdio"))) {
     it(`are declined by the host itself if the request is wrong, over ${transport.name}`, async () => {
       const program = JSON.stringify(scratch.program("quiet.mjs", "1"));
-      const cases = [[[], {}], [["--signing-key", keys.key], { nonce: "two words" }]];
+      const cases = [
+        [[], {}],
+        [["--signing-key", keys.key], { nonce: "two words" }],
+      ];
       for (const [flags, wantsReceipt] of cases) {
         const evidence = scratch.write("evidence", "");
         const { target } = await hostOn(transport, scratch, [...flags, "--evidence", evidence]);
         // The bare session leaves out the checks that the client's own makes first.
         const remote = await connectRemote(target);
         const request = { program, tools: [], yieldMs: 1000, wantsReceipt };
-        const running = remote.openSession("reference").execute(request, { started() {}, closed() {} });
+        const running = remote
+          .openSession("reference")
+          .execute(request, { started() {}, closed() {} });
         await assert.rejects(running).finally(() => remote.close());
         assert.equal(scratch.read("evidence"), "");
       }

@@ -1,4 +1,4 @@
-import { FromWorker } from "../../ipc/messages.js";
+import { FromWorker, MAX_ERROR_LENGTH } from "../../ipc/messages.js";
 import { parse, table, toText, toWellFormed } from "./intrinsics.js";
 import type { Link } from "./link.js";
 import { asJson } from "./values.js";
@@ -18,7 +18,8 @@ export function storeHelpers(link: Link) {
     },
     load: (keyArgument: unknown): unknown => {
       const key = readKey("load", keyArgument);
-      if (key.length > link.limits.storeBytes) return undefined;
+      // No store holds such a key, and no message could. A program's own limit may be below its input.
+      if (key.length > link.limits.storeBytes && key.length > MAX_ERROR_LENGTH) return undefined;
       const json = (known[key] ??= link.engine.ask(FromWorker.load, 0, key));
       return json === "" ? undefined : parse(json);
     },

@@ -1,4 +1,4 @@
-// A program's input schema, as far as it can be judged by reading it. The validator takes a
+// A JSON Schema, as far as it can be judged by reading it. The validator takes a
 // misplaced value or a misspelt keyword for "anything goes", and says nothing.
 import { isRecord } from "../plumbing/schema.js";
 
@@ -38,6 +38,10 @@ export function findSchemaFault(schema: object): string | undefined {
     schemasIn(schema).find(([, each]) => !isRecord(each) && typeof each !== "boolean") ?? [];
   return place && `${JSON.stringify(place)} must be a schema, such as {"type": "string"}`;
 }
+
+/** Only the drafts before 2020-12 write a tuple as a list of `items`, and many name no `$schema`. */
+export const hasOlderTuple = (schema: object): boolean =>
+  schemasIn(schema).some(([, each]) => isRecord(each) && Array.isArray(each.items));
 
 /** The places of the keywords that seem to check something and do not. `x-` marks one's own. */
 export function findIdleKeywords(schema: object): string[] {
