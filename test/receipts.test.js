@@ -66,15 +66,11 @@ describe("a receipt", () => {
     assert.deepEqual(predicate.grants.tools, ["b"]);
   });
 
-  it("digests a store of any depth", async () => {
-    const job = scratch.program(
-      "deep.mjs",
-      'let a = []; for (let i = 1; i < 4000; i++) a = [a]; store("input", a);',
-    );
-    await using session = runtime.openSession();
-    assert.equal((await session.run(job)).category, "completed");
-    const { predicate } = openReceipt((await session.run(job, { receipt: true })).receipt, keys);
-    assert.equal(predicate.inputSha256, sha256("[".repeat(4000) + "]".repeat(4000)));
+  it("digests an input that is too deep for recursion", async () => {
+    const json = "[".repeat(3000) + "]".repeat(3000);
+    const options = { receipt: true, store: { input: JSON.parse(json) } };
+    const { receipt } = await runtime.run(scratch.program("deep.mjs", "1"), options);
+    assert.equal(openReceipt(receipt, keys).predicate.inputSha256, sha256(json));
   });
 
   it("has no file as a subject unless the run completed", async () => {

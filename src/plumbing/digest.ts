@@ -5,11 +5,28 @@ export function sha256(data: string | Uint8Array): string {
   return process.getBuiltinModule("node:crypto").hash("sha256", data);
 }
 
-/** RFC 8785, which writes scalars as JavaScript does and sorts keys by their UTF-16 units. */
-export function canonicalJson(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
-  if (!isRecord(value)) return JSON.stringify(value);
-  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
-  const toMember = (key: string) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`;
-  return `{${keys.toSorted().map(toMember).join(",")}}`;
+/**
+ * RFC 8785, which writes scalars as JavaScript does and sorts keys by their UTF-16 units. It does not
+ * recurse, since a run's input can be deeper than the stack.
+ */
+export function canonicalJson(root: unknown): string {
+  let text = "";
+  const pending: [before: string, value?: unknown][] = [["", root]];
+  for (let next; (next = pending.pop());) {
+    const [before, value] = next;
+    text += before;
+    if (Array.isArray(value)) {
+      text += "[";
+      pending.push(["]"]);
+      for (let at = value.length; at-- > 0;) pending.push([at > 0 ? "," : "", value[at]]);
+    } else if (isRecord(value)) {
+      text += "{";
+      pending.push(["}"]);
+      const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+      for (const [at, key] of [...keys.toSorted().entries()].toReversed()) {
+        pending.push([`${at > 0 ? "," : ""}${JSON.stringify(key)}:`, value[key]]);
+      }
+    } else if (value !== undefined) text += JSON.stringify(value);
+  }
+  return text;
 }
