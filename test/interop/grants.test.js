@@ -6,7 +6,7 @@ import { approvedBy, makeSigner } from "../support/signers.js";
 import { attempt } from "./support/comparison.js";
 import { exec, say, startProvider } from "./support/mock-provider.js";
 import { assertStatus, Operator, shell } from "./support/operator.js";
-import { RELEASES } from "./support/releases.js";
+import { itOnce, RELEASES } from "./support/releases.js";
 import { Sshd, useSshd } from "./support/sshd.js";
 import { openTerminal } from "./support/terminal.js";
 
@@ -53,7 +53,7 @@ for (const release of RELEASES) {
       }
     });
 
-    it("is refused, after its approvals, if the operator allows less", async () => {
+    itOnce(release, "is refused, after its approvals, if the operator allows less", async () => {
       const operator = new Operator(release);
       const approvers = ["--approvers", operator.write("keys", makeSigner(operator, "a").line)];
       writeProgram(operator, "job", shell("true"), { sandbox: "workspace-write" });
@@ -122,7 +122,13 @@ for (const release of RELEASES) {
       assert.deepEqual(made(), []);
       assertStatus(await operator.run("job", ...WRITABLE, ...flags), 0);
       assert.deepEqual(made(), names.slice(0, 3));
+    });
 
+    itOnce(release, "refuses a --writable-root that it cannot use", async () => {
+      const operator = new Operator(release);
+      fs.mkdirSync(operator.path("a"));
+      writeProgram(operator, "job", shell("true"), { sandbox: "workspace-write" });
+      const flags = ["--writable-root", "../a"];
       for (const [more, reason] of [
         [flags, /needs --sandbox workspace-write/],
         [[...WRITABLE, "--writable-root", "missing"], /missing is not a directory/],
@@ -177,7 +183,7 @@ for (const release of RELEASES) {
       assertUnusable(await run("/srv/missing"), /not a directory on the target/);
     });
 
-    it("is refused where there is no bubblewrap to enforce it", async () => {
+    itOnce(release, "is refused where there is no bubblewrap to enforce it", async () => {
       await using bare = await new Sshd("/var/tmp").start({ isBusyBox: true });
       const operator = operatorOf(bare);
       writeProgram(operator, "job", shell("touch ran"));
@@ -196,7 +202,7 @@ for (const release of RELEASES) {
       writeProgram(operator, "job", 'text("ran")', { sandbox: "any", signers: [signer] });
     });
 
-    it("are checked by the operator's ssh-keygen, after a new probe", async () => {
+    itOnce(release, "are checked by the operator's ssh-keygen, after a new probe", async () => {
       operator.stateDir = operator.path("state");
       const script = `#!/bin/sh\necho "$TMPDIR" > ${operator.path("used")}\nexec /usr/bin/ssh-keygen "$@"`;
       operator.write("bin/ssh-keygen", script, 0o755);
@@ -210,34 +216,43 @@ for (const release of RELEASES) {
       fs.rmSync(operator.stateDir, { recursive: true });
     });
 
-    it("must lie outside the writable roots, as must the revoked keys and ssh-keygen", async () => {
-      const inside = operator.write("workspace/keys", signer.line);
-      fs.symlinkSync(operator.path("keys"), operator.path("workspace/link"));
-      fs.symlinkSync("workspace/link", operator.path("chain"));
-      const run = (...flags) => operator.run("job", ...WRITABLE, ...flags);
-      assertUnusable(await run("--approvers", inside), /--approvers file.*must lie outside/);
-      assertUnusable(await run("--approvers", "../chain"), /--approvers file.*must lie outside/);
-      const launched = await operator.startTurn(["job"], [...approvers, "--revoked", inside]).done;
-      assertUnusable(launched, /--revoked file.*must lie outside/);
-      operator.write("workspace/bin/ssh-keygen", "#!/bin/sh\n", 0o755);
-      operator.options.env.PATH = `${operator.path("workspace/bin")}:${process.env.PATH}`;
-      assertUnusable(await run(...approvers), /ssh-keygen on PATH.*must lie outside/);
-    });
+    itOnce(
+      release,
+      "must lie outside the writable roots, as must the revoked keys and ssh-keygen",
+      async () => {
+        const inside = operator.write("workspace/keys", signer.line);
+        fs.symlinkSync(operator.path("keys"), operator.path("workspace/link"));
+        fs.symlinkSync("workspace/link", operator.path("chain"));
+        const run = (...flags) => operator.run("job", ...WRITABLE, ...flags);
+        assertUnusable(await run("--approvers", inside), /--approvers file.*must lie outside/);
+        assertUnusable(await run("--approvers", "../chain"), /--approvers file.*must lie outside/);
+        const launched = await operator.startTurn(["job"], [...approvers, "--revoked", inside])
+          .done;
+        assertUnusable(launched, /--revoked file.*must lie outside/);
+        operator.write("workspace/bin/ssh-keygen", "#!/bin/sh\n", 0o755);
+        operator.options.env.PATH = `${operator.path("workspace/bin")}:${process.env.PATH}`;
+        assertUnusable(await run(...approvers), /ssh-keygen on PATH.*must lie outside/);
+      },
+    );
 
-    it("rule out a draft, a launch without pins, and a pin that is no program", async () => {
-      operator.pin("plain", "text(1)");
-      for (const result of [
-        await operator.sealrun("exec", operator.path("job.mjs"), ...approvers),
-        await operator.startTurn([], approvers).done,
-        await operator.startTurn(["plain"], approvers).done,
-      ]) {
-        assertUnusable(result, /with approvers, only approved programs run/);
-      }
-    });
+    itOnce(
+      release,
+      "rule out a draft, a launch without pins, and a pin that is no program",
+      async () => {
+        operator.pin("plain", "text(1)");
+        for (const result of [
+          await operator.sealrun("exec", operator.path("job.mjs"), ...approvers),
+          await operator.startTurn([], approvers).done,
+          await operator.startTurn(["plain"], approvers).done,
+        ]) {
+          assertUnusable(result, /with approvers, only approved programs run/);
+        }
+      },
+    );
   });
 
   describe(`programs as the pins of a launch, on ${release.version}`, () => {
-    it("are refused unless their sandbox grant is any", async () => {
+    itOnce(release, "are refused unless their sandbox grant is any", async () => {
       const operator = new Operator(release);
       writeProgram(operator, "job", "text(1)");
       assertUnusable(

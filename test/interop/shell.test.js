@@ -3,7 +3,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { CHECKOUT, start } from "../support/processes.js";
 import { assertStatus, Operator } from "./support/operator.js";
-import { RELEASES } from "./support/releases.js";
+import { itOnce, RELEASES } from "./support/releases.js";
 
 const SHELL = fs.readFileSync(join(CHECKOUT, "cell/shell.js"), "utf8");
 const WORDS = ["", "a b", "it's", '"', "$(echo x)", "`echo x`", "*", "~", "a\nb", "\\", "é😀", "#"];
@@ -60,7 +60,7 @@ for (const release of RELEASES) {
       ]);
     });
 
-    it("refuses what it cannot quote, and a missing grant", async () => {
+    itOnce(release, "refuses what it cannot quote, and a missing grant", async () => {
       const calls = [...REFUSED.map((text) => `sh\`echo ${text}\``), 'sh("echo")'];
       const errors = await evaluate(calls);
       assert.equal(errors.length, calls.length);

@@ -29,15 +29,17 @@ export function snapshot(directory) {
   });
 }
 
+/** Operators of one release share a state directory, and so its copy of Codex and its verdicts. */
+export const stateDirOf = (release) => shared.path(`state-${release.version}`);
+
 export class Operator extends Scratch {
   node = process.execPath;
   cli = CLI;
 
-  /** Operators of one release share a state directory, and so its copy of Codex and its verdicts. */
   constructor(release, provider = NO_PROVIDER, settings = {}) {
     super(shared.root);
     this.codex = release.codex;
-    this.stateDir = shared.path(`state-${release.version}`);
+    this.stateDir = stateDirOf(release);
     this.options = codexHome(this.root, provider, {
       projects: { [this.path("workspace")]: { trust_level: "trusted" } },
       ...settings,

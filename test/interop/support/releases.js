@@ -29,6 +29,11 @@ export const RELEASES = [
   release("0.177.3", "grpc", ["--listen", "grpc+stdio://"]),
 ];
 
+/** Defines a test of what is the same under every release, and so runs it for the newest alone. */
+export function itOnce(current, title, test) {
+  if (current === RELEASES.at(-1)) it(title, test);
+}
+
 /** Makes a second package tree whose host is a symlink to `host`. Returns its `codex`. */
 export function treeWithHost({ tree, codex }, directory, host) {
   const copy = join(directory, "bin/codex");
