@@ -4,6 +4,9 @@ import {
   addCellFlags,
   addRunFlags,
   ATTESTATION,
+  JOURNAL,
+  JOURNAL_FILE,
+  JSON_OUTPUT,
   RECEIPT,
   REFERENCE,
   repeatable,
@@ -11,6 +14,7 @@ import {
   SOURCE_FILE,
   TARGET,
 } from "./flags.js";
+import { addDoubtFlags } from "./resume-flags.js";
 
 function pinEntry(text: string): [name: string, path: string] {
   const [, name, path] = /^([A-Za-z][\w.-]{0,63})=(.+)$/s.exec(text) ?? [];
@@ -32,8 +36,8 @@ export function defineCodex(codex: Command): void {
       "--allow-local-programs",
       "with --target, keep the settings that run programs here, such as hooks",
     );
-  const scripted = (name: string) =>
-    addRunFlags(withOwnSettings(name))
+  const scripted = (name: string, addFlags = addRunFlags) =>
+    addFlags(withOwnSettings(name))
       .addOption(
         new Option("--sandbox <mode>", "Codex's sandbox")
           .choices(["read-only", "workspace-write", "danger-full-access"])
@@ -60,12 +64,23 @@ export function defineCodex(codex: Command): void {
     .option(...ATTESTATION)
     .option(...SIGNING_KEY)
     .option(...RECEIPT)
+    .option(...JOURNAL)
     .action(lazily(() => import("./commands/codex-run.js")));
 
   scripted("exec")
     .description("the same for source that is not pinned yet, with full error text")
     .argument(...SOURCE_FILE)
+    .option(...JOURNAL)
     .action(lazily(() => import("./commands/codex-exec.js")));
+
+  addDoubtFlags(scripted("resume", addCellFlags))
+    .description("go on with a recorded run that was cut short, and repeat no finished call")
+    .argument(...JOURNAL_FILE)
+    .option(...JSON_OUTPUT)
+    .option(...ATTESTATION)
+    .option(...SIGNING_KEY)
+    .option(...RECEIPT)
+    .action(lazily(() => import("./commands/codex-resume.js")));
 
   addCellFlags(withOwnSettings("launch"))
     .description("start Codex on sealrun's host")

@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { SealrunError } from "../contract/errors.js";
 import type { DoubtAnswer, OnDoubt } from "../journal/doubts.js";
 import { UsageError } from "./exit.js";
-import { keyAndJson, repeatable, wholeNumber } from "./flags.js";
+import { flagOf, keyAndJson, repeatable, type RunFlags, wholeNumber } from "./flags.js";
 
 export interface DoubtFlags {
   again?: number[];
@@ -50,4 +50,12 @@ export function doubtAnswers(
 export function adviseOnDoubts(error: unknown): never {
   if (!(error instanceof SealrunError) || error.code !== "outcome_unknown") throw error;
   throw new SealrunError(error.code, `${error.message}\n${ADVICE}`);
+}
+
+/** For the journal of source that was not pinned, which nothing attests. */
+export function refuseAttestingFlags(flags: RunFlags): void {
+  for (const name of ["attestation", "receipt", "signingKey"] as const) {
+    if (flags[name] === undefined) continue;
+    throw new UsageError(`${flagOf(name)} needs the journal of a reference, and this run had none`);
+  }
 }

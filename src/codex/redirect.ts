@@ -61,7 +61,9 @@ export async function redirect(
   replaceFile(join(home, ENVIRONMENTS_FILE), (draft) => writeFileSync(draft, ENVIRONMENTS));
   await using stack = new AsyncDisposableStack();
   const path = join(stack.use(makeSocketDirectory()).path, "exec");
+  let hasHungUp = false;
   const server = createServer((socket) => {
+    socket.on("close", () => (hasHungUp = true));
     // It fails only as the socket does, and Codex then reports that its transport has gone.
     const served = serveExec(target, paths, socket, socket).catch(() => {});
     held.defer(() => (socket.destroy(), served));
@@ -78,6 +80,11 @@ export async function redirect(
       ...Object.fromEntries(selectors.map((name) => [name, undefined])),
       SEALRUN_RELAY: launchDir.relay,
       SEALRUN_SOCKET: path,
+    },
+    /** Resolves only if Codex still has its way to the target, and the target answers. */
+    async ping(): Promise<void> {
+      await target.run(":");
+      if (hasHungUp) throw new Error("Codex has lost its connection to the target");
     },
     /** Ends what still runs on the target, which may show a loss. Resolves to the loss, if any. */
     finish: (): Promise<unknown> => close().then(() => target.loss.reason),

@@ -13,6 +13,7 @@ import { guardApprovers, refuseUnapprovedCode } from "./approver-files.js";
 import { settingsFor } from "./forced-settings.js";
 import type { CommandReport } from "./host/command-watch.js";
 import { ReportReader } from "./host/reports.js";
+import { type CodexResume, planNewJournal } from "./journal.js";
 import { fillHome, type HomeOptions } from "./managed-home.js";
 import { OperatorHome } from "./operator-home.js";
 import { requireWithinMode, type SandboxMode } from "./permissions.js";
@@ -24,6 +25,7 @@ import { declineLeaving, findSandboxFault, grantedSandbox, narrower } from "./sa
 import { runScriptedTurn } from "./scripted-turn.js";
 import { LauncherSigner } from "./signing.js";
 import { Toolchain, type ToolchainOptions } from "./toolchain.js";
+import { Voucher } from "./voucher.js";
 import { realPath, workspaceWriteRoots, WritableRoots } from "./writable-roots.js";
 
 const REPORT_POLL_MS = 20;
@@ -44,6 +46,8 @@ interface CodexRunOptions
   approve: Approve;
   /** The path of the evidence file. */
   attestation?: string | undefined;
+  /** The path of a new journal, or one to go on with, whose doubts are resolved. */
+  journal?: string | CodexResume | undefined;
   onVerified?: (codexVersion: string) => void;
 }
 
@@ -86,6 +90,11 @@ export async function runUnderCodex(
   const writable = writableUnder(options, granted, operator);
   if (options.attestation) writable.requireOutside(options.attestation, "the --attestation file");
   const signer = mode === "reference" ? LauncherSigner.open(settings, options) : undefined;
+  const resume = typeof options.journal === "object" ? options.journal : undefined;
+  const journal =
+    typeof options.journal === "string"
+      ? planNewJournal(options.journal, options, writable)
+      : resume?.plan(writable);
   const sshKeygen = guardApprovers(settings, writable);
   const toolchain = new Toolchain(options, writable);
   // A grant that the target cannot enforce is the host's to refuse, after the approvals.
@@ -97,7 +106,7 @@ export async function runUnderCodex(
   options.onVerified?.(codexVersion);
 
   const programs = [{ name: TRIGGER, text, isRepeatable: false }];
-  const pinned = { mode, programs, store: options.store, divertsOutput: true };
+  const pinned = { mode, programs, store: options.store, divertsOutput: true, journal };
   using launchDir = toolchain.makeLaunchDirectory({
     settings: settingsFor(codexVersion, settings),
     sshKeygen,
@@ -124,8 +133,12 @@ export async function runUnderCodex(
     warn: options.warn,
   });
   await using redirection = remote && (await redirect(remote, launchDir));
-  const cancellation = AbortSignal.any(
-    [options.signal, target?.loss].filter((each) => each !== undefined),
+  let pingCodex: (() => Promise<unknown>) | undefined;
+  const voucher = new Voucher(launchDir.plan, () =>
+    Promise.all([pingCodex?.(), redirection?.ping()]),
+  );
+  const cancellation: AbortSignal = AbortSignal.any(
+    [options.signal, target?.loss, voucher.failure].filter((each) => each !== undefined),
   );
 
   using reports = new ReportReader(launchDir.plan.reportFile);
@@ -133,6 +146,7 @@ export async function runUnderCodex(
   const stop = new AbortController();
   let ending: Ending | undefined;
   let commands: CommandReport | undefined;
+  let refusal: SealrunError | undefined;
   let windDown: NodeJS.Timeout | undefined;
   const follow = (): void => {
     if (cancellation.aborted && !windDown) {
@@ -143,6 +157,8 @@ export async function runUnderCodex(
     for (const report of reports.read()) {
       if (report.type === "notification") options.onNotification?.(report.text);
       if (report.type === "ended") ({ ending, commands } = report);
+      if (report.type === "refused") refusal = new SealrunError(report.code, report.message);
+      if (report.type === "answered") voucher.vouchFor(report.count, cancellation);
       if (report.type !== "output") continue;
       output.push(report.item);
       options.onOutput?.(report.item);
@@ -163,6 +179,11 @@ export async function runUnderCodex(
       if (fault) options.warn(fault);
       else launchDir.plan.markEnforced(granted);
     },
+    onReady(ping: () => Promise<unknown>) {
+      pingCodex = ping;
+      // The host takes the lock next, and checks that the journal is still the same.
+      resume?.[Symbol.dispose]();
+    },
     approveLeaving:
       granted && granted !== "danger-full-access"
         ? declineLeaving(granted, (line) => options.warn(line))
@@ -176,8 +197,11 @@ export async function runUnderCodex(
   clearInterval(polling);
   follow();
   clearTimeout(windDown);
-  const loss = await redirection?.finish();
+  const loss =
+    (await redirection?.finish()) ??
+    (ending?.category === "cancelled" ? voucher.failure.reason : undefined);
   if (ending) return { ...ending, output, commands, loss };
+  if (refusal) throw refusal;
   if (loss) throw loss;
   if (answer instanceof SealrunError) throw answer;
   const said = `(Codex: ${messageOf(answer).trim()})`;

@@ -42,6 +42,8 @@ export interface Turn {
   approveLeaving?: Approve | undefined;
   /** Is given the type of the sandbox that Codex chose, before anything runs. It may throw. */
   checkSandbox?: (type: string) => void;
+  /** Called just before the turn starts. `ping` resolves only if Codex still answers. */
+  onReady?: (ping: () => Promise<unknown>) => void;
   warn?: (message: string) => void;
   /** Ends the turn wherever it is. */
   signal: AbortSignal;
@@ -97,6 +99,7 @@ export async function runScriptedTurn(turn: Turn): Promise<string> {
       launchDir.plan.path,
       "the launch directory",
     );
+    turn.onReady?.(() => codex.request("thread/loaded/list", {}));
     await codex.request("turn/start", {
       threadId: started.thread.id,
       input: [{ type: "text", text: "Run it." }],

@@ -14,6 +14,8 @@ export type OnDoubt = (
   call: JournaledCall,
 ) => DoubtAnswer | undefined | Promise<DoubtAnswer | undefined>;
 
+export type Doubts = Pick<ResumableJournal, "summary" | "inDoubt" | "resolutions">;
+
 const SHOWN_CALLS = 20;
 const SHOWN_LENGTH = 200;
 
@@ -23,7 +25,7 @@ export const codecOf = ({ kind }: LineOf<"start">) =>
 
 /** Throws `outcome_unknown`, and names them, if any call is left in doubt. */
 export async function resolveDoubts(
-  journal: ResumableJournal,
+  journal: Doubts,
   onDoubt: OnDoubt | undefined,
   isIdempotent: (tool: string) => boolean,
 ): Promise<void> {

@@ -28,6 +28,8 @@ export class ResumableJournal implements Disposable {
   readonly reader: JournalReader;
   /** Each call that is in doubt needs one before `open`. */
   readonly resolutions = new Map<number, Resolution>();
+  /** Asked about each new call, in case the operator has already said what it is to get. */
+  answerAhead: ((call: ToolCall) => Answer | undefined) | undefined;
   #isTakenOver = false;
 
   /** `codex` must be as it was in the run. */
@@ -132,9 +134,14 @@ class Resumption implements CellJournal {
   }
 
   gate(call: ToolCall, start: () => void): void {
-    if (this.#recorder) return this.#hasTool(call) ? this.#recorder.gate(call, start) : undefined;
-    this.#playback.match({ call, start });
-    this.#check();
+    const recorder = this.#recorder;
+    if (!recorder) {
+      this.#playback.match({ call, start });
+      this.#check();
+    } else if (this.#hasTool(call)) {
+      const answer = this.#journal.answerAhead?.(call);
+      recorder.gate(call, answer ? () => recorder.answerForOperator(call, answer) : start);
+    }
   }
 
   timing(message: Message): TimingReply | undefined {

@@ -5,9 +5,13 @@ import { resumeJournal, type ResumeOptions } from "../../runtime/resume.js";
 import { Supervisor } from "../../runtime/supervisor.js";
 import { attestedRun } from "../attested-run.js";
 import { consoleRunOptions, printCode, printRaw } from "../console-run.js";
-import { UsageError } from "../exit.js";
-import { flagOf, type RunFlags } from "../flags.js";
-import { adviseOnDoubts, doubtAnswers, type DoubtFlags } from "../resume-flags.js";
+import type { RunFlags } from "../flags.js";
+import {
+  adviseOnDoubts,
+  doubtAnswers,
+  type DoubtFlags,
+  refuseAttestingFlags,
+} from "../resume-flags.js";
 import { requireRoot, settingsFrom } from "../settings.js";
 import { openTools } from "../tools-module.js";
 
@@ -26,12 +30,7 @@ export default async function (path: string, flags: RunFlags & DoubtFlags): Prom
   }
 
   if (kind !== "reference") {
-    for (const name of ["attestation", "receipt", "signingKey"] as const) {
-      if (flags[name] === undefined) continue;
-      throw new UsageError(
-        `${flagOf(name)} needs the journal of a reference, and this run had none`,
-      );
-    }
+    refuseAttestingFlags(flags);
     const result = await resume(
       { ...(await settingsFrom(flags)), signingKey: undefined },
       consoleRunOptions(flags.json || kind === "code"),

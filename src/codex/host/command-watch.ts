@@ -30,6 +30,13 @@ const Result = jsonOf({
   original_token_count: v.nullable(v.number()),
 });
 
+const Session = jsonOf({ session_id: v.number() });
+
+export const isCommandTool = (name: string) => name === "exec_command" || name === "write_stdin";
+
+/** Of a poll's input, or of the result of a command that is still running. */
+export const sessionIdIn = (json: string | undefined) => v.parse(Session, json)?.session_id;
+
 interface Command {
   cmd: string;
   isDeliberate: boolean;
@@ -51,11 +58,14 @@ export class CommandWatch {
   readonly #commands = new Set<Command>();
   readonly #openCalls = new Map<ToolCall, Command>();
 
-  get report(): CommandReport {
+  /** `isSettled` knows of sessions whose end the answers do not show. */
+  report(isSettled?: (sessionId: number) => boolean): CommandReport {
     const commands = [...this.#commands];
     return {
-      unfinished: commands.flatMap(({ cmd, isDeliberate, isRunning }) =>
-        isRunning ? [{ cmd, isDeliberate }] : [],
+      unfinished: commands.flatMap(({ cmd, isDeliberate, isRunning, sessionId }) =>
+        isRunning && !(typeof sessionId === "number" && isSettled?.(sessionId))
+          ? [{ cmd, isDeliberate }]
+          : [],
       ),
       truncated: commands.flatMap(({ cmd, isTruncated }) => (isTruncated ? [{ cmd }] : [])),
     };
@@ -63,7 +73,7 @@ export class CommandWatch {
 
   toolCalled(call: ToolCall): void {
     const { name } = call.tool;
-    if (name !== "exec_command" && name !== "write_stdin") return;
+    if (!isCommandTool(name)) return;
     const {
       cmd = "",
       session_id: id,

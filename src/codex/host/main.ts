@@ -17,7 +17,9 @@ const supervisor = new Supervisor(
 );
 supervisor.pools[pinned?.mode ?? "raw"]?.warmUp();
 if (pinned?.divertsOutput) {
-  setInterval(() => directory.isCancelled && void supervisor.close(), CANCEL_POLL_MS);
+  // With a journal, no answer reaches the program unless the launcher hears of it.
+  const mustStop = () => directory.isCancelled || (pinned.journal && directory.isReportingBroken);
+  setInterval(() => mustStop() && void supervisor.close(), CANCEL_POLL_MS);
 }
 
 const service = pinned ? new PinnedService(supervisor, directory, pinned) : supervisor;

@@ -1,11 +1,13 @@
 // A host that runs only what its launcher planned. Codex's `exec` text selects a program by name,
 // and goes no further.
+import { SealrunError } from "../../contract/errors.js";
 import { EvidenceLog } from "../../evidence/evidence-log.js";
 import type { HostSession, Service } from "../../host/service.js";
 import type { ObservedRequest, RequestListener } from "../../runtime/observer.js";
 import type { SessionSetup, Supervisor } from "../../runtime/supervisor.js";
 import type { CellDelegate, Ending, Outcome } from "../../session/backend.js";
 import { type CommandReport, CommandWatch } from "./command-watch.js";
+import { JournaledRun } from "./journaled-run.js";
 import { parsePinCall, type PinCall, refusal } from "./pin-call.js";
 import type { Plan, PlanDirectory } from "./plan.js";
 import { type HostReport, reportWriter, readReports, unwrittenEvidence } from "./reports.js";
@@ -17,6 +19,7 @@ export class PinnedService implements Service {
   readonly #pinned: NonNullable<Plan["pinned"]>;
   readonly #write: ReturnType<typeof reportWriter>;
   readonly #evidence: EvidenceLog | undefined;
+  readonly #journaled: JournaledRun | undefined;
 
   constructor(
     supervisor: Supervisor,
@@ -27,6 +30,9 @@ export class PinnedService implements Service {
     this.#directory = directory;
     this.#pinned = pinned;
     this.#write = reportWriter(directory.reportFile);
+    this.#journaled =
+      pinned.journal &&
+      new JournaledRun(pinned.journal, directory, (report) => this.#report(report));
     this.#evidence = pinned.evidence && new EvidenceLog(pinned.evidence.path, "a");
     // Codex restarts a host that has died, and the new one owes the same lines.
     this.#evidence?.unwritten.push(...unwrittenEvidence(readReports(directory.reportFile)));
@@ -45,6 +51,7 @@ export class PinnedService implements Service {
         store,
         allowEval,
         sandbox: this.#directory.sandbox,
+        journal: this.#journaled?.open,
       }));
     const calls = new Map<string, PinCall>();
     const forCodex = async (pending: Promise<Outcome>) => {
@@ -72,7 +79,14 @@ export class PinnedService implements Service {
           wantsReceipt: this.#supervisor.givesReceipts ? {} : undefined,
         };
         const delegate = this.#delegateFor(codex, (cellId) => calls.set(cellId, call));
-        return forCodex(inner.execute(planned, delegate));
+        try {
+          return forCodex(inner.execute(planned, delegate));
+        } catch (error) {
+          if (this.#journaled && error instanceof SealrunError) {
+            this.#report({ type: "refused", code: error.code, message: error.message });
+          }
+          throw error;
+        }
       },
       wait: (cellId, policy) => forCodex(session().wait(cellId, policy)),
       terminate: (cellId) => forCodex(session().terminate(cellId)),
@@ -127,8 +141,13 @@ export class PinnedService implements Service {
         commands.toolAnswered(call, outcome === "failed" ? undefined : text),
       emitted: (item) => this.#pinned.divertsOutput && this.#report({ type: "output", item }),
       ended: (ending) => {
-        this.#keepEvidence(request, ending, commands.report);
-        this.#report({ type: "ended", name, ending, commands: commands.report });
+        // A resume that never got past its record has started no command.
+        const isLive = !request.journal || request.journal.record !== undefined;
+        const seen = isLive
+          ? commands.report((id) => this.#journaled?.isSettled(id) ?? false)
+          : { unfinished: [], truncated: [] };
+        this.#keepEvidence(request, ending, seen);
+        this.#report({ type: "ended", name, ending, commands: seen });
         // Nothing was parsed, so the model may try again with better input.
         if (ending.category === "input_refused" && ending.attestation?.parserInputBytes === 0) {
           const index = this.#pinned.programs.findIndex((each) => each.name === name && each.input);
@@ -172,10 +191,11 @@ export class PinnedService implements Service {
 
   #delegateFor(codex: CellDelegate, onStart: (cellId: string) => void): CellDelegate {
     const { divertsOutput } = this.#pinned;
+    const tools = this.#journaled?.guard(codex) ?? codex;
     return {
       started: (cellId) => (onStart(cellId), codex.started(cellId)),
-      callTool: (call) => codex.callTool(call),
-      cancelTool: (call) => codex.cancelTool(call),
+      callTool: (call) => tools.callTool(call),
+      cancelTool: (call) => tools.cancelTool(call),
       notify: (text) =>
         divertsOutput ? this.#report({ type: "notification", text }) : codex.notify(text),
       drained: () => codex.drained?.(),

@@ -7,13 +7,17 @@ import {
   openSync,
   readFileSync,
   rmSync,
+  statSync,
   symlinkSync,
+  truncateSync,
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
 import type { Settings } from "../../config/settings.js";
+import type { LineOf } from "../../journal/lines.js";
+import type { Resolution } from "../../journal/resume.js";
 import { type Grants, SANDBOX_GRANTS } from "../../seal/program.js";
-import type { Mode } from "../../session/backend.js";
+import type { Answer, Mode } from "../../session/backend.js";
 
 export interface PlannedProgram {
   /** The `exec` text that runs it. */
@@ -24,6 +28,19 @@ export interface PlannedProgram {
   /** These two are a program's own. With an input schema, the `exec` text must hold JSON too. */
   description?: string | undefined;
   input?: object | undefined;
+}
+
+export interface PlannedJournal {
+  path: string;
+  codex: NonNullable<LineOf<"start">["codex"]>;
+  resume?: {
+    /** Of the journal as the launcher judged it. */
+    hash: string;
+    resolutions: [callId: number, Resolution][];
+    /** Every one that the record holds. */
+    sessionIds: number[];
+    atNextPoll: [sessionId: number, Answer][];
+  };
 }
 
 export interface Plan {
@@ -39,6 +56,7 @@ export interface Plan {
     store?: Record<string, unknown> | undefined;
     /** Output is reported to the launcher, and is not sent to Codex. */
     divertsOutput: boolean;
+    journal?: PlannedJournal | undefined;
     evidence?: { path: string; codexVersion: string };
   };
 }
@@ -59,6 +77,7 @@ export class PlanDirectory {
     writeFileSync(join(this.path, "plan.json"), JSON.stringify(plan));
     writeFileSync(this.reportFile, "");
     writeFileSync(join(this.path, "reports-whole"), "");
+    writeFileSync(join(this.path, "vouched"), "");
     mkdirSync(this.programs);
     if (plan.sshKeygen) symlinkSync(plan.sshKeygen, join(this.programs, "ssh-keygen"));
   }
@@ -88,6 +107,15 @@ export class PlanDirectory {
 
   get sandbox(): Grants["sandbox"] {
     return SANDBOX_GRANTS.find((each) => existsSync(join(this.path, `enforces-${each}`))) ?? "any";
+  }
+
+  /** The count is a sparse file's length, which changes in one step and needs no room on the disk. */
+  vouchFor(answers: number): void {
+    truncateSync(join(this.path, "vouched"), answers);
+  }
+
+  get vouchedAnswers(): number {
+    return statSync(join(this.path, "vouched"), { throwIfNoEntry: false })?.size ?? 0;
   }
 
   cancel(): void {

@@ -1,6 +1,7 @@
 // What the host reports to its launcher, through a file with one JSON line for each report.
 import { closeSync, openSync, readSync, writeFileSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
+import type { SealrunError } from "../../contract/errors.js";
 import type { Ending, OutputItem } from "../../session/backend.js";
 import type { CommandReport } from "./command-watch.js";
 
@@ -9,6 +10,10 @@ export type HostReport =
   | { type: "output"; item: OutputItem }
   | { type: "notification"; text: string }
   | { type: "ended"; name: string; ending: Ending; commands: CommandReport }
+  /** The journal could not be opened, so nothing ran. */
+  | { type: "refused"; code: SealrunError["code"]; message: string }
+  /** Codex has answered this many calls of a run with a journal. The launcher must vouch for them. */
+  | { type: "answered"; count: number }
   /** Evidence lines that the host could not write. Each such report replaces the one before. */
   | { type: "unwritten"; lines: string[] };
 

@@ -1,0 +1,137 @@
+// The launcher's part in a run that has a journal: all that can be refused before Codex starts.
+import { accessSync, constants, lstatSync } from "node:fs";
+import { dirname } from "node:path";
+import * as v from "valibot";
+import { messageOf, SealrunError } from "../contract/errors.js";
+import type { Doubts } from "../journal/doubts.js";
+import type { Line, LineOf } from "../journal/lines.js";
+import type { Summary } from "../journal/reader.js";
+import { type Resolution, ResumableJournal } from "../journal/resume.js";
+import type { Answer } from "../session/backend.js";
+import { isCommandTool, sessionIdIn } from "./host/command-watch.js";
+import type { PlannedJournal } from "./host/plan.js";
+import type { TargetOptions } from "./redirect.js";
+import type { WritableRoots } from "./writable-roots.js";
+
+type Call = LineOf<"call">;
+
+const EndedCommand = v.pipe(
+  v.string(),
+  v.parseJson(),
+  v.object({ exit_code: v.number(), output: v.string(), session_id: v.optional(v.null()) }),
+);
+
+const placeOf = ({ target }: TargetOptions) => ({ workspace: process.cwd(), target });
+
+export function planNewJournal(
+  given: string,
+  options: TargetOptions,
+  writable: WritableRoots,
+): PlannedJournal {
+  const path = writable.requireOutside(given, "the journal");
+  try {
+    accessSync(dirname(path), constants.W_OK);
+    if (!lstatSync(path, { throwIfNoEntry: false })) return { path, codex: placeOf(options) };
+  } catch (cause) {
+    const message = `cannot write the journal ${given} (${messageOf(cause)})`;
+    throw new SealrunError("invalid_settings", message, { cause });
+  }
+  const message = `the journal ${given} already exists; resume it, or name a new file`;
+  throw new SealrunError("invalid_settings", message);
+}
+
+/** A journal of a run under Codex. It stays locked until this is disposed of, for the host to take. */
+export class CodexResume implements Doubts, Disposable {
+  readonly summary: Summary;
+  readonly inDoubt: Call[];
+  readonly resolutions = new Map<number, Resolution>();
+  readonly #path: string;
+  readonly #codex: PlannedJournal["codex"];
+  readonly #lock: DisposableStack;
+  readonly #sessionIds = new Set<number>();
+  /** The `exec_command` of each session that has no recorded exit. */
+  readonly #running = new Map<number, Call>();
+  /** The open polls of those sessions. They share the fate of their commands. */
+  readonly #polls = new Map<Call, number>();
+
+  constructor(path: string, options: TargetOptions) {
+    this.#path = path;
+    this.#codex = placeOf(options);
+    using stack = new DisposableStack();
+    const journal = stack.use(new ResumableJournal(path, this.#codex));
+    this.summary = journal.summary;
+    this.#findSessions(journal.reader.lines(journal.summary));
+    for (const call of journal.inDoubt) {
+      const id = polledSession(call);
+      if (id !== undefined && this.#running.has(id)) this.#polls.set(call, id);
+    }
+    const others = journal.inDoubt.filter((call) => !this.#polls.has(call));
+    this.inDoubt = [...others, ...this.#running.values()].toSorted((a, b) => a.id - b.id);
+    this.#lock = stack.move();
+  }
+
+  /** For once every doubt has its resolution. */
+  plan(writable: WritableRoots): PlannedJournal {
+    const path = writable.requireOutside(this.#path, "the journal");
+    const resolutions = new Map(this.resolutions);
+    for (const call of this.inDoubt) requireEnded(call, resolutions.get(call.id));
+    const atNextPoll = new Map<number, Answer>();
+    for (const [sessionId, { id }] of this.#running) {
+      const answer = resolutions.get(id);
+      if (typeof answer !== "object") {
+        const message =
+          `call ${id} cannot be made again, because the program has already seen its command start. ` +
+          "Fail it, or finish the command yourself and supply its result";
+        throw new SealrunError("invalid_settings", message);
+      }
+      resolutions.delete(id);
+      atNextPoll.set(sessionId, answer);
+    }
+    for (const [{ id }, sessionId] of this.#polls) {
+      // A second poll of one session finds that it has ended.
+      resolutions.set(id, atNextPoll.get(sessionId) ?? "again");
+      atNextPoll.delete(sessionId);
+    }
+    const resume = {
+      hash: this.summary.hash,
+      resolutions: [...resolutions],
+      sessionIds: [...this.#sessionIds],
+      atNextPoll: [...atNextPoll],
+    };
+    return { path, codex: this.#codex, resume };
+  }
+
+  [Symbol.dispose](): void {
+    this.#lock.dispose();
+  }
+
+  #findSessions(lines: Iterable<Line>): void {
+    const open = new Map<number, Call>();
+    for (const line of lines) {
+      if (line.type === "call" && isCommandTool(line.tool)) open.set(line.id, line);
+      const call = line.type === "result" && open.get(line.id);
+      if (line.type !== "result" || !call) continue;
+      open.delete(line.id);
+      // A poll that fails says nothing of its command, unless it was the operator who failed it.
+      if (line.outcome === "failed" && !line.byOperator) continue;
+      const id = line.outcome === "failed" ? undefined : sessionIdIn(line.text);
+      const polled = polledSession(call);
+      if (id === undefined && polled !== undefined) this.#running.delete(polled);
+      if (id === undefined) continue;
+      this.#sessionIds.add(id);
+      if (call.tool === "exec_command") this.#running.set(id, call);
+    }
+  }
+}
+
+function polledSession({ tool, inputJson }: Call): number | undefined {
+  return tool === "write_stdin" ? sessionIdIn(inputJson) : undefined;
+}
+
+/** A session id that the operator made up could name another command. */
+function requireEnded({ id, tool }: Call, resolution: Resolution | undefined): void {
+  if (!isCommandTool(tool) || typeof resolution !== "object") return;
+  if (resolution.outcome === "failed" || v.safeParse(EndedCommand, resolution.text).success) return;
+  const message = `the result for call ${id} must be that of a command that has ended, such as {"exit_code":0,"output":""}, with no session_id`;
+  throw new SealrunError("invalid_settings", message);
+}
