@@ -1,4 +1,5 @@
 // What every command that runs a reference does around the run itself.
+import { existsSync } from "node:fs";
 import type { CodexRunResult } from "../codex/run.js";
 import type { Settings } from "../config/settings.js";
 import { isRefusal } from "../contract/categories.js";
@@ -35,6 +36,10 @@ export async function attestedRun(
   run: Runner,
   recordedText?: string,
 ): Promise<number> {
+  // A scheduler's retry must not empty the receipt and the evidence of the run that has the journal.
+  if (recordedText === undefined && flags.journal !== undefined && existsSync(flags.journal)) {
+    throw (await import("../journal/writer.js")).journalExists(flags.journal);
+  }
   const inputs = [
     referencePath,
     flags.input,

@@ -15,6 +15,11 @@ export function lockJournal(file: number, path: string): void {
   throw new SealrunError("unavailable", `the journal ${path} is in use by another run`);
 }
 
+export function journalExists(path: string): SealrunError {
+  const message = `the journal ${path} already exists; resume it, or name a new file`;
+  return new SealrunError("invalid_settings", message);
+}
+
 export class JournalWriter {
   /** That of the latest line. */
   hash = "";
@@ -49,10 +54,8 @@ export class JournalWriter {
         fs.closeSync(file);
         fs.rmSync(path, { force: true });
       }
-      const message =
-        Object(cause).code === "EEXIST"
-          ? `the journal ${path} already exists; resume it, or name a new file`
-          : `cannot write the journal ${path} (${messageOf(cause)})`;
+      if (Object(cause).code === "EEXIST") throw journalExists(path);
+      const message = `cannot write the journal ${path} (${messageOf(cause)})`;
       throw new SealrunError("invalid_settings", message, { cause });
     }
   }

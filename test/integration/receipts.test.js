@@ -104,6 +104,16 @@ describe("receipts", () => {
     expect(await verify("one"), 3);
   });
 
+  it("outlive a retry that is refused because the journal exists", async () => {
+    pin("job", "text(1)");
+    const args = [...runArgs("job"), "--journal", "retried", "--attestation", "retried.log"];
+    expect(await sealrun(...args), 0);
+    const kept = () => ["job.receipt", "retried.log"].map((name) => scratch.read(name));
+    const first = kept();
+    expect(await sealrun(...args), 2, /already exists/);
+    assert.deepEqual(kept(), first);
+  });
+
   it("take the key from the settings file, and never overwrite it", async () => {
     pin("job", "text(1)");
     const config = scratch.write("etc/settings.toml", 'root = ".."\nsigningKey = "../signer.key"');
