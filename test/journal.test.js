@@ -101,6 +101,26 @@ describe("a journal", () => {
       assert.match((await replayed({ draft })).result.error, /^SyntaxError.*\n.*:2:\d+$/);
     });
 
+    it("shows the globals in one order, whatever its worker had made ready", async () => {
+      await using web = createRuntime({ globals: "web" });
+      const source = "text(Object.getOwnPropertyNames(globalThis).join())";
+      const seen = new Set();
+      for (const name of "abcd") {
+        seen.add(textsOf(await web.runRaw(source, { journal: journal + name }))[0]);
+      }
+      seen.add(textsOf((await replay(`${journal}d`)).result)[0]);
+      assert.equal(seen.size, 1);
+    });
+
+    it("names what an editor added to the file", async () => {
+      await record();
+      const text = fs.readFileSync(journal, "utf8");
+      fs.writeFileSync(journal, `\uFEFF${text}`);
+      await assert.rejects(replayed(), /line 1, which starts with a byte order mark/);
+      fs.writeFileSync(journal, `${text}\n`);
+      await assert.rejects(replayed(), /line 7, which is empty/);
+    });
+
     it("authenticates the file again", async () => {
       await record();
       scratch.write("job.mjs", JOB.replace("a + b", "b + a"));
@@ -315,6 +335,24 @@ describe("a journal", () => {
       const { value, paused } = await runtime.resume(journal, { tools, approve: () => true });
       assert.deepEqual([value, paused], [["did risky;", "did slow;", "did rash;"], undefined]);
       assert.deepEqual(acts, ["slow", "risky", "rash", "after"]);
+    });
+
+    it("still waits after an `approve` that throws, and is not in doubt", async () => {
+      await pause();
+      const approve = () => Promise.reject(new Error("down"));
+      await assert.rejects(runtime.resume(journal, { tools, approve }), /down/);
+      await runtime.resume(journal, { tools, approve: () => true });
+      assert.deepEqual(acts, ["slow", "risky", "rash", "after"]);
+    });
+
+    it("leaves a tool that had started in doubt when `approve` throws", async () => {
+      const approve = ({ name }) => name === "slow" || sleep(10).then(() => assert.fail("down"));
+      const hanging = { act, slow: () => new Promise(() => {}) };
+      const code = "await Promise.all([tools.slow(), tools.act(1)])";
+      await assert.rejects(runtime.runCode(code, { journal, tools: hanging, approve }), /down/);
+      await assert.rejects(runtime.resume(journal, { tools, approve }), {
+        message: /happened:\n {2}call 1: slow\(.*\)$/,
+      });
     });
 
     it("can be declined in the end", async () => {

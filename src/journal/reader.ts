@@ -97,8 +97,7 @@ export class JournalReader implements Disposable {
       const message = `${this.path} is a ${version}; only ${JOURNAL_VERSION} is known`;
       throw new SealrunError("unsupported_version", message);
     }
-    const hint = text.endsWith("\r") ? ", whose line ending has been changed to CRLF" : "";
-    if (!fitsChain) throw refuse(`is damaged at line ${number}${hint}`);
+    if (!fitsChain) throw refuse(`is damaged at line ${number}${editorsTrace(text)}`);
     const result = v.safeParse(LineText, text);
     if (result.success && (result.output.type === "start") === (number === 1)) return result.output;
     throw refuse(`has something at line ${number} that no journal holds`);
@@ -126,6 +125,12 @@ export class JournalReader implements Disposable {
     const chunk = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, limit - position));
     return chunk.subarray(0, readSync(this.descriptor, chunk, { position }));
   }
+}
+
+function editorsTrace(text: string): string {
+  if (text.endsWith("\r")) return ", whose line ending has been changed to CRLF";
+  if (text.startsWith("\uFEFF")) return ", which starts with a byte order mark";
+  return text === "" ? ", which is empty" : "";
 }
 
 function addTo(summary: Omit<Summary, "start">, line: Line): void {

@@ -28,6 +28,7 @@ interface OpenCall {
   began: number;
   controller: AbortController;
   input?: unknown;
+  hasStarted?: true;
 }
 
 export function decodeInput(inputJson: string | undefined, codec?: ValueCodec): unknown {
@@ -119,7 +120,10 @@ export class ToolRunner {
         }
       } catch (error) {
         // One that throws because its signal aborted has not failed.
-        if (this.#open.has(call)) this.#rules.fail(error);
+        if (!this.#open.has(call)) break;
+        // A resume then asks about these calls again, and has no doubt to settle.
+        for (const [each, { hasStarted }] of this.#open) if (!hasStarted) each.pause?.();
+        this.#rules.fail(error);
       }
       return {
         outcome: "declined",
@@ -128,6 +132,7 @@ export class ToolRunner {
     }
     // A cell that ended during those waits must have no further effect.
     if (!this.#open.has(call)) return { outcome: "cancelled" };
+    open.hasStarted = true;
     return { outcome: "returned", result: await definition?.run(open.input, context) };
   }
 

@@ -28,6 +28,8 @@ export default function install(engine: Engine, expected: Expected): GuestHooks 
     const journaled =
       setup.journal &&
       engine.load<typeof import("../libraries/journal.js")>("journal")(engine, setup.journal);
+    // Otherwise the order of the globals would show whether the worker had expected such a cell.
+    if (journaled) readyWeb?.withdraw();
     const link = new Link(journaled?.engine ?? engine, setup.limits);
     const calls = new ToolCalls(link, setup.journal?.mode === "replay");
     const timers = new Timers(link);
