@@ -34,7 +34,9 @@ describe("a program", () => {
   }
 
   it("reads its input, however little it is granted to store", async () => {
-    const program = one('text(load("input"))', { grants: { tools: [], limits: { storeBytes: 1 } } });
+    const program = one('text(load("input"))', {
+      grants: { tools: [], limits: { storeBytes: 1 } },
+    });
     assert.deepEqual(textsOf(await runtime.run(program, { store: { input: "a" } })), ["a"]);
   });
 

@@ -308,7 +308,11 @@ describe("a tool with a schema", () => {
   });
 
   it("keeps to draft 2020-12 when only its data looks like an older tuple", async () => {
-    const inputSchema = { type: "array", prefixItems: [{ type: "string" }], examples: [{ items: [{}] }] };
+    const inputSchema = {
+      type: "array",
+      prefixItems: [{ type: "string" }],
+      examples: [{ items: [{}] }],
+    };
     const f = { inputSchema, run: () => assert.fail("it ran") };
     const { error } = await runtime.runCode("tools.f([1])", { tools: { f } });
     assert.match(error.message, /input.0: must be string/);
