@@ -10,6 +10,7 @@ import { type Resolution, ResumableJournal } from "../journal/resume.js";
 import type { Answer } from "../session/backend.js";
 import { isCommandTool, sessionIdIn } from "./host/command-watch.js";
 import type { PlannedJournal } from "./host/plan.js";
+import type { SandboxMode } from "./permissions.js";
 import type { TargetOptions } from "./redirect.js";
 import type { WritableRoots } from "./writable-roots.js";
 
@@ -21,11 +22,14 @@ const EndedCommand = v.pipe(
   v.object({ exit_code: v.number(), output: v.string(), session_id: v.optional(v.null()) }),
 );
 
-const placeOf = ({ target }: TargetOptions) => ({ workspace: process.cwd(), target });
+type Place = TargetOptions & { sandbox: SandboxMode };
+
+/** A resume in a narrower sandbox would fail its commands, and with them the run, for good. */
+const placeOf = ({ target, sandbox }: Place) => ({ workspace: process.cwd(), target, sandbox });
 
 export function planNewJournal(
   given: string,
-  options: TargetOptions,
+  options: Place,
   writable: WritableRoots,
 ): PlannedJournal {
   const path = writable.requireOutside(given, "the journal");
@@ -54,7 +58,7 @@ export class CodexResume implements Doubts, Disposable {
   /** The open polls of those sessions. They share the fate of their commands. */
   readonly #polls = new Map<Call, number>();
 
-  constructor(path: string, options: TargetOptions) {
+  constructor(path: string, options: Place) {
     this.#path = path;
     this.#codex = placeOf(options);
     using stack = new DisposableStack();

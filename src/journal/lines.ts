@@ -30,7 +30,7 @@ const Start = v.object({
   asksApproval: v.boolean(),
   /** Each key and its JSON. Only a journal that has the whole store can be resumed. */
   store: maybe(v.array(v.tuple([text, text]))),
-  codex: maybe(v.object({ workspace: text, target: maybe(text) })),
+  codex: maybe(v.object({ workspace: text, target: maybe(text), sandbox: text })),
   seed: Sha256,
   timeZone: text,
   locale: text,

@@ -81,9 +81,9 @@ function whyNotResumable({ start, end }: Summary, codex: unknown): string | unde
   const given: unknown = codex && JSON.parse(JSON.stringify(codex));
   if (isDeepStrictEqual(start.codex, given)) return undefined;
   if (!start.codex) return 'its run was not under Codex, so use "sealrun resume"';
-  const { workspace, target } = start.codex;
+  const { workspace, target, sandbox } = start.codex;
   const place = `in ${workspace}, with ${target === undefined ? "no target" : `the target ${target}`}`;
-  return `its run was under Codex, so use "sealrun codex resume" ${place}`;
+  return `its run was under Codex, so use "sealrun codex resume" ${place} and --sandbox ${sandbox}`;
 }
 
 class Resumption implements CellJournal {

@@ -3,9 +3,15 @@ import { checkSettings } from "../config/settings.js";
 import { type CellLimits, CellLimitsSchema, narrowLimits } from "../contract/limits.js";
 import { type OnDoubt, resolveDoubts } from "../journal/doubts.js";
 import type { ResumableJournal } from "../journal/resume.js";
+import { refuseUnknownOptions } from "../plumbing/schema.js";
 import type { SessionTools } from "../session/cell-callbacks.js";
 import type { CodeResult } from "../session/code-result.js";
-import { BackedSession, type RunOptions, type RunResult } from "../session/session.js";
+import {
+  BackedSession,
+  CELL_OPTIONS,
+  type RunOptions,
+  type RunResult,
+} from "../session/session.js";
 import { listTools } from "../session/tools.js";
 import type { Supervisor } from "./supervisor.js";
 
@@ -22,7 +28,7 @@ export async function resumeJournal(
   { tools, hooks }: SessionTools,
   { limits = {}, onDoubt, ...options }: ResumeOptions,
 ): Promise<RunResult | CodeResult> {
-  if ("journal" in options) throw new TypeError('"journal" is not an option of a resume');
+  refuseUnknownOptions(options, [...CELL_OPTIONS, "onOutput", "receipt", "limits", "onDoubt"]);
   const { kind, program, tenant, limits: recorded } = journal.summary.start;
   const offered = [...listTools(options.tools ?? tools)];
   await resolveDoubts(journal, onDoubt, (name) =>

@@ -62,7 +62,7 @@ export type ReferenceSession = Session<Reference | string, AttestedResult>;
 type RequestParts = Pick<CellRequest, "code" | "wantsReceipt">;
 
 const DEFAULT_YIELD_MS = 10_000;
-const CELL_OPTIONS = ["tools", "signal", "onNotification", ...TOOL_HOOKS];
+export const CELL_OPTIONS = ["tools", "signal", "onNotification", ...TOOL_HOOKS];
 
 /** `Result` is `AttestedResult` over a reference backend, whose every ending is attested. */
 export class BackedSession<Result extends RunResult> implements Session<

@@ -92,7 +92,10 @@ for (const release of RELEASES) {
       "finishes a job after SIGKILL of sealrun, once, though two resume it",
       async () => {
         await killSealrun(await startHanging());
-        assert.deepEqual(lines("start")[0].codex, { workspace: operator.path("workspace") });
+        assert.deepEqual(lines("start")[0].codex, {
+          workspace: operator.path("workspace"),
+          sandbox: "workspace-write",
+        });
         await assertInDoubt([2]);
 
         const both = await Promise.all([1, 2].map(() => resume("--again", "2", "--json")));
@@ -253,6 +256,8 @@ for (const release of RELEASES) {
           cwd: operator.path("home"),
         });
         await refuses(elsewhere.done, 3, /codex resume" in .*workspace, with no target/);
+        const readOnly = operator.sealrun("resume", journal, ...again);
+        await refuses(readOnly, 3, /and --sandbox workspace-write/);
         fs.copyFileSync(journal, operator.path("workspace/copy"));
         await refuses(
           operator.sealrun("resume", "copy", ...WRITABLE, ...again),
