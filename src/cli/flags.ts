@@ -138,7 +138,7 @@ export function addSourceFlags(command: Command): Command {
     .option("--refuse-portable", "refuse references without a file identity");
 }
 
-export function addApprovalFlags(command: Command): Command {
+function addApprovalFlags(command: Command): Command {
   return command
     .option(
       "--approvers <file>",

@@ -7,6 +7,7 @@ import type { Doubts } from "../journal/doubts.js";
 import type { Line, LineOf } from "../journal/lines.js";
 import type { Summary } from "../journal/reader.js";
 import { type Resolution, ResumableJournal } from "../journal/resume.js";
+import { journalExists } from "../journal/writer.js";
 import type { Answer } from "../session/backend.js";
 import { isCommandTool, sessionIdIn } from "./host/command-watch.js";
 import type { PlannedJournal } from "./host/plan.js";
@@ -40,8 +41,7 @@ export function planNewJournal(
     const message = `cannot write the journal ${given} (${messageOf(cause)})`;
     throw new SealrunError("invalid_settings", message, { cause });
   }
-  const message = `the journal ${given} already exists; resume it, or name a new file`;
-  throw new SealrunError("invalid_settings", message);
+  throw journalExists(given);
 }
 
 /** A journal of a run under Codex. It stays locked until this is disposed of, for the host to take. */

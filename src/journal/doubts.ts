@@ -20,8 +20,7 @@ const SHOWN_CALLS = 20;
 const SHOWN_LENGTH = 200;
 
 /** Under `runCode`, inputs and results are stored as that codec's text. */
-export const codecOf = ({ kind }: LineOf<"start">) =>
-  kind === "code" ? codecFor("exact") : undefined;
+const codecOf = ({ kind }: LineOf<"start">) => (kind === "code" ? codecFor("exact") : undefined);
 
 /** Throws `outcome_unknown`, and names them, if any call is left in doubt. */
 export async function resolveDoubts(

@@ -19,7 +19,7 @@ export function standIn({
 }
 
 /** Whether the program came to its own end. Any other run was stopped from outside, or killed. */
-export function endedByItself(end: Summary["end"]): boolean {
+function endedByItself(end: Summary["end"]): boolean {
   if (end?.category === "limit_exceeded") return end.limit === undefined;
   return ["completed", "runtime_error", "syntax_error"].includes(end?.category ?? "");
 }
