@@ -13,9 +13,37 @@ const anchorsOf = (path) =>
       .replaceAll(" ", "-"),
   );
 
+const PAGES = globSync(["*.md", "docs/*.md"], { cwd: CHECKOUT });
+
 describe("the manual", () => {
+  it("is listed whole in the README", () => {
+    const readme = prose(join(CHECKOUT, "README.md"));
+    const isUnlisted = (page) => page.startsWith("docs/") && !readme.includes(`](${page})`);
+    assert.deepEqual(PAGES.filter(isUnlisted), []);
+  });
+
+  it("names no source file that does not exist", () => {
+    const missing = PAGES.flatMap((page) =>
+      Array.from(
+        prose(join(CHECKOUT, page)).matchAll(/`((?:src|native|scripts|test)\/[a-z_./-]*)`/g),
+        ([, path]) => path,
+      ).filter((path) => !existsSync(join(CHECKOUT, path))),
+    );
+    assert.deepEqual(missing, []);
+  });
+
+  it("gives the job of every folder of the source", () => {
+    const page = prose(join(CHECKOUT, "docs/architecture.md"));
+    const folders = globSync("src/*/", { cwd: CHECKOUT, exclude: ["src/generated"] });
+    assert.ok(folders.length > 0);
+    assert.deepEqual(
+      folders.filter((folder) => !page.includes(`| \`${folder}/\` |`)),
+      [],
+    );
+  });
+
   it("has no broken link", () => {
-    const broken = globSync(["*.md", "docs/*.md"], { cwd: CHECKOUT }).flatMap((page) =>
+    const broken = PAGES.flatMap((page) =>
       [...prose(join(CHECKOUT, page)).matchAll(/\]\(([^:#)]*)(?:#([^)]*))?\)/g)].flatMap(
         ([link, file, anchor]) => {
           const path = file ? join(CHECKOUT, page, "..", file) : join(CHECKOUT, page);
