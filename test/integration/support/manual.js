@@ -29,8 +29,9 @@ export function stepsOf(markdown) {
     if (path) steps.push({ line, commands: writeFile(path, code), expected: [] });
     else if (RUNNERS[info]) steps.push({ line, commands: RUNNERS[info](code), expected: [] });
     else if (info === "text output") steps.at(-1).expected.push(...code.trimEnd().split("\n"));
-    else if (!/^\w*( fragment)?$/.test(info))
+    else if (!/^\w*( fragment)?$/.test(info)) {
       throw new Error(`line ${line} has the fence "${info}"`);
+    }
   }
   return steps;
 }
