@@ -7,6 +7,7 @@
         "native/channel.cc",
         "native/confinement.cc",
         "native/engine.cc",
+        "native/every_thread.cc",
         "native/inbox.cc",
         "native/memory_watch.cc",
         "native/running_cell.cc",

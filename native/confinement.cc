@@ -12,10 +12,12 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
 
+#include "every_thread.h"
 #include "seal/descriptor.h"
 
 namespace sealrun {
@@ -138,23 +140,43 @@ bool InstallSeccomp(bool may_read_files) {
   return filter.Install();
 }
 
-// From <linux/landlock.h>, which older systems lack. Binding all threads came with ABI 8; before
-// that the call fails, and Landlock is not claimed.
+// From <linux/landlock.h>, which older systems lack.
 constexpr long kCreateRuleset = 444, kAddRule = 445, kRestrictSelf = 446;
+constexpr uint32_t kAskForAbi = 1 << 0;
 constexpr int kRulePathBeneath = 1;
 constexpr uint32_t kAllThreads = 1 << 3;
+constexpr long kAbiWithAllThreads = 8;
 constexpr uint64_t kReadFile = 1 << 2;
-constexpr uint64_t kEveryFileAccess = (1 << 16) - 1;
+
+// The kernel refuses a right that it does not know. ABI 2 added renaming across directories, ABI 3
+// truncation, and ABI 5 ioctl on devices. The seccomp filter refuses all three on any ABI.
+uint64_t EveryFileAccess(long abi) {
+  int rights = 13 + (abi >= 2) + (abi >= 3) + (abi >= 5);
+  return (uint64_t{1} << rights) - 1;
+}
+
+std::atomic<int> ruleset_of_threads;
+
+bool RestrictOwnThread() {
+  // Landlock needs no_new_privs, which also belongs to a thread.
+  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         syscall(kRestrictSelf, ruleset_of_threads.load(), 0) == 0;
+}
 
 bool InstallLandlock(int root) {
-  uint64_t handled = kEveryFileAccess;
+  long abi = syscall(kCreateRuleset, nullptr, size_t{0}, kAskForAbi);
+  if (abi < 1) return false;
+  uint64_t handled = EveryFileAccess(abi);
   Descriptor ruleset(syscall(kCreateRuleset, &handled, sizeof handled, 0));
   struct __attribute__((packed)) {
     uint64_t allowed;
     int32_t directory;
   } beneath{kReadFile, root};
-  return ruleset && syscall(kAddRule, ruleset.get(), kRulePathBeneath, &beneath, 0) == 0 &&
-         syscall(kRestrictSelf, ruleset.get(), kAllThreads) == 0;
+  if (!ruleset || syscall(kAddRule, ruleset.get(), kRulePathBeneath, &beneath, 0) != 0)
+    return false;
+  if (abi >= kAbiWithAllThreads) return syscall(kRestrictSelf, ruleset.get(), kAllThreads) == 0;
+  ruleset_of_threads = ruleset.get();
+  return BindEveryThread(RestrictOwnThread);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@ import * as fs from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { createRuntime } from "sealrun";
+import { withLandlockAbi } from "./support/landlock.js";
 import { CHECKOUT, CLI, cli, isAlive, procNumber, start, workersOf } from "./support/processes.js";
 import { need } from "./support/requirements.js";
 import { useScratch } from "./support/scratch.js";
@@ -18,7 +19,7 @@ const DENIED = Object.fromEntries(
 describe("a confined worker", () => {
   const scratch = useScratch();
 
-  async function attemptsIn(mode) {
+  async function attemptsIn(mode, wrapper = []) {
     await using server = createServer((socket) => socket.destroy()).listen(0, "127.0.0.1");
     await once(server, "listening");
     using bystander = start("sleep", ["60"]).child;
@@ -30,18 +31,24 @@ describe("a confined worker", () => {
     };
     const root = fs.openSync(scratch.path("root"), "r");
     const probe = join(import.meta.dirname, "support/confinement-probe.js");
-    const args = ["--no-node-snapshot", "--import", probe, join(CHECKOUT, "dist/worker/main.js")];
-    const worker = start(process.execPath, [...args, mode, JSON.stringify(targets)], {
+    const flags = ["--no-node-snapshot", "--disable-sigusr1", "--import", probe];
+    const main = join(CHECKOUT, "dist/worker/main.js");
+    const [command, ...args] = [...wrapper, process.execPath, ...flags, main];
+    const worker = start(command, [...args, mode, JSON.stringify(targets)], {
       stdio: ["pipe", "pipe", "pipe", "pipe", root],
       input: null,
     });
     fs.closeSync(root);
     const [ready] = await once(worker.child.stdio[3], "data");
-    worker.child.kill("SIGUSR2");
+    const greeting = JSON.parse(ready.subarray(16));
+    const { pid } = worker.child;
+    const wrapped = () =>
+      Number(fs.readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8")) || pid;
+    process.kill(wrapper.length > 0 ? wrapped() : pid, "SIGUSR2");
     const { stdout, stderr } = await worker.done;
     assert.equal(stderr, "");
     assert.deepEqual([scratch.read("root/inside"), isAlive(bystander.pid)], ["kept", true]);
-    return { ...JSON.parse(ready.subarray(16)), attempts: JSON.parse(stdout) };
+    return { ...greeting, attempts: JSON.parse(stdout) };
   }
 
   it("for raw cells opens no file or socket, and starts or signals no process", async () => {
@@ -68,6 +75,28 @@ describe("a confined worker", () => {
     const reads = { readOutside: "EACCES", readOutsideOnAnotherThread: "EACCES" };
     assert.deepEqual(attempts, { ...DENIED, readInside: "allowed", ...reads });
   });
+
+  // The rights of each ABI are those of landlock(7).
+  for (const [abi, rights] of [
+    [1, "0x1fff"],
+    [2, "0x3fff"],
+    [4, "0x7fff"],
+    [7, "0xffff"],
+  ]) {
+    it(`for references reads nothing outside the root with Landlock ABI ${abi}`, async function () {
+      need(this, abi === 1 ? "landlock" : "landlock5");
+      need(this, "strace");
+      const wrapper = withLandlockAbi(abi, scratch.path("calls"));
+      const { confinement, attempts } = await attemptsIn("reference", wrapper);
+      const calls = scratch.read("calls");
+      assert.equal(/handled_access_fs=(\w+)/.exec(calls)[1], rights);
+      const flags = Array.from(calls.matchAll(/restrict_self\(\d+, (\w+)/g), ([, flag]) => flag);
+      assert.deepEqual(new Set(flags), new Set(["0"]));
+      assert.equal(confinement.landlock, true);
+      const reads = { readOutside: "EACCES", readOutsideOnAnotherThread: "EACCES" };
+      assert.deepEqual(attempts, { ...DENIED, readInside: "allowed", ...reads });
+    });
+  }
 
   it("has the filter on every thread", async () => {
     const others = workersOf();

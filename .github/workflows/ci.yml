@@ -23,8 +23,8 @@ jobs:
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
         env:
-          # A hosted runner is not root, and its kernel may be older than Landlock ABI 8.
-          SEALRUN_TEST_EXEMPT: root landlock
+          # A hosted runner is not root, and its kernel may be older than Landlock ABI 5.
+          SEALRUN_TEST_EXEMPT: root landlock5
 
   # Each platform that isolated-vm has a prebuild for, but Windows. Nothing here is published.
   prebuild-linux:

@@ -11,8 +11,13 @@ export const OFFLINE_COSIGN = ["scripts/loopback-only", ".cache/cosign/bin/cosig
 const succeeds = (command, ...args) => spawnSync(command, args, { stdio: "ignore" }).status === 0;
 
 // landlock_create_ruleset(NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) returns the ABI.
-const HAS_LANDLOCK_8 =
-  "import ctypes, sys; sys.exit(ctypes.CDLL(None).syscall(444, None, 0, 1) < 8)";
+const hasLandlock = (abi) =>
+  isLinux &&
+  succeeds(
+    "python3",
+    "-c",
+    `import ctypes, sys; sys.exit(ctypes.CDLL(None).syscall(444, None, 0, 1) < ${abi})`,
+  );
 const isLinux = process.platform === "linux";
 
 const REQUIREMENTS = {
@@ -27,10 +32,8 @@ const REQUIREMENTS = {
     "a user namespace that can mount a tmpfs",
     () => succeeds("unshare", "-rm", "mount", "-t", "tmpfs", "tmpfs", "/tmp"),
   ],
-  landlock: [
-    "Landlock ABI 8, and python3 to ask for it",
-    () => isLinux && succeeds("python3", "-c", HAS_LANDLOCK_8),
-  ],
+  landlock: ["Landlock, and python3 to ask for it", () => hasLandlock(1)],
+  landlock5: ["Landlock ABI 5, and python3 to ask for it", () => hasLandlock(5)],
 };
 
 /**
