@@ -1,4 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+import "./plumbing/require-node.js";
 export { SealrunError } from "./contract/errors.js";
 export { createRuntime } from "./runtime/runtime.js";
 export { defineTool } from "./session/tools.js";

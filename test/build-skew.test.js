@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { join } from "node:path";
+import { buildSync } from "esbuild";
 import { ADDON_ID, BUILD_ID } from "../dist/generated/build.js";
 import { CHECKOUT, node } from "./support/processes.js";
 import { useScratch } from "./support/scratch.js";
@@ -14,13 +15,18 @@ const RUN_BOTH = `
 describe("parts from different builds", () => {
   const scratch = useScratch();
 
-  /** Runs a reference and raw source in a copy of the package, after `edit` has changed it. */
-  async function runInCopy(name, edit) {
+  function copyPackage(name) {
     const cwd = scratch.path(name);
     for (const part of ["package.json", "dist", "prebuilds"]) {
       fs.cpSync(join(CHECKOUT, part), join(cwd, part), { recursive: true });
     }
     fs.symlinkSync(join(CHECKOUT, "node_modules"), join(cwd, "node_modules"));
+    return cwd;
+  }
+
+  /** Runs a reference and raw source in a copy of the package, after `edit` has changed it. */
+  async function runInCopy(name, edit) {
+    const cwd = copyPackage(name);
     edit(cwd);
     const reference = JSON.stringify(scratch.program("job.mjs", "text(1)"));
     const args = ["--input-type=module", "--eval", RUN_BOTH, scratch.root, reference];
@@ -44,6 +50,42 @@ describe("parts from different builds", () => {
       ["completed", "completed"],
     );
   });
+
+  it("a stdio host says at once that its addon is missing", async () => {
+    const cwd = copyPackage("no addon");
+    fs.rmSync(join(cwd, "prebuilds"), { recursive: true });
+    const { stdout, stderr } = await node(["dist/cli/sealrun-host.js"], { cwd, input: "" });
+    assert.equal(stdout, "");
+    assert.match(
+      stderr,
+      /^sealrun: no cell can run, because the addon does not load .*npm explore/,
+    );
+  });
+
+  for (const format of ["esm", "cjs"]) {
+    it(`an application bundled as ${format} is told to mark sealrun external, which works`, async () => {
+      const cwd = copyPackage(format);
+      const contents = `import { createRuntime } from "sealrun";
+        createRuntime().runRaw("1").then(({ error, category }) => console.log(error ?? category));`;
+      const outfile = join(cwd, format === "esm" ? "out/app.mjs" : "out/app.cjs");
+      const printedWith = async (external) => {
+        const stdin = { contents, resolveDir: cwd };
+        buildSync({
+          stdin,
+          bundle: true,
+          platform: "node",
+          format,
+          external,
+          outfile,
+          logLevel: "error",
+        });
+        const { stdout, stderr } = await node([outfile]);
+        return stdout + stderr;
+      };
+      assert.match(await printedWith([]), /is bundled, mark sealrun as external/);
+      assert.equal(await printedWith(["sealrun"]), "completed\n");
+    });
+  }
 
   for (const [name, edit] of [
     ["a worker from another build", changeId("dist/worker/main.js", BUILD_ID)],

@@ -1,4 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+import "../plumbing/require-node.js";
 import { type FlexibleSchema, jsonSchema, type Schema, type Tool, type ToolSet } from "ai";
 import { checkSettings } from "../config/settings.js";
 import { messageOf } from "../contract/errors.js";

@@ -1,4 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+import "../plumbing/require-node.js";
 import type { ExecuteOptions, Executor, ResolvedProvider } from "@cloudflare/codemode";
 import * as v from "valibot";
 import {

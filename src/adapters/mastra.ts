@@ -1,4 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+import "../plumbing/require-node.js";
 import { type CodeModeTransport, sanitizeToolId } from "@mastra/core/tools";
 import { messageOf } from "../contract/errors.js";
 import type { DialectLink } from "../session/code-protocol.js";

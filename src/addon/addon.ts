@@ -1,4 +1,5 @@
 // The typed face of native/addon.cc.
+import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { SealrunError } from "../contract/errors.js";
@@ -44,7 +45,20 @@ interface Addon {
   MemoryWatch: new (pid: number, procEntry: string) => MemoryWatch;
 }
 
-export const PACKAGE_ROOT = join(import.meta.dirname, "../..");
+/** A bundler's CommonJS has no `import.meta`. `packageFile` reports that when it matters. */
+export const PACKAGE_ROOT = join(import.meta.dirname ?? "/", "../..");
+
+/** The path of a file that sealrun ships, which is not there if a bundler has moved this code. */
+export function packageFile(name: string): string {
+  const path = join(PACKAGE_ROOT, name);
+  if (existsSync(path)) return path;
+  const fix =
+    "mark sealrun as external (esbuild: --external:sealrun) and install it beside the bundle";
+  throw new SealrunError(
+    "host_failure",
+    `sealrun cannot find its ${name}. If your application is bundled, ${fix}. If not, reinstall sealrun`,
+  );
+}
 
 let loaded: (Addon & { path: string }) | undefined;
 
@@ -54,6 +68,7 @@ export function addon(): Addon & { path: string } {
 }
 
 function load(): Addon & { path: string } {
+  packageFile("dist/addon/addon.js");
   const require = createRequire(import.meta.url);
   // Unlike `npm rebuild`, this runs even where install scripts are turned off.
   const fix = `run "npm explore sealrun -- npm run install", or "npm run build" in a checkout`;

@@ -1,3 +1,5 @@
+import { addon } from "../addon/addon.js";
+import { messageOf } from "../contract/errors.js";
 import type { Supervisor } from "../runtime/supervisor.js";
 import { UNCHECKED_APPROVALS, warn } from "./exit.js";
 
@@ -11,4 +13,13 @@ export function warnOfFailedWorkers(supervisor: Supervisor): void {
       );
     },
   }));
+}
+
+/** The host still serves, so that its client is told the same cause for each raw cell. */
+export function warnOfMissingAddon(): void {
+  try {
+    addon();
+  } catch (error) {
+    warn(`no cell can run, because ${messageOf(error)}`);
+  }
 }

@@ -1,5 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 // `sealrun/client`: the runtime's sessions, on a host in another process.
+import "../plumbing/require-node.js";
 import { exactJson } from "../plumbing/exact-numbers.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { wellFormedJson } from "../protocol/well-formed.js";

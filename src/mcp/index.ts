@@ -1,4 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+import "../plumbing/require-node.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import type { ToolContext, Tools } from "../session/tools.js";
 import type { McpConfig } from "./config.js";

@@ -1,8 +1,7 @@
 // Checks a program's input against its JSON Schema. Both come from the client, and a `pattern` can
 // take for ever, so the validator runs as a raw cell of sealrun's own, under a cell's limits.
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { PACKAGE_ROOT } from "../addon/addon.js";
+import { packageFile } from "../addon/addon.js";
 import { SealrunError } from "../contract/errors.js";
 import { DEFAULT_LIMITS } from "../contract/limits.js";
 import { findSchemaFault, withDraft } from "../session/json-schema.js";
@@ -42,10 +41,7 @@ export async function findInputFault(
   const schemaFault = findSchemaFault(schema);
   if (schemaFault) return `the schema cannot be used: ${schemaFault}`;
   signal.throwIfAborted();
-  const program = (source ??= readFileSync(
-    join(PACKAGE_ROOT, "dist/worker/input-check.js"),
-    "utf8",
-  ));
+  const program = (source ??= readFileSync(packageFile("dist/worker/input-check.js"), "utf8"));
   using store = new SessionStore(Infinity, budget);
   store.set("schema", withDraft(schema));
   store.setJson("input", inputJson);

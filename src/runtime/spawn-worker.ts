@@ -1,10 +1,11 @@
 import type { ChildProcess } from "node:child_process";
 import { join } from "node:path";
+import { PACKAGE_ROOT } from "../addon/addon.js";
 import type { Region } from "../journal/cell-journal.js";
 import { spawn } from "../plumbing/spawn.js";
 import type { Root } from "../seal/root.js";
 
-const WORKER_MAIN = join(import.meta.dirname, "../worker/main.js");
+const WORKER_MAIN = join(PACKAGE_ROOT, "dist/worker/main.js");
 
 const NODE_FLAGS = [
   "--no-node-snapshot", // isolated-vm needs it.

@@ -11,6 +11,8 @@ const ABI = { 24: 137, 26: 147 };
 const addonFor = (major) =>
   `prebuilds/${process.platform}-${process.arch}/sealrun.abi${ABI[major]}.glibc.node`;
 
+const PNPM = "pnpm@11.29.1";
+
 const NODE_TYPES = ["--types", "node", "--typeRoots", join(CHECKOUT, "node_modules/@types")];
 
 const inCheckout = (command, ...args) => succeeds(start(command, args, { cwd: CHECKOUT }).done);
@@ -115,6 +117,25 @@ describe("the package", () => {
     assert.doesNotMatch(stderr, /gyp/);
   });
 
+  it("installs with pnpm, given the lines of docs/install.md", async () => {
+    const project = newProject(24);
+    const page = fs.readFileSync(join(CHECKOUT, "docs/install.md"), "utf8");
+    const [, lines] = /^```yaml file=pnpm-workspace\.yaml\n(.*?)^```/ms.exec(page);
+    project.write("pnpm-workspace.yaml", lines);
+    await succeeds(project.npm("exec", "--yes", "--", PNPM, "add", "--prefer-offline", tarball));
+    await assertRuns(project, await pinJob(project), "--root", "jobs");
+  });
+
+  it("installs in a checkout from Node 20 with no warning", async () => {
+    const project = newProject(20);
+    for (const name of ["package.json", "package-lock.json"]) {
+      fs.copyFileSync(join(CHECKOUT, name), project.path(name));
+    }
+    const { status, stderr } = await project.npm("ci", "--dry-run", "--ignore-scripts");
+    assert.equal(status, 0, stderr);
+    assert.doesNotMatch(stderr, /ENGINE/);
+  });
+
   for (const major of [24, 26]) {
     for (const flag of ["--ignore-scripts=false", "--ignore-scripts"]) {
       describe(`from the tarball, on Node ${major}, with ${flag}`, () => {
@@ -146,6 +167,19 @@ describe("the package", () => {
             "aa",
             { category: "completed", value: "A" },
           ]);
+        });
+
+        if (major !== 24) return;
+        it("tells Node 20 which Node it needs, from every entry", async () => {
+          const old = new Project(project.directory).useNode(20);
+          const { exports } = JSON.parse(fs.readFileSync(join(CHECKOUT, "package.json")));
+          const entries = Object.keys(exports).filter((name) => exports[name].includes("dist/"));
+          assert.ok(entries.length >= 7);
+          for (const entry of entries) {
+            const code = `import("${join("sealrun", entry)}").catch((error) => console.log(error.message))`;
+            const printed = await succeeds(old.run("node", "--eval", code));
+            assert.match(printed, /^sealrun needs Node 24 or later, and this is Node 20\./, entry);
+          }
         });
       });
     }

@@ -15,7 +15,9 @@ export async function succeeds(finished) {
 }
 
 function directoryOfNode(major) {
-  const env = { ...process.env, SEALRUN_NODE: String(major) };
+  // Without the Node that with-node added, the machine's own is used if it has this major.
+  const path = process.env.PATH.split(delimiter).filter((each) => !each.includes(".cache/node-"));
+  const env = { ...process.env, PATH: path.join(delimiter), SEALRUN_NODE: String(major) };
   const command = ["node", "--print", "path.dirname(process.execPath)"];
   const withNode = join(CHECKOUT, "scripts/with-node");
   return execFileSync(withNode, command, { env, encoding: "utf8" }).trim();

@@ -14,7 +14,7 @@ import { Exit, reportError, UNCHECKED_APPROVALS, UsageError, warn } from "../exi
 import type { SettingsFlags } from "../flags.js";
 import { keepJournals } from "../journal-directory.js";
 import { requireRoot, settingsFrom } from "../settings.js";
-import { warnOfFailedWorkers } from "../worker-warnings.js";
+import { warnOfFailedWorkers, warnOfMissingAddon } from "../worker-warnings.js";
 
 /** How long the readers of stdout and stderr are given to take what is left. */
 const TEARDOWN_MS = 5000;
@@ -76,6 +76,7 @@ async function serveParent(
   isGrpc: boolean,
 ): Promise<number> {
   if (evidence) evidence.onFailure = (error) => warn(error.message);
+  warnOfMissingAddon();
   warnOfFailedWorkers(supervisor);
   const signalled = Promise.withResolvers<number>();
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {

@@ -1,0 +1,5 @@
+// Each entry of the library imports this first. An older Node gets this far only because
+// tsconfig.json's target keeps out of dist/ the syntax that it cannot parse, such as `using`.
+if (Number.parseInt(process.versions.node, 10) < 24) {
+  throw new Error(`sealrun needs Node 24 or later, and this is Node ${process.versions.node}.`);
+}
