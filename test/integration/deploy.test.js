@@ -121,6 +121,25 @@ describe("the shipped deployment", () => {
     assert.doesNotMatch(stderr, /sealrun\.service/);
   });
 
+  it("keeps a host that stalls for 2 s, and drops one that drains while it still takes work", async () => {
+    await using one = await startHost(scratch, "one", "grpcs");
+    await using balancer = await startBalancer(scratch, [one, one]);
+    // HAProxy drops a server at its first failure until it has passed a few checks.
+    await sleep(2000);
+    one.child.kill("SIGSTOP");
+    await sleep(2000);
+    one.child.kill("SIGCONT");
+    assert.equal(await one.readiness(), 200);
+    assert.doesNotMatch(balancer.printed.stderr, /is DOWN/);
+    // An idle host exits as its notice ends, so HAProxy sees a 503 last only if it was in time.
+    one.child.kill("SIGTERM");
+    await until(() => /hosts\/one is DOWN.*\n/.test(balancer.printed.stderr));
+    assert.match(
+      balancer.printed.stderr,
+      /hosts\/one is DOWN, reason: Layer7 wrong status, code: 503/,
+    );
+  });
+
   for (const scheme of ["grpcs", "wss"]) {
     for (const signal of ["SIGTERM", "SIGKILL"]) {
       const promise =
