@@ -10,10 +10,19 @@ export interface Caller {
 
 /** A caller on a listener, which also answers plain HTTP and keeps a log. */
 export interface NetworkCaller extends Caller {
+  readonly readiness: ReadinessSource;
+  /** Whether its credentials would do for `admit`. */
+  isAllowed(authorization: string | undefined): boolean;
   isAdmitted(): boolean;
   /** Undefined for a request that is not for an endpoint. */
   endpoint(request: PlainRequest): Promise<PlainReply> | undefined;
   failed(error: unknown): void;
+}
+
+export interface ReadinessSource {
+  check(): Promise<boolean>;
+  /** Gives the present answer and then each change, until the function that it returns is called. */
+  watch(watcher: (isReady: boolean) => void): () => void;
 }
 
 export interface PlainRequest {

@@ -10,6 +10,8 @@ import { bearerCheck } from "./token.js";
 
 export interface Access {
   tls: TlsOptions | undefined;
+  /** Without a token or a client authority, every caller is anonymous. */
+  hasCredential: boolean;
   /** Given the Authorization header. A client certificate has been checked by then. */
   isTrusted(authorization: string | undefined): boolean;
 }
@@ -44,6 +46,7 @@ export function accessFor(
   const ALPNProtocols = address.protocol === "grpc" ? ["h2", "http/1.1"] : ["http/1.1"];
   return {
     tls: identity && { ...identity, ...clients, ALPNProtocols },
+    hasCredential,
     isTrusted: tokenFile === undefined ? () => true : bearerCheck(readTokenFile(tokenFile)),
   };
 }

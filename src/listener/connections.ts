@@ -14,7 +14,8 @@ export class Connections {
   readonly #refused: (reason: Refusal) => void;
   /** Oldest first. */
   readonly #handshakes = new Map<string, { socket: Socket; deadline: NodeJS.Timeout }>();
-  readonly #admitted = new Set<Socket>();
+  /** Oldest first, each with the test of whether it must give way to a newcomer. */
+  readonly #admitted = new Map<Socket, () => boolean>();
 
   constructor(
     limits: { connections: number; handshakes: number },
@@ -42,18 +43,32 @@ export class Connections {
     });
   }
 
-  /** Returns false, and drops the connection, if there is no room for it. */
-  admit(socket: Socket): boolean {
+  /**
+   * Returns false, and drops the connection, if there is no room for it. Room is made by dropping
+   * the oldest connection that `givesWay`, so that callers who only hold a place lock nobody out.
+   */
+  admit(socket: Socket, givesWay: () => boolean): boolean {
     const key = keyOf(socket);
-    if (this.#admitted.size >= this.#limits.connections) this.#drop(key, "connections");
+    if (!this.#handshakes.has(key)) return false;
+    if (this.#admitted.size >= this.#limits.connections && !this.#makeRoom()) {
+      this.#drop(key, "connections");
+    }
     const accepted = this.#endHandshake(key);
-    if (accepted) this.#admitted.add(accepted);
+    if (accepted) this.#admitted.set(accepted, givesWay);
     return accepted !== undefined;
   }
 
   dropAll(): void {
     for (const key of this.#handshakes.keys()) this.#endHandshake(key)?.destroy();
-    for (const socket of this.#admitted) socket.destroy();
+    for (const socket of this.#admitted.keys()) socket.destroy();
+  }
+
+  #makeRoom(): boolean {
+    const [socket] = this.#admitted.entries().find(([, givesWay]) => givesWay()) ?? [];
+    if (!socket) return false;
+    this.#refused("connections");
+    this.#admitted.delete(socket.destroy());
+    return true;
   }
 
   #drop(key: string, reason: Refusal): void {

@@ -10,12 +10,15 @@ import { type Access, accessFor } from "./access.js";
 import { type NetworkAddress, urlOf } from "./address.js";
 import { Connections } from "./connections.js";
 import { Quotas } from "./quotas.js";
+import { Readiness } from "./readiness.js";
 import { Telemetry } from "./telemetry.js";
 
 /** How long a host that is no longer ready still takes work, so that a balancer can notice. */
 const NOTICE_MS = 2000;
 /** Keep-alive probes find a client whose machine has gone, and so free its sessions. */
 const SOCKET_OPTIONS = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 30_000 };
+
+const ENDPOINTS = new Set(["/healthz", "/readyz", "/metrics"]);
 
 type ServeSocket = (socket: Socket, caller: NetworkCaller) => void;
 
@@ -26,7 +29,7 @@ export class Listener {
   readonly #connections: Connections;
   readonly #quotas: Quotas;
   readonly #server: Server;
-  #isDraining = false;
+  readonly #readiness: Readiness;
 
   static async start(supervisor: Supervisor, address: NetworkAddress) {
     const access = accessFor(address, supervisor.settings.host, supervisor.servesReferences);
@@ -45,6 +48,8 @@ export class Listener {
       listener.log.error({ reason: error.message }, "the listener failed"),
     );
     listener.log.info({ url }, `codex-code-mode-host listening on ${url}`);
+    // A fault is logged at once, even if no balancer is asking yet.
+    void listener.#readiness.check();
     return { listener, url };
   }
 
@@ -54,6 +59,7 @@ export class Listener {
     this.#access = access;
     this.#connections = new Connections(supervisor.settings.host, telemetry.refused);
     this.#quotas = new Quotas(supervisor, supervisor.settings.host);
+    this.#readiness = new Readiness(() => supervisor.findFault(), telemetry.log);
     supervisor.observer.subscribe(telemetry.subscriber);
     const onSocket = (socket: Socket): void =>
       serve(
@@ -92,7 +98,7 @@ export class Listener {
 
   /** Lets cells finish until `deadline` aborts, and cancels the rest. True if there were none. */
   async drain(deadline: AbortSignal): Promise<boolean> {
-    this.#isDraining = true;
+    this.#readiness.drain();
     this.log.info(this.#quotas.open, "draining");
     await sleep(NOTICE_MS, undefined, { signal: deadline }).catch(() => {});
     // No GOAWAY is sent. A gRPC client would make its sessions' further calls to another host.
@@ -113,10 +119,17 @@ export class Listener {
   #callerOn(socket: Socket): NetworkCaller {
     const service = this.#quotas.serviceForConnection();
     let isAdmitted = false;
+    let isAnonymous = true;
+    const givesWay = (): boolean => isAnonymous && !service.holdsSession();
     return {
       service,
-      admit: (authorization) =>
-        this.#isAllowed(authorization) && (isAdmitted ||= this.#connections.admit(socket)),
+      readiness: this.#readiness,
+      isAllowed: (authorization) => this.#isAllowed(authorization),
+      admit: (authorization) => {
+        if (!this.#checkCredentials(authorization)) return false;
+        isAnonymous &&= !(this.#access.hasCredential && this.#access.isTrusted(authorization));
+        return (isAdmitted ||= this.#connections.admit(socket, givesWay));
+      },
       mayUseReferences: (authorization) =>
         service.servesReferences && this.#access.isTrusted(authorization),
       isAdmitted: () => isAdmitted,
@@ -128,25 +141,29 @@ export class Listener {
   }
 
   #isAllowed(authorization: string | undefined): boolean {
-    if (!this.#access.tls || this.#access.isTrusted(authorization)) return true;
+    return !this.#access.tls || this.#access.isTrusted(authorization);
+  }
+
+  #checkCredentials(authorization: string | undefined): boolean {
+    if (this.#isAllowed(authorization)) return true;
     this.#telemetry.refused("credentials");
     return false;
   }
 
-  #endpoint({ method, url, headers }: PlainRequest): Promise<PlainReply> | undefined {
+  #endpoint({ method, url = "", headers }: PlainRequest): Promise<PlainReply> | undefined {
     // A web page can reach loopback. Browsers send an Origin, and nothing that should be here does.
     if (headers.origin !== undefined) return Promise.resolve({ status: 403 });
-    if (method !== "GET") return undefined;
-    if (url === "/healthz") return Promise.resolve({ status: 200 });
-    if (url === "/readyz") {
-      return this.#isReady().then((isReady) => ({ status: isReady ? 200 : 503 }));
-    }
-    if (url !== "/metrics") return undefined;
-    if (this.#isAllowed(headers.authorization)) return this.#telemetry.scrape();
-    return Promise.resolve({ status: 401, headers: { "www-authenticate": "Bearer" } });
+    const path = URL.parse(url, "http://host")?.pathname ?? "";
+    if (!ENDPOINTS.has(path)) return undefined;
+    if (method === "GET") return this.#get(path, headers.authorization);
+    if (method !== "HEAD") return Promise.resolve({ status: 405, headers: { allow: "GET, HEAD" } });
+    return this.#get(path, headers.authorization).then(({ body: _body, ...head }) => head);
   }
 
-  async #isReady(): Promise<boolean> {
-    return !this.#isDraining && (await this.#supervisor.isHealthy()) && !this.#isDraining;
+  async #get(path: string, authorization: string | undefined): Promise<PlainReply> {
+    if (path === "/healthz") return { status: 200 };
+    if (path === "/readyz") return { status: (await this.#readiness.check()) ? 200 : 503 };
+    if (this.#checkCredentials(authorization)) return this.#telemetry.scrape();
+    return { status: 401, headers: { "www-authenticate": "Bearer" } };
   }
 }

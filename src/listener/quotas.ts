@@ -29,9 +29,10 @@ export class Quotas {
     this.#most = { sessions: settings.sessionsPerConnection, cells: settings.cellsPerConnection };
   }
 
-  serviceForConnection(): Service {
+  serviceForConnection(): Service & { holdsSession(): boolean } {
     const share: Share = { sessions: 0, cells: 0 };
     return {
+      holdsSession: () => share.sessions > 0,
       servesReferences: this.#service.servesReferences,
       givesReceipts: this.#service.givesReceipts,
       openSession: (mode, setup) => {

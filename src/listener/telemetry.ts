@@ -11,6 +11,11 @@ import type { Refusal } from "./connections.js";
 const MAX_UNWRITTEN_BYTES = 4 * 2 ** 20;
 const DURATION_BUCKETS = [0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300];
 
+/** A system's error may quote a path. All from the first word with a slash to the last is left out. */
+export function withoutPaths(reason: string): string {
+  return reason.replace(/(?<!\S)\S*\/(?:.*\/)?\S*/s, "[path]");
+}
+
 export class Telemetry {
   readonly log: Logger = pino(
     {
@@ -57,7 +62,7 @@ export class Telemetry {
       category,
       durationMs: Math.round(durationMs),
       parserInputSha256: attestation?.parserInputSha256,
-      cause,
+      cause: cause && withoutPaths(cause),
     };
     this.log[category === "host_failure" || cause ? "error" : "info"](fields, "a cell ended");
   }

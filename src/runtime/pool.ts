@@ -25,6 +25,8 @@ export class Pool implements Fleet {
   readonly #recentlyUsed = new Set<Worker>();
   readonly #sweeper = setInterval(() => this.#sweep(), IDLE_MS).unref();
   #startFailure: { reason: string; until: number } | undefined;
+  /** Why the latest worker ended, or could not start. */
+  #lastLoss = "none has started";
 
   #memoryRetry: NodeJS.Timeout | undefined;
   #isPlacing = false;
@@ -70,13 +72,16 @@ export class Pool implements Fleet {
     return [...this.#workers].filter((worker) => worker.isInService);
   }
 
-  /** Whether some worker answers. If there is none, one is started. */
-  isHealthy(): Promise<boolean> {
+  /** Why no worker answers, or undefined if one does. If there is none, one is started. */
+  findFault(): Promise<string | undefined> {
     this.warmUp();
     const answers = [...this.#workers].map(
       async ({ process }) => (await process.probe()) || Promise.reject(new Error("dead")),
     );
-    return Promise.any(answers).catch(() => false);
+    return Promise.any(answers).then(
+      () => undefined,
+      () => this.#lastLoss,
+    );
   }
 
   place(cell: HostedCell): void {
@@ -156,13 +161,15 @@ export class Pool implements Fleet {
   }
 
   #failedToStart(reason: string): void {
+    this.#lastLoss = `it could not start: ${reason}`;
     this.#startFailure = { reason, until: performance.now() + START_RETRY_MS };
   }
 
   #remove(worker: Worker, death: Death): void {
     this.#workers.delete(worker);
     this.#recentlyUsed.delete(worker);
-    if (!death.wasReady) this.#failedToStart(death.reason);
+    if (death.wasReady) this.#lastLoss = death.reason;
+    else this.#failedToStart(death.reason);
     this.#placeWaiting();
   }
 

@@ -27,6 +27,7 @@ import { type Gate, LocalSession, type SessionOwner, type SessionRules } from ".
 import { MemoryBudget } from "./memory-budget.js";
 import { Observer } from "./observer.js";
 import { Pool } from "./pool.js";
+import { findRootFault } from "./root-fault.js";
 import { Signer, type TrySign } from "./signer.js";
 
 export interface SessionSetup extends Pick<
@@ -131,15 +132,19 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     (this.settings.referenceOnly ? this.pools.reference : this.pools.raw)?.warmUp();
   }
 
-  /** Whether each mode that it serves has a worker that answers. */
-  async isHealthy(): Promise<boolean> {
-    const { raw, reference } = this.pools;
-    const pools = [this.settings.referenceOnly ? undefined : raw, reference].filter(
-      (pool) => pool !== undefined,
+  /** Why it cannot serve: one of its modes has no worker that answers, or its root is gone. */
+  async findFault(): Promise<string | undefined> {
+    const { root, referenceOnly } = this.settings;
+    if (this.#closing) return "the runtime is closed";
+    const modes = referenceOnly ? (["reference"] as const) : (["raw", "reference"] as const);
+    const workerFaults = await Promise.all(
+      modes.map(async (mode) => {
+        const fault = await this.pools[mode]?.findFault();
+        return fault && `no ${mode} worker answers: ${fault}`;
+      }),
     );
-    return (
-      !this.#closing && (await Promise.all(pools.map((pool) => pool.isHealthy()))).every(Boolean)
-    );
+    const rootFault = this.#root && root && (await findRootFault(this.#root, root));
+    return rootFault ?? workerFaults.find(Boolean);
   }
 
   get workerCount(): number {

@@ -11,6 +11,22 @@ import { holding, startService, TOKEN } from "./support/service.js";
 
 const WITH_TOKEN = { headers: { authorization: `Bearer ${TOKEN}` } };
 
+const ignore = () => {};
+/** Each sends the headers of a request, with no token, and then nothing. */
+const sendHalf = {
+  ws: ({ url }) => new WebSocket(url).addEventListener("error", ignore),
+  grpc: ({ url }) =>
+    http2
+      .connect(url)
+      .on("error", ignore)
+      .request({
+        ":method": "POST",
+        ":path": "/codex.code_mode.v1.CodeModeHost/OpenSession",
+        "content-type": "application/grpc",
+      })
+      .on("error", ignore),
+};
+
 describe("a listener's access", () => {
   const scratch = useScratch();
   const pem = {};
@@ -100,6 +116,37 @@ describe("a listener's access", () => {
         await using service = await serve("127.0.0.1", ...tls("elsewhere"), ...token());
         await assertTurnsAway(service.url, { token: TOKEN, tls: { ca } }, /does not match/);
       });
+
+      for (const hasToken of [true, false]) {
+        it(`lets clients in past half-sent requests, ${hasToken ? "with" : "without"} a token file`, async () => {
+          const config = scratch.write("places.toml", "[host]\nconnections = 4");
+          const flags = hasToken ? ["--root", scratch.root, ...token()] : [];
+          await using service = await startService([
+            "host",
+            "--listen",
+            `${scheme}://127.0.0.1:0`,
+            "--config",
+            config,
+            ...flags,
+          ]);
+          const metric = (line) =>
+            until(async () => line.test((await service.get("/metrics")).body), 5000);
+          await using idle = hasToken ? await connect(service.url, { token: TOKEN }) : undefined;
+          await using anonymous = await connect(service.url);
+          await using session = anonymous.openRawSession();
+          await session.run("store('kept', 1)");
+          for (let count = 0; count < (hasToken ? 2 : 3); count++) sendHalf[scheme](service);
+          await metric(/^sealrun_connections 4$/m);
+
+          for (const options of [{ token: TOKEN }, {}]) {
+            await using client = await connect(service.url, options);
+            assert.deepEqual(textsOf(await client.runRaw("text(1)")), ["1"]);
+          }
+          await metric(/^sealrun_refusals_total\{reason="connections"\} [1-3]$/m);
+          if (idle) assert.deepEqual(textsOf(await idle.runRaw("text(1)")), ["1"]);
+          assert.deepEqual(textsOf(await session.run("text(load('kept'))")), ["1"]);
+        });
+      }
 
       it("bounds each connection's sessions and cells, and the connections", async () => {
         const config = scratch.write(

@@ -43,6 +43,7 @@ const STATUS_OF_CODE: Partial<Record<ErrorCode, number>> = {
 
 const PREFIX_BYTES = 5;
 const HEADERS = { ":status": 200, "content-type": "application/grpc" };
+const CONTENT_TYPE = /^application\/grpc(?:\+proto)?\s*(?:;|$)/i;
 const TIMEOUT_UNITS_MS: Partial<Record<string, number>> = {
   H: 3.6e6,
   M: 6e4,
@@ -52,9 +53,13 @@ const TIMEOUT_UNITS_MS: Partial<Record<string, number>> = {
   n: 1e-6,
 };
 
-function checkLength(length: number, direction: "decoded" | "encoded"): number {
-  if (length <= MAX_MESSAGE_BYTES) return length;
-  const sizes = `found ${length} bytes, the limit is: ${MAX_MESSAGE_BYTES} bytes`;
+function checkLength(
+  length: number,
+  direction: "decoded" | "encoded",
+  most = MAX_MESSAGE_BYTES,
+): number {
+  if (length <= most) return length;
+  const sizes = `found ${length} bytes, the limit is: ${most} bytes`;
   throw new GrpcError(Status.outOfRange, `Error, ${direction} message length too large: ${sizes}`);
 }
 
@@ -88,14 +93,23 @@ export class Call {
     return this.caller.mayUseReferences(this.headers.authorization);
   }
 
+  /** Refuses any other request with an HTTP error, since gRPC's errors look like success to it. */
+  requireGrpc(): boolean {
+    const { ":method": method, "content-type": type = "" } = this.headers;
+    if (!CONTENT_TYPE.test(type)) this.answerPlainly({ status: 415 });
+    else if (method === "POST") return true;
+    else this.answerPlainly({ status: 405, headers: { allow: "POST" } });
+    return false;
+  }
+
   /** Every method of the protocol takes one message. What `handle` throws becomes the status. */
-  onRequest(handle: (request: Buffer) => void): void {
+  onRequest(handle: (request: Buffer) => void, maxBytes?: number): void {
     let hasRequest = false;
     const bodyBytes = (prefix: Buffer): number => {
       if (prefix[0] !== 0) {
         throw new GrpcError(Status.unimplemented, "compression is not supported");
       }
-      return checkLength(prefix.readUInt32BE(1), "decoded");
+      return checkLength(prefix.readUInt32BE(1), "decoded", maxBytes);
     };
     const splitter = new FrameSplitter(PREFIX_BYTES, bodyBytes, (frame) => {
       if (hasRequest) return;

@@ -39,13 +39,8 @@ export class Router {
     if (!call.caller.admit(call.headers.authorization)) {
       return call.fail(new GrpcError(Status.unauthenticated, "the token is missing or wrong"));
     }
-    const {
-      ":method": method,
-      ":path": path = "",
-      "grpc-encoding": encoding = "identity",
-    } = call.headers;
-    const handle =
-      method === "POST" && encoding === "identity" ? this.#routes.get(path) : undefined;
+    const { ":path": path = "", "grpc-encoding": encoding = "identity" } = call.headers;
+    const handle = encoding === "identity" ? this.#routes.get(path) : undefined;
     if (handle) call.onRequest((request) => handle(call, request));
     else call.fail(new GrpcError(Status.unimplemented));
   }

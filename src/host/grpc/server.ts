@@ -7,6 +7,7 @@ import { isHttp2Preface, peekFirstBytes } from "../peek.js";
 import { plainServer } from "../plain-http.js";
 import type { Service } from "../service.js";
 import { Call } from "./call.js";
+import { serveHealth } from "./health.js";
 import { joinPipes } from "./pipes.js";
 import { Router } from "./router.js";
 
@@ -32,9 +33,10 @@ function createGrpcServer(maxConcurrentStreams?: number): Http2Server {
 export function serveGrpc(service: Service, input: Readable, output: Writable): Promise<void> {
   const caller = { service, admit: () => true, mayUseReferences: () => service.servesReferences };
   const router = new Router();
-  const server = createGrpcServer().on("stream", (stream, headers) =>
-    router.route(new Call(stream, headers, caller)),
-  );
+  const server = createGrpcServer().on("stream", (stream, headers) => {
+    const call = new Call(stream, headers, caller);
+    if (call.requireGrpc()) router.route(call);
+  });
   return new Promise((resolve) => {
     input.on("end", resolve);
     server.on("session", (session) => session.on("close", resolve));
@@ -53,9 +55,10 @@ function serveHttp2(router: Router, socket: Socket, caller: NetworkCaller): void
       return stream.session?.destroy();
     }
     const reply = caller.endpoint({ method: headers[":method"], url: headers[":path"], headers });
-    if (!reply) return router.route(call);
-    stream.resume(); // A body would be kept for as long as the reply takes.
-    void reply.then((plain) => call.answerPlainly(plain));
+    if (reply) {
+      stream.resume(); // A body would be kept for as long as the reply takes.
+      void reply.then((plain) => call.answerPlainly(plain));
+    } else if (call.requireGrpc() && !serveHealth(call, caller)) router.route(call);
   });
   server.emit("connection", socket);
 }
