@@ -4,7 +4,7 @@
 // oxlint-disable-next-line no-restricted-imports -- this is the one place that may
 import { type ChildProcess, spawn as nodeSpawn } from "node:child_process";
 import { PassThrough, Readable } from "node:stream";
-import { getSystemErrorMessage } from "node:util";
+import * as util from "node:util";
 
 /** A child that did not start has no `pid`. It emits "error" and "close", but never "exit". */
 export const spawn = new Proxy(nodeSpawn, {
@@ -27,7 +27,7 @@ export const spawn = new Proxy(nodeSpawn, {
 /** Node gives only the code, as in "spawn ssh EMFILE". */
 function explain(error: unknown): unknown {
   if (error instanceof Error && "errno" in error && typeof error.errno === "number") {
-    error.message += `: ${getSystemErrorMessage(error.errno)}`;
+    error.message += `: ${util.getSystemErrorMessage(error.errno)}`;
   }
   return error;
 }

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { closeSync, openSync, unlinkSync, writeSync } from "node:fs";
-import { mkdtempDisposable, readFile, writeFile } from "node:fs/promises";
+import * as fs from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Readable } from "node:stream";
@@ -147,12 +147,12 @@ function explainKeygenError(error: NodeJS.ErrnoException): never {
 
 /** Like git, it passes the text in a file and leaves stdin to ssh-keygen, for a passphrase or PIN. */
 export async function sign(signed: string, keyFile: string): Promise<string> {
-  await using folder = await mkdtempDisposable(join(tmpdir(), "sealrun-approval-"));
+  await using folder = await fs.mkdtempDisposable(join(tmpdir(), "sealrun-approval-"));
   const file = join(folder.path, "approval");
-  await writeFile(file, signed).catch(explainWriteError);
+  await fs.writeFile(file, signed).catch(explainWriteError);
   const args = ["-q", "-Y", "sign", "-n", NAMESPACE, "-f", keyFile, file];
   const child = spawn("ssh-keygen", args, { stdio: ["inherit", "ignore", "inherit"] });
   const [status] = await once(child, "close").catch(explainKeygenError);
   if (status !== 0) throw new Error(`ssh-keygen could not sign with ${keyFile}`);
-  return await readFile(`${file}.sig`, "utf8");
+  return await fs.readFile(`${file}.sig`, "utf8");
 }
