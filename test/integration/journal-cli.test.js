@@ -43,6 +43,14 @@ describe("journals on the command line", () => {
     scratch.write("ledger", "");
   });
 
+  it("do not show a paused call that was then declined as made", async () => {
+    await using runtime = createRuntime({ tools: { pay: () => "paid" } });
+    await runtime.runCode("await tools.pay()", { journal, approve: () => "pause" });
+    await runtime.resume(journal, { approve: () => false });
+    const { stdout } = await cli(["show", journal]);
+    assert.match(stdout, /call 1 was put up for approval again\n.*call 1 failed .*not approved/);
+  });
+
   it("diagnose a failure down to its line, and check the fix, with no call made again", async () => {
     const failed = await run();
     assert.equal(failed.status, 1);

@@ -21,6 +21,7 @@ class Timeline {
   readonly #isFull: boolean;
   /** When each open call was last started. */
   readonly #startedAt = new Map<number, number>();
+  readonly #paused = new Set<number>();
   #isCode = false;
 
   constructor(isFull: boolean) {
@@ -52,8 +53,11 @@ class Timeline {
       case "call":
         return `call ${line.id}: ${line.tool}(${this.#value(line.inputJson)})`;
       case "again":
-        return `call ${line.id} was made again`;
+        return this.#paused.delete(line.id)
+          ? `call ${line.id} was put up for approval again`
+          : `call ${line.id} was made again`;
       case "paused":
+        this.#paused.add(line.id);
         return `call ${line.id} was paused for approval`;
       case "result":
         return this.#result(line);
