@@ -147,8 +147,10 @@ function explainKeygenError(error: NodeJS.ErrnoException): never {
 
 /** Like git, it passes the text in a file and leaves stdin to ssh-keygen, for a passphrase or PIN. */
 export async function sign(signed: string, keyFile: string): Promise<string> {
-  await using folder = await fs.mkdtempDisposable(join(tmpdir(), "sealrun-approval-"));
-  const file = join(folder.path, "approval");
+  await using stack = new AsyncDisposableStack();
+  const folder = await fs.mkdtemp(join(tmpdir(), "sealrun-approval-"));
+  stack.defer(() => fs.rm(folder, { recursive: true }));
+  const file = join(folder, "approval");
   await fs.writeFile(file, signed).catch(explainWriteError);
   const args = ["-q", "-Y", "sign", "-n", NAMESPACE, "-f", keyFile, file];
   const child = spawn("ssh-keygen", args, { stdio: ["inherit", "ignore", "inherit"] });
