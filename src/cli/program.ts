@@ -140,6 +140,7 @@ addToolFlags(addCellFlags(program.command("mcp")))
     "a tool that this code may call besides the programs; repeatable",
     repeatable(String),
   )
+  .option("--no-structured-content", "send a program's output only once, as content")
   .option("--evidence <file>", "append evidence lines here")
   .option(...JOURNAL_DIR)
   .option(...SIGNING_KEY)

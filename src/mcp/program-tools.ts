@@ -19,10 +19,15 @@ interface Options {
   supervisor: Supervisor;
   tools: Tools;
   evidence: EvidenceLog | undefined;
+  /** Whether a result repeats its output in `structuredContent`. */
+  isStructured: boolean;
 }
 
 /** Each program twice: as a tool of the server, and as one for `run_code`'s code. */
-export function programTools(programs: ServedProgram[], { supervisor, tools, evidence }: Options) {
+export function programTools(
+  programs: ServedProgram[],
+  { supervisor, tools, evidence, isStructured }: Options,
+) {
   async function attempt({ name, reference }: ServedProgram, input: unknown, options: RunOptions) {
     const program = referenceText(reference);
     const refuse = (category: Category): AttestedResult => {
@@ -60,7 +65,7 @@ export function programTools(programs: ServedProgram[], { supervisor, tools, evi
     const { name, description, inputSchema } = program;
     async function call(input: unknown, options: CallOptions) {
       const { inputFault, ...ending } = await run(program, input, options);
-      const result = toToolResult(ending);
+      const result = toToolResult(ending, isStructured);
       const notice = evidence?.unwritten.length ? NO_EVIDENCE : inputFault;
       if (notice === undefined) return result;
       const content = [{ type: "text", text: notice } as const, ...result.content];

@@ -87,10 +87,13 @@ export function toBlock(item: OutputItem): ContentBlock {
 }
 
 /** Clients show a model either `content` or `structuredContent`, so each holds everything. */
-export function toToolResult({ output, attestation }: AttestedResult): CallToolResult {
+export function toToolResult(
+  { output, attestation }: AttestedResult,
+  isStructured: boolean,
+): CallToolResult {
   return {
     content: [...output.map(toBlock), { type: "text", text: JSON.stringify({ attestation }) }],
-    structuredContent: { output, attestation },
+    ...(isStructured && { structuredContent: { output, attestation } }),
     isError: attestation.category !== "completed",
   };
 }

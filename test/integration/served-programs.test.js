@@ -53,6 +53,15 @@ describe("sealrun mcp", () => {
       .filter(Boolean)
       .map((line) => JSON.parse(line));
 
+  it("sends an image only once with --no-structured-content", async () => {
+    const config = configure({ media: pinned("media") });
+    await using client = await connect("--config", config, "--no-structured-content");
+    const result = await client.callTool({ name: "media", arguments: {} });
+    assert.equal(result.structuredContent, undefined);
+    assert.deepEqual(result.content[0], { type: "image", mimeType: "image/png", data: "AAAA" });
+    assert.equal(JSON.parse(result.content.at(-1).text).attestation.category, "completed");
+  });
+
   describe("serving", () => {
     let client;
     beforeEach(async () => {

@@ -27,6 +27,7 @@ interface Flags extends RunFlags {
   codeTool?: string[];
   evidence?: string;
   journalDir?: string;
+  structuredContent: boolean;
 }
 
 /** Each file that holds a program to serve, with what the settings say of it. */
@@ -127,7 +128,12 @@ export default async function (files: string[], flags: Flags): Promise<number> {
   const { tools } = opened;
   checkGrants(programs, tools, settings);
   await warnOfUnapproved(programs, settings);
-  const { served, forCode } = programTools(programs, { supervisor, tools, evidence });
+  const { served, forCode } = programTools(programs, {
+    supervisor,
+    tools,
+    evidence,
+    isStructured: flags.structuredContent,
+  });
   if (flags.code) {
     served.push(...codeTools(supervisor, toolsForCode(tools, forCode, flags.codeTool)));
   }
