@@ -25,7 +25,10 @@ export const JOURNAL_DIR = [
 ] as const;
 export const JOURNAL_FILE = ["<journal>", "the journal of a run"] as const;
 export const JSON_OUTPUT = ["--json", "print one JSON object at the end"] as const;
-export const MCP = ["--mcp <file>", "a JSON file of mcpServers, whose tools are used"] as const;
+export const MCP = [
+  "--mcp <file>",
+  "a file of MCP servers (JSON, or Codex's TOML), whose tools are used",
+] as const;
 
 export const CELL_LIMIT_FLAGS = {
   timeoutMs: "wall time of a cell",

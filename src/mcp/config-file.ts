@@ -1,11 +1,27 @@
-// What an `mcpServers` file has beyond its shape: its syntax, and its variables.
+// What a file of MCP servers has beyond its shape: its syntax, and its variables.
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
+import { basename, dirname, resolve, sep } from "node:path";
+import { parse, TomlError } from "smol-toml";
 import { parseDocument, placeOf } from "../plumbing/json.js";
+
+export const readText = (path: string): string =>
+  new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
+
+export function readTomlFile(path: string): Record<string, unknown> {
+  try {
+    return parse(readText(path), { integersAsBigInt: "asNeeded" });
+  } catch (error) {
+    if (!(error instanceof TomlError)) throw error;
+    // The rest of the message quotes the file, which may hold secrets.
+    const [fault] = error.message.split("\n");
+    throw new Error(`${fault} (${error.line}:${error.column})`, { cause: error });
+  }
+}
 
 /** Editors let people leave comments and trailing commas in these files. */
 export function readJsonFile(path: string): unknown {
-  const text = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path));
+  const text = readText(path);
   return parseDocument(text, {
     isRelaxed: true,
     onRepeat(keys, offset) {
@@ -15,13 +31,36 @@ export function readJsonFile(path: string): unknown {
   });
 }
 
-/** Claude Code's `${NAME}` and `${NAME:-default}`, and Cursor's `${env:NAME}` and `${userHome}`. */
-export function expandVariables(text: string): string {
+export const variable = (name: string): string | undefined =>
+  Object.hasOwn(process.env, name) ? process.env[name] : undefined;
+
+/** A file elsewhere, as in a user's profile, does not say which workspace is meant. */
+export function workspaceOf(file: string): string | undefined {
+  const folder = dirname(resolve(file));
+  const isInWorkspace = [".vscode", ".cursor"].includes(basename(folder));
+  return variable("workspaceFolder") || (isInWorkspace ? dirname(folder) : undefined);
+}
+
+/** Claude Code's `${NAME}` and `${NAME:-default}`, and the variables of VS Code and Cursor. */
+export function expandVariables(text: string, file: string): string {
   return text.replace(/\$\{([^{}]*)\}/g, (whole, inside: string) => {
     if (inside === "userHome") return homedir();
+    if (inside === "/" || inside === "pathSeparator") return sep;
+    if (inside === "workspaceFolder" || inside === "workspaceFolderBasename") {
+      const workspace = workspaceOf(file);
+      if (workspace) return inside === "workspaceFolder" ? workspace : basename(workspace);
+      throw new Error(
+        `${whole} needs a file in .vscode or .cursor, or the environment variable workspaceFolder`,
+      );
+    }
+    if (inside.startsWith("input:")) {
+      throw new Error(
+        `the variable ${whole} is not supported: sealrun cannot ask. Use \${env:NAME}`,
+      );
+    }
     const [, name, fallback] = /^(?:env:)?([A-Za-z_]\w*)(?::-(.*))?$/s.exec(inside) ?? [];
     if (name === undefined) throw new Error(`the variable ${whole} is not supported`);
-    const value = Object.hasOwn(process.env, name) ? process.env[name] : undefined;
+    const value = variable(name);
     if (fallback !== undefined) return value || fallback;
     if (value === undefined) throw new Error(`the environment variable ${name} is not set`);
     return value;

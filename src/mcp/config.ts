@@ -1,9 +1,13 @@
-// The `mcpServers` configuration, as Claude Desktop, Claude Code and Cursor write it.
-import { resolve } from "node:path";
-import * as v from "valibot";
+// The servers of a configuration: an `mcpServers` object or file, VS Code's file, or Codex's.
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { extname, resolve } from "node:path";
 import { messageOf, SealrunError } from "../contract/errors.js";
-import { describeIssue, isRecord, recordOf } from "../plumbing/schema.js";
-import { expandVariables, readJsonFile } from "./config-file.js";
+import { isRecord } from "../plumbing/schema.js";
+import { readCodexEntry } from "./codex-entry.js";
+import { readJsonFile, readTomlFile } from "./config-file.js";
+import { readMcpServersEntry, readVsCodeEntry } from "./json-entries.js";
+import type { ServerEntry, StdioServer } from "./server-entry.js";
+import { warnerFor } from "./warning.js";
 
 export interface McpConfig {
   mcpServers: Record<string, StdioServerConfig | HttpServerConfig>;
@@ -25,86 +29,94 @@ interface HttpServerConfig {
   disabled?: boolean;
 }
 
-export type StdioServer = v.InferOutput<ReturnType<typeof schemasFor>["stdio"]>;
-export type ServerEntry = StdioServer | v.InferOutput<ReturnType<typeof schemasFor>["http"]>;
-
-const HTTP_TYPES = ["http", "streamable-http", "streamableHttp"];
-/** Other clients' keys that restrict nothing. Any other is refused, since it might. */
-const IGNORED_KEYS = ["description", "autoApprove", "alwaysAllow"];
-
-function isHttpUrl(text: string): boolean {
-  const url = URL.parse(text);
-  return url !== null && /^https?:$/.test(url.protocol) && url.username + url.password === "";
+interface Format {
+  entries: Record<string, unknown>;
+  /** Undefined for a server that is turned off. */
+  read(entry: Record<string, unknown>): ServerEntry | undefined;
 }
 
-/** No message quotes a value, which may be a secret. */
-function schemasFor(expand: (text: string) => string) {
-  const text = v.pipe(
-    v.string("must be a string"),
-    v.transform(expand),
-    v.excludes("\0", "must not hold a NUL character"),
-  );
-  const mapOf = (key: RegExp, value: v.GenericSchema<string>) =>
-    v.optional(recordOf(v.pipe(v.string(), v.regex(key, "is not a valid name")), value), {});
-  const headerValue = v.pipe(text, v.regex(/^[\t -~\x80-\xff]*$/, "must be one line of Latin-1"));
-  const shared = {
-    disabled: v.optional(v.boolean("must be true or false")),
-    ...v.entriesFromList(IGNORED_KEYS, v.optional(v.unknown())),
-  };
-  return {
-    stdio: v.strictObject({
-      ...shared,
-      type: v.optional(v.literal("stdio", 'must be "stdio" for a server with a "command"')),
-      command: v.pipe(text, v.nonEmpty("must not be empty")),
-      args: v.optional(v.array(text, "must be an array of strings"), []),
-      env: mapOf(/^[^=]+$/, text),
-      cwd: v.optional(text),
-    }),
-    http: v.strictObject({
-      ...shared,
-      type: v.optional(v.picklist(HTTP_TYPES, 'must be "http" for a server with a "url"')),
-      url: v.pipe(
-        text,
-        v.check(isHttpUrl, "must be an http or https URL with no user or password"),
-      ),
-      headers: mapOf(/^[\w!#$%&'*+.^`|~-]+$/, headerValue),
-    }),
-  };
-}
+/** The files whose servers started this process, one to a line. */
+const PARENT_FILES = "SEALRUN_MCP_PARENTS";
 
-function parseEntry(entry: unknown, file: string | undefined): ServerEntry {
-  if (!isRecord(entry)) throw new Error("it must be an object");
-  if (entry.type === "sse" || entry.type === "ws") {
-    throw new Error(`the "${entry.type}" transport is not supported, only "stdio" and "http"`);
+function codexFormat(file: string): Format {
+  const { mcp_servers: entries, approval_policy: policy = "never" } = readTomlFile(file);
+  if (!isRecord(entries)) throw new Error("it has no [mcp_servers.NAME] table");
+  if (policy !== "never") {
+    warnerFor(file)('"approval_policy" is not applied: sealrun asks nobody before a call');
   }
-  if ("command" in entry && "url" in entry) throw new Error('it has both "command" and "url"');
-  if ("serverUrl" in entry || "httpUrl" in entry) throw new Error('its address must be its "url"');
-  const { stdio, http } = schemasFor(file === undefined ? (text) => text : expandVariables);
-  const isHttp = "url" in entry || HTTP_TYPES.some((type) => type === entry.type);
-  const parsed = v.safeParse(isHttp ? http : stdio, entry);
-  if (!parsed.success) throw new Error(describeIssue(parsed.issues));
-  const server = parsed.output;
-  if (file === undefined || "url" in server || server.cwd === undefined) return server;
-  return { ...server, cwd: resolve(file, "..", server.cwd) };
+  return {
+    entries,
+    read: (entry) => (entry.enabled === false ? undefined : readCodexEntry(entry)),
+  };
+}
+
+function jsonFormat(config: unknown, file?: string): Format {
+  const { mcpServers, servers, sandbox } = isRecord(config) ? config : {};
+  const warn = warnerFor(file ?? "the MCP configuration");
+  const format = (entries: Format["entries"], read: Format["read"]): Format => ({
+    entries,
+    read: (entry) => (entry.disabled === true ? undefined : read(entry)),
+  });
+  if (isRecord(mcpServers)) {
+    if (servers !== undefined) warn('"servers" is not read, since there is also "mcpServers"');
+    return format(mcpServers, (entry) => readMcpServersEntry(entry, file));
+  }
+  if (file === undefined || mcpServers !== undefined || !isRecord(servers)) {
+    const keys = file === undefined ? '"mcpServers"' : '"mcpServers" or "servers"';
+    throw new Error(`${keys} must be there, as an object of servers by name`);
+  }
+  if (sandbox !== undefined) warn('"sandbox" is not applied: its servers run with no sandbox');
+  return format(servers, (entry) => readVsCodeEntry(entry, file));
+}
+
+function formatOf(source: McpConfig | string): Format {
+  if (typeof source !== "string") return jsonFormat(source);
+  const isToml = extname(source).toLowerCase() === ".toml";
+  return isToml ? codexFormat(source) : jsonFormat(readJsonFile(source), source);
+}
+
+function isGivenFile({ args, cwd = "." }: StdioServer, realFile: string): boolean {
+  return args.some((arg, index) => {
+    const given = args[index - 1] === "--mcp" ? arg : /^--mcp=(.+)/s.exec(arg)?.[1];
+    const path = given && resolve(cwd, given);
+    return path && existsSync(path) && realpathSync(path) === realFile;
+  });
+}
+
+/** A client's own file may list the sealrun that reads it, which would start itself without end. */
+function withoutLoops(servers: Map<string, ServerEntry>, file: string): Map<string, ServerEntry> {
+  // A pipe, as from the shell's `<(…)`, has no real path.
+  if (!statSync(file).isFile()) return servers;
+  const realFile = realpathSync(file);
+  const parents = process.env[PARENT_FILES]?.split("\n") ?? [];
+  if (parents.includes(realFile)) throw new Error("one of its servers starts sealrun on this file");
+  for (const [name, server] of servers) {
+    if ("url" in server) continue;
+    server.env = { ...server.env, [PARENT_FILES]: [...parents, realFile].join("\n") };
+    if (!isGivenFile(server, realFile)) continue;
+    warnerFor(file)(`MCP server ${JSON.stringify(name)} is left out, since it reads this file too`);
+    servers.delete(name);
+  }
+  return servers;
 }
 
 /** The enabled servers, by name. */
 export function readMcpConfig(source: McpConfig | string): Map<string, ServerEntry> {
   const file = typeof source === "string" ? source : undefined;
   const where = file === undefined ? "" : `${file}: `;
-  let server = "";
+  let subject = "";
   try {
-    const config: unknown = file === undefined ? source : readJsonFile(file);
-    if (!isRecord(config) || !isRecord(config.mcpServers)) {
-      throw new Error('"mcpServers" must be there, as an object of servers by name');
-    }
+    const format = formatOf(source);
     const servers = new Map<string, ServerEntry>();
-    for (const [name, entry] of Object.entries(config.mcpServers)) {
-      server = `MCP server ${JSON.stringify(name)}: `;
-      if (!isRecord(entry) || entry.disabled !== true) servers.set(name, parseEntry(entry, file));
+    for (const [name, entry] of Object.entries(format.entries)) {
+      subject = `MCP server ${JSON.stringify(name)}: `;
+      if (!isRecord(entry)) throw new Error("it must be an object");
+      const server = format.read(entry);
+      if (server) servers.set(name, server);
     }
-    return servers;
+    subject = "";
+    return file === undefined ? servers : withoutLoops(servers, file);
   } catch (error) {
-    throw new SealrunError("invalid_settings", where + server + messageOf(error));
+    throw new SealrunError("invalid_settings", where + subject + messageOf(error));
   }
 }

@@ -1,17 +1,12 @@
 // One MCP server, from its start to its end.
-import { setTimeout as sleep } from "node:timers/promises";
-import { Client, SdkHttpError, type Tool } from "@modelcontextprotocol/client";
 import { messageOf, SealrunError } from "../contract/errors.js";
-import { VERSION } from "../generated/build.js";
 import { LONGEST_NODE_DELAY_MS } from "../plumbing/timer.js";
-import type { ServerEntry } from "./config.js";
-import { HttpTransport } from "./http-transport.js";
-import { StdioTransport } from "./stdio-transport.js";
+import type { ServerEntry } from "./server-entry.js";
+import { type Handshake, isRefusal, McpSession } from "./session.js";
+import { listServerTools, type ToolListing } from "./tool-list.js";
+import { type Warn, warnerFor } from "./warning.js";
 
 const START_MS = 60_000;
-const MAX_TOOL_PAGES = 1000;
-const MAX_HTTP_ERROR_LENGTH = 500;
-const FAREWELL_MS = 1000;
 /** A call is bounded by its cell's limits. The SDK needs a number, and this is a timer's longest. */
 const NO_TIMEOUT_MS = LONGEST_NODE_DELAY_MS;
 
@@ -28,81 +23,129 @@ export const errorResult = (text: string): CallResult => ({
 
 export class Connection {
   readonly name: string;
-  readonly #client = new Client(
-    { name: "sealrun", version: VERSION },
-    { listMaxPages: MAX_TOOL_PAGES },
-  );
-  readonly #transport: StdioTransport | HttpTransport;
-  #closing: Promise<void> | undefined;
+  readonly #server: ServerEntry;
+  readonly #warn: Warn;
+  /** The current session, one that is opening, and expired ones that may still answer a call. */
+  readonly #sessions = new Set<McpSession>();
+  #current: McpSession | undefined;
+  #renewal: Promise<McpSession> | undefined;
+  #closing: Promise<unknown> | undefined;
 
   constructor(name: string, server: ServerEntry) {
     this.name = name;
-    this.#transport =
-      "url" in server
-        ? new HttpTransport(new URL(server.url), server.headers)
-        : new StdioTransport(server);
+    this.#server = server;
+    this.#warn = warnerFor(`MCP server ${JSON.stringify(name)}`);
   }
 
-  async start(cancel: AbortSignal): Promise<Tool[]> {
-    const deadline = AbortSignal.timeout(START_MS);
-    const options = { signal: AbortSignal.any([cancel, deadline]), timeout: NO_TIMEOUT_MS };
-    // The signal does not cover the handshake's last step, which is a notification.
-    const giveUp = () => void this.close();
-    options.signal.addEventListener("abort", giveUp);
+  async start(cancel: AbortSignal): Promise<ToolListing[]> {
     try {
-      await this.#client.connect(this.#transport, options);
-      // Asked to list the tools of a server that has none, the SDK prints a remark on stdout.
-      if (!this.#client.getServerCapabilities()?.tools) return [];
-      return (await this.#client.listTools(undefined, options)).tools;
+      const tools = await this.#inStartTime(async (deadline) => {
+        const signal = AbortSignal.any([cancel, deadline]);
+        const session = await this.#open(signal);
+        const options = { signal, timeout: NO_TIMEOUT_MS };
+        return listServerTools(session.client, options, this.#warn).catch((cause: unknown) => {
+          throw new Error(session.explain(cause), { cause });
+        });
+      });
+      return this.#server.restrict?.(tools, this.#warn) ?? tools;
     } catch (cause) {
-      const why = deadline.aborted ? `it took over ${START_MS / 1000} s` : this.#explain(cause);
-      const message = `MCP server ${JSON.stringify(this.name)} did not start: ${why}`;
-      throw new SealrunError("unavailable", message, { cause });
-    } finally {
-      options.signal.removeEventListener("abort", giveUp);
+      const message = `MCP server ${JSON.stringify(this.name)} did not start: ${messageOf(cause)}`;
+      throw new SealrunError("unavailable", message, { cause: Object(cause).cause ?? cause });
     }
   }
 
   /** As under Codex, every failure is an error result, and `_meta` stays with the client. */
-  async call(name: string, input: object, signal: AbortSignal): Promise<CallResult> {
+  async call(tool: ToolListing, input: Record<string, unknown>, signal: AbortSignal) {
     try {
-      if (this.#closing) throw new Error("the connection is closed");
-      // `callTool` would check the result against the output schema, which Codex does not.
-      const { content, structuredContent, isError } = await this.#client.request(
-        { method: "tools/call", params: { name, arguments: input } },
-        { signal, timeout: NO_TIMEOUT_MS },
-      );
+      const send = () => this.#send(tool, input, signal);
+      const result = (await send()) ?? (await send());
+      if (!result) {
+        throw new Error("HTTP 404: its new session expired too, so the call did not run");
+      }
+      return result;
+    } catch (error) {
+      signal.throwIfAborted();
+      return errorResult(`tool call error: ${this.name}/${tool.name}: ${messageOf(error)}`);
+    }
+  }
+
+  async close(): Promise<void> {
+    await (this.#closing ??= Promise.all([...this.#sessions].map((each) => each.close())));
+  }
+
+  /** Resolves to undefined if the server no longer knew the session, and so ran nothing. */
+  async #send(
+    { name, inputSchema }: ToolListing,
+    input: Record<string, unknown>,
+    signal: AbortSignal,
+  ): Promise<CallResult | undefined> {
+    if (this.#closing) throw new Error("the connection is closed");
+    const session = this.#current?.hasExpired === false ? this.#current : await this.#renew();
+    // The SDK takes a call's HTTP headers from this. Given an output schema, it would also check
+    // the result, which Codex does not.
+    const toolDefinition = { name, inputSchema: { ...inputSchema, type: "object" as const } };
+    const options = { signal, timeout: this.#server.callMs ?? NO_TIMEOUT_MS, toolDefinition };
+    try {
+      const result = await session.call({ name, arguments: input }, options);
+      if (!result) return undefined;
+      const { content, structuredContent, isError } = result;
       return {
         content,
         ...(structuredContent !== undefined && { structuredContent }),
         ...(isError !== undefined && { isError }),
       };
+    } catch (cause) {
+      throw new Error(session.explain(cause), { cause });
+    } finally {
+      if (session.hasExpired && session.isIdle) await this.#end(session);
+    }
+  }
+
+  /** Calls that find the session expired share one new session. If it fails, a later call tries again. */
+  #renew(): Promise<McpSession> {
+    this.#warn("its session expired, so a new one is started without the old one's state");
+    this.#renewal ??= this.#inStartTime((deadline) => this.#open(deadline)).finally(() => {
+      this.#renewal = undefined;
+    });
+    return this.#renewal;
+  }
+
+  async #inStartTime<Result>(work: (deadline: AbortSignal) => Promise<Result>): Promise<Result> {
+    const { startMs = START_MS } = this.#server;
+    const deadline = AbortSignal.timeout(startMs);
+    try {
+      return await work(deadline);
+    } catch (cause) {
+      throw deadline.aborted ? new Error(`it took over ${startMs / 1000} s`, { cause }) : cause;
+    }
+  }
+
+  /** `initialize` goes first, since some older servers exit or stay silent on any other opening. */
+  async #open(signal: AbortSignal): Promise<McpSession> {
+    try {
+      return await this.#shakeHands("initialize", signal);
     } catch (error) {
-      signal.throwIfAborted();
-      return errorResult(`tool call error: ${this.name}/${name}: ${this.#explain(error)}`);
+      if (!isRefusal(Object(error).cause)) throw error;
+      return await this.#shakeHands("discover", signal).catch(() => Promise.reject(error));
     }
   }
 
-  close(): Promise<void> {
-    return (this.#closing ??= this.#close());
+  async #shakeHands(handshake: Handshake, signal: AbortSignal): Promise<McpSession> {
+    if (this.#closing) throw new Error("the connection is closed");
+    const session = new McpSession(this.#server, handshake, this.#warn);
+    this.#sessions.add(session);
+    try {
+      await session.open({ signal, timeout: NO_TIMEOUT_MS });
+      return (this.#current = session);
+    } catch (cause) {
+      const error = new Error(session.explain(cause), { cause });
+      await this.#end(session);
+      throw error;
+    }
   }
 
-  async #close(): Promise<void> {
-    if (this.#transport instanceof HttpTransport) {
-      // A courtesy, so a server that is gone or slow does not hold up or fail the close.
-      const farewell = this.#transport.terminateSession().catch(() => {});
-      await Promise.race([farewell, sleep(FAREWELL_MS, undefined, { ref: false })]);
-    }
-    await this.#transport.close();
-  }
-
-  #explain(error: unknown): string {
-    // The SDK's message has no status, and a body that may be empty or a whole web page.
-    if (error instanceof SdkHttpError) {
-      return `HTTP ${error.status}: ${error.message.slice(0, MAX_HTTP_ERROR_LENGTH)}`;
-    }
-    const ending = this.#transport instanceof StdioTransport ? this.#transport.ending : undefined;
-    const cause = error instanceof Error && error.cause ? ` (${messageOf(error.cause)})` : "";
-    return ending ?? messageOf(error) + cause;
+  async #end(session: McpSession): Promise<void> {
+    await session.close();
+    this.#sessions.delete(session);
   }
 }

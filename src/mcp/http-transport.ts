@@ -1,54 +1,96 @@
 import {
-  INTERNAL_ERROR,
+  isJSONRPCNotification,
   isJSONRPCRequest,
   StreamableHTTPClientTransport,
 } from "@modelcontextprotocol/client";
-import { quoteInexactNumbers } from "../plumbing/exact-numbers.js";
+import { failedReply, MessageReader } from "./message-reader.js";
+import { untimedFetch } from "./untimed-fetch.js";
+import type { Warn } from "./warning.js";
 
 type Send = StreamableHTTPClientTransport["send"];
 
-/** Rewrites a stream in whole lines. No string or number of JSON spans two of them. */
-function inWholeLines(rewrite: (lines: string) => string): TransformStream<string, string> {
+function rewriteEvent(event: string, reader: MessageReader): string {
+  const lines = event.split("\n");
+  const data = lines.filter((line) => line.startsWith("data:")).map((line) => line.slice(5));
+  const kept = lines.filter((line) => /^(?:id|retry):/.test(line));
+  const messages = reader.read(data.join("\n").trimStart());
+  const events = messages.map((message) => `data: ${JSON.stringify(message)}\n\n`);
+  // The SDK resumes a stream from the last id that came with data, which may be empty.
+  return `${events.join("")}${[...kept, "data: "].join("\n")}\n\n`;
+}
+
+function rewriteEvents(reader: MessageReader): TransformStream<string, string> {
   let rest = "";
-  let isAfterReturn = false;
+  const unfinished = () => rest;
+  let lastCharacter = "";
   return new TransformStream({
     transform(text, output) {
-      // A line may end with CR, LF or both. The SDK would hold back one that ends with CR.
-      const chunk = text.slice(isAfterReturn && text[0] === "\n" ? 1 : 0).replace(/\r\n?/g, "\n");
-      isAfterReturn = text.endsWith("\r");
-      const end = chunk.lastIndexOf("\n") + 1;
-      if (end > 0) output.enqueue(rewrite(rest + chunk.slice(0, end)));
-      rest = end > 0 ? chunk.slice(end) : rest + chunk;
+      // A line may end with CR, LF or both.
+      const isSplitPair = lastCharacter === "\r" && text[0] === "\n";
+      const chunk = text.slice(isSplitPair ? 1 : 0).replace(/\r\n?/g, "\n");
+      const endsEvent = chunk.includes("\n\n") || (chunk[0] === "\n" && /\s/.test(lastCharacter));
+      lastCharacter = text.at(-1) ?? "";
+      rest += chunk;
+      const events = endsEvent ? rest.split("\n\n") : [rest];
+      rest = events.pop() ?? "";
+      for (const event of events) output.enqueue(rewriteEvent(event, reader));
+      if (rest !== "") reader.noteUnfinished(unfinished);
     },
-    flush: (output) => output.enqueue(rewrite(rest)),
   });
 }
 
-const quoteInEvents = (lines: string) => lines.replace(/^data:[^\n]*/gm, quoteInexactNumbers);
-
-/** The SDK parses a response itself, which would round its numbers. */
-async function fetchExactly(url: string | URL, init?: RequestInit): Promise<Response> {
-  const response = await fetch(url, init);
-  if (!response.ok || !response.body) return response;
-  const isEvents = /^text\/event-stream/i.test(response.headers.get("content-type") ?? "");
-  const body = response.body
-    .pipeThrough(new TextDecoderStream())
-    .pipeThrough(inWholeLines(isEvents ? quoteInEvents : quoteInexactNumbers))
-    .pipeThrough(new TextEncoderStream());
-  return new Response(body, response);
+/** The SDK would round the numbers of a response, and drop a reply that it cannot read. */
+async function fetchThrough(reader: MessageReader, url: string | URL, init?: RequestInit) {
+  const response = await untimedFetch(url, init);
+  if (!response.ok) return response;
+  const type = response.headers.get("content-type") ?? "";
+  if (response.body && response.status !== 202 && /^text\/event-stream/i.test(type)) {
+    const events = response.body
+      .pipeThrough(new TextDecoderStream())
+      .pipeThrough(rewriteEvents(reader))
+      .pipeThrough(new TextEncoderStream());
+    return new Response(events, response);
+  }
+  const request: unknown = typeof init?.body === "string" && JSON.parse(init.body);
+  if (!isJSONRPCRequest(request)) return response;
+  const isJson = response.body && response.status !== 202 && /^application\/json/i.test(type);
+  const messages = isJson ? reader.read(await response.text()) : [];
+  if (!messages.some((message) => !("method" in message) && message.id === request.id)) {
+    const reason = `its HTTP ${response.status} response holds no reply, and the call may have run`;
+    reader.failSoon([request.id], reason);
+  }
+  return isJson ? new Response(JSON.stringify(messages), response) : response;
 }
 
 /** Fails a request whose stream is lost for good. The SDK would leave it waiting for ever. */
 export class HttpTransport extends StreamableHTTPClientTransport {
-  constructor(url: URL, headers: RequestInit["headers"]) {
-    super(url, { requestInit: { headers }, fetch: fetchExactly });
+  readonly #reader: MessageReader;
+
+  constructor(url: URL, headers: RequestInit["headers"], warn: Warn) {
+    const reader = new MessageReader(warn);
+    super(url, { requestInit: { headers }, fetch: (...args) => fetchThrough(reader, ...args) });
+    this.#reader = reader;
+    reader.onLateReply = (reply) => this.onmessage?.(reply);
   }
 
-  override send(...[message, options]: Parameters<Send>): Promise<void> {
+  override async send(...[message, options]: Parameters<Send>): Promise<void> {
+    if (isJSONRPCNotification(message)) this.#reader.noteSent(message);
     if (!isJSONRPCRequest(message)) return super.send(message, options);
-    const error = { code: INTERNAL_ERROR, message: "the connection was lost" };
+    const { id } = message;
+    // A server need not end the response to a cancelled call, and no time limit would.
+    const hangUp = new AbortController();
+    this.#reader.noteSent(message, () => hangUp.abort());
+    options?.requestSignal?.addEventListener("abort", () => this.#reader.abandon(id));
     // The client ignores a second answer, so this does nothing once the server has given one.
-    const onRequestStreamEnd = () => this.onmessage?.({ jsonrpc: "2.0", id: message.id, error });
-    return super.send(message, { ...options, onRequestStreamEnd });
+    const onRequestStreamEnd = () => {
+      this.onmessage?.(failedReply(id, "the connection was lost"));
+      this.#reader.abandon(id);
+    };
+    try {
+      await super.send(message, { ...options, onRequestStreamEnd, requestSignal: hangUp.signal });
+    } catch (error) {
+      this.#reader.abandon(id);
+      throw error;
+    }
   }
 }

@@ -23,7 +23,7 @@ export interface McpConnection extends AsyncDisposable {
   close(): Promise<void>;
 }
 
-/** Connects every enabled server of a configuration, or of the JSON file at a path, or none. */
+/** Connects every enabled server of a configuration, or of the file at a path, or none. */
 export async function connectMcp(
   config: McpConfig | string,
   options: McpOptions = {},

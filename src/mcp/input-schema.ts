@@ -26,7 +26,13 @@ export function serverInputSchema(listed: object, origin: string): StandardSchem
     const bytes = findBytes(value, "an MCP tool");
     if (bytes) return bytes;
     compiling ??= validatorOf(withNumericBounds(listed)).catch(leaveToServer);
-    return (await compiling)(value);
+    try {
+      return (await compiling)(value);
+    } catch (error) {
+      // A schema that refers only to itself compiles, and then overflows the stack.
+      compiling = Promise.resolve(leaveToServer(error));
+      return { value };
+    }
   }
   const describe = () => listed;
   return { "~standard": { validate, jsonSchema: { input: describe, output: describe } } };

@@ -1,5 +1,4 @@
 // The servers of one configuration, which start together and end together.
-import type { Tool } from "@modelcontextprotocol/client";
 import { isRecord } from "../plumbing/schema.js";
 import { MCP_RESULT } from "../session/declarations.js";
 import type { ToolContext, ToolDefinition } from "../session/tools.js";
@@ -7,6 +6,7 @@ import { type McpConfig, readMcpConfig } from "./config.js";
 import { Connection, errorResult } from "./connection.js";
 import { serverInputSchema } from "./input-schema.js";
 import { mcpToolName, type NamedTool } from "./names.js";
+import type { ToolListing } from "./tool-list.js";
 
 export interface McpCall {
   /** The name that the program called, such as `mcp__files__read_file`. */
@@ -22,7 +22,7 @@ export interface McpCall {
 type McpApprove = (call: McpCall, context: ToolContext) => boolean | Promise<boolean>;
 
 export interface ServerTool extends NamedTool {
-  listing: Tool;
+  listing: ToolListing;
   definition: ToolDefinition;
 }
 
@@ -31,7 +31,11 @@ export interface StartOptions {
   signal?: AbortSignal;
 }
 
-function serverTool(connection: Connection, listing: Tool, approve?: McpApprove): ServerTool {
+function serverTool(
+  connection: Connection,
+  listing: ToolListing,
+  approve?: McpApprove,
+): ServerTool {
   const [server, tool] = [connection.name, listing.name];
   const name = mcpToolName(server, tool);
   async function run(input: unknown = {}, { signal }: ToolContext) {
@@ -42,7 +46,7 @@ function serverTool(connection: Connection, listing: Tool, approve?: McpApprove)
       if (verdict !== true) return errorResult(`the call to ${name} was not approved`);
     }
     signal.throwIfAborted();
-    return connection.call(tool, input, signal);
+    return connection.call(listing, input, signal);
   }
   const origin = `the tool ${JSON.stringify(tool)} of MCP server ${JSON.stringify(server)}`;
   const definition = {

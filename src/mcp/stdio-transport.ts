@@ -4,22 +4,25 @@ import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { statSync } from "node:fs";
 import {
-  deserializeMessage,
   type JSONRPCMessage,
   serializeMessage,
   type Transport,
 } from "@modelcontextprotocol/client";
 import { getDefaultEnvironment } from "@modelcontextprotocol/client/stdio";
 import { messageOf } from "../contract/errors.js";
-import { quoteInexactNumbers } from "../plumbing/exact-numbers.js";
 import { LineBuffer } from "../plumbing/lines.js";
 import { spawn } from "../plumbing/spawn.js";
-import type { StdioServer } from "./config.js";
+import { MAX_MESSAGE_BYTES, MessageReader } from "./message-reader.js";
+import type { StdioServer } from "./server-entry.js";
+import type { Warn } from "./warning.js";
 
-const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
 const GRACE_SECONDS = 1;
-/** Ends the process group $1 when its own stdin closes, which the kernel does if we die. */
-const REAPER = `read -r _; kill -s TERM -- "-$1" && sleep ${GRACE_SECONDS} && kill -s KILL -- "-$1"`;
+const NEWLINE = 0x0a;
+/**
+ * Ends the process group $1 when its own stdin closes, which the kernel does if we die. BusyBox's
+ * `kill` takes no `--`, and dash's needs one after `-s`, so the signal is given as `-NAME`.
+ */
+const REAPER = `read -r _; kill -TERM "-$1" && sleep ${GRACE_SECONDS} && kill -KILL "-$1"`;
 
 export class StdioTransport implements Transport {
   onclose?: () => void;
@@ -29,12 +32,16 @@ export class StdioTransport implements Transport {
   ending: string | undefined;
   readonly #server: StdioServer;
   readonly #buffer = new LineBuffer(MAX_MESSAGE_BYTES);
+  readonly #unfinished = () => this.#buffer.unfinished();
+  readonly #reader: MessageReader;
   #child: ChildProcess | undefined;
   #reaper: ChildProcess | undefined;
   #exited: Promise<unknown> | undefined;
 
-  constructor(server: StdioServer) {
+  constructor(server: StdioServer, warn: Warn) {
     this.#server = server;
+    this.#reader = new MessageReader(warn);
+    this.#reader.onLateReply = (reply) => this.onmessage?.(reply);
   }
 
   async start(): Promise<void> {
@@ -92,14 +99,16 @@ export class StdioTransport implements Transport {
     }
     for (const line of lines) {
       try {
-        this.onmessage?.(deserializeMessage(quoteInexactNumbers(line)));
+        for (const message of this.#reader.read(line)) this.onmessage?.(message);
       } catch (error) {
         this.onerror?.(new Error(messageOf(error)));
       }
     }
+    if (chunk.at(-1) !== NEWLINE) this.#reader.noteUnfinished(this.#unfinished);
   }
 
   send(message: JSONRPCMessage): Promise<void> {
+    this.#reader.noteSent(message);
     // A failed write closes the transport, which fails every open request.
     return new Promise((done) =>
       this.#child?.stdin?.write(serializeMessage(message), () => done()),

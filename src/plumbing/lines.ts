@@ -18,6 +18,11 @@ export class LineBuffer<TooLong = never> {
     this.#onTooLong = onTooLong;
   }
 
+  /** The start of the line that has not ended yet. */
+  unfinished(): string {
+    return Buffer.concat(this.#parts).toString();
+  }
+
   /** The lines that this chunk completes, each with its newline. */
   push(chunk: Buffer): (string | TooLong)[] {
     const lines = [];

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { CLI, cli, isAlive, node, startCli, until } from "../support/processes.js";
+import { CLI, cli, isAlive, node, start, startCli, until } from "../support/processes.js";
+import { need } from "../support/requirements.js";
 import { useScratch } from "../support/scratch.js";
 import { configFile, testServer } from "./support/mcp.js";
 
@@ -58,6 +59,31 @@ describe("--mcp", () => {
       await until(() => !isAlive(pid));
     });
   }
+
+  it("ends a stubborn server where /bin/sh is BusyBox", async function () {
+    need(this, "busybox");
+    const { entry } = testServer(scratch, { faults: ["stubborn"] });
+    const script = 'mount --bind "$(command -v busybox)" /bin/sh && timeout -s KILL 20 "$@"; exit';
+    const command = ["sh", "-c", script, "sh", process.execPath, CLI, "types", ...flagsFor(entry)];
+    // sealrun waits for its server to end.
+    const { status, stderr } = await start("unshare", ["-rmpf", "--mount-proc", ...command]).done;
+    assert.equal(status, 0, stderr);
+  });
+
+  it("does not start itself from a file that lists it", async () => {
+    const path = scratch.path("mcp.json");
+    const t = testServer(scratch).entry;
+    const self = { command: process.execPath, args: [CLI, "mcp", "--code", "--mcp", path] };
+    const direct = await cli(["types", "--mcp", configFile(scratch, { t, self })]);
+    assert.match(direct.stdout, /mcp__t__echo/);
+    assert.match(direct.stderr, /"self" is left out/);
+    // The wrapper runs only once, so a fault here cannot start processes without end.
+    const script = 'mkdir "$0.once" && exec "$@" --mcp "$0"';
+    const wrapped = { command: "sh", args: ["-c", script, path, process.execPath, CLI, "types"] };
+    const hidden = await cli(["types", "--mcp", configFile(scratch, { wrapped })]);
+    assert.equal(hidden.status, 2);
+    assert.match(hidden.stderr, /starts sealrun on this file/);
+  });
 
   it("attests a run that is interrupted while a server starts", async () => {
     const server = testServer(scratch, { faults: ["mute"] });

@@ -75,7 +75,7 @@ describe("an mcpServers file", () => {
   }
 
   for (const [text, cause] of [
-    ['{"servers": {}}', /"mcpServers"/],
+    ['{"server": {}}', /"mcpServers" or "servers"/],
     ['{"mcpServers": {"a": {},\n"a": {}}}', /"a" is repeated on line 2/],
     ['{"mcpServers":\n"s3cret" 1}', /\(2:10\)/],
     ["", /bad\.json: /],

@@ -28,6 +28,10 @@ const REQUIREMENTS = {
     "cosign from scripts/install-cosign, and user namespaces",
     () => succeeds(...OFFLINE_COSIGN, "version"),
   ],
+  busybox: [
+    "BusyBox, and namespaces in which it can be mounted as /bin/sh",
+    () => succeeds("unshare", "-rmpf", "--mount-proc", "busybox", "true"),
+  ],
   tmpfs: [
     "a user namespace that can mount a tmpfs",
     () => succeeds("unshare", "-rm", "mount", "-t", "tmpfs", "tmpfs", "/tmp"),

@@ -2,6 +2,7 @@
 // It appends its pid, then each message that it gets, to the file $LOG.
 import { appendFileSync } from "node:fs";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 
 const has = (fault) => process.argv.includes(fault);
 const log = (entry) =>
@@ -19,6 +20,7 @@ const asText = (value) => ({
 function list(cursor = "0") {
   if (has("endless")) return { tools: [], nextCursor: `${cursor}.` };
   if (has("circular")) return { tools: [], nextCursor: "again" };
+  if (has("nulls")) return { tools, nextCursor: null };
   const next = Number(cursor) + 2;
   return {
     tools: tools.slice(next - 2, next),
@@ -57,6 +59,18 @@ if (has("stillborn")) process.exit(1);
 for await (const line of createInterface({ input: process.stdin })) {
   const message = JSON.parse(line);
   log(message);
+  if (message.params?.name === "print") {
+    // Writes each piece as it is, with the call's id for ID. A number is a pause.
+    for (const piece of message.params.arguments.pieces) {
+      if (typeof piece === "number") await sleep(piece);
+      else process.stdout.write(piece.replaceAll("ID", message.id));
+    }
+    continue;
+  }
+  if (has("answers-notifications") && message.id === undefined) {
+    console.log('{"jsonrpc":"2.0","id":null,"error":{"code":-32601,"message":"no such method"}}');
+    await sleep(800);
+  }
   const reply = message.id === undefined ? undefined : answer(message);
   if (reply) console.log(JSON.stringify({ jsonrpc: "2.0", id: message.id, ...reply }));
 }

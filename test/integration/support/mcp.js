@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { stub } from "sinon";
 import { CHECKOUT, until } from "../../support/processes.js";
 
 export const TEST_SERVER = join(import.meta.dirname, "mcp-server.js");
@@ -29,3 +30,15 @@ export function testServer(scratch, { faults = [], tools } = {}) {
 
 export const configFile = (scratch, mcpServers) =>
   scratch.write("mcp.json", JSON.stringify({ mcpServers }));
+
+/** Calls a tool of the server `t` as a cell would. */
+export const callOf = (mcp, tool, input = {}, { signal } = new AbortController()) =>
+  mcp.tools[`mcp__t__${tool}`].run(input, { signal });
+
+/** Collects each test's process warnings. The function gives them as lines. */
+export function useWarnings() {
+  let emitWarning;
+  beforeEach(() => (emitWarning = stub(process, "emitWarning")));
+  afterEach(() => emitWarning.restore());
+  return () => emitWarning.args.map(([text]) => text).join("\n");
+}

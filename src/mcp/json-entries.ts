@@ -1,0 +1,74 @@
+// A server of an `mcpServers` file (Claude Desktop, Claude Code, Cursor) or of VS Code's `servers`.
+import { resolve } from "node:path";
+import { parseEnv } from "node:util";
+import * as v from "valibot";
+import { expandVariables, readText, workspaceOf } from "./config-file.js";
+import { envOf, fieldsFor, Flag, ignored, parseFields, type ServerEntry } from "./server-entry.js";
+
+type Entry = Record<string, unknown>;
+
+const HTTP_TYPES = ["http", "streamable-http", "streamableHttp"];
+/** Beside `disabled`, these keys restrict nothing. Any other is refused, since it might. */
+const SHARED = { disabled: Flag, ...ignored("description", "autoApprove", "alwaysAllow") };
+const VS_CODE_SHARED = { ...SHARED, ...ignored("dev", "gallery", "version") };
+const StdioType = v.optional(v.literal("stdio", 'must be "stdio" for a server with a "command"'));
+const HttpType = v.optional(v.picklist(HTTP_TYPES, 'must be "http" for a server with a "url"'));
+
+function isHttp(entry: Entry): boolean {
+  if (entry.type === "sse" || entry.type === "ws") {
+    throw new Error(`the "${entry.type}" transport is not supported, only "stdio" and "http"`);
+  }
+  if ("command" in entry && "url" in entry) throw new Error('it has both "command" and "url"');
+  if ("serverUrl" in entry || "httpUrl" in entry) throw new Error('its address must be its "url"');
+  return "url" in entry || HTTP_TYPES.some((type) => type === entry.type);
+}
+
+/** Without a file, nothing is expanded. */
+export function readMcpServersEntry(entry: Entry, file: string | undefined): ServerEntry {
+  const expand = file === undefined ? undefined : (text: string) => expandVariables(text, file);
+  const { stdio, url, headers } = fieldsFor(expand);
+  if (isHttp(entry)) {
+    return parseFields(v.strictObject({ ...SHARED, type: HttpType, url, headers }), entry);
+  }
+  const server = parseFields(v.strictObject({ ...SHARED, type: StdioType, ...stdio }), entry);
+  if (file === undefined || server.cwd === undefined) return server;
+  return { ...server, cwd: resolve(file, "..", server.cwd) };
+}
+
+export function readVsCodeEntry(entry: Entry, file: string): ServerEntry {
+  const { text, stdio, url, headers } = fieldsFor((value) => expandVariables(value, file));
+  if (isHttp(entry)) {
+    return parseFields(v.strictObject({ ...VS_CODE_SHARED, type: HttpType, url, headers }), entry);
+  }
+  const noSandbox = "sealrun cannot put a server in VS Code's sandbox";
+  const value = v.union(
+    [
+      text,
+      v.pipe(v.number(), v.transform(String)),
+      v.pipe(
+        v.null(),
+        v.transform(() => undefined),
+      ),
+    ],
+    "must be a string, a number or null",
+  );
+  const schema = v.strictObject({
+    ...VS_CODE_SHARED,
+    type: StdioType,
+    ...stdio,
+    env: envOf(value),
+    envFile: v.optional(text),
+    sandboxEnabled: v.optional(v.literal(false, noSandbox)),
+    sandbox: v.optional(v.custom(() => false, noSandbox)),
+  });
+  const { command, args, env, envFile, cwd } = parseFields(schema, entry);
+  const workspace = workspaceOf(file);
+  const locate = (path: string) => resolve(workspace ?? resolve(file, ".."), path);
+  const loaded = envFile === undefined ? {} : parseEnv(readText(locate(envFile)));
+  return {
+    command,
+    args,
+    env: { ...loaded, ...env },
+    cwd: cwd === undefined ? workspace : locate(cwd),
+  };
+}

@@ -1,0 +1,100 @@
+// One handshake with a server, and the calls that follow it.
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  Client,
+  ProtocolError,
+  type RequestOptions,
+  SdkHttpError,
+} from "@modelcontextprotocol/client";
+import { messageOf } from "../contract/errors.js";
+import { VERSION } from "../generated/build.js";
+import { HttpTransport } from "./http-transport.js";
+import type { ServerEntry } from "./server-entry.js";
+import { StdioTransport } from "./stdio-transport.js";
+import type { Warn } from "./warning.js";
+
+const MAX_HTTP_ERROR_LENGTH = 500;
+const FAREWELL_MS = 1000;
+/** The revision that replaced `initialize` with `server/discover`. */
+const DISCOVERY_REVISION = "2026-07-28";
+
+export type Handshake = "initialize" | "discover";
+
+/** Whether the server is there, and turned the request down. */
+export function isRefusal(error: unknown): boolean {
+  if (error instanceof SdkHttpError) return [400, 404, 405].includes(error.status);
+  return error instanceof ProtocolError;
+}
+
+export class McpSession {
+  readonly client: Client;
+  readonly #transport: StdioTransport | HttpTransport;
+  #openCalls = 0;
+  #hasExpired = false;
+
+  constructor(server: ServerEntry, handshake: Handshake, warn: Warn) {
+    const mode = handshake === "discover" ? { pin: DISCOVERY_REVISION } : "legacy";
+    const identity = { name: "sealrun", version: VERSION };
+    this.client = new Client(identity, { versionNegotiation: { mode } });
+    this.#transport =
+      "url" in server
+        ? new HttpTransport(new URL(server.url), server.headers, warn)
+        : new StdioTransport(server, warn);
+  }
+
+  get hasExpired(): boolean {
+    return this.#hasExpired;
+  }
+
+  get isIdle(): boolean {
+    return this.#openCalls === 0;
+  }
+
+  async open(options: RequestOptions & { signal: AbortSignal }): Promise<void> {
+    options.signal.throwIfAborted();
+    // The signal covers neither `server/discover` nor the notification that follows `initialize`.
+    const giveUp = () => void this.close();
+    options.signal.addEventListener("abort", giveUp);
+    try {
+      await this.client.connect(this.#transport, options);
+    } finally {
+      options.signal.removeEventListener("abort", giveUp);
+    }
+  }
+
+  /** Resolves to undefined if the session has expired, which means that the call did not run. */
+  async call(...args: Parameters<Client["callTool"]>) {
+    this.#openCalls++;
+    try {
+      return await this.client.callTool(...args);
+    } catch (error) {
+      // Only the POST of the call throws this. A 404 for a stream that is resumed does not.
+      const isNotFound = error instanceof SdkHttpError && error.status === 404;
+      const hasId = this.#transport instanceof HttpTransport && this.#transport.sessionId;
+      if (!isNotFound || !hasId) throw error;
+      this.#hasExpired = true;
+      return undefined;
+    } finally {
+      this.#openCalls--;
+    }
+  }
+
+  async close(): Promise<void> {
+    if (this.#transport instanceof HttpTransport && !this.#hasExpired) {
+      // A courtesy, so a server that is gone or slow does not hold up or fail the close.
+      const farewell = this.#transport.terminateSession().catch(() => {});
+      await Promise.race([farewell, sleep(FAREWELL_MS, undefined, { ref: false })]);
+    }
+    await this.#transport.close();
+  }
+
+  explain(error: unknown): string {
+    // The SDK's message has no status, and a body that may be empty or a whole web page.
+    if (error instanceof SdkHttpError) {
+      return `HTTP ${error.status}: ${error.message.slice(0, MAX_HTTP_ERROR_LENGTH)}`;
+    }
+    const ending = this.#transport instanceof StdioTransport ? this.#transport.ending : undefined;
+    const cause = error instanceof Error && error.cause ? ` (${messageOf(error.cause)})` : "";
+    return ending ?? messageOf(error) + cause;
+  }
+}

@@ -1,0 +1,120 @@
+import assert from "node:assert/strict";
+import { sep } from "node:path";
+import { connectMcp } from "sealrun/mcp";
+import { stringify } from "smol-toml";
+import { useScratch } from "../support/scratch.js";
+import { callOf, TEST_SERVER, testServer, useWarnings } from "./support/mcp.js";
+
+describe("another client's file of MCP servers", () => {
+  const scratch = useScratch();
+  const warnings = useWarnings();
+  const command = process.execPath;
+  const launchOf = async (mcp) => JSON.parse((await callOf(mcp, "where")).content[0].text);
+  const refuses = (path, cause) =>
+    assert.rejects(connectMcp(path), (error) => {
+      assert.equal(error.code, "invalid_settings");
+      assert.match(error.message, cause);
+      assert.doesNotMatch(error.message, /s3cret/);
+      return true;
+    });
+
+  describe("VS Code's", () => {
+    const fileOf = (t, rest) =>
+      scratch.write("app/.vscode/mcp.json", JSON.stringify({ servers: { t }, ...rest }));
+
+    it("is read with its comments, variables and envFile, and runs in the workspace", async () => {
+      scratch.write("app/.env", '\uFEFFA="from file"\r\nPORT=1\r\n');
+      const t = {
+        type: "stdio",
+        command,
+        args: [TEST_SERVER, "${workspaceFolder}${/}data", "${workspaceFolderBasename}"],
+        env: { PORT: 80, HOME: null },
+        envFile: "${workspaceFolder}/.env",
+        dev: { watch: "*.js" },
+        sandboxEnabled: false,
+      };
+      const text = `\uFEFF{ // mine\r\n"inputs": [], /* x */ "servers": {"t": ${JSON.stringify(t)},},}`;
+      await using mcp = await connectMcp(scratch.write("app/.vscode/mcp.json", text));
+      const { cwd, args, env } = await launchOf(mcp);
+      assert.deepEqual([cwd, ...args], [scratch.path("app"), `${cwd}${sep}data`, "app"]);
+      assert.deepEqual([env.A, env.PORT, env.HOME], ["from file", "80", undefined]);
+      assert.equal(warnings(), "");
+    });
+
+    it("names what sealrun cannot honour", async () => {
+      await refuses(fileOf({ command, sandboxEnabled: true }), /"sandboxEnabled": sealrun cannot/);
+      await refuses(fileOf({ command, sandbox: {} }), /"sandbox": sealrun cannot/);
+      await refuses(fileOf({ command, env: { A: "${input:key}" } }), /input:key.*cannot ask/);
+      await refuses(fileOf({ command, envFile: "absent" }), /ENOENT.*absent/);
+      await refuses(fileOf({ url: "http://mcp.invalid/", oauth: {} }), /"oauth"/);
+      await connectMcp(fileOf({ disabled: true }, { sandbox: {} }));
+      await connectMcp(fileOf({}, { mcpServers: {} }));
+      assert.match(warnings(), /"sandbox" is not applied.*\n.*"servers" is not read/);
+    });
+  });
+
+  describe("Codex's", () => {
+    const fileOf = (t, rest) =>
+      scratch.write("config.toml", stringify({ model: "m", ...rest, mcp_servers: { t } }));
+    async function toolsWith(settings, rest) {
+      const { entry } = testServer(scratch, { tools: ["a-1", "b", "c"] });
+      await using mcp = await connectMcp(fileOf({ ...entry, ...settings }, rest));
+      return Object.keys(mcp.tools).map((name) => name.slice("mcp__t__".length));
+    }
+
+    it("passes on the variables that it names, and expands none", async () => {
+      process.env.SEALRUN_TEST_PASSED = "yes";
+      const env_vars = ["SEALRUN_TEST_PASSED", { name: "SEALRUN_UNSET" }];
+      const path = fileOf({ command, args: [TEST_SERVER, "${HOME}"], env_vars, required: true });
+      await using mcp = await connectMcp(path).finally(
+        () => delete process.env.SEALRUN_TEST_PASSED,
+      );
+      const { args, env } = await launchOf(mcp);
+      assert.deepEqual([args, env.SEALRUN_TEST_PASSED], [["${HOME}"], "yes"]);
+    });
+
+    it("restricts the tools as it says", async () => {
+      assert.deepEqual(await toolsWith({ enabled: false }), []);
+      assert.deepEqual(await toolsWith({ enabled_tools: [] }), []);
+      const lists = { enabled_tools: ["a-1", "b"], disabled_tools: ["b", "z"] };
+      assert.deepEqual(await toolsWith(lists), ["a_1"]);
+      assert.match(warnings(), /"disabled_tools" names "z"/);
+    });
+
+    it("leaves out a tool that a person must approve, and names what is not applied", async () => {
+      const tools = {
+        b: { approval_mode: "approve", output_token_limit: 9 },
+        c: { approval_mode: "writes" },
+      };
+      const settings = { default_tools_approval_mode: "prompt", tools };
+      assert.deepEqual(await toolsWith(settings, { approval_policy: "on-request" }), ["b"]);
+      for (const warning of [
+        /"approval_policy" is not applied/,
+        /"a-1" is left out, since "default_tools_approval_mode" is "prompt"/,
+        /"c" is left out, since "tools.c.approval_mode" is "writes"/,
+        /"tools.b.output_token_limit" is not applied/,
+      ]) {
+        assert.match(warnings(), warning);
+      }
+    });
+
+    it("keeps to its time limits", async () => {
+      const mute = testServer(scratch, { faults: ["mute"] }).entry;
+      await assert.rejects(connectMcp(fileOf({ ...mute, startup_timeout_sec: 0.2 })), /over 0.2 s/);
+      const { entry } = testServer(scratch);
+      await using mcp = await connectMcp(fileOf({ ...entry, tool_timeout_sec: 0.1 }));
+      assert.match((await callOf(mcp, "hang")).content[0].text, /timed out/);
+    });
+
+    it("is refused with the cause, and without its secrets", async () => {
+      const url = "http://mcp.invalid/";
+      await refuses(fileOf({ command, environment_id: "far" }), /"environment_id" is not a known/);
+      await refuses(fileOf({ command, tools: { a: { enabled: false } } }), /"tools.a.enabled"/);
+      await refuses(fileOf({ command, disabled_tools: "a" }), /"disabled_tools": must be an array/);
+      await refuses(fileOf({ command, env_vars: [{ name: "A", source: "remote" }] }), /env_vars/);
+      await refuses(fileOf({ url, bearer_token_env_var: "SEALRUN_UNSET" }), /UNSET is not set/);
+      await refuses(scratch.write("bad.toml", 'a = 1\nkey = "s3cret'), /\(2:\d+\)/);
+      await refuses(scratch.write("bad.toml", "a = 1"), /no \[mcp_servers/);
+    });
+  });
+});
