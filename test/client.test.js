@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
+import * as fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "sealrun/client";
 import { connectRemote } from "../dist/client/remote-host.js";
 import { completeCell, hostOn, mockFramedHost, mockGrpcHost, TRANSPORTS } from "./support/hosts.js";
-import { cli, textsOf } from "./support/processes.js";
+import { cli, node, textsOf } from "./support/processes.js";
 import { PROGRAM_VERSION, sha256, useScratch, VERSION } from "./support/scratch.js";
 
 const REFERENCE = {
@@ -244,6 +245,20 @@ describe("the client", () => {
       });
     });
   }
+
+  it("speaks gRPC to a child although TMPDIR is too long for a Unix socket", async () => {
+    const { target } = await hostOn(TRANSPORTS[1], scratch);
+    const TMPDIR = scratch.path("t".repeat(110));
+    fs.mkdirSync(TMPDIR);
+    const source = `import { connect } from "sealrun/client";
+      const host = await connect(${JSON.stringify(target)});
+      console.log((await host.run(${JSON.stringify(scratch.program("far.mjs", "1"))})).category);
+      await host.close();`;
+    const { stdout, stderr } = await node(["--input-type=module", "-e", source], {
+      env: { ...process.env, TMPDIR },
+    });
+    assert.equal(stdout, "completed\n", stderr);
+  });
 
   it("exits run --host with 4, and no attestation, when the outcome is unknown", async () => {
     using mock = await mockFramedHost({ versions: [VERSION], isMute: true });

@@ -1,8 +1,6 @@
 // Typed calls on a grpc-js channel, over TCP or a child's stdio.
 import { once } from "node:events";
-import { mkdtemp, rm } from "node:fs/promises";
 import { createServer, isIP } from "node:net";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { checkServerIdentity } from "node:tls";
 import {
@@ -21,6 +19,7 @@ import {
   credentials,
   Metadata,
 } from "@grpc/grpc-js";
+import { makeSocketDirectory } from "../plumbing/socket-directory.js";
 import { MAX_MESSAGE_BYTES } from "../protocol/framing.js";
 import { startHost } from "./child-host.js";
 import { bearer, type Command, type Credentials, KEEPALIVE_MS } from "./wire.js";
@@ -124,11 +123,10 @@ export function channelToUrl({ hostname, port }: URL, { token, tls }: Credential
 export async function channelToChild(command: Command): Promise<GrpcChannel> {
   await using undo = new AsyncDisposableStack();
   const host = undo.adopt(await startHost(command), (started) => started.stop());
-  const directory = await mkdtemp(join(tmpdir(), "sealrun-"));
-  const remove = () => rm(directory, { recursive: true, force: true });
+  const directory = undo.use(makeSocketDirectory());
   const server = createServer((socket) => {
     server.close();
-    remove().catch(() => {}); // Closing the channel tries again.
+    directory[Symbol.dispose](); // Closing the channel tries again.
     socket.on("error", () => {}); // grpc-js reports the loss.
     socket.pipe(host.stdin);
     host.stdout.pipe(socket);
@@ -137,9 +135,8 @@ export async function channelToChild(command: Command): Promise<GrpcChannel> {
     socket.resume();
   });
   server.on("error", () => {}); // grpc-js reports a connection that could not be accepted.
-  undo.defer(remove);
   undo.defer(() => void server.close());
-  const path = join(directory, "host");
+  const path = join(directory.path, "host");
   await once(server.listen(path), "listening");
   const release = undo.move();
   const options = { ...CHANNEL_OPTIONS, "grpc.default_authority": "code-mode-host" };

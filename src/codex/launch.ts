@@ -12,6 +12,7 @@ import type { Plan, PlannedProgram } from "./host/plan.js";
 import { instructionsOverride } from "./instructions.js";
 import { finishLaunch } from "./launch-ending.js";
 import { fillHome, type HomeOptions } from "./managed-home.js";
+import { watchMountPoints } from "./mount-points.js";
 import { OperatorHome } from "./operator-home.js";
 import { requireOurHost } from "./probe.js";
 import { keepProtections } from "./protections.js";
@@ -100,6 +101,7 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
     requiresServers: pins.length > 0,
     warn: options.warn,
   });
+  await using _mountPoints = watchMountPoints(remote ? [] : writable.paths);
   await using redirection = remote && (await redirect(remote, launchDir, home));
   const warning = operator.carryLoginTo(home);
   if (warning) options.warn(warning);

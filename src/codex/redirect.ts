@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { SealrunError } from "../contract/errors.js";
 import { PathMap } from "../exec-server/paths.js";
 import { serveExec } from "../exec-server/server.js";
-import { makeSocketDirectory } from "../target/socket-directory.js";
+import { makeSocketDirectory } from "../plumbing/socket-directory.js";
 import { Target } from "../target/target.js";
 import { replaceFile } from "./copies.js";
 import { toToml } from "./toml.js";
@@ -60,7 +60,7 @@ export async function redirect(
 ) {
   replaceFile(join(home, ENVIRONMENTS_FILE), (draft) => writeFileSync(draft, ENVIRONMENTS));
   await using stack = new AsyncDisposableStack();
-  const path = join(stack.use(makeSocketDirectory()).path, "exec");
+  const path = join(stack.use(makeSocketDirectory(process.env.XDG_RUNTIME_DIR)).path, "exec");
   let hasHungUp = false;
   const server = createServer((socket) => {
     socket.on("close", () => (hasHungUp = true));

@@ -15,6 +15,7 @@ import type { CommandReport } from "./host/command-watch.js";
 import { ReportReader } from "./host/reports.js";
 import { type CodexResume, planNewJournal } from "./journal.js";
 import { fillHome, type HomeOptions } from "./managed-home.js";
+import { watchMountPoints } from "./mount-points.js";
 import { OperatorHome } from "./operator-home.js";
 import { requireWithinMode, type SandboxMode } from "./permissions.js";
 import { requireOurHost } from "./probe.js";
@@ -132,6 +133,7 @@ export async function runUnderCodex(
     requiresServers: true,
     warn: options.warn,
   });
+  await using _mountPoints = watchMountPoints(remote ? [] : writable.paths);
   await using redirection = remote && (await redirect(remote, launchDir));
   let pingCodex: (() => Promise<unknown>) | undefined;
   const voucher = new Voucher(launchDir.plan, () =>

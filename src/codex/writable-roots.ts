@@ -23,10 +23,10 @@ function linkTarget(path: string): string | undefined {
 }
 
 export class WritableRoots {
-  readonly #roots: string[];
+  readonly paths: readonly string[];
 
   constructor(roots: string[]) {
-    this.#roots = roots.flatMap((root) => [resolve(root), realPath(root)]);
+    this.paths = roots.flatMap((root) => [resolve(root), realPath(root)]);
   }
 
   /** A link on the way to a path decides what the path means, so each step counts. */
@@ -34,7 +34,7 @@ export class WritableRoots {
     const step = resolve(path);
     if (seen.has(step)) return undefined;
     seen.add(step);
-    const root = this.#roots.find((each) => isWithin(each, step) || isWithin(each, realPath(step)));
+    const root = this.paths.find((each) => isWithin(each, step) || isWithin(each, realPath(step)));
     const next = linkTarget(step);
     return root ?? this.rootOf(dirname(step), seen) ?? (next && this.rootOf(next, seen));
   }
@@ -46,7 +46,7 @@ export class WritableRoots {
     if (lstatSync(real, { throwIfNoEntry: false })?.isSymbolicLink()) {
       throw new SealrunError("invalid_settings", `${what}, ${path}, is a link to nothing`);
     }
-    const root = this.rootOf(path) ?? this.#roots.find((each) => isWithin(real, each));
+    const root = this.rootOf(path) ?? this.paths.find((each) => isWithin(real, each));
     if (root === undefined) return real;
     const message = `${what}, ${path}, must lie outside ${root}, which Codex's sandbox can write`;
     throw new SealrunError("invalid_settings", message);

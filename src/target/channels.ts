@@ -1,5 +1,6 @@
 // Runs scripts on a target, each on a session of its own.
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
+import { stripVTControlCharacters } from "node:util";
 import type { Carrier } from "./carrier.js";
 import { TargetError } from "./errors.js";
 import type { Marks } from "./marks.js";
@@ -21,6 +22,14 @@ const BOOTSTRAP = [
   `test -t 0 && command -p stty sane cs8 38400 rows 24 cols 80`,
   `eval "$(printf "$sealrun_script")"`,
 ].join("; ");
+
+/** sshd's ChannelTimeout closes a session that carries no data, whatever keeps the connection alive. */
+export const HEARTBEAT_SECONDS = 2;
+
+const LOGIN_TIMEOUT_SECONDS = 15;
+const LOGIN_ADVICE =
+  "If a login file there starts tmux or another program, let it do so only in an interactive " +
+  "shell: case $- in *i*) exec tmux ;; esac";
 
 const PATIENCE_WHEN_FULL_MS = 30_000;
 const RETRY_WHEN_FULL_MS = 500;
@@ -48,6 +57,7 @@ export interface Channel {
 export class Channels {
   readonly #carrier: Carrier;
   readonly #waiting = new Set<() => void>();
+  #hasLoggedIn = false;
 
   constructor(carrier: Carrier) {
     this.#carrier = carrier;
@@ -60,7 +70,9 @@ export class Channels {
       const result = await this.#attempt(script, listener);
       if (typeof result !== "string") return result;
       if (!this.#carrier.isFull(result)) {
-        throw new TargetError("failed", `no shell started on the target: ${result.trim()}`);
+        const advice = script.isTerminal || !this.#hasLoggedIn ? `\n${LOGIN_ADVICE}` : "";
+        const printed = stripVTControlCharacters(result).trim();
+        throw new TargetError("failed", `no shell started on the target: ${printed}${advice}`);
       }
       if (performance.now() > deadline) {
         throw new TargetError("failed", "the target allows no more sessions (sshd's MaxSessions)");
@@ -83,6 +95,14 @@ export class Channels {
       unsent = undefined;
     };
 
+    const loginTimer = setTimeout(() => {
+      // A command that was sent may yet run, so it must not be reported as one that never started.
+      if (unsent === undefined && this.#hasLoggedIn) return;
+      child.kill("SIGKILL");
+      resolve(`the login did not finish within ${LOGIN_TIMEOUT_SECONDS} s. ${complaint}`);
+      unsent = undefined;
+    }, LOGIN_TIMEOUT_SECONDS * 1000);
+
     const begun = new Set<Stream>();
     for (const stream of ["stdout", "stderr"] as const) {
       const split = marks.splitter(
@@ -94,7 +114,9 @@ export class Channels {
         (mark) => {
           if (begun.has(stream)) return listener.mark(stream, mark);
           begun.add(stream);
-          if (stream === "stdout") resolve({ group: Number(mark), child });
+          if (stream !== "stdout") return;
+          this.#hasLoggedIn = true;
+          resolve({ group: Number(mark), child });
         },
       );
       child[stream].on("data", split).on("end", () => split(null));
@@ -107,7 +129,7 @@ export class Channels {
       listener.closed();
     });
     sendScript();
-    return promise;
+    return promise.finally(() => clearTimeout(loginTimer));
   }
 
   #vacancy(): Promise<void> {

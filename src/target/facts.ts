@@ -3,7 +3,8 @@ import { shellQuote } from "../plumbing/shell.js";
 import { fail } from "./script.js";
 import type { Shell } from "./shell.js";
 
-const UTILITIES = "awk chmod cp env head ln mkdir mv readlink rm rmdir stat tail tee uname wc";
+const UTILITIES =
+  "awk chmod cp env head ln mkdir mv readlink rm rmdir sleep stat tail tee uname wc";
 
 export interface Facts {
   /** The URL's directory, with no link in it. */

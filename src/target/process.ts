@@ -1,6 +1,6 @@
 // A command on the target. A shell stays as its parent, to tell of its start and its exit status.
 import { shellQuote } from "../plumbing/shell.js";
-import type { Channel, Stream } from "./channels.js";
+import { type Channel, HEARTBEAT_SECONDS, type Stream } from "./channels.js";
 import { DENIED, NOT_FOUND, TargetError } from "./errors.js";
 import { Marks } from "./marks.js";
 import type { Policy } from "./sandbox.js";
@@ -8,6 +8,7 @@ import { fail, words } from "./script.js";
 import type { Target } from "./target.js";
 
 const STARTED = "STARTED";
+const ALIVE = "ALIVE";
 const KILLED_STATUS = 137;
 /** A handler, not an ignored signal, which the command would inherit. */
 const OUTLIVE_SIGNALS = "trap : INT QUIT TERM";
@@ -61,6 +62,13 @@ function scriptOf(command: Command, env: string, marks: Marks): string {
  */
 const thenEndSandbox = (confined: string): string =>
   `${OUTLIVE_SIGNALS}; exec 4>&1; : "$({ ${confined}\n} 5>&1 >&4 4>&-)"; kill -KILL 0`;
+
+/** The input is the command's, so it is the target that keeps a quiet command's session in use. */
+const withHeartbeat = (script: string, marks: Marks): string => `(trap '' TERM
+    while command -p sleep ${HEARTBEAT_SECONDS} 3>&- && kill -0 $$; do ${marks.print(ALIVE)} >&3; done
+  ) 3>&2 >/dev/null 2>&1 &
+  trap "kill -KILL $! 2>/dev/null" EXIT
+  ${script}`;
 
 export class RemoteProcess {
   readonly #target: Target;
@@ -122,7 +130,7 @@ export class RemoteProcess {
       );
     } else await this.#target.tidied();
     this.#channel = await this.#target.channels.open(
-      { text, marks, isTerminal: command.input === "terminal" },
+      { text: withHeartbeat(text, marks), marks, isTerminal: command.input === "terminal" },
       {
         data: (stream, bytes) => this.#output(stream, bytes),
         mark: (stream, mark) => this.#mark(stream, mark),
@@ -140,6 +148,7 @@ export class RemoteProcess {
   }
 
   #mark(stream: Stream, mark: string): void {
+    if (mark === ALIVE) return;
     if (mark === STARTED) {
       this.#startedStreams.add(stream);
       return this.#started.resolve();

@@ -1,5 +1,5 @@
 // A shell that stays open on the target, so that a short script costs one round trip.
-import type { Channel, Channels } from "./channels.js";
+import { type Channel, type Channels, HEARTBEAT_SECONDS } from "./channels.js";
 import { errorOfScript, TargetError } from "./errors.js";
 import { Marks } from "./marks.js";
 import { printable } from "./script.js";
@@ -26,6 +26,8 @@ export class Shell {
     const shell = new Shell(channels);
     await shell.#start("exec /bin/sh -s");
     shell.#child?.stdin.write(PREAMBLE);
+    const heartbeat = setInterval(() => shell.#child?.stdin.write("\n"), HEARTBEAT_SECONDS * 1000);
+    void shell.closed.then(() => clearInterval(heartbeat));
     return shell;
   }
 

@@ -2,10 +2,12 @@
 import { once } from "node:events";
 import { join } from "node:path";
 import { SealrunError } from "../contract/errors.js";
+import { makeSocketDirectory } from "../plumbing/socket-directory.js";
 import { spawn } from "../plumbing/spawn.js";
 import type { Carrier } from "./carrier.js";
-import { makeSocketDirectory } from "./socket-directory.js";
 import type { SshUrl } from "./ssh-url.js";
+
+const FIRST_SESSION_MS = 2000;
 
 const options = (...settings: string[]): string[] => settings.flatMap((each) => ["-o", each]);
 
@@ -52,7 +54,7 @@ async function startMaster(args: string[]): Promise<unknown> {
 /** ssh talks to the operator's terminal itself, for a passphrase or a new host key. */
 export async function connectSsh({ host, user, port }: SshUrl): Promise<Carrier> {
   await using stack = new AsyncDisposableStack();
-  const socket = join(stack.use(makeSocketDirectory()).path, "ssh");
+  const socket = join(stack.use(makeSocketDirectory(process.env.XDG_RUNTIME_DIR)).path, "ssh");
   const control = ["-S", socket.replaceAll("%", "%%")];
   const session = (flags: string[], ...command: string[]) =>
     spawn("ssh", [...SESSION_OPTIONS, ...control, ...flags, "--", "target", ...command], {
@@ -76,7 +78,9 @@ export async function connectSsh({ host, user, port }: SshUrl): Promise<Carrier>
   const first = session(["-tt"], "true");
   for (const output of [first.stdout, first.stderr]) output.resume();
   first.stdin.end();
-  await once(first, "close");
+  // Only its start matters. A login file may keep the terminal for ever, as `exec tmux` does.
+  const timer = setTimeout(() => first.kill("SIGKILL"), FIRST_SESSION_MS);
+  await once(first, "exit").finally(() => clearTimeout(timer));
 
   const connection = stack.move();
   return {

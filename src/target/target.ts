@@ -5,13 +5,13 @@ import type { Carrier } from "./carrier.js";
 import { Channels } from "./channels.js";
 import { TargetError } from "./errors.js";
 import { askFacts, type Facts } from "./facts.js";
+import { findSandboxFault } from "./sandbox-fault.js";
 import { confine, type Policy, protectedPaths, removePlaceholders } from "./sandbox.js";
 import { Shell } from "./shell.js";
 import { parseSshUrl } from "./ssh-url.js";
 import { connectSsh } from "./ssh.js";
 
 const CLOSE_GRACE_MS = 2000;
-const READ_ONLY: Policy = { hasNetwork: false, entries: [{ path: "/", isWritable: false }] };
 
 interface Parts {
   url: string;
@@ -119,7 +119,8 @@ export class Target implements AsyncDisposable {
     const { carrier, files, signals } = this.#parts;
     const { promise: late, resolve } = Promise.withResolvers<void>();
     const timer = setTimeout(() => resolve(), CLOSE_GRACE_MS);
-    await Promise.race([Promise.all([files.close(), signals.close()]), late]);
+    // The last will removes the placeholders, so it comes after any file operation that makes them.
+    await Promise.race([files.close().then(() => signals.close()), late]);
     clearTimeout(timer);
     await carrier[Symbol.asyncDispose]();
   }
@@ -135,17 +136,5 @@ export class Target implements AsyncDisposable {
     const kills = [...this.#groups].map((group) => `kill -KILL -${group} 2>/dev/null;`).join("");
     const removals = removePlaceholders(this.#placeholders, this.#claim);
     this.#parts.signals.atExit(shellQuote(`${kills} ${removals}`));
-  }
-}
-
-async function findSandboxFault(shell: Shell, facts: Facts): Promise<string | undefined> {
-  try {
-    await shell.run(confine(":", READ_ONLY, facts, ""));
-    return undefined;
-  } catch (error) {
-    return (
-      `Codex's sandbox cannot be enforced (${messageOf(error)}). Install a working bubblewrap on ` +
-      "the target, or say --sandbox danger-full-access, which is the honest choice without one"
-    );
   }
 }

@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
+import { start, until } from "../support/processes.js";
 import { exec, say, startProvider } from "./support/mock-provider.js";
 import { assertStatus, hostUnder, Operator, shell } from "./support/operator.js";
-import { RELEASES } from "./support/releases.js";
+import { itOnce, RELEASES } from "./support/releases.js";
 
 const SLOW = "sleep 14; touch done";
 const call = (cmd, options) =>
@@ -16,6 +17,8 @@ for (const release of RELEASES) {
       operator.pin("job", source);
       const flags = ["--json", "--attestation", operator.path("evidence.jsonl")];
       const result = await operator.run("job", "--sandbox", "workspace-write", ...flags);
+      // The sandbox of a command that was still running is killed, and cannot tidy up.
+      assert.deepEqual(fs.readdirSync(operator.path("workspace")), []);
       return { ...result, json: JSON.parse(result.stdout), evidence: operator.evidence()[0] };
     }
 
@@ -59,6 +62,26 @@ for (const release of RELEASES) {
         assert.match(result.stderr, /"sleep 14; touch done" was still running[^]*cut the output/);
       }
       assert.equal(operator.evidence()[0].effects, "unknown");
+      assert.deepEqual(fs.readdirSync(operator.path("workspace")), []);
+    });
+
+    itOnce(release, "removes no empty directory but the sandbox's, and none in use", async () => {
+      const operator = new Operator(release);
+      const workspace = operator.path("workspace");
+      fs.mkdirSync(`${workspace}/.agents`);
+      const wait = "touch started; until [ -e finish ]; do sleep 0.05; done";
+      operator.pin("job", `await ${call(SLOW, { yield_time_ms: 250 })}; await ${call(wait)}`);
+      const { done } = operator.start(operator.runArgv("job", "--sandbox", "workspace-write"));
+      await until(() => operator.has("workspace/started"), 40_000);
+      const mounts = ["--ro-bind", "/", "/", "--tmpfs", `${workspace}/.codex`];
+      const other = start("bwrap", [...mounts, "sh", "-c", "echo ready; exec cat"], {
+        input: null,
+      });
+      await until(() => other.printed.stdout);
+      operator.write("workspace/finish", "");
+      assertStatus(await done, 0);
+      other.child.stdin.end();
+      assert.deepEqual(fs.readdirSync(workspace), [".agents", ".codex", "finish", "started"]);
     });
 
     it("ends the cell, records it once and exits with 1 when the host's own files fill up", async () => {

@@ -36,7 +36,10 @@ for (const release of RELEASES) {
     const target = ["--target", sshd.url];
 
     it("verifies which machine answers, and leaves no marker", async () => {
-      const result = await operatorOf(sshd, release).sealrun("verify", ...target);
+      const operator = operatorOf(sshd, release);
+      // It is too long to hold a Unix socket.
+      fs.mkdirSync((operator.options.env.TMPDIR = operator.path("t".repeat(110))));
+      const result = await operator.sealrun("verify", ...target);
       assertStatus(result, 0);
       assert.match(result.stdout, /Its commands run on ssh:.*\nBubblewrap enforces/);
       assert.deepEqual(fs.readdirSync(sshd.path("tree/tmp")), []);

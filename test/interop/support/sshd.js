@@ -38,7 +38,7 @@ export class Sshd extends Scratch {
     return this.path(`tree${DIRECTORY}/${name}`);
   }
 
-  async start({ isBusyBox = false, settings = "" } = {}) {
+  async start({ isBusyBox = false, settings = "", mounts = [] } = {}) {
     const port = (this.port = await freePort());
     for (const name of ["srv/the app", "home/app", "tmp", "etc"]) {
       fs.mkdirSync(this.path(`tree/${name}`), { recursive: true });
@@ -77,6 +77,7 @@ export class Sshd extends Scratch {
       ..."/ --dev /dev --bind /proc /proc".split(" "),
       ...readOnly("/lib", "/lib64"),
       ...programMounts(this, isBusyBox),
+      ...mounts,
       ..."/usr/sbin/sshd -D -e -f /etc/sshd_config".split(" "),
     ]);
     await until(() => {
