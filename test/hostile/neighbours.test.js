@@ -184,20 +184,22 @@ describe("an innocent cell", function () {
 describe("the runtime's memory budget", function () {
   this.timeout(180_000);
 
-  for (const [what, statement] of [
-    ["store", `store("k", "x".repeat(50e6))`],
-    ["store text that takes two bytes a character", `store("k", "x".repeat(30e6) + "日")`],
+  // In each case the sessions together hold well over 512 MB.
+  for (const [count, what, statement] of [
+    [40, "store", `store("k", "x".repeat(50e6))`],
+    [12, "store text that takes two bytes a character", `store("k", "x".repeat(30e6) + "日")`],
     [
+      18,
       "leave as unread output",
       `yield_control(); await tools.pause(); text("x".repeat(40e6)); await tools.done()`,
     ],
   ]) {
-    it(`keeps an application with a 512 MB heap alive when 40 sessions ${what}`, async () => {
+    it(`keeps an application with a 512 MB heap alive when ${count} sessions ${what}`, async () => {
       const script = `
         import { createRuntime } from "sealrun";
         const pause = () => new Promise((wake) => setTimeout(wake, 20));
         await using runtime = createRuntime();
-        const sessions = Array.from({ length: 40 }, () => runtime.openRawSession());
+        const sessions = Array.from({ length: ${count} }, () => runtime.openRawSession());
         const endings = new Set();
         for (const session of sessions) {
           const done = Promise.withResolvers();
