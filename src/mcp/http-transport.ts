@@ -4,24 +4,33 @@ import {
   StreamableHTTPClientTransport,
 } from "@modelcontextprotocol/client";
 import { failedReply, MessageReader } from "./message-reader.js";
+import { parseOrUndefined } from "./stray-output.js";
 import { untimedFetch } from "./untimed-fetch.js";
 import type { Warn } from "./warning.js";
 
 type Send = StreamableHTTPClientTransport["send"];
 
-function rewriteEvent(event: string, reader: MessageReader): string {
+/** Only an event of the type "message", which is the default, carries MCP. */
+function dataOf(event: string): string {
   const lines = event.split("\n");
-  const data = lines.filter((line) => line.startsWith("data:")).map((line) => line.slice(5));
-  const kept = lines.filter((line) => /^(?:id|retry):/.test(line));
-  const messages = reader.read(data.join("\n").trimStart());
-  const events = messages.map((message) => `data: ${JSON.stringify(message)}\n\n`);
+  const valuesOf = (field: string) =>
+    lines.filter((line) => line.startsWith(field)).map((line) => line.slice(field.length));
+  const type = valuesOf("event:").at(-1)?.trim() || "message";
+  return type === "message" ? valuesOf("data:").join("\n").trimStart() : "";
+}
+
+const toEvents = (messages: unknown[]): string =>
+  messages.map((message) => `data: ${JSON.stringify(message)}\n\n`).join("");
+
+function rewriteEvent(event: string, reader: MessageReader): string {
+  const kept = event.split("\n").filter((line) => /^(?:id|retry):/.test(line));
   // The SDK resumes a stream from the last id that came with data, which may be empty.
-  return `${events.join("")}${[...kept, "data: "].join("\n")}\n\n`;
+  return `${toEvents(reader.read(dataOf(event)))}${[...kept, "data: "].join("\n")}\n\n`;
 }
 
 function rewriteEvents(reader: MessageReader): TransformStream<string, string> {
   let rest = "";
-  const unfinished = () => rest;
+  const unfinished = () => dataOf(rest);
   let lastCharacter = "";
   return new TransformStream({
     transform(text, output) {
@@ -35,6 +44,11 @@ function rewriteEvents(reader: MessageReader): TransformStream<string, string> {
       rest = events.pop() ?? "";
       for (const event of events) output.enqueue(rewriteEvent(event, reader));
       if (rest !== "") reader.noteUnfinished(unfinished);
+    },
+    flush(output) {
+      // A message that was cut short is left alone, since a resumed stream may bring it whole.
+      const data = dataOf(rest);
+      if (parseOrUndefined(data) !== undefined) output.enqueue(toEvents(reader.read(data)));
     },
   });
 }

@@ -20,6 +20,7 @@ export const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
 /** Stray output may be a log of the reply that follows it, so a proper reply gets this long to come. */
 const GRACE_MS = 500;
 const MAX_SHOWN_LENGTH = 200;
+const CALL_RESULT_KEYS = ["content", "structuredContent", "isError"];
 
 export function failedReply(id: RequestId, message: string): JSONRPCMessage {
   return { jsonrpc: "2.0", id, error: { code: INTERNAL_ERROR, message } };
@@ -27,6 +28,13 @@ export function failedReply(id: RequestId, message: string): JSONRPCMessage {
 
 const unreadable = (text: string) =>
   `its reply cannot be read, and the call may have run: ${text.trim().slice(0, MAX_SHOWN_LENGTH)}`;
+
+/** The SDK would pass such a result on as an empty success, without its data. */
+function holdsOnlyUnknownData(result: unknown): boolean {
+  if (!isRecord(result) || (result.resultType ?? "complete") !== "complete") return false;
+  const keys = Object.keys(result).filter((key) => key !== "_meta" && key !== "resultType");
+  return keys.length > 0 && !keys.some((key) => CALL_RESULT_KEYS.includes(key));
+}
 
 export class MessageReader {
   /** Gets the replies that `read` could not give at once. */
@@ -37,6 +45,8 @@ export class MessageReader {
   #lastId = -1;
   /** Some servers answer a notification with an error, which has no id and concerns no call. */
   #isAfterNotification = false;
+  /** Whether the server has put "jsonrpc" in a reply, as it should in all of them. */
+  #namesProtocol = false;
   #stray = "";
   readonly #unfinished = new Set<() => string>();
   #isReviewDue = false;
@@ -65,7 +75,7 @@ export class MessageReader {
   /** Takes one line, event or body. */
   read(text: string): JSONRPCMessage[] {
     const value = parseOrUndefined(quoteInexactNumbers(text));
-    const values = [value].flat();
+    const values = [value].flat().filter((each) => !this.#isLookalike(each));
     if (values.some((each) => isReply(each) || (isRecord(each) && "jsonrpc" in each))) {
       return values.flatMap((each) => this.#toMessages(each));
     }
@@ -96,6 +106,14 @@ export class MessageReader {
     setTimeout(fail, GRACE_MS);
   }
 
+  /** Whether this is an entry of a log that has the keys of a reply, such as `{"id":2,"error":"slow"}`. */
+  #isLookalike(value: unknown): boolean {
+    if (!isReply(value) || "jsonrpc" in value) return false;
+    if (!this.#open.has(String(value.id)) && value.id !== null) return true;
+    const { content } = Object(value.result);
+    return this.#namesProtocol && !Array.isArray(content) && !("code" in Object(value.error));
+  }
+
   #toMessages(value: unknown): JSONRPCMessage[] {
     if (!isReply(value)) {
       return isJSONRPCRequest(value) || isJSONRPCNotification(value) ? [value] : [];
@@ -109,10 +127,14 @@ export class MessageReader {
     }
     this.#open.delete(String(request.id));
     this.#isAfterNotification = false;
+    this.#namesProtocol ||= "jsonrpc" in value;
     const { error, result } = value;
     const shown = request.method === "tools/list" ? hideToolsFromSdk(result) : result;
     const reply = { jsonrpc: "2.0", id: request.id, ...(error ? { error } : { result: shown }) };
-    if (isJSONRPCResultResponse(reply) || isJSONRPCErrorResponse(reply)) return [reply];
+    const losesData = request.method === "tools/call" && holdsOnlyUnknownData(result);
+    if (isJSONRPCErrorResponse(reply) || (isJSONRPCResultResponse(reply) && !losesData)) {
+      return [reply];
+    }
     return [failedReply(request.id, unreadable(JSON.stringify(value)))];
   }
 

@@ -11,6 +11,7 @@ import { VERSION } from "../generated/build.js";
 import { HttpTransport } from "./http-transport.js";
 import type { ServerEntry } from "./server-entry.js";
 import { StdioTransport } from "./stdio-transport.js";
+import { parseOrUndefined } from "./stray-output.js";
 import type { Warn } from "./warning.js";
 
 const MAX_HTTP_ERROR_LENGTH = 500;
@@ -62,7 +63,7 @@ export class McpSession {
     }
   }
 
-  /** Resolves to undefined if the session has expired, which means that the call did not run. */
+  /** Resolves to undefined if the call did not run because the session has expired. */
   async call(...args: Parameters<Client["callTool"]>) {
     this.#openCalls++;
     try {
@@ -73,6 +74,8 @@ export class McpSession {
       const hasId = this.#transport instanceof HttpTransport && this.#transport.sessionId;
       if (!isNotFound || !hasId) throw error;
       this.#hasExpired = true;
+      // A server that answers with the call's id has read the call, and so may have run it.
+      if (typeof Object(parseOrUndefined(String(error.data.text))).id === "number") throw error;
       return undefined;
     } finally {
       this.#openCalls--;

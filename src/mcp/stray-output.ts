@@ -3,6 +3,7 @@ import { isRecord } from "../plumbing/schema.js";
 
 const MESSAGE_START = /\{\s*["'](?:jsonrpc|id|result|error)["']/g;
 const REPLY_KEY = /["'](?:result|error)["']\s*:/;
+const REQUEST_KEY = /["'](?:method|params)["']/;
 const ID = /["']id["']\s*:\s*["']?(\d+)/g;
 
 export function parseOrUndefined(json: string): unknown {
@@ -50,6 +51,8 @@ export function* findObjects(text: string): Generator<string> {
 
 /** The ids in a piece that is not JSON, or undefined if it was not meant as a reply. */
 export function idsOfBrokenReply(piece: string): string[] | undefined {
-  if (!REPLY_KEY.test(piece) || !/^\{\s*"(?:result|error)"|["']jsonrpc["']/.test(piece)) return;
-  return Array.from(piece.matchAll(ID), ([, id = ""]) => id);
+  if (!/^\{\s*"(?:result|error)"|["']jsonrpc["']/.test(piece)) return undefined;
+  const ids = Array.from(piece.matchAll(ID), ([, id = ""]) => id);
+  const isCutAfterId = ids.length > 0 && !REQUEST_KEY.test(piece);
+  return REPLY_KEY.test(piece) || isCutAfterId ? ids : undefined;
 }

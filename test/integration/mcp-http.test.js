@@ -98,6 +98,38 @@ describe("an MCP server on HTTP", () => {
     assert.deepEqual([server.handshakes, server.calls.length], [1, responses.length]);
   });
 
+  it("repeats a call after a 404 only if the 404 is not a reply to that call", async () => {
+    using server = await serve((response, id, { isReply }) => {
+      const error = { code: -32001, message: "no such thing" };
+      const body = JSON.stringify({ jsonrpc: "2.0", id: isReply ? id : null, error });
+      response.writeHead(404, JSON_TYPE).end(body);
+    });
+    await using mcp = await connect(server);
+    const { content } = await callOf(mcp, "work", { isReply: true });
+    assert.equal(server.calls.length, 1);
+    assert.match(content[0].text, /HTTP 404.*no such thing/);
+    await callOf(mcp, "work");
+    assert.deepEqual([server.handshakes, server.calls.length], [3, 3]);
+  });
+
+  it("takes no reply from an event of another type", async () => {
+    using server = await serve(async (response, id) => {
+      response.writeHead(200, EVENTS).write(`event: log\ndata: ${replyTo(id, { content: [] })}\n`);
+      await sleep(700);
+      response.end(`\nevent: message\ndata: ${replyTo(id)}\n\n`);
+    });
+    await using mcp = await connect(server);
+    assert.deepEqual(await callOf(mcp, "work"), DONE);
+  });
+
+  it("finds a reply in a last event that lacks its empty line", async () => {
+    using server = await serve((response, id) =>
+      response.writeHead(200, EVENTS).end(`data: ${replyTo(id)}\n`),
+    );
+    await using mcp = await connect(server);
+    assert.deepEqual(await callOf(mcp, "work"), DONE);
+  });
+
   it("finds a reply in an event that never ends", async () => {
     using server = await serve((response, id) =>
       response.writeHead(200, EVENTS).write(`data: ${replyTo(id)}\n`),

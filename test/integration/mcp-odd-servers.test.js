@@ -67,6 +67,11 @@ describe("a stdio MCP server that bends the protocol", () => {
       "odd keys": [`{"id":"ID","error":null,"result":${result}}\n`],
       "a slow line": [reply.slice(0, 40), 700, `${reply.slice(40)}\n`],
       "a log of another reply": [`upstream said ${other}\n${reply}\n`],
+      "logs with an id": [
+        '{"id":ID,"result":{"rows":3}}\n{"id":ID,"error":"slow"}\n{"id":"job","error":"slow"}\n',
+        800,
+        `${reply}\n`,
+      ],
       "logs that are cut short": [`sent ${other.slice(0, -5)}\n`, 1200, `${reply}\n`],
     };
     await printAll(cases, (got, name) => assert.deepEqual(got, { content }, name));
@@ -77,6 +82,8 @@ describe("a stdio MCP server that bends the protocol", () => {
     const cases = {
       "not JSON": ['{"jsonrpc":"2.0","id":ID,"result":{"n":NaN}}\n'],
       "cut short": ['{"result":{"content":[\n'],
+      "cut before its result": ['{"jsonrpc":"2.0","id":ID,"resu\n'],
+      "data in place of content": ['{"jsonrpc":"2.0","id":ID,"result":{"rows":[1]}}\n'],
       "no result": ['{"jsonrpc":"2.0","id":ID,"result":null}\n'],
       "an odd error": ['{"jsonrpc":"2.0","id":ID,"error":"no"}\n'],
       "no id": ['{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"what?"}}\n'],
