@@ -11,9 +11,14 @@ import type { Refusal } from "./connections.js";
 const MAX_UNWRITTEN_BYTES = 4 * 2 ** 20;
 const DURATION_BUCKETS = [0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300];
 
-/** A system's error may quote a path. All from the first word with a slash to the last is left out. */
+/**
+ * A system's error may name a path, which may hold spaces. So all that is quoted around a slash is
+ * left out, and then all from the first word with a slash to the last.
+ */
 export function withoutPaths(reason: string): string {
-  return reason.replace(/(?<!\S)\S*\/(?:.*\/)?\S*/s, "[path]");
+  return reason
+    .replace(/(?<!\S)(['"]).*\/.*\1/s, "/")
+    .replace(/(?<!\S)\S*\/(?:.*\/)?\S*/s, "[path]");
 }
 
 export class Telemetry {
