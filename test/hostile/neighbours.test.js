@@ -191,7 +191,7 @@ describe("the runtime's memory budget", function () {
     [
       18,
       "leave as unread output",
-      `yield_control(); await tools.pause(); text("x".repeat(40e6)); await tools.done()`,
+      `yield_control(); tools.watch(); await tools.pause(); text("x".repeat(40e6)); await tools.done()`,
     ],
   ]) {
     it(`keeps an application with a 512 MB heap alive when ${count} sessions ${what}`, async () => {
@@ -203,8 +203,10 @@ describe("the runtime's memory budget", function () {
         const endings = new Set();
         for (const session of sessions) {
           const done = Promise.withResolvers();
-          const outcome = await session.execute(process.argv[1], { yieldMs: 60000, tools: { pause, done: () => done.resolve(true) } });
-          const isHeld = outcome.state === "yielded" && await Promise.race([done.promise, new Promise((late) => setTimeout(late, 500))]);
+          // Its signal aborts if the cell ends before it is done.
+          const watch = (_, { signal }) => new Promise(() => (signal.onabort = () => done.resolve(false)));
+          const outcome = await session.execute(process.argv[1], { yieldMs: 60000, tools: { pause, watch, done: () => done.resolve(true) } });
+          const isHeld = outcome.state === "yielded" && await done.promise;
           const { error = "kept" } = outcome.state === "ended" || isHeld ? outcome : await session.wait(outcome.cellId);
           endings.add(error);
         }
