@@ -17,5 +17,6 @@ describe("a reason in a host's log", () => {
 
   it("keeps the words around a path", () => {
     assert.equal(withoutPaths("it can't spawn /bin/node ENOENT"), "it can't spawn [path] ENOENT");
+    assert.equal(withoutPaths("no /a b (EACCES: denied, open '/a b')"), "no [path] (EACCES)");
   });
 });

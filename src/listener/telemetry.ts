@@ -13,12 +13,15 @@ const DURATION_BUCKETS = [0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300];
 
 /**
  * A system's error may name a path, which may hold spaces. So all that is quoted around a slash is
- * left out, and then all from the first word with a slash to the last.
+ * left out, and then all from the first word with a slash to the last, apart from the error's code.
  */
 export function withoutPaths(reason: string): string {
   return reason
     .replace(/(?<!\S)(['"]).*\/.*\1/s, "/")
-    .replace(/(?<!\S)\S*\/(?:.*\/)?\S*/s, "[path]");
+    .replace(/(?<!\S)\S*\/(?:.*\/)?\S*/s, (cut) => {
+      const [, code] = / \((E[A-Z]+): /.exec(cut) ?? [];
+      return code ? `[path] (${code})` : "[path]";
+    });
 }
 
 export class Telemetry {

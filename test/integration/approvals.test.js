@@ -86,6 +86,8 @@ describe("a host with approvers", () => {
     await using client = await connect(printed.stdout.trim(), { token: TOKEN });
     fs.rmSync(team.policy.approvers);
     await client.run(team.approved);
-    await until(() => /"level":"error".*approval_refused.*approvers \(ENOENT/.test(printed.stderr));
+    await until(() =>
+      /"level":"error".*approval_refused.*cannot use \[path] \(ENOENT\)/.test(printed.stderr),
+    );
   });
 });
