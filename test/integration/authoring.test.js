@@ -108,8 +108,8 @@ describe("sealrun/cell", () => {
 
 describe("the examples", () => {
   for (const name of fs.globSync("*.js", { cwd: EXAMPLES })) {
-    // These are modules. The demo runs the first, and ai.test.js the second.
-    if (name === "tools.js" || name === "ai.js") continue;
+    // These are modules. The demo runs the first, and ai.test.js the others.
+    if (["tools.js", "ai.js", "ai-approval.js"].includes(name)) continue;
     it(`${name} runs`, async () => {
       const { status, stdout, stderr } = await node([join(EXAMPLES, name)], { cwd: CHECKOUT });
       assert.equal(status, 0, stderr);

@@ -4,13 +4,13 @@ import * as fs from "node:fs";
 import { start, until } from "../support/processes.js";
 import { exec, say, startProvider } from "./support/mock-provider.js";
 import { assertStatus, hostUnder, Operator, shell } from "./support/operator.js";
-import { itOnce, RELEASES } from "./support/releases.js";
+import { itOnce, RELEASES_IN_DEPTH } from "./support/releases.js";
 
 const SLOW = "sleep 14; touch done";
 const call = (cmd, options) =>
   `tools.exec_command(${JSON.stringify({ cmd, login: false, ...options })})`;
 
-for (const release of RELEASES) {
+for (const release of RELEASES_IN_DEPTH) {
   describe(`commands that a program does not see whole, on ${release.version}`, () => {
     async function run(source) {
       const operator = new Operator(release);

@@ -6,7 +6,7 @@ import { approvedBy, makeSigner } from "../support/signers.js";
 import { attempt } from "./support/comparison.js";
 import { exec, say, startProvider } from "./support/mock-provider.js";
 import { assertStatus, Operator, shell } from "./support/operator.js";
-import { itOnce, RELEASES } from "./support/releases.js";
+import { itOnce, RELEASES_IN_DEPTH } from "./support/releases.js";
 import { Sshd, useSshd } from "./support/sshd.js";
 import { openTerminal } from "./support/terminal.js";
 
@@ -37,7 +37,7 @@ function assertUnusable(result, reason) {
   assert.match(result.stderr, reason);
 }
 
-for (const release of RELEASES) {
+for (const release of RELEASES_IN_DEPTH) {
   describe(`a program's sandbox, on ${release.version}`, () => {
     it("is the one that it was granted, if the operator allows that much", async () => {
       for (const { sandbox, flags, made } of [

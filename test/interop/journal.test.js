@@ -8,7 +8,7 @@ import { makeKeys, openReceipt } from "../support/receipts.js";
 import { sha256 } from "../support/scratch.js";
 import { childrenOf, descendantsOf } from "./support/codex.js";
 import { assertStatus, hostUnder, Operator, shell } from "./support/operator.js";
-import { itOnce, RELEASES } from "./support/releases.js";
+import { itOnce, RELEASES_IN_DEPTH } from "./support/releases.js";
 import { Sshd } from "./support/sshd.js";
 
 const WRITABLE = ["--sandbox", "workspace-write"];
@@ -49,7 +49,7 @@ async function killSealrun({ child, done }) {
   await until(() => others.every(isGone), 30_000);
 }
 
-for (const release of RELEASES) {
+for (const release of RELEASES_IN_DEPTH) {
   describe(`journals under Codex, on ${release.version}`, () => {
     let operator, journal;
     beforeEach(() => {

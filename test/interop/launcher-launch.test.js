@@ -5,7 +5,7 @@ import { isAlive, until } from "../support/processes.js";
 import { appServerTurn } from "./support/codex.js";
 import { exec, say, startProvider, wait } from "./support/mock-provider.js";
 import { assertStatus, hostUnder, Operator, shell } from "./support/operator.js";
-import { RELEASES } from "./support/releases.js";
+import { RELEASES_IN_DEPTH } from "./support/releases.js";
 import { openTerminal } from "./support/terminal.js";
 
 const JOB = `/* reviewed-source-marker */ ${shell("echo ran | tee -a runs")}`;
@@ -13,7 +13,7 @@ const LINGER = `${JOB} yield_control(); await new Promise((done) => setTimeout(d
 const categoriesOf = (operator) =>
   operator.evidence().map(({ attestation }) => attestation?.category ?? null);
 
-for (const release of RELEASES) {
+for (const release of RELEASES_IN_DEPTH) {
   describe(`sealrun codex launch, on ${release.version}`, () => {
     it("runs a model's own code on our host when nothing is pinned", async () => {
       let host;

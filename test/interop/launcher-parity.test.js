@@ -6,13 +6,13 @@ import { CLI } from "../support/processes.js";
 import { askAppServer } from "./support/codex.js";
 import { exec, say, startProvider } from "./support/mock-provider.js";
 import { assertStatus, Operator, shell } from "./support/operator.js";
-import { RELEASES } from "./support/releases.js";
+import { RELEASES_IN_DEPTH } from "./support/releases.js";
 
 const TURN = ["exec", "--skip-git-repo-check", "go"];
 const DENY = "echo not today >&2; exit 2";
 const hooksOf = (command) => ({ PreToolUse: [{ hooks: [{ type: "command", command }] }] });
 
-for (const release of RELEASES) {
+for (const release of RELEASES_IN_DEPTH) {
   describe(`sealrun beside plain Codex ${release.version}`, function () {
     this.timeout(180_000);
     let operator;

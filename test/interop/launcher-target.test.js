@@ -6,7 +6,7 @@ import { askAppServer } from "./support/codex.js";
 import { ExecClient } from "./support/exec-client.js";
 import { exec, say, startProvider } from "./support/mock-provider.js";
 import { assertStatus, hostUnder, Operator, shell } from "./support/operator.js";
-import { RELEASES } from "./support/releases.js";
+import { RELEASES_IN_DEPTH } from "./support/releases.js";
 import { DIRECTORY, HOST_NAME, Sshd, useSshd } from "./support/sshd.js";
 import { openTerminal } from "./support/terminal.js";
 
@@ -30,7 +30,7 @@ function operatorOf(sshd, release, provider, settings) {
 const assertUntouched = (operator) =>
   assert.deepEqual(fs.readdirSync(operator.path("workspace")), []);
 
-for (const release of RELEASES) {
+for (const release of RELEASES_IN_DEPTH) {
   describe(`sealrun codex --target, on ${release.version}`, () => {
     const sshd = useSshd();
     const target = ["--target", sshd.url];

@@ -9,9 +9,9 @@ import { CHECKOUT } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
 import { exec, say, startProvider } from "./support/mock-provider.js";
 import { assertStatus, Operator, shell, snapshot } from "./support/operator.js";
-import { RELEASES, treeWithHost } from "./support/releases.js";
+import { RELEASES_IN_DEPTH, treeWithHost } from "./support/releases.js";
 
-const LATEST = RELEASES.at(-1);
+const LATEST = RELEASES_IN_DEPTH.at(-1);
 
 /** A Codex that ignores the tree it is copied into, and so starts the stock host. */
 function useStockHost(operator, release) {
@@ -38,7 +38,7 @@ function expiredLogin() {
   };
 }
 
-for (const release of RELEASES) {
+for (const release of RELEASES_IN_DEPTH) {
   describe(`sealrun codex, on ${release.version}`, () => {
     it("finds npm's launcher on PATH, and writes to neither it nor the home", async () => {
       using provider = await startProvider([exec("job", "job"), say("done")]);

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { attempt } from "./support/comparison.js";
 import { assertStatus, shell } from "./support/operator.js";
-import { RELEASES } from "./support/releases.js";
+import { RELEASES_IN_DEPTH } from "./support/releases.js";
 
 const REQUIREMENTS = "etc/codex/requirements.toml";
 const SECRET = { "private/key": "the-secret" };
@@ -37,7 +37,7 @@ const requiredProfile = (operator) => ({
   allowed_permission_profiles: { guarded: true },
 });
 
-for (const release of RELEASES) {
+for (const release of RELEASES_IN_DEPTH) {
   /** `made` is all that the workspace may hold afterwards, and `shows` is what the program printed. */
   async function compare(setUp, { made, shows = [], ways = ["plain", "launch", "run"] }) {
     const results = await Promise.all(ways.map((way) => attempt(release, way, setUp)));

@@ -3,12 +3,12 @@ import { makeKeys, openReceipt } from "../support/receipts.js";
 import { sha256 } from "../support/scratch.js";
 import { exec, say, startProvider } from "./support/mock-provider.js";
 import { assertStatus, Operator, shell } from "./support/operator.js";
-import { RELEASES } from "./support/releases.js";
+import { RELEASES_IN_DEPTH } from "./support/releases.js";
 
 const FROM_PIPE = ["--signing-key", "/dev/fd/9"];
 const withPipe = ({ key }, argv) => ["bash", "-c", 'exec "$@" 9< <(cat "$0")', key, ...argv];
 
-for (const release of RELEASES) {
+for (const release of RELEASES_IN_DEPTH) {
   describe(`receipts under Codex ${release.version}`, () => {
     it("signs a run with a key from a pipe, and refuses one in a file", async () => {
       const operator = new Operator(release);

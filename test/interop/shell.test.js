@@ -3,7 +3,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { CHECKOUT, start } from "../support/processes.js";
 import { assertStatus, Operator } from "./support/operator.js";
-import { itOnce, RELEASES } from "./support/releases.js";
+import { itOnce, RELEASES_IN_DEPTH } from "./support/releases.js";
 
 const SHELL = fs.readFileSync(join(CHECKOUT, "cell/shell.js"), "utf8");
 const WORDS = ["", "a b", "it's", '"', "$(echo x)", "`echo x`", "*", "~", "a\nb", "\\", "é😀", "#"];
@@ -28,7 +28,7 @@ const REFUSED = [
   ),
 ];
 
-for (const release of RELEASES) {
+for (const release of RELEASES_IN_DEPTH) {
   describe(`a job's shell and types, on ${release.version}`, () => {
     /** What each expression resolves to, or the fields of its error. */
     async function evaluate(

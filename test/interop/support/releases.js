@@ -29,6 +29,9 @@ export const RELEASES = [
   release("0.177.3", "grpc", ["--listen", "grpc+stdio://"]),
 ];
 
+/** For the long files. To keep within its time, `.ci/run` gives these the newest release alone. */
+export const RELEASES_IN_DEPTH = process.env.SEALRUN_TEST_BRIEF ? RELEASES.slice(-1) : RELEASES;
+
 /** Defines a test of what is the same under every release, and so runs it for the newest alone. */
 export function itOnce(current, title, test) {
   if (current === RELEASES.at(-1)) it(title, test);
