@@ -4,6 +4,7 @@ import { quoteInexactNumbers } from "../plumbing/exact-numbers.js";
 import { findBytes, type StandardSchema, validatorOf } from "../session/tool-schema.js";
 
 const BOUND = /^(?:m|exclusiveM)(?:in|ax)imum$/;
+const SHALLOW_LEVELS = 16;
 
 /** The transport quotes a bound such as 2^63 - 1, and Ajv takes only a number there. */
 function unquoteBound(key: string, value: unknown): unknown {
@@ -13,6 +14,11 @@ function unquoteBound(key: string, value: unknown): unknown {
 
 const withNumericBounds = (schema: object): object =>
   JSON.parse(JSON.stringify(schema), unquoteBound);
+
+const isDeeperThan = (levels: number, value: unknown): boolean =>
+  typeof value === "object" &&
+  value !== null &&
+  (levels === 0 || Object.values(value).some((inner) => isDeeperThan(levels - 1, inner)));
 
 /** The user cannot mend a server's schema, so one that cannot be compiled leaves its tool usable. */
 export function serverInputSchema(listed: object, origin: string): StandardSchema {
@@ -29,7 +35,8 @@ export function serverInputSchema(listed: object, origin: string): StandardSchem
     try {
       return (await compiling)(value);
     } catch (error) {
-      // A schema that refers only to itself compiles, and then overflows the stack.
+      // A schema that refers only to itself overflows the stack, but deep input must not end the checks.
+      if (isDeeperThan(SHALLOW_LEVELS, value)) throw error;
       compiling = Promise.resolve(leaveToServer(error));
       return { value };
     }

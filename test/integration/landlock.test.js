@@ -7,7 +7,7 @@ import { need } from "../support/requirements.js";
 import { useScratch } from "../support/scratch.js";
 
 const SOURCES = [
-  "test/native/landlock_threads.cc",
+  "test/integration/support/landlock_threads.cc",
   "native/confinement.cc",
   "native/every_thread.cc",
 ];
