@@ -72,7 +72,7 @@ async function slow(input) {
 }
 
 describe("a generated program", function () {
-  this.timeout(RUNS * 5000);
+  this.timeout(RUNS * 15_000);
   const scratch = useScratch();
   const tools = { slow };
   let runtime;

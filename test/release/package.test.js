@@ -138,6 +138,9 @@ describe("the package", () => {
 
   for (const major of [24, 26]) {
     for (const flag of ["--ignore-scripts=false", "--ignore-scripts"]) {
+      // To keep within its time, .ci/run tries each Node and each flag once.
+      if (process.env.SEALRUN_TEST_BRIEF && (major === 24) !== (flag === "--ignore-scripts"))
+        continue;
       describe(`from the tarball, on Node ${major}, with ${flag}`, () => {
         let project;
 

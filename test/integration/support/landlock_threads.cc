@@ -10,7 +10,7 @@
 #include <string>
 #include <thread>
 
-#include "../../native/confinement.h"
+#include "../../../native/confinement.h"
 
 namespace {
 
