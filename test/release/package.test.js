@@ -78,6 +78,8 @@ function itWorks(current) {
   });
 }
 
+const IS_BRIEF = Boolean(process.env.SEALRUN_TEST_BRIEF);
+
 describe("the package", () => {
   const scratch = useScratch();
   const newProject = (major) => new Project(scratch.path(randomUUID())).useNode(major);
@@ -139,8 +141,7 @@ describe("the package", () => {
   for (const major of [24, 26]) {
     for (const flag of ["--ignore-scripts=false", "--ignore-scripts"]) {
       // To keep within its time, .ci/run tries each Node and each flag once.
-      if (process.env.SEALRUN_TEST_BRIEF && (major === 24) !== (flag === "--ignore-scripts"))
-        continue;
+      if (IS_BRIEF && (major === 24) !== (flag === "--ignore-scripts")) continue;
       describe(`from the tarball, on Node ${major}, with ${flag}`, () => {
         let project;
 
@@ -216,7 +217,8 @@ describe("the package", () => {
     });
   });
 
-  describe("from a git URL", () => {
+  // This one takes minutes, so .ci/run reports it as pending.
+  (IS_BRIEF ? describe.skip : describe)("from a git URL", () => {
     let project;
 
     it("builds for the running Node alone", async () => {
