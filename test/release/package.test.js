@@ -217,8 +217,7 @@ describe("the package", () => {
     });
   });
 
-  // This one takes minutes, so .ci/run reports it as pending.
-  (IS_BRIEF ? describe.skip : describe)("from a git URL", () => {
+  describe("from a git URL", () => {
     let project;
 
     it("builds for the running Node alone", async () => {
