@@ -109,7 +109,7 @@ for (const release of RELEASES_IN_DEPTH) {
           await until(() => !isAlive(firstHost));
           return wait("lost", { cell_id: "1", yield_time_ms: 1000 });
         },
-        // 0.177.3 answers the first exec after a crash itself, with a warning.
+        // 0.177.4 answers the first exec after a crash itself, with a warning.
         exec("warned", "other"),
         exec("other", "other"),
         () => ((secondHost = hostUnder(turn.child.pid)), exec("second", "job")),

@@ -88,7 +88,7 @@ for (const release of RELEASES_IN_DEPTH) {
       it("ignores them otherwise, and says so", async () => {
         configure((config) => delete config.projects);
         // The older release trusts any project that it may write to.
-        const plain = { "0.148.0": EVERYTHING, "0.177.3": ["workspace/inside"] }[release.version];
+        const plain = { "0.148.0": EVERYTHING, "0.177.4": ["workspace/inside"] }[release.version];
         assert.deepEqual(await marksOf("plain", source), plain);
         assert.deepEqual(await marksOf("run", source), ["workspace/inside"]);
         assert.deepEqual(await marksOf("launch", source), ["workspace/inside"]);
@@ -99,7 +99,7 @@ for (const release of RELEASES_IN_DEPTH) {
         assert.equal(operator.has("marks/server"), false);
       });
 
-      if (release.version === "0.177.3") {
+      if (release.version === "0.177.4") {
         it("still gives the model AGENTS.md, as plain Codex does", async () => {
           configure((config) => delete config.projects);
           const args = ["--sandbox", "workspace-write"];
@@ -174,7 +174,7 @@ for (const release of RELEASES_IN_DEPTH) {
         // The newer release starts the hook, then fails it for a plugin that was placed by hand.
         const [marks, said] = {
           "0.148.0": [[], /blocked by PreToolUse hook/],
-          "0.177.3": [["workspace/ran"], /preToolUse hook failed.*plugin contents changed/],
+          "0.177.4": [["workspace/ran"], /preToolUse hook failed.*plugin contents changed/],
         }[release.version];
         assert.deepEqual(await marksOf("plain", source), marks);
         const { told, stderr } = await ways.run(source);

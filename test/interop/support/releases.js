@@ -26,7 +26,7 @@ function release(version, protocol, hostArgs) {
 
 export const RELEASES = [
   release("0.148.0", "framed", []),
-  release("0.177.3", "grpc", ["--listen", "grpc+stdio://"]),
+  release("0.177.4", "grpc", ["--listen", "grpc+stdio://"]),
 ];
 
 /** For the long files. To keep within its time, `.ci/run` gives these the newest release alone. */
