@@ -1,8 +1,9 @@
 // Records what a built release promises, for test/released.test.js. CONTRIBUTING.md says when.
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { PublicInterface } from "../test/support/public-interface.js";
+import { JOURNALED_RUNS, summaryOf, toolsFor } from "../test/support/released-journals.js";
 import { Scratch } from "../test/support/scratch.js";
 
 const PROGRAM = 'text("réleased");\n';
@@ -23,6 +24,31 @@ async function printedBy(...args) {
   return stdout;
 }
 
+/** Each run's journal, and what the run came to. One that pauses is saved while it waits. */
+async function recordJournals() {
+  const { createRuntime, pin } = await release.library();
+  await using runtime = createRuntime({ root: scratch.root });
+  const summaries = {};
+  mkdirSync(join(folder, "journals"));
+  for (const [name, { kind, source, pauses }] of Object.entries(JOURNALED_RUNS)) {
+    const acts = [];
+    const [journal, tools] = [scratch.path(`${name}.jsonl`), toolsFor(acts)];
+    const approve = pauses && (({ input }) => input !== "ask" || "pause");
+    const file = scratch.write(`${name}.mjs`, source);
+    const [method, program] = {
+      reference: ["run", await pin(file, { root: scratch.root, portable: true })],
+      raw: ["runRaw", source],
+      code: ["runCode", source],
+    }[kind];
+    let result = await runtime[method](program, { journal, tools, approve });
+    save(`journals/${name}.jsonl`, readFileSync(journal));
+    if (kind === "reference") save(`journals/${name}.mjs`, source);
+    if (pauses) result = await runtime.resume(journal, { tools, approve: () => true });
+    summaries[name] = summaryOf(result, acts);
+  }
+  save("journals/summaries.json", `${JSON.stringify(summaries, null, 2)}\n`);
+}
+
 try {
   const pin = ["pin", scratch.write("jobs/job.mjs", PROGRAM), "--root", "jobs"];
   const [bound, portable] = [await printedBy(...pin), await printedBy(...pin, "--portable")];
@@ -41,6 +67,7 @@ try {
   save("bound.ref", bound);
   save("portable.ref", portable);
   save("evidence.jsonl", scratch.read("line"));
+  await recordJournals();
 } finally {
   scratch.remove();
 }

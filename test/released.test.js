@@ -7,8 +7,10 @@ import { createRuntime } from "sealrun";
 import { connect } from "sealrun/client";
 import { parse } from "smol-toml";
 import { readSettingsFile } from "../dist/cli/settings-file.js";
+import { cutAfter, linesOf, replay } from "./support/journals.js";
 import { CHECKOUT, CLI, cli, jsonLines } from "./support/processes.js";
 import { PublicInterface } from "./support/public-interface.js";
+import { summaryOf, toolsFor } from "./support/released-journals.js";
 import { useScratch } from "./support/scratch.js";
 
 const RELEASES = join(import.meta.dirname, "fixtures/released");
@@ -100,6 +102,38 @@ describe("what was released", () => {
         assertKept({ ...line, time, runId, sealrunVersion, attestation: {} }, added);
         assertAttested(added.attestation);
       });
+
+      const journals = join(RELEASES, release, "journals");
+      const summaries = fs.existsSync(journals) ? JSON.parse(read("journals/summaries.json")) : {};
+      let runtime;
+      before(() => (runtime = createRuntime({ root: scratch.root })));
+      after(() => runtime.close());
+
+      for (const [name, summary] of Object.entries(summaries)) {
+        it(`still resumes the journal ${name} from each line, and replays it`, async () => {
+          const journal = scratch.write(`${name}.jsonl`, read(`journals/${name}.jsonl`), 0o600);
+          const lines = linesOf(journal);
+          if (lines[0].kind === "reference") {
+            scratch.write(`${name}.mjs`, read(`journals/${name}.mjs`));
+          }
+          for (const each of lines) assertFitsSchema("journal", each);
+          const hasEnded = lines.at(-1).category !== "cancelled";
+          const cuts = Array.from({ length: lines.length - Number(hasEnded) }, (_, at) => at + 1);
+          for (const count of cuts) {
+            const kept = lines.slice(0, count);
+            const done = kept.filter(
+              ({ type, id }) =>
+                type === "result" && kept.some((call) => call.id === id && call.tool === "act"),
+            );
+            const acts = summary.acts.slice(0, done.length);
+            const options = { tools: toolsFor(acts), approve: () => true, onDoubt: () => "again" };
+            const result = await runtime.resume(cutAfter(journal, count), options);
+            assert.deepEqual(summaryOf(result, acts), summary, `after line ${count}`);
+          }
+          const { replay: replayed } = await replay(journal, { root: scratch.root });
+          assert.deepEqual([replayed.difference, replayed.hasSameOutput], [undefined, true]);
+        });
+      }
     });
   }
 });

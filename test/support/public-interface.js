@@ -54,6 +54,10 @@ export class PublicInterface {
     return join(this.#checkout, this.#manifest.bin[name]);
   }
 
+  library() {
+    return this.#import(".");
+  }
+
   cli(args, options) {
     return node([this.#bin(), ...args], options);
   }
