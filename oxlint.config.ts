@@ -80,6 +80,7 @@ const sealPattern = {
 };
 
 export default defineConfig({
+  ignorePatterns: ["test/fixtures/released"],
   plugins: ["typescript", "unicorn", "oxc", "import"],
   categories: { correctness: "error", suspicious: "error" },
   rules: {

@@ -13,7 +13,7 @@ const list_orders = tool({
   execute: ({ customer }) => (Object.hasOwn(orders, customer) ? orders[customer] : []),
 });
 
-const run_code = createCodeTool({ tools: { list_orders } });
+const run_code = createCodeTool({ tools: { list_orders }, toolApproval: {} });
 
 export async function answer(model, prompt, abortSignal) {
   const settings = { tools: { run_code }, stopWhen: stepCountIs(5) };

@@ -286,6 +286,35 @@ void FillRandom(const Arguments& args) {
   args.GetReturnValue().Set(true);
 }
 
+// Passes every ordinary object off as the host's own, so that none of its members is read.
+struct ShallowClone : ValueSerializer::Delegate {
+  void ThrowDataCloneError(Local<String> message) override {
+    Isolate::GetCurrent()->ThrowException(message);
+  }
+  bool HasCustomHostObject(Isolate*) override { return true; }
+  Maybe<bool> IsHostObject(Isolate*, Local<Object>) override { return Just(true); }
+  Maybe<bool> WriteHostObject(Isolate*, Local<Object>) override { return Just(true); }
+};
+
+// JavaScript cannot tell a proxy, or most objects with hidden state, from an ordinary object.
+void IsCloneable(const Arguments& args) {
+  Isolate* isolate = args.GetIsolate();
+  Local<Value> value = args[0];
+  args.GetReturnValue().Set(true);
+  // V8 takes each of these, and would go on to read or copy what it holds.
+  if (!value->IsObject() || value->IsArray() || value->IsMap() || value->IsSet() ||
+      value->IsNativeError() || value->IsArrayBuffer() || value->IsArrayBufferView() ||
+      value->IsStringObject()) {
+    return;
+  }
+  ShallowClone delegate;
+  ValueSerializer serializer(isolate, &delegate);
+  TryCatch refusal(isolate);
+  bool is_taken = serializer.WriteValue(isolate->GetCurrentContext(), value).FromMaybe(false);
+  args.GetReturnValue().Set(is_taken);
+  if (refusal.HasTerminated()) refusal.ReThrow();
+}
+
 template <typename... Ignored>
 MaybeLocal<Promise> RejectImport(Local<Context> context, Ignored...) {
   Local<Promise::Resolver> resolver;
@@ -338,7 +367,8 @@ void Install(const Arguments& args) {
                          {"sendUsage", SendUsage},
                          {"terminate", Terminate},
                          {"now", Now},
-                         {"fillRandom", FillRandom}};
+                         {"fillRandom", FillRandom},
+                         {"isCloneable", IsCloneable}};
   Local<Value> values[] = {Define(context, Object::New(isolate), for_guest), args[0]};
   Local<Value> install, hooks;
   if (RunOwnScript(isolate, "guest").ToLocal(&install) &&

@@ -122,7 +122,7 @@ describe("the command line", () => {
 
   it("cancels and attests when a tool throws outside a call", async () => {
     const tools = scratch.write("stray.mjs", "export const t = () => void setTimeout(() => boom);");
-    const job = pinned("await tools.t(); await new Promise(() => {})");
+    const job = pinned("await tools.t(); await new Promise((wake) => setTimeout(wake, 9e6))");
     const { status, stdout } = await inRoot(["run", job, "--json", "--tools", tools]);
     assert.deepEqual([status, JSON.parse(stdout).attestation.category], [1, "cancelled"]);
   });

@@ -1,10 +1,13 @@
 // Journals in the library: what is recorded, replaying, resuming and pausing.
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { createRuntime } from "sealrun";
+import { createContext, runInContext } from "node:vm";
+import { createRuntime, defineTool } from "sealrun";
+import { z } from "zod";
 import { cutAfter, linesOf, rechain, replay } from "./support/journals.js";
-import { node, textsOf } from "./support/processes.js";
+import { CHECKOUT, node, textsOf, until } from "./support/processes.js";
 import { useScratch } from "./support/scratch.js";
 
 const JOB = `const a = await tools.act("a");
@@ -69,6 +72,18 @@ describe("a journal", () => {
       const [from, readings] = textsOf(await record(source)).map(Number);
       assert.ok(from >= before && from + 200 <= Date.now() + 1 && readings > 200);
       assert.deepEqual(types(), ["start", "timing", "end"]);
+    });
+
+    it("keeps true time after a stall between its readings of the two clocks", () => {
+      let elapsedMs = 0;
+      const stall = (now) => ((elapsedMs += 500), now);
+      const script = fs.readFileSync(join(CHECKOUT, "dist/worker/scripts/journal.js"), "utf8");
+      const context = createContext({ systemNow: () => stall(elapsedMs) });
+      const install = runInContext(`Date.now = systemNow; ${script}`, context);
+      const setup = { seed: "00", startedAt: 0, mode: "record" };
+      const { engine } = install({ now: () => stall(elapsedMs) }, setup);
+      // Each reading is followed by a stall, so no true reading is later than the last stall's start.
+      for (const _ of "abc") assert.ok(engine.now() <= elapsedMs - 1000);
     });
 
     it("gives each run random numbers of its own", async () => {
@@ -181,7 +196,7 @@ describe("a journal", () => {
         { id: 3, tool: "act", inputJson: undefined },
       ],
       ["drops a call", 'await tools.act("b");', "", 2, "ends"],
-      ["waits for ever", 'tools.act("b")', "new Promise(() => {})", 2, "waits"],
+      ["waits for ever", 'tools.act("b")', "new Promise(() => {})", 2, "ends"],
     ]) {
       it(`judges a draft that ${edit}`, async () => {
         await record(TIMED);
@@ -196,7 +211,28 @@ describe("a journal", () => {
     }
   });
 
+  it("judges a raw draft that waits for ever, which Codex's rules allow", async () => {
+    await runtime.runRaw("await tools.act()", { journal });
+    const draft = { kind: "raw", program: "await new Promise(() => {})" };
+    assert.equal((await replay(journal, { draft })).replay.difference.actual, "waits");
+  });
+
   describe("resumed", () => {
+    it("sleeps only for what is left of a sleep that it was killed in", async () => {
+      const source = `await tools.act(1); await new Promise((wake) => setTimeout(wake, 3_600_000));
+        await tools.act(2);`;
+      const controller = new AbortController();
+      const running = record(source, { signal: controller.signal });
+      await until(() => fs.existsSync(journal) && types().includes("timing"));
+      const [start, ...rest] = linesOf(journal);
+      controller.abort();
+      await running;
+      const anHourAgo = new Date(Date.parse(start.time) - 3_600_000).toISOString();
+      const killed = scratch.write("killed", rechain([{ ...start, time: anHourAgo }, ...rest]));
+      const { category } = await runtime.resume(killed, { limits: { timeoutMs: 10_000 } });
+      assert.deepEqual([category, acts], ["completed", [1, 2]]);
+    });
+
     it("repeats no finished call, takes its input from the record, and is attested", async () => {
       const result = await runtime.resume(await crashedAfter(3));
       assert.deepEqual(
@@ -353,6 +389,73 @@ describe("a journal", () => {
       await assert.rejects(runtime.resume(journal, { tools, approve }), {
         message: /happened:\n {2}call 1: slow\(.*\)$/,
       });
+    });
+
+    class Money {
+      #cents;
+      constructor(cents) {
+        this.#cents = cents;
+      }
+      get cents() {
+        return this.#cents;
+      }
+    }
+
+    /** A payment whose schema fills in the balance, and then makes `change` of it. */
+    function payment(change = (cents) => cents) {
+      const account = { balance: 100 };
+      const cents = z.number().default(() => account.balance);
+      const inputSchema = z.object({ cents }).transform((input) => change(input.cents));
+      return { account, tools: { pay: defineTool({ inputSchema, run: act }) } };
+    }
+
+    for (const [kind, change] of Object.entries({
+      JSON: (cents) => ({ cents }),
+      "what JSON lacks": (cents) => new Map([[BigInt(cents), new Date(cents)]]),
+    })) {
+      for (const method of ["runCode", "runRaw"]) {
+        it(`runs the input that was shown, when that is ${kind}, under ${method}`, async () => {
+          const { account, tools: paying } = payment(change);
+          const asked = [];
+          const ask = (answer) => ({
+            tools: paying,
+            approve: ({ input }) => (asked.push(input), answer),
+          });
+          const first = await runtime[method]("await tools.pay({})", { journal, ...ask("pause") });
+          account.balance = 999_999;
+          const second = await runtime.resume(journal, ask("pause"));
+          await runtime.resume(journal, ask(true));
+          const seen = [first.paused[0].input, second.paused[0].input, ...asked, ...acts];
+          assert.deepEqual(seen, Array(6).fill(change(100)));
+        });
+      }
+    }
+
+    it("names and repeats a call in doubt with the input that it had", async () => {
+      const { account, tools: paying } = payment();
+      await record("await tools.pay({})", { tools: paying });
+      assert.deepEqual(types(), ["start", "call", "checked", "result", "end"]);
+      account.balance = 999_999;
+      const onDoubt = ({ input }) => (acts.push(input), "again");
+      await runtime.resume(cutAfter(journal, 3), { tools: paying, onDoubt });
+      assert.deepEqual(acts, [100, 100, 100]);
+    });
+
+    it("runs an object of a class only if its schema gives the same again", async () => {
+      const { account, tools: paying } = payment((cents) => new Money(cents));
+      await runtime.runCode("await tools.pay({})", {
+        journal,
+        tools: paying,
+        approve: () => "pause",
+      });
+      const options = {
+        tools: { pay: { ...paying.pay, run: ({ cents }) => cents } },
+        approve: () => true,
+      };
+      assert.equal((await runtime.resume(cutAfter(journal, 4), options)).value, 100);
+      account.balance = 999_999;
+      const { error } = await runtime.resume(journal, options);
+      assert.match(error.message, /now gives another input .* was not called/);
     });
 
     it("can be declined in the end", async () => {

@@ -70,7 +70,7 @@ describe("the library", () => {
     };
     const source = "await tools.bare().catch(text); await tools.odd().catch(text);";
     const result = await runtime.runRaw(source, { tools });
-    assert.deepEqual(textsOf(result), ["an error that has no text", "404"]);
+    assert.deepEqual(textsOf(result), ["the tool failed, and gave no reason", "404"]);
   });
 
   it("rejects import.source() like import()", async () => {

@@ -109,7 +109,10 @@ describe("a reference", () => {
   it("attests a parse exactly when one happened, however early it is cancelled", async () => {
     // The last test may have killed a worker as it started, after which a runtime rests for 1 s.
     await using fresh = createRuntime({ root: scratch.root });
-    const reference = scratch.program("early.mjs", "await new Promise(() => {})");
+    const reference = scratch.program(
+      "early.mjs",
+      "await new Promise((wake) => setTimeout(wake, 9e6))",
+    );
     await fresh.run(scratch.program("warm.mjs", "1"));
     for (let delayMs = 0; delayMs < 40; delayMs++) {
       const { parses } = fresh.counters;

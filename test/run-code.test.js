@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createRuntime, defineTool } from "sealrun";
 import { z } from "zod";
+import { useScratch } from "./support/scratch.js";
 
 const FENCE = "```";
 
@@ -149,14 +150,6 @@ describe("runCode", () => {
     assert.equal(await valueOf(late), true);
   });
 
-  it("does not wait for timers alone, and says so", async () => {
-    const { value, logs } = await session.runCode(
-      "setTimeout(() => tools.write(1), 1e6); return 1",
-    );
-    assert.equal(value, 1);
-    assert.match(logs[0].text, /1 timer\(s\) pending/);
-  });
-
   it("carries bytes and any text", async () => {
     const code = `return tools.echo({ ["__proto__"]: [Uint8Array.of(0, 255)], text: "\\ud800\\n", at: new Date(0) })`;
     assert.deepEqual(await valueOf(code), {
@@ -181,10 +174,11 @@ describe("runCode", () => {
       ["const a = { b: {} }; a.b.c = a; return a", /^value\.b\.c is a circular reference/],
       ["tools.echo({ f() {} })", /^input\.f is a Function/],
       ["tools.lossy()", /^the tool ran, but its result\.rows\[0\] is a Map/],
+      ["Array(1001).fill().reduce((inner) => [inner], 0)", /^value is nested over 1000 levels/],
       ["(() => () => 1)()", /^value is a Function/],
       ["const e = Error(); e.self = e; return e", /^value\.self is a circular reference/],
       ["store('k', { m: new Map() })", /^the stored value\.m is a Map/],
-      ["store('k', [new Uint8Array(1)])", /cannot hold a Uint8Array/],
+      ["store('k', [new Uint8Array(1)])", /^the stored value\[0\] is a Uint8Array/],
     ]) {
       assert.match((await errorOf(code)).message, message);
     }
@@ -207,6 +201,28 @@ describe("runCode", () => {
     const code = `Array.prototype.indexOf = () => "V"; console.log("7"); exit()`;
     const { value, logs } = await session.runCode(code);
     assert.deepEqual([value, logs], [undefined, [{ level: "log", text: "7" }]]);
+  });
+
+  it("gives a result, and the true value, whichever built-in the code replaces", async () => {
+    const replace = `const owners = [globalThis, JSON, Reflect, ...[Object, Array, String, Number, RegExp,
+        Map, Set, Function, Error, Uint8Array, ArrayBuffer].flatMap((each) => [each, each.prototype])];
+      const places = owners.flatMap((owner) => Reflect.ownKeys(owner).map((key) => [owner, key]));
+      const value = { bytes: [Uint8Array.of(1)], error: new TypeError("t") }, { set } = Reflect;
+      for (let at = PART; at < places.length; at += 4) {
+        const owner = places[at][0], key = places[at][1];
+        try { if (typeof owner[key] === "function") set(owner, key, () => JUNK) } catch {}
+      }`;
+    const value = { bytes: [Uint8Array.of(1)], error: { name: "TypeError", message: "t" } };
+    for (const junk of ['"x"', "({ toJSON: () => 7 })", "undefined"]) {
+      for (const part of [0, 1, 2, 3]) {
+        const code = replace.replace("PART", part).replace("JUNK", junk);
+        assert.deepEqual(await valueOf(`${code}\nreturn value`), value);
+        const { name, message } = await errorOf(`${code}\nthrow value.error`);
+        assert.deepEqual([typeof name, typeof message], ["string", "string"]);
+      }
+    }
+    const joined = 'Array.prototype.join = () => "x"; return new Uint8Array(1)';
+    assert.deepEqual(await valueOf(joined), new Uint8Array(1));
   });
 
   it("leaves none of its globals to a raw cell in the context that was made ready", async () => {
@@ -355,6 +371,8 @@ describe("a tool with a schema", () => {
 });
 
 describe("approve and onToolCall", () => {
+  const scratch = useScratch();
+
   it("decide and report each call, at every level", async () => {
     const [ran, reports] = [[], []];
     const tools = {
@@ -387,6 +405,26 @@ describe("approve and onToolCall", () => {
     await using runtime = createRuntime({ tools: { pay: () => ran.push(1) }, approve });
     await assert.rejects(runtime.runCode("await tools.pay().catch(() => {})"), error);
     assert.deepEqual(ran, []);
+  });
+
+  it("give what they throw inside asTool to the application too", async () => {
+    const error = new Error("the password is wrong");
+    const program = scratch.programOf(
+      { "job.mjs": "await tools.pay()" },
+      { grants: { tools: ["pay"] } },
+    );
+    await using runtime = createRuntime({ root: scratch.root });
+    for (const hook of ["approve", "onToolCall"]) {
+      const job = runtime.asTool(program, {
+        tools: { pay() {} },
+        [hook]: () => Promise.reject(error),
+      });
+      const told = [];
+      const tools = { job, tell: (message) => told.push(message) };
+      const code = "await tools.job().catch((error) => tools.tell(error.message))";
+      await assert.rejects(runtime.runCode(code, { tools }), error);
+      assert.deepEqual(told, []);
+    }
   });
 
   it("run no tool for a cell that ended while its call awaited approval", async () => {

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { asSchema, type Tool } from "ai";
+import { CallbackFailure } from "../session/tool-failures.js";
 import { toToolSchema } from "./ai-schemas.js";
 
 export type CallOptions = Parameters<NonNullable<Tool["execute"]>>[1];
@@ -17,7 +18,9 @@ export class InnerTool {
     if (typeof tool?.execute !== "function") {
       throw new TypeError(`tool "${name}" has no execute function, so code cannot call it`);
     }
-    const { inputSchema, outputSchema } = tool;
+    const { inputSchema } = tool;
+    // It describes what `execute` returns, which the code then does not see.
+    const outputSchema = tool.toModelOutput ? undefined : tool.outputSchema;
     this.schemas = {
       inputSchema: toToolSchema(inputSchema, `the input schema of tool "${name}"`),
       outputSchema:
@@ -52,8 +55,24 @@ export class InnerTool {
     );
   }
 
-  /** A tool that streams has its last value as its result. */
+  /** The code can pass whatever it gets on to the model, so it gets only what the model would. */
   async run(input: unknown, options: CallOptions): Promise<unknown> {
+    const output = await this.#execute(input, options);
+    if (!this.#tool.toModelOutput) return output;
+    let shown;
+    try {
+      shown = await this.#tool.toModelOutput({ toolCallId: options.toolCallId, input, output });
+    } catch (error) {
+      throw new CallbackFailure(error);
+    }
+    if (shown.type === "execution-denied") throw new Error(shown.reason ?? "the call was denied");
+    // The SDK's own MCP tools leave `isError` out of what they show.
+    if (shown.type.startsWith("error") || Object(output).isError === true) throw shown.value;
+    return shown.value;
+  }
+
+  /** A tool that streams has its last value as its result. */
+  async #execute(input: unknown, options: CallOptions): Promise<unknown> {
     const result: unknown = this.#tool.execute?.(input, options);
     if (!isStream(result)) return result;
     let last;

@@ -21,6 +21,7 @@ import {
   type Tools,
 } from "../session/tools.js";
 import { type CallOptions, InnerTool } from "./ai-inner-tool.js";
+import { covers, statusOf, type ToolApproval } from "./ai-tool-approval.js";
 
 export interface CodeToolOptions<Given extends ToolSet = ToolSet> extends Pick<
   SessionOptions,
@@ -29,8 +30,8 @@ export interface CodeToolOptions<Given extends ToolSet = ToolSet> extends Pick<
   /** The AI SDK tools that the code can call. */
   tools: Given;
   /**
-   * Asked before each call, and only `true` lets the call go. Without it, a call is declined if its
-   * tool says that it needs approval. With `journal`, `"pause"` leaves the call for `resume`.
+   * Asked before each call that `toolApproval` does not deny, and only `true` lets the call go. Without
+   * it, a call that needs a person is declined. With `journal`, `"pause"` leaves the call for `resume`.
    */
   approve?:
     | ((
@@ -38,6 +39,10 @@ export interface CodeToolOptions<Given extends ToolSet = ToolSet> extends Pick<
         context: ApprovalContext,
       ) => ApprovalAnswer | Promise<ApprovalAnswer>)
     | undefined;
+  /** The value that the SDK is given, or `{}` if there is none. This or `approve` is required. */
+  toolApproval?: ToolApproval | undefined;
+  /** For a `toolApproval` that reads it. */
+  runtimeContext?: unknown;
   /** Names a new file for each run, in which it is recorded so that it can pause and be resumed. */
   journal?: ((call: OuterOptions) => string) | undefined;
   /** Where the code runs. By default, all code tools share one runtime with the default settings. */
@@ -80,10 +85,29 @@ interface CodeTool<Context> {
   toModelOutput(result: { output: CodeReport }): { type: "text" | "error-text"; value: string };
 }
 
+const OPTIONS = [
+  "tools",
+  "toolApproval",
+  "runtimeContext",
+  "runtime",
+  "limits",
+  "tenant",
+  "journal",
+  ...TOOL_HOOKS,
+];
+
+const NO_RULE = `the SDK's "toolApproval" does not see the calls that the code makes, so pass the same value here, or an "approve" function. If no call needs a person, pass "toolApproval: {}"`;
+
 /** A backend may make a code tool for each request, which must not start workers for each. */
 let sharedRuntime: Runtime | undefined;
 
+const APPLICATION_FAILED =
+  "the application could not finish the code. Any calls that the code had made are not undone";
+
 const PAUSE_NOTICE = `The code is paused until a person decides on the calls in "paused". It will then go on from there, so do not run it again.`;
+
+const isPlainObject = (value: unknown): boolean =>
+  Object.prototype.toString.call(value) === "[object Object]";
 
 /** For `stopWhen`: the latest step has a run of the named code tool that waits for a person. */
 export function hasPaused(toolName: string) {
@@ -101,8 +125,9 @@ export function hasPaused(toolName: string) {
 export function createCodeTool<Given extends ToolSet>(
   options: CodeToolOptions<Given>,
 ): CodeTool<SharedContext<Given>> {
-  refuseUnknownOptions(options, ["tools", "runtime", "limits", "tenant", "journal", ...TOOL_HOOKS]);
-  const { tools, limits, tenant, onToolCall, approve, journal } = options;
+  refuseUnknownOptions(options, OPTIONS);
+  const { tools, limits, tenant, onToolCall, approve, journal, toolApproval } = options;
+  const rule = { toolApproval, tools, runtimeContext: options.runtimeContext };
   checkHooks({ onToolCall });
   checkSettings(CellLimitsSchema, limits ?? {});
   for (const [name, value] of Object.entries({ approve, journal })) {
@@ -113,10 +138,18 @@ export function createCodeTool<Given extends ToolSet>(
   if (typeof tools !== "object" || tools === null || tools instanceof Map) {
     throw new TypeError('"tools" must be a plain object of AI SDK tools');
   }
+  if (toolApproval === undefined && !approve) throw new TypeError(NO_RULE);
+  const isRule = typeof toolApproval === "function" || isPlainObject(toolApproval ?? {});
+  if (!isRule || toolApproval === null) {
+    throw new TypeError('"toolApproval" must be a function, or a plain object of tool names');
+  }
   const runtime = options.runtime ?? (sharedRuntime ??= createRuntime());
   const given = Object.entries(tools);
   const inner = given.map(([name, tool]) => [name, new InnerTool(name, tool)] as const);
-  const [barred] = given.find(([, tool]) => !approve && tool.needsApproval === true) ?? [];
+  const [barred] =
+    given.find(
+      ([name, tool]) => !approve && tool.needsApproval === true && !covers(toolApproval, name),
+    ) ?? [];
   if (barred !== undefined) {
     throw new TypeError(`tool "${barred}" needs approval, so pass an "approve" function`);
   }
@@ -152,7 +185,13 @@ export function createCodeTool<Given extends ToolSet>(
         if (!tool) return false;
         try {
           const callOptions = await tool.optionsFor({ context: undefined, ...outer }, signal);
-          const needsApproval = await tool.needsApproval(input, callOptions);
+          const status = covers(toolApproval, name)
+            ? await statusOf(rule, { name, input, context: outer.context }, callOptions)
+            : undefined;
+          if (status === "denied") return false;
+          const needsApproval = status
+            ? status === "user-approval"
+            : await tool.needsApproval(input, callOptions);
           calls.set(signal, callOptions);
           if (!approve) return !needsApproval;
           const answer = await approve({ name, input, needsApproval }, { signal, callId });
@@ -170,15 +209,14 @@ export function createCodeTool<Given extends ToolSet>(
 
   async function execute({ code }: { code: string }, outer: OuterOptions) {
     const settings = { ...runOptions(outer, journal !== undefined), limits, tenant };
-    if (!journal) return reportOf(await runtime.runCode(code, settings));
     try {
-      const path = journal(outer);
-      if (typeof path !== "string") throw new TypeError('"journal" must return a path');
+      const path = journal?.(outer);
+      if (journal && typeof path !== "string") throw new TypeError('"journal" must return a path');
       return reportOf(await runtime.runCode(code, { ...settings, journal: path }));
     } catch (cause) {
-      // The SDK shows a thrown error to the model, and this one may name the server's files.
-      process.emitWarning(`a run with a journal failed: ${messageOf(cause)}`, "SealrunWarning");
-      throw new Error("the application could not run the code with its journal", { cause });
+      // The SDK shows a thrown error to the model, and this one is a callback's or names a file.
+      process.emitWarning(`a run of the code tool failed: ${messageOf(cause)}`, "SealrunWarning");
+      throw new Error(APPLICATION_FAILED, { cause });
     }
   }
 

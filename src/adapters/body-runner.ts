@@ -21,8 +21,8 @@ export interface Closable extends AsyncDisposable {
 
 interface Framework extends Pick<Dialect, "forms" | "values"> {
   /**
-   * Defines the globals. It runs in the cell, so it may use only its parameters and built-ins. The
-   * function at index N of `names` is called as `_N`.
+   * Defines the globals. It runs in the cell, so it may use only its parameters and built-ins. It
+   * calls a function by that function's index in `names`.
    */
   furnish: (link: DialectLink, names: string[]) => void;
   webGlobals?: string[];

@@ -9,7 +9,7 @@ export function furnish(link: DialectLink, namespaces: string[]): void {
     const get = (own: Record<PropertyKey, unknown>, name: string | symbol): unknown =>
       typeof name === "symbol" || Object.hasOwn(own, name)
         ? own[name]
-        : (...args: unknown[]) => link.call(`_${index}`, { name, args });
+        : (...args: unknown[]) => link.call(index, { name, args }, `${namespace}.${name}`);
     link.define(namespace, new Proxy({}, { get }));
   }
 }

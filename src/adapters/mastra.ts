@@ -1,8 +1,8 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import "../plumbing/require-node.js";
 import { type CodeModeTransport, sanitizeToolId } from "@mastra/core/tools";
-import { messageOf } from "../contract/errors.js";
 import type { DialectLink } from "../session/code-protocol.js";
+import { failureMessage, isInDoubt } from "../session/tool-failures.js";
 import {
   type AdapterOptions,
   type Closable,
@@ -18,9 +18,14 @@ function furnish(link: DialectLink, names: string[]): void {
   link.captureConsole((value) => (typeof value === "string" ? value : JSON.stringify(value)));
   for (const [index, name] of names.entries()) {
     link.define(name, async (input: unknown) => {
-      const { result, error } = Object(await link.call(`_${index}`, input));
-      if (error) throw Object.assign(new Error(error.message), { name: error.name });
-      return result;
+      try {
+        return await link.call(index, input);
+      } catch (error) {
+        const { message } = Object(error);
+        if (!String(message).startsWith('{"name":')) throw error;
+        const failure = JSON.parse(message);
+        throw Object.assign(new Error(failure.message), { name: failure.name });
+      }
     });
   }
 }
@@ -33,18 +38,19 @@ function observe(hook: () => void): void {
   }
 }
 
-/** A failure goes back as data, since Mastra's code learns an error's name too. */
+/** A failure's message is JSON, since Mastra's code learns an error's name too. */
 async function dispatchObserved(run: Run, id: string, input: unknown): Promise<unknown> {
   const start = Date.now();
   observe(() => run.onExternalCall?.(id, input));
   try {
     const result = await run.dispatch(id, input);
     observe(() => run.onExternalResult?.(id, Date.now() - start));
-    return { result };
+    return result;
   } catch (error) {
     observe(() => run.onExternalResult?.(id, Date.now() - start, error));
+    if (isInDoubt(error)) throw error;
     const name = error instanceof Error ? error.name : "Error";
-    return { error: { name, message: messageOf(error) } };
+    throw new Error(JSON.stringify({ name, message: failureMessage(error) }), { cause: error });
   }
 }
 

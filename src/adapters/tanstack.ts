@@ -15,7 +15,7 @@ const DISPOSED = { name: "DisposedError", message: "Context has been disposed" }
 function furnish(link: DialectLink, names: string[]): void {
   link.captureConsole((value) => (typeof value === "object" ? JSON.stringify(value) : value));
   for (const [index, name] of names.entries()) {
-    link.define(name, (input: unknown) => link.call(`_${index}`, input ?? {}));
+    link.define(name, (input: unknown) => link.call(index, input ?? {}));
   }
 }
 

@@ -151,6 +151,7 @@ class FramedSession implements WireSession, LinkSession {
       // This protocol writes a call with no argument as `null`.
       inputJson: input === "null" ? undefined : input,
       resolve: (result) => respond({ status: "ok", value: { type: "tool/result", result } }),
+      abandon: (why) => respond({ status: "ok", value: { type: "tool/abandoned", why } }),
       reject: (text) =>
         respond({ status: "error", message: text.slice(0, MAX_ERROR_LENGTH).toWellFormed() }),
     });

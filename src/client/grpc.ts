@@ -217,6 +217,7 @@ class GrpcSession implements WireSession {
         );
       },
       reject,
+      abandon: (why) => void complete({ case: "abandoned", value: why }).catch(this.#lose),
     });
     if (this.#cancelled.delete(invocationId)) {
       this.#openCalls.delete(invocationId);

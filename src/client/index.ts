@@ -1,7 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 // `sealrun/client`: the runtime's sessions, on a host in another process.
 import "../plumbing/require-node.js";
-import { exactJson } from "../plumbing/exact-numbers.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { wellFormedJson } from "../protocol/well-formed.js";
 import type { Reference } from "../seal/reference.js";
@@ -17,6 +16,7 @@ import {
   type RunResult,
 } from "../session/session.js";
 import { checkHooks, TOOL_HOOKS, type ToolHooks, type Tools } from "../session/tools.js";
+import { storedJson } from "../session/values.js";
 import { connectRemote, type HostAddress } from "./remote-host.js";
 import type { TlsOptions } from "./wire.js";
 
@@ -58,10 +58,9 @@ export interface Host extends AsyncDisposable {
 }
 
 function storeJson(store: HostSessionOptions["store"] = {}): string | undefined {
-  const entries = Object.entries(store).map(([key, value]) => {
-    const json = exactJson(value, `the value for "${key}"`);
-    return `${JSON.stringify(key)}:${json}`;
-  });
+  const entries = Object.entries(store).map(
+    ([key, value]) => `${JSON.stringify(key)}:${storedJson(value, key)}`,
+  );
   return entries.length === 0 ? undefined : wellFormedJson(`{${entries.join(",")}}`);
 }
 

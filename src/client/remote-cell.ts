@@ -1,15 +1,23 @@
 // Keeps the delegate's contract for one cell, in whatever order the host's messages arrive.
 import { messageOf } from "../contract/errors.js";
+import { RULES, ruleSetOf } from "../contract/rules.js";
 import { ProtocolError } from "../protocol/errors.js";
+import { MAX_MESSAGE_BYTES } from "../protocol/framing.js";
 import { wellFormedJson } from "../protocol/well-formed.js";
 import type {
   CellDelegate,
   Mode,
+  NoAnswer,
   OutputItem,
   ReceiptRequest,
   ToolCall,
   ToolSpec,
 } from "../session/backend.js";
+
+const TOO_LARGE: Partial<Record<NoAnswer, string>> = {
+  "input-too-large": "the tool's input would take too much of the application's memory",
+  "result-too-large": `the tool's result cannot be sent: it exceeds ${MAX_MESSAGE_BYTES} bytes`,
+};
 
 export interface Invocation {
   /** Unique in the cell. */
@@ -22,6 +30,7 @@ export interface Invocation {
   /** Throws if the result cannot be sent. */
   resolve(resultJson: string, isMcpResult: boolean): void;
   reject(message: string): void;
+  abandon(why: NoAnswer): void;
 }
 
 /** What a cell's program is. `code` is a model's text, which runs in a raw session. */
@@ -114,10 +123,19 @@ export class RemoteCell {
       ({ wireName }) => wireName.name.toWellFormed() === name && wireName.namespace === namespace,
     );
     if (!tool) return invocation.reject("the cell was not given this tool");
+    const rules = ruleSetOf(this.kind);
     const call: ToolCall = {
       id: Number(invocation.runtimeId.slice("tool-".length)),
       tool,
       inputJson,
+      rules,
+      mostResultBytes: MAX_MESSAGE_BYTES,
+      abandon: (why) => {
+        if (!this.#calls.delete(key)) return;
+        // Codex's own host has no word for this.
+        if (RULES[rules].keepsDoubt) invocation.abandon(why);
+        else invocation.reject(TOO_LARGE[why] ?? why);
+      },
       resolve: (resultJson, isMcpResult = false) => {
         if (!this.#calls.delete(key)) return;
         try {

@@ -4,6 +4,7 @@
 // UTF-8 text. Payloads travel as that text, so they are never escaped a second time.
 import type { Confinement } from "../addon/addon.js";
 import type { CellLimits } from "../contract/limits.js";
+import type { RuleSet } from "../contract/rules.js";
 import type { Policy } from "../seal/authenticate.js";
 import type { SourceReference } from "../seal/reference.js";
 import type { Dialect } from "../session/code-protocol.js";
@@ -56,10 +57,15 @@ export const FromWorker = {
   usage: 18,
   /** The cell was told to stop, and is still computing. */
   stuck: 19,
-  /** From a journaled cell: the steps of a `Timing`, a semicolon, and its clock, each number with a comma. */
+  /**
+   * From a journaled cell: the steps of a `Timing`, a semicolon, and its clock, each number with a
+   * comma. The number is 1 if the cell is going to sleep, so that no later line will bring it to disk.
+   */
   timing: 20,
   /** The number is a `Need`. The text is how many answers the cell has taken, a space, and its clock. */
   timingWanted: 21,
+  /** Which strict rule the cell is about to fail by, in words that hold nothing of the program's. */
+  cause: 22,
 } as const;
 
 /** What only the cell can see of a stretch of its run. */
@@ -89,6 +95,8 @@ export interface JournalSetup {
   startedAt: number;
   /** Under `replay`, an error says where it arose. */
   mode: "record" | "resume" | "replay";
+  /** Such a journal was written when `structuredClone` still copied a proxy. */
+  isVersion1: boolean;
 }
 
 export interface Message {
@@ -107,6 +115,7 @@ export interface Greeting {
 }
 
 export interface CellSetup {
+  rules: RuleSet;
   tools: { name: string; description: string; signature?: string | undefined }[];
   limits: CellLimits;
   allowEval: boolean;

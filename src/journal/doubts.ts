@@ -2,9 +2,8 @@
 import { SealrunError } from "../contract/errors.js";
 import { visibleLine } from "../plumbing/terminal.js";
 import type { JournaledCall } from "../session/backend.js";
-import { codecFor } from "../session/code-result.js";
-import { decodeInput, encodeResult } from "../session/tool-runner.js";
-import type { LineOf } from "./lines.js";
+import { encodeResult } from "../session/values.js";
+import { callValuesOf, recordedInput, shownJson } from "./checked-input.js";
 import type { Resolution, ResumableJournal } from "./resume.js";
 
 /** Call the tool again, fail the call with a message, or give it a result. */
@@ -19,21 +18,18 @@ export type Doubts = Pick<ResumableJournal, "summary" | "inDoubt" | "resolutions
 const SHOWN_CALLS = 20;
 const SHOWN_LENGTH = 200;
 
-/** Under `runCode`, inputs and results are stored as that codec's text. */
-const codecOf = ({ kind }: LineOf<"start">) => (kind === "code" ? codecFor("exact") : undefined);
-
 /** Throws `outcome_unknown`, and names them, if any call is left in doubt. */
 export async function resolveDoubts(
   journal: Doubts,
   onDoubt: OnDoubt | undefined,
   isIdempotent: (tool: string) => boolean,
 ): Promise<void> {
-  const codec = codecOf(journal.summary.start);
+  const { start, open } = journal.summary;
   const toResolution = (answer: DoubtAnswer): Resolution => {
     if (answer === "again") return answer;
     if ("result" in Object(answer) !== "error" in Object(answer)) {
       if ("result" in answer) {
-        return { outcome: "returned", text: encodeResult(answer.result, codec) };
+        return { outcome: "returned", text: encodeResult(answer.result, callValuesOf(start)) };
       }
       if (typeof answer.error === "string") return { outcome: "failed", text: answer.error };
     }
@@ -41,14 +37,15 @@ export async function resolveDoubts(
   };
   const left: JournaledCall[] = [];
   for (const { id: callId, tool: name, inputJson } of journal.inDoubt) {
-    const call = { callId, name, input: decodeInput(inputJson, codec) };
+    const input = recordedInput(open.get(callId)?.checked ?? {}, inputJson, start);
+    const call = { callId, name, input };
     const answer = (await onDoubt?.(call)) ?? (isIdempotent(name) ? "again" : undefined);
     if (answer === undefined) left.push(call);
     else journal.resolutions.set(callId, toResolution(answer));
   }
   if (left.length === 0) return;
   const lines = left.slice(0, SHOWN_CALLS).map(({ callId, name, input }) => {
-    const shown = visibleLine(JSON.stringify(input) ?? "");
+    const shown = visibleLine(input === undefined ? "" : shownJson(input));
     const cut = shown.length > SHOWN_LENGTH ? "…" : "";
     return `  call ${callId}: ${visibleLine(name)}(${shown.slice(0, SHOWN_LENGTH)}${cut})`;
   });

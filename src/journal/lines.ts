@@ -2,11 +2,13 @@
 import * as v from "valibot";
 import { CATEGORIES } from "../contract/categories.js";
 import { CellLimitsSchema } from "../contract/limits.js";
+import { RULE_SETS } from "../contract/rules.js";
 import { sha256 } from "../plumbing/digest.js";
 import { integerBetween } from "../plumbing/schema.js";
 import { Sha256 } from "../seal/pinned-file.js";
 
-export const JOURNAL_VERSION = "sealrun-journal-v1";
+export const JOURNAL_VERSION = "sealrun-journal-v2";
+export const JOURNAL_VERSIONS = ["sealrun-journal-v1", JOURNAL_VERSION] as const;
 
 const text = v.string();
 const maybe = <Schema extends v.GenericSchema>(schema: Schema) => v.optional(schema);
@@ -16,10 +18,12 @@ const at = v.number();
 
 const Start = v.object({
   type: v.literal("start"),
-  version: v.literal(JOURNAL_VERSION),
+  version: v.picklist(JOURNAL_VERSIONS),
   runId: text,
   time: v.pipe(text, v.isoTimestamp()),
   kind: v.picklist(["reference", "raw", "code"]),
+  /** Version 1 has none. Its runs had Codex's rules, apart from what `runCode` did for itself. */
+  rules: maybe(v.picklist(RULE_SETS)),
   /** A reference's JSON text, or the source of the other two kinds. */
   program: text,
   tools: v.array(v.object({ name: text, description: text, signature: maybe(text) })),
@@ -40,6 +44,16 @@ const Start = v.object({
 
 export const LineSchema = v.variant("type", [
   v.object({ type: v.literal("call"), id: Count, at, tool: text, inputJson: maybe(text) }),
+  v.object({
+    type: v.literal("checked"),
+    id: Count,
+    /** Absent if the input is what the program sent. */
+    json: maybe(text),
+    /** For an input that JSON does not hold exactly: what `v8.serialize` gives, in base64. */
+    serialized: maybe(text),
+    /** Neither holds it exactly. */
+    isOpaque: maybe(v.literal(true)),
+  }),
   v.object({
     type: v.literal("result"),
     id: Count,

@@ -6,7 +6,7 @@ import {
   chainHash,
   HASH_FIELD,
   HASH_FIELD_LENGTH,
-  JOURNAL_VERSION,
+  JOURNAL_VERSIONS,
   type Line,
   type LineOf,
   LineSchema,
@@ -17,6 +17,8 @@ const CHUNK_BYTES = 2 ** 16;
 const NEWLINE = 0x0a;
 const LineText = v.pipe(v.string(), v.parseJson(), LineSchema);
 
+export type OpenCall = LineOf<"call"> & { isPaused: boolean; checked?: LineOf<"checked"> };
+
 /** What a whole journal comes to. */
 export interface Summary {
   start: LineOf<"start">;
@@ -25,7 +27,7 @@ export interface Summary {
   /** The store as the run saw it, as JSON text. */
   store: Map<string, string>;
   /** The calls that have no result. A paused one was never started. */
-  open: Map<number, LineOf<"call"> & { isPaused: boolean }>;
+  open: Map<number, OpenCall>;
   /** That of the last whole line, and so of the whole journal. */
   hash: string;
   /** Where that line's text ends, before any newline. */
@@ -93,8 +95,8 @@ export class JournalReader implements Disposable {
     const refuse = (fault: string) => new SealrunError("invalid_request", `${this.path} ${fault}`);
     const [, version] = number === 1 ? (/"version":"(sealrun-journal-v\d+)"/.exec(text) ?? []) : [];
     if (number === 1 && !version) throw refuse("is not a journal, or is damaged at line 1");
-    if (version && version !== JOURNAL_VERSION) {
-      const message = `${this.path} is a ${version}; only ${JOURNAL_VERSION} is known`;
+    if (version && !JOURNAL_VERSIONS.some((known) => known === version)) {
+      const message = `${this.path} is a ${version}; only ${JOURNAL_VERSIONS.join(" and ")} are known`;
       throw new SealrunError("unsupported_version", message);
     }
     if (!fitsChain) throw refuse(`is damaged at line ${number}${editorsTrace(text)}`);
@@ -137,7 +139,10 @@ function addTo(summary: Omit<Summary, "start">, line: Line): void {
   const { open, store } = summary;
   if (line.type === "call") open.set(line.id, { ...line, isPaused: false });
   else if (line.type === "result") open.delete(line.id);
-  else if (line.type === "paused" || line.type === "again") {
+  else if (line.type === "checked") {
+    const call = open.get(line.id);
+    if (call) call.checked = line;
+  } else if (line.type === "paused" || line.type === "again") {
     const call = open.get(line.id);
     if (call) call.isPaused = line.type === "paused";
   } else if (line.type === "read") store.set(line.key, line.json);

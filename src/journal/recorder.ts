@@ -2,7 +2,7 @@
 import { cellLimitsIn } from "../contract/limits.js";
 import { VERSION } from "../generated/build.js";
 import { FromWorker, type Message, type TimingReply } from "../ipc/messages.js";
-import type { Answer, Ending, OutputItem, ToolCall } from "../session/backend.js";
+import type { Answer, CheckedInput, Ending, OutputItem, ToolCall } from "../session/backend.js";
 import {
   type CellJournal,
   giveAnswer,
@@ -10,6 +10,7 @@ import {
   type OpenJournal,
   type Region,
 } from "./cell-journal.js";
+import { recordInput, reuseInput } from "./checked-input.js";
 import { JOURNAL_VERSION, type LineOf } from "./lines.js";
 import { OutputDigest } from "./output-digest.js";
 import { JournalWriter } from "./writer.js";
@@ -39,11 +40,16 @@ function currentRegion(): Region {
 
 /** The part of a cell's terms that its journal's first line fixes. */
 export function journalTermsOf(
-  { seed, time, timeZone, locale, tools }: LineOf<"start">,
+  { version, rules = "codex", seed, time, timeZone, locale, tools }: LineOf<"start">,
   mode: "record" | "resume" | "replay",
-): NonNullable<JournalTerms["journal"]> {
-  const setup = { seed, startedAt: Date.parse(time), mode };
-  return { setup, region: { timeZone, locale }, catalogue: tools };
+): Required<Pick<JournalTerms, "rules" | "journal">> {
+  const setup = {
+    seed,
+    startedAt: Date.parse(time),
+    mode,
+    isVersion1: version !== JOURNAL_VERSION,
+  };
+  return { rules, journal: { setup, region: { timeZone, locale }, catalogue: tools } };
 }
 
 export function recordTo({ path, isResumable, codex }: RecordOptions): OpenJournal {
@@ -54,6 +60,7 @@ export function recordTo({ path, isResumable, codex }: RecordOptions): OpenJourn
       runId: crypto.randomUUID(),
       time: new Date().toISOString(),
       kind: request.code ? "code" : mode,
+      rules: terms.rules,
       program: request.program,
       tools: terms.tools.map(({ name, description, signature }) => ({
         name,
@@ -73,7 +80,7 @@ export function recordTo({ path, isResumable, codex }: RecordOptions): OpenJourn
       nodeVersion: process.versions.node,
     };
     const writer = JournalWriter.create(path(start.runId), start);
-    return new Recorder(writer, start, { ...terms, journal: journalTermsOf(start, "record") });
+    return new Recorder(writer, start, { ...terms, ...journalTermsOf(start, "record") });
   };
 }
 
@@ -138,9 +145,9 @@ export class Recorder implements CellJournal {
   }
 
   /** For a call that the journal already holds. */
-  startAgain(call: ToolCall, start: () => void): void {
+  startAgain(call: ToolCall, start: () => void, checked: LineOf<"checked"> | undefined): void {
     this.#writer.add({ type: "again", id: call.id, at: this.#at });
-    this.#startAfterSync(call, start);
+    this.#startAfterSync(call, start, checked);
   }
 
   answerForOperator(call: ToolCall, answer: Answer): void {
@@ -164,13 +171,14 @@ export class Recorder implements CellJournal {
     this.#output.add(item);
   }
 
-  timing({ kind, text }: Message): TimingReply | undefined {
+  timing({ kind, number: isSleeping, text }: Message): TimingReply | undefined {
     if (kind === FromWorker.timingWanted) return LIVE;
     const [, steps, clock] = /^([at]*);([\d,]*)$/.exec(text) ?? [];
     if (steps === undefined) throw new RangeError("it sent malformed timing");
     this.#steps += steps;
     this.#clock += clock;
-    if (this.#steps.length + this.#clock.length < TIMING_LINE_LENGTH) return undefined;
+    const isShort = this.#steps.length + this.#clock.length < TIMING_LINE_LENGTH;
+    if (isShort && !isSleeping) return undefined;
     this.#addTiming();
     this.#writer.write();
     return undefined;
@@ -199,10 +207,23 @@ export class Recorder implements CellJournal {
     return this.#writer.failure;
   }
 
-  #startAfterSync(call: ToolCall, start: () => void): void {
+  #startAfterSync(call: ToolCall, start: () => void, checked?: LineOf<"checked">): void {
+    call.fixInput = async (value) =>
+      checked
+        ? reuseInput(value, checked, call.inputJson, this.#start)
+        : this.#fixInput(call, value);
     this.#running.add(call);
     if (this.#start.store) call.pause = () => this.#pause(call);
     this.#writer.afterSync(start);
+  }
+
+  /** An input that the `call` line does not hold is on disk before anybody acts on it. */
+  async #fixInput({ id, inputJson }: ToolCall, value: unknown): Promise<CheckedInput> {
+    const recorded = recordInput(value, inputJson, this.#start);
+    this.#writer.add({ type: "checked", id, ...recorded });
+    if (recorded.json === undefined) this.#writer.write();
+    else await new Promise<void>((resolve) => this.#writer.afterSync(resolve));
+    return { value };
   }
 
   #pause(call: ToolCall): void {

@@ -111,10 +111,10 @@ export class Replay implements CellJournal {
 
   #recordedTerms(offered: Terms): JournalTerms {
     const { start } = this.#summary;
-    const journal = journalTermsOf(start, "replay");
-    if (this.#isDraft) return { ...offered, journal: { ...journal, catalogue: undefined } };
+    const { rules, journal } = journalTermsOf(start, "replay");
+    if (this.#isDraft) return { ...offered, rules, journal: { ...journal, catalogue: undefined } };
     // The record says where the run was stopped, however long the replay takes to get there.
     const limits = { ...offered.limits, timeoutMs: undefined, cpuMs: undefined };
-    return { ...offered, tools: start.tools.map(standIn), limits, journal };
+    return { ...offered, rules, tools: start.tools.map(standIn), limits, journal };
   }
 }

@@ -116,7 +116,7 @@ class Resumption implements CellJournal {
       limits: narrowLimits(terms.limits, start.limits),
       allowEval: start.allowEval,
       globals: start.globals,
-      journal: journalTermsOf(start, "resume"),
+      ...journalTermsOf(start, "resume"),
     };
   }
 
@@ -194,8 +194,9 @@ class Resumption implements CellJournal {
     for (const held of open) {
       const resolution = resolutionOf(held);
       if (resolution === undefined) return this.#fail("a call of the journal is still in doubt");
-      if (resolution === "again") recorder.startAgain(held.call, held.start);
-      else recorder.answerForOperator(held.call, resolution);
+      if (resolution === "again") {
+        recorder.startAgain(held.call, held.start, summary.open.get(held.call.id)?.checked);
+      } else recorder.answerForOperator(held.call, resolution);
     }
   }
 

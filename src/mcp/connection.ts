@@ -1,8 +1,9 @@
 // One MCP server, from its start to its end.
 import { messageOf, SealrunError } from "../contract/errors.js";
 import { LONGEST_NODE_DELAY_MS } from "../plumbing/timer.js";
+import { LostResult } from "../session/tool-failures.js";
 import type { ServerEntry } from "./server-entry.js";
-import { type Handshake, isRefusal, McpSession } from "./session.js";
+import { type Handshake, isAnswer, isRefusal, McpSession } from "./session.js";
 import { listServerTools, type ToolListing } from "./tool-list.js";
 import { type Warn, warnerFor } from "./warning.js";
 
@@ -20,6 +21,8 @@ export const errorResult = (text: string): CallResult => ({
   content: [{ type: "text", text }],
   isError: true,
 });
+
+class Unanswered extends Error {}
 
 export class Connection {
   readonly name: string;
@@ -54,7 +57,10 @@ export class Connection {
     }
   }
 
-  /** As under Codex, every failure is an error result, and `_meta` stays with the client. */
+  /**
+   * As under Codex, a failure is an error result, and `_meta` stays with the client. A failure that is
+   * not the server's own answer is no result, and throws.
+   */
   async call(tool: ToolListing, input: Record<string, unknown>, signal: AbortSignal) {
     try {
       const send = () => this.#send(tool, input, signal);
@@ -65,7 +71,10 @@ export class Connection {
       return result;
     } catch (error) {
       signal.throwIfAborted();
-      return errorResult(`tool call error: ${this.name}/${tool.name}: ${messageOf(error)}`);
+      const message = `${this.name}/${tool.name}: ${messageOf(error)}`;
+      const result = errorResult(`tool call error: ${message}`);
+      if (error instanceof Unanswered) throw new LostResult(message, result);
+      return result;
     }
   }
 
@@ -95,7 +104,7 @@ export class Connection {
         ...(isError !== undefined && { isError }),
       };
     } catch (cause) {
-      throw new Error(session.explain(cause), { cause });
+      throw new (isAnswer(cause) ? Error : Unanswered)(session.explain(cause), { cause });
     } finally {
       if (session.hasExpired && session.isIdle) await this.#end(session);
     }

@@ -22,8 +22,11 @@ const GRACE_MS = 500;
 const MAX_SHOWN_LENGTH = 200;
 const CALL_RESULT_KEYS = ["content", "structuredContent", "isError"];
 
+/** The `data` of an error that sealrun gives in place of a reply. No server can send it. */
+export const NO_REPLY = Symbol("no reply");
+
 export function failedReply(id: RequestId, message: string): JSONRPCMessage {
-  return { jsonrpc: "2.0", id, error: { code: INTERNAL_ERROR, message } };
+  return { jsonrpc: "2.0", id, error: { code: INTERNAL_ERROR, message, data: NO_REPLY } };
 }
 
 const unreadable = (text: string) =>

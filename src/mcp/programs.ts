@@ -9,12 +9,12 @@ import { addFormats, AjvJsonSchemaValidator } from "@modelcontextprotocol/server
 import { Ajv2020 } from "ajv/dist/2020.js";
 import * as v from "valibot";
 import { ProgramName, type ProgramSettings } from "../config/settings.js";
-import { exactJson } from "../plumbing/exact-numbers.js";
 import { describeIssue } from "../plumbing/schema.js";
 import { NO_INPUT } from "../runtime/program-tool.js";
 import { isProgram, parseReference, type Reference } from "../seal/reference.js";
 import type { OutputItem } from "../session/backend.js";
 import type { AttestedResult } from "../session/session.js";
+import { encodeValue } from "../session/values.js";
 
 export interface ServedProgram {
   name: string;
@@ -62,7 +62,7 @@ export function defineProgram(text: string, settings: Naming): ServedProgram {
 
 function strictSchema(schema: NonNullable<ProgramSettings["inputSchema"]>) {
   // TOML has inf and nan, which a client would be shown as null.
-  exactJson(schema, "its inputSchema");
+  encodeValue(schema, "its inputSchema", "json");
   // The SDK's own validator ignores a misspelt keyword, and so lets any input through.
   const ajv = new Ajv2020({
     strictSchema: true,

@@ -1,6 +1,7 @@
 // The servers of one configuration, which start together and end together.
 import { isRecord } from "../plumbing/schema.js";
 import { MCP_RESULT } from "../session/declarations.js";
+import { CallbackFailure } from "../session/tool-failures.js";
 import type { ToolContext, ToolDefinition } from "../session/tools.js";
 import { type McpConfig, readMcpConfig } from "./config.js";
 import { Connection, errorResult } from "./connection.js";
@@ -42,7 +43,12 @@ function serverTool(
     if (!isRecord(input)) throw new Error(`tool \`${name}\` expects a JSON object for arguments`);
     if (approve) {
       const call = { name, server, tool, input: structuredClone(input) };
-      const verdict: unknown = await approve(call, { signal });
+      let verdict: unknown;
+      try {
+        verdict = await approve(call, { signal });
+      } catch (error) {
+        throw new CallbackFailure(error);
+      }
       if (verdict !== true) return errorResult(`the call to ${name} was not approved`);
     }
     signal.throwIfAborted();

@@ -9,6 +9,7 @@ import {
 import { messageOf } from "../contract/errors.js";
 import { VERSION } from "../generated/build.js";
 import { HttpTransport } from "./http-transport.js";
+import { NO_REPLY } from "./message-reader.js";
 import type { ServerEntry } from "./server-entry.js";
 import { StdioTransport } from "./stdio-transport.js";
 import { parseOrUndefined } from "./stray-output.js";
@@ -25,6 +26,18 @@ export type Handshake = "initialize" | "discover";
 export function isRefusal(error: unknown): boolean {
   if (error instanceof SdkHttpError) return [400, 404, 405].includes(error.status);
   return error instanceof ProtocolError;
+}
+
+/** A 404 that has the call's id shows that the server read the call, and so may have run it. */
+const hasCallId = ({ data }: SdkHttpError): boolean =>
+  typeof Object(parseOrUndefined(String(data.text))).id === "number";
+
+/** Whether this failure is the server's own answer to a call. Any other leaves the call in doubt. */
+export function isAnswer(error: unknown): boolean {
+  if (!(error instanceof SdkHttpError)) {
+    return error instanceof ProtocolError && error.data !== NO_REPLY;
+  }
+  return error.status < 500 && !(error.status === 404 && hasCallId(error));
 }
 
 export class McpSession {
@@ -74,8 +87,7 @@ export class McpSession {
       const hasId = this.#transport instanceof HttpTransport && this.#transport.sessionId;
       if (!isNotFound || !hasId) throw error;
       this.#hasExpired = true;
-      // A server that answers with the call's id has read the call, and so may have run it.
-      if (typeof Object(parseOrUndefined(String(error.data.text))).id === "number") throw error;
+      if (hasCallId(error)) throw error;
       return undefined;
     } finally {
       this.#openCalls--;

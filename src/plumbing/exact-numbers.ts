@@ -35,7 +35,7 @@ function isExact(literal: string): boolean {
 }
 
 /** A pattern for a whole string would overflow the stack on a long one. */
-function endOfString(json: string, start: number): number {
+export function endOfString(json: string, start: number): number {
   for (let quote = start; (quote = json.indexOf('"', quote + 1)) >= 0;) {
     let backslashes = 0;
     while (json[quote - backslashes - 1] === "\\") backslashes++;
@@ -53,11 +53,15 @@ export function* inexactNumbers(json: string): Generator<{ literal: string; inde
   }
 }
 
-/** The same JSON, with each inexact number as a string of the characters that were written. */
+/**
+ * The same JSON, with a string of the characters that were written in place of each integer that
+ * would be rounded, since that may be an id, and of each number that would become an infinity.
+ */
 export function quoteInexactNumbers(json: string): string {
   let quoted = "";
   let end = 0;
   for (const { literal, index } of inexactNumbers(json)) {
+    if (!/^-?\d+(\.0+)?$/.test(literal) && Number.isFinite(Number(literal))) continue;
     quoted += `${json.slice(end, index)}"${literal}"`;
     end = index + literal.length;
   }
@@ -68,18 +72,6 @@ export function adviceToQuote(literal: string): string {
   const isLong = literal.length > MAX_SHOWN_LENGTH;
   const shown = isLong ? `${literal.slice(0, MAX_SHOWN_LENGTH)}…` : literal;
   return `JavaScript cannot hold the number ${shown} exactly. Put it in quotes, as a string.`;
-}
-
-/** Throws a `TypeError` for a value that has no JSON, or has NaN or an infinity in it. */
-export function exactJson(value: unknown, subject: string): string {
-  const json: string | undefined = JSON.stringify(value);
-  if (json === undefined) throw new TypeError(`${subject} cannot be stored as JSON`);
-  // A replacer is slow, so it runs only where such a number can have been written.
-  if (!json.includes("null")) return json;
-  return JSON.stringify(value, (_key, inner: unknown) => {
-    if (typeof inner !== "number" || Number.isFinite(inner)) return inner;
-    throw new TypeError(`${subject} cannot be stored as JSON, which has no ${inner}`);
-  });
 }
 
 /** Throws for JSON that has more than one meaning: a repeated key, or a number that would be rounded. */

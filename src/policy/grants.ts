@@ -1,10 +1,12 @@
 // What a program gets of all that its host offers.
 import { type CellLimits, narrowLimits } from "../contract/limits.js";
+import type { RuleSet } from "../contract/rules.js";
 import type { Grants, Program } from "../seal/program.js";
 import type { ToolSpec } from "../session/backend.js";
 import { toolKey } from "../session/tool-key.js";
 
 export interface Terms {
+  rules: RuleSet;
   tools: readonly ToolSpec[];
   limits: CellLimits;
   allowEval: boolean;

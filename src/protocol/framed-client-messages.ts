@@ -2,6 +2,7 @@
 import * as v from "valibot";
 import { checkJson, type IsPayload, parseEnvelope } from "../plumbing/json.js";
 import { ownSlice } from "../plumbing/strings.js";
+import { NO_ANSWERS } from "../session/backend.js";
 import { NONCE } from "../session/receipt-request.js";
 import { ProtocolError } from "./errors.js";
 import { MAX_ENVELOPE_VALUES } from "./framing.js";
@@ -118,6 +119,7 @@ const Operation = v.variant("method", [
 
 const DelegateValue = v.variant("type", [
   v.strictObject({ type: v.literal("tool/result"), result: v.string() }),
+  v.strictObject({ type: v.literal("tool/abandoned"), why: v.picklist(NO_ANSWERS) }),
   v.strictObject({ type: v.literal("notification/delivered") }),
 ]);
 

@@ -92,7 +92,7 @@ export class ReferenceAdmission {
 }
 
 function setupJson(
-  { limits, allowEval, globals, journal, ...terms }: JournalTerms,
+  { rules, limits, allowEval, globals, journal, ...terms }: JournalTerms,
   own: Partial<CellSetup>,
 ): string {
   const tools = (journal?.catalogue ?? terms.tools).map(({ name, description, signature }) => ({
@@ -101,6 +101,7 @@ function setupJson(
     signature,
   }));
   return JSON.stringify({
+    rules,
     tools,
     limits,
     allowEval,

@@ -7,6 +7,7 @@
 import { CATEGORIES } from "../contract/categories.js";
 import { messageOf } from "../contract/errors.js";
 import type { CellLimits } from "../contract/limits.js";
+import type { RuleSet } from "../contract/rules.js";
 import { FromWorker, type Message, ToWorker } from "../ipc/messages.js";
 import type { CellJournal } from "../journal/cell-journal.js";
 import { ownSlice } from "../plumbing/strings.js";
@@ -48,6 +49,7 @@ export interface SessionState {
 }
 
 interface CellParts {
+  rules: RuleSet;
   tools: readonly ToolSpec[];
   limits: CellLimits;
   delegate: CellDelegate;
@@ -92,11 +94,12 @@ export class Cell implements HostedCell {
   #termination: PromiseWithResolvers<Outcome> | undefined;
   #cancelDeadline: (() => void) | undefined;
   #exceeded: LimitName | undefined;
+  #cause: Pick<Ending, "cause"> = {};
 
   constructor(
     id: string,
     session: SessionState,
-    { tools, limits, delegate, listener, attester, inputJson, journal }: CellParts,
+    { rules, tools, limits, delegate, listener, attester, inputJson, journal }: CellParts,
   ) {
     this.#limits = limits;
     this.#attester = attester;
@@ -111,6 +114,7 @@ export class Cell implements HostedCell {
     this.#journal = journal;
     journal?.attach((ending) => this.#cutShort(ending));
     this.#calls = new OpenCalls({
+      rules,
       tools,
       journal,
       delegate,
@@ -120,6 +124,7 @@ export class Cell implements HostedCell {
       limits,
       send: (kind, number, text) => this.#send(kind, number, text),
       exceed: (limit) => this.#exceed(limit),
+      stop: (ending) => this.#cutShort(ending),
     });
   }
 
@@ -234,6 +239,9 @@ export class Cell implements HostedCell {
         return this.#load(text);
       case FromWorker.pace:
         return void this.#resumeWhenDrained();
+      case FromWorker.cause:
+        if (this.#attester) this.#cause = { cause: text };
+        return;
       case FromWorker.ended:
         return this.#finish(message);
       case FromWorker.exceeded:
@@ -278,7 +286,7 @@ export class Cell implements HostedCell {
     if (this.#state.name !== "running") return;
     if (ranToEnd && !this.#transaction.commit()) return this.#exceed("storeBytes");
     if (category === "host_failure") return this.lost("it could not run the cell", false);
-    this.#end(category === "completed" ? { category } : { category, error: text });
+    this.#end(category === "completed" ? { category } : { category, error: text, ...this.#cause });
   }
 
   #exceed(limit: LimitName): void {

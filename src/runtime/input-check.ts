@@ -15,7 +15,13 @@ import { SessionStore } from "./store.js";
 /** CPU time, so that a busy machine refuses no good input. */
 const CHECK_CPU_MS = 2000;
 const LIMITS = { ...DEFAULT_LIMITS, cpuMs: CHECK_CPU_MS };
-const TERMS = { tools: [], limits: LIMITS, allowEval: true, globals: "web" } as const;
+const TERMS = {
+  rules: "codex",
+  tools: [],
+  limits: LIMITS,
+  allowEval: true,
+  globals: "web",
+} as const;
 
 /** A worker has one tenant, so every check in it may follow another in one isolate. */
 const REUSE_KEY = 0;

@@ -1,5 +1,6 @@
 import { SealrunError } from "../contract/errors.js";
 import type { CellLimits } from "../contract/limits.js";
+import { ruleSetOf } from "../contract/rules.js";
 import type { CellJournal, JournalTerms, OpenJournal } from "../journal/cell-journal.js";
 import { recordTo } from "../journal/recorder.js";
 import { applyGrants, type Terms } from "../policy/grants.js";
@@ -24,7 +25,9 @@ import { SessionStore } from "./store.js";
 /** Throws a `SealrunError` to refuse a request: `limit_exceeded`, or else `unavailable`. */
 export type Gate = (mode: Mode) => void;
 
-export interface SessionRules extends Omit<Terms, "tools"> {
+export interface SessionRules extends Omit<Terms, "tools" | "rules"> {
+  /** For a raw session whose source is a job that has not been pinned yet. */
+  runsDrafts?: boolean | undefined;
   codeLimits: CellLimits;
   tenant?: string | undefined;
   /** These two apply to this session's requests, after the runtime's own. */
@@ -86,8 +89,9 @@ export class LocalSession implements SessionBackend, SessionState {
   }
 
   #termsFor({ code, tools }: CellRequest, attester: Attester | undefined): Terms {
-    const { limits, codeLimits, allowEval, globals, sandbox } = this.#rules;
-    const offered = { tools, limits, allowEval, globals, sandbox };
+    const { limits, codeLimits, allowEval, globals, sandbox, runsDrafts } = this.#rules;
+    const rules = ruleSetOf(code ? "code" : runsDrafts ? "draft" : this.mode);
+    const offered = { rules, tools, limits, allowEval, globals, sandbox };
     if (isProgram(attester?.reference)) return applyGrants(attester.reference, offered);
     return code && !code.dialect ? { ...offered, limits: codeLimits } : offered;
   }
@@ -141,6 +145,7 @@ export class LocalSession implements SessionBackend, SessionState {
       this.#rules.subscriber,
     );
     const cell = new Cell(String(++this.#lastCellId), this, {
+      rules: terms.rules,
       tools: terms.tools,
       limits: terms.limits,
       delegate,

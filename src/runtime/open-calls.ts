@@ -1,8 +1,18 @@
 // One cell's tool calls, from the program's request to the answer or cancellation.
 import type { CellLimits } from "../contract/limits.js";
+import type { RuleSet } from "../contract/rules.js";
 import { type Message, ToWorker } from "../ipc/messages.js";
 import type { CellJournal } from "../journal/cell-journal.js";
-import type { Answer, CellDelegate, ToolCall, ToolSpec } from "../session/backend.js";
+import { visibleLine } from "../plumbing/terminal.js";
+import type {
+  Answer,
+  CellDelegate,
+  Ending,
+  NoAnswer,
+  ToolCall,
+  ToolSpec,
+} from "../session/backend.js";
+import { toolKey } from "../session/tool-key.js";
 import type { Counters } from "./counters.js";
 import type { LimitName } from "./limit-endings.js";
 import { heapBytes, type MemoryAccount } from "./memory-budget.js";
@@ -17,6 +27,7 @@ const KIND_OF = {
 } as const;
 
 interface Context {
+  rules: RuleSet;
   journal: CellJournal | undefined;
   tools: readonly ToolSpec[];
   limits: CellLimits;
@@ -27,6 +38,7 @@ interface Context {
   session: { openCalls: number; readonly counters?: Counters };
   send(kind: number, id: number, text: string): void;
   exceed(limit: LimitName): void;
+  stop(ending: Ending): void;
 }
 
 export class OpenCalls {
@@ -63,9 +75,11 @@ export class OpenCalls {
       id,
       tool,
       inputJson: text === "" ? undefined : text,
+      rules: context.rules,
+      mostResultBytes: Math.min(limits.toolResultBytes, limits.memoryMb * 2 ** 20),
       resolve: (json, isMcpResult) =>
         this.#answer(call, { outcome: isMcpResult ? "returned-mcp" : "returned", text: json }),
-      refuseOversized: (leastBytes) => this.#refuseOversized(call, leastBytes),
+      abandon: (why, detail) => this.#abandon(call, why, detail),
       reject: (message) => this.#answer(call, { outcome: "failed", text: message }),
     };
     this.#open.set(call, textBytes);
@@ -94,17 +108,25 @@ export class OpenCalls {
 
   #answer(call: ToolCall, answer: Answer): void {
     const { outcome, text } = answer;
-    if (this.#refuseOversized(call, Buffer.byteLength(text)) || !this.#close(call)) return;
+    if (Buffer.byteLength(text) > call.mostResultBytes) {
+      return this.#abandon(call, "result-too-large");
+    }
+    if (!this.#close(call)) return;
     this.#context.listener.toolAnswered(call, answer);
     this.#context.send(KIND_OF[outcome], call.id, text);
   }
 
-  #refuseOversized(call: ToolCall, bytes: number): boolean {
+  #abandon(call: ToolCall, why: NoAnswer, detail?: string): void {
     const context = this.#context;
-    const { toolResultBytes, memoryMb } = context.limits;
-    if (bytes <= Math.min(toolResultBytes, memoryMb * 2 ** 20)) return false;
-    if (this.#close(call)) context.exceed(bytes > toolResultBytes ? "toolResultBytes" : "memoryMb");
-    return true;
+    if (!this.#close(call)) return;
+    if (why === "input-too-large") return context.exceed("totalMemoryMb");
+    if (why === "result-too-large") {
+      const isOwnLimit = call.mostResultBytes === context.limits.toolResultBytes;
+      return context.exceed(isOwnLimit ? "toolResultBytes" : "memoryMb");
+    }
+    const lost = `call ${call.id}, to tools.${toolKey(call.tool.name)}, has no result and may have happened`;
+    const cause = detail === undefined ? lost : `${lost}: ${visibleLine(detail)}`;
+    context.stop({ category: "host_failure", error: cause, cause });
   }
 
   #close(call: ToolCall): boolean {

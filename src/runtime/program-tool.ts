@@ -71,7 +71,9 @@ export function programTool({
       const { category, output, attestation } = result;
       if (category === "completed") return { output, attestation };
       const message = `the program ${name} ended as ${category}${inputFault ? `: ${inputFault}` : ""}`;
-      throw new SealrunError(category, message, { cause: result });
+      // Nobody knows how far such a program got.
+      const isInDoubt = category === "host_failure" && attestation.parserInputBytes > 0;
+      throw new SealrunError(isInDoubt ? "outcome_unknown" : category, message, { cause: result });
     },
   });
 }

@@ -17,6 +17,7 @@ import {
   type RunOptions,
   type RunResult,
 } from "../session/session.js";
+import { CallbackFailure } from "../session/tool-failures.js";
 import {
   checkHooks,
   TOOL_HOOKS,
@@ -121,7 +122,9 @@ export function createRuntime({
         }
         const store = { ...options.store, ...(program.input && { input }) };
         await using session = open<AttestedResult>("reference", { ...options, store });
-        const result = await session.run(program, { signal });
+        const result = await session.run(program, { signal }).catch((error: unknown) => {
+          throw new CallbackFailure(error);
+        });
         return await withInputFault(result, program, { ...options, input, signal }, supervisor);
       },
     });

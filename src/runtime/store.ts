@@ -2,8 +2,8 @@
 // at its end. Nothing is copied for a cell: a commit leaves the values it replaces with the readers
 // that are still open.
 import { SealrunError } from "../contract/errors.js";
-import { exactJson } from "../plumbing/exact-numbers.js";
 import { ownCopy } from "../plumbing/strings.js";
+import { decodeValue, storedJson } from "../session/values.js";
 import { heapBytes, MemoryAccount, type MemoryBudget, OVER_BUDGET } from "./memory-budget.js";
 
 /** What an entry costs to hold, so that a flood of tiny keys meets the limit too. */
@@ -60,11 +60,12 @@ export class SessionStore implements Store, Disposable {
 
   get(key: string): unknown {
     const json = this.#entries.get(key.toWellFormed());
-    return json === undefined ? undefined : JSON.parse(json);
+    using decoded = decodeValue(json ?? "", `the value for "${key}"`);
+    return decoded.value;
   }
 
   set(key: string, value: unknown): void {
-    this.setJson(key, exactJson(value, `the value for "${key}"`));
+    this.setJson(key, storedJson(value, key));
   }
 
   setJson(key: string, json: string): void {

@@ -32,7 +32,7 @@ import { Signer, type TrySign } from "./signer.js";
 
 export interface SessionSetup extends Pick<
   SessionRules,
-  "tenant" | "gate" | "subscriber" | "pinName" | "sandbox" | "journal"
+  "tenant" | "gate" | "subscriber" | "pinName" | "sandbox" | "journal" | "runsDrafts"
 > {
   /** Can only narrow the runtime's. */
   limits?: Partial<CellLimits> | undefined;
@@ -178,6 +178,7 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
       gate,
       subscriber,
       pinName,
+      runsDrafts: setup.runsDrafts,
       sandbox,
       journal,
       globals: this.settings.globals,

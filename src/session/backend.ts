@@ -1,6 +1,7 @@
 // What a session is underneath: the operations that the local runtime and every remote host share.
 // Payloads stay JSON text here, so nothing between the wire and the isolate re-encodes them.
 import type { Category } from "../contract/categories.js";
+import type { RuleSet } from "../contract/rules.js";
 import type { Attestation } from "../seal/attestation.js";
 import type { Dialect } from "./code-protocol.js";
 
@@ -61,8 +62,8 @@ export interface Ending {
   /** A remote host sends it only for `runCode`, since Codex's protocols have no place for it. */
   usage?: Usage;
   /**
-   * Why the cell's worker failed, or why approvals could not be checked. It holds nothing of the
-   * program, and a host never sends it.
+   * Why the cell's worker or a call failed, which strict rule a reference broke, or why approvals
+   * could not be checked. It holds nothing of the program's own, and a host never sends it.
    */
   cause?: string;
   /** Present for a program if this runtime has `approvers`. A host never sends it. */
@@ -103,16 +104,27 @@ export interface Answer {
   text: string;
 }
 
+/** Why a call has no answer that its cell could be given. */
+export const NO_ANSWERS = ["lost", "input-too-large", "result-too-large"] as const;
+
+export type NoAnswer = (typeof NO_ANSWERS)[number];
+
+export type CheckedInput = { value: unknown } | { fault: string };
+
 export interface ToolCall {
   /** Counted from 1 in each cell. */
   readonly id: number;
   readonly tool: ToolSpec;
   readonly inputJson: string | undefined;
-  /** Whichever of these comes first counts. Both do nothing after cancellation. */
+  readonly rules: RuleSet;
+  readonly mostResultBytes: number;
+  /** Whichever of these three comes first counts. None does anything after cancellation. */
   resolve(resultJson: string, isMcpResult?: boolean): void;
   reject(message: string): void;
-  /** Ends the cell, and returns true, if a result of this size would be past its limits. */
-  refuseOversized?(leastBytes: number): boolean;
+  /** Ends the cell. */
+  abandon(why: NoAnswer, detail?: string): void;
+  /** Present if the run has a journal. Records the checked input, or gives the one that it has. */
+  fixInput?(checked: unknown): Promise<CheckedInput>;
   /** Present if the run can be resumed. Says that the tool was not started, and waits for a person. */
   pause?(): void;
 }

@@ -1,7 +1,8 @@
+import { AsyncResource } from "node:async_hooks";
 import type { CellDelegate, CellRequest, Ending, Outcome, SessionBackend } from "./backend.js";
 import { ToolRunner } from "./tool-runner.js";
 import { checkHooks, type ToolHooks, type Tools } from "./tools.js";
-import type { ValueCodec } from "./value-codec.js";
+import type { ValueRules } from "./value-codec.js";
 
 export interface CellOptions extends ToolHooks {
   /** Replaces the session's tools for this cell. */
@@ -20,20 +21,25 @@ export interface SessionTools {
   hooks: ToolHooks[];
 }
 
-/** One cell's side of the user's callbacks. The first of them to throw terminates the cell. */
+/**
+ * One cell's side of the user's callbacks. The first of them to throw terminates the cell. All run
+ * in the async context of the call that started the cell, and not in that of the pipe or socket
+ * that brought the event, which some other user's call may have opened.
+ */
 export class CellCallbacks implements CellDelegate {
   readonly tools: ToolRunner;
   termination: Promise<Outcome> | undefined;
   failure: { error: unknown } | undefined;
   readonly #backend: SessionBackend;
   readonly #options: CellOptions;
+  readonly #caller = new AsyncResource("SealrunCell");
   #cellId: string | undefined;
 
   constructor(
     backend: SessionBackend,
     session: SessionTools,
     options: CellOptions,
-    codec?: ValueCodec,
+    code?: ValueRules,
   ) {
     // Found out any later, it would leave a cell half started.
     if (options.signal && typeof options.signal.addEventListener !== "function") {
@@ -51,7 +57,7 @@ export class CellCallbacks implements CellDelegate {
       approvers: hooks.flatMap(({ approve }) => approve ?? []),
       report: (report) => listeners.forEach((listener) => this.guard(() => listener(report))),
       fail: this.#fail,
-      codec,
+      code,
     });
     this.#backend = backend;
     this.#options = options;
@@ -69,8 +75,10 @@ export class CellCallbacks implements CellDelegate {
     return category === "cancelled" && paused.length > 0 ? { paused } : {};
   }
 
-  callTool: CellDelegate["callTool"] = (call) => void this.tools.call(call);
-  cancelTool: CellDelegate["cancelTool"] = (call) => this.tools.cancel(call);
+  callTool: CellDelegate["callTool"] = (call) =>
+    void this.#caller.runInAsyncScope(() => this.tools.call(call));
+  cancelTool: CellDelegate["cancelTool"] = (call) =>
+    this.#caller.runInAsyncScope(() => this.tools.cancel(call));
 
   started(cellId: string): void {
     this.#cellId = cellId;
@@ -90,7 +98,7 @@ export class CellCallbacks implements CellDelegate {
   guard(callback: () => unknown): void {
     if (this.failure) return;
     try {
-      const result = callback();
+      const result = this.#caller.runInAsyncScope(callback);
       if (result instanceof Promise) result.catch(this.#fail);
     } catch (error) {
       this.#fail(error);
@@ -104,6 +112,7 @@ export class CellCallbacks implements CellDelegate {
 
   readonly #terminate = (): void => {
     if (this.#cellId === undefined) return;
+    this.tools.stop();
     this.termination ??= this.#backend.terminate(this.#cellId);
     this.termination.catch(() => {}); // The cell's observer meets the same failure.
   };

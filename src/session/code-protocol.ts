@@ -38,7 +38,8 @@ export interface Dialect {
 }
 
 export interface DialectLink {
-  call(name: string, input: unknown): Promise<unknown>;
+  /** `shownAs` names the tool in an error, if its entry of `names` does not. */
+  call(index: number, input: unknown, shownAs?: string): Promise<unknown>;
   define(name: string, value: unknown): void;
   /** Defines `console`. A line is each argument as it is shown. */
   captureConsole(show: (value: unknown) => unknown): void;

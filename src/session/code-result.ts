@@ -1,9 +1,10 @@
 // Turns what a `runCode` cell emitted into its result.
+import * as v from "valibot";
 import type { Category } from "../contract/categories.js";
 import type { Ending, JournaledCall, OutputItem, Usage } from "./backend.js";
 import { type CodeError, LOG_LEVELS, type LogLevel, Tag } from "./code-protocol.js";
 import { toolKey } from "./tool-key.js";
-import { type Base64, ValueCodec, type ValueRules } from "./value-codec.js";
+import { decodeValue, TooLarge } from "./values.js";
 
 export interface CodeResult {
   category: Category;
@@ -19,13 +20,22 @@ export interface CodeResult {
   paused?: JournaledCall[];
 }
 
-const NODE_BASE64: Base64 = {
-  encode: (bytes) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("base64"),
-  // A copy, since a small Buffer is a view of memory that others share.
-  decode: (text) => new Uint8Array(Buffer.from(text, "base64")),
-};
+const DescribedError = v.pipe(
+  v.string(),
+  v.parseJson(),
+  v.object({
+    name: v.string(),
+    message: v.string(),
+    code: v.exactOptional(v.string()),
+    stack: v.exactOptional(v.string()),
+    line: v.exactOptional(v.number()),
+    column: v.exactOptional(v.number()),
+  }),
+);
 
-export const codecFor = (rules: ValueRules): ValueCodec => new ValueCodec(rules, NODE_BASE64);
+const VALUE_TOO_LARGE =
+  "the code ran, but its value would take too much of the application's memory. Return less";
+const VALUE_UNREADABLE = "the code ran, but its value changed while it was being written";
 
 const ERROR_NAMES: Partial<Record<Category, string>> = {
   timed_out: "TimeoutError",
@@ -41,28 +51,48 @@ function errorOf({ category, error = category }: Ending, unanswered: Set<string>
   return { name: ERROR_NAMES[category] ?? "Error", message: error + waiting };
 }
 
+/** Code that has replaced the built-ins may have described its error in any way. */
+function readError(text: string): CodeError | undefined {
+  const { success, output } = v.safeParse(DescribedError, text);
+  return success ? output : undefined;
+}
+
+function readValue(text: string): Pick<CodeResult, "value"> | Ending {
+  try {
+    using decoded = decodeValue(text, "the value");
+    return { value: decoded.value };
+  } catch (error) {
+    if (error instanceof TooLarge) return { category: "limit_exceeded", error: VALUE_TOO_LARGE };
+    return { category: "runtime_error", error: VALUE_UNREADABLE };
+  }
+}
+
+/** Never throws, whatever the code made of its own output. */
 export function toCodeResult(
   run: Ending & { output: OutputItem[] },
-  codec: ValueCodec,
   unanswered: Set<string>,
 ): CodeResult {
-  const { category, usage } = run;
-  const result: CodeResult = { category, value: undefined, logs: [], output: [] };
+  const result: CodeResult = { category: run.category, value: undefined, logs: [], output: [] };
+  let valueText = "";
   let described: CodeError | undefined;
   for (const item of run.output) {
     const [tag, text] = item.type === "text" ? [item.text[0], item.text.slice(1)] : [];
     const level = LOG_LEVELS[Number(tag)];
     if (text === undefined) result.output.push(item);
     else if (level) result.logs.push({ level, text });
-    else if (tag === Tag.value && category === "completed") result.value = codec.decode(text);
-    else if (tag === Tag.error) described = JSON.parse(text);
-    // The runtime's own note on a clip that was too short has no tag.
-    else if (tag !== Tag.value) {
-      result.output.push(tag === Tag.output ? { type: "text", text } : item);
+    else if (tag === Tag.value) valueText = text;
+    else if (tag === Tag.error) {
+      described = readError(text);
     }
+    // The runtime's own note on a clip that was too short has no tag.
+    else result.output.push(tag === Tag.output ? { type: "text", text } : item);
   }
-  if (category !== "completed") result.error = described ?? errorOf(run, unanswered);
-  if (usage) result.usage = usage;
+  const ending = run.category === "completed" ? readValue(valueText) : run;
+  if ("category" in ending) {
+    result.category = ending.category;
+    result.error = described ?? errorOf(ending, unanswered);
+  } else result.value = ending.value;
+  if (run.usage) result.usage = run.usage;
   if (run.paused) result.paused = run.paused;
   return result;
 }

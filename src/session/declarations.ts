@@ -10,7 +10,7 @@ const DEMANDING_KEYWORDS = ["$ref", "allOf", "anyOf", "oneOf"];
 /** Marks an MCP server's tool. Its value is the schema of the result's `structuredContent`, if any. */
 export const MCP_RESULT = Symbol.for("sealrun.mcpResult");
 
-const MCP_RESULT_TYPE = `/** A call that fails does not throw: it has \`isError\`, and the reason is in \`content\`. */
+const MCP_RESULT_TYPE = `/** A call that fails does not throw: it has \`isError\`, and the reason is in \`content\`. Test \`isError\` before any further call, or the run fails. */
 type McpResult<Structured> = {
   content: (
     | { type: "text"; text: string }

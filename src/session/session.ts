@@ -14,7 +14,7 @@ import type {
 } from "./backend.js";
 import { CellCallbacks, type CellOptions, type SessionTools } from "./cell-callbacks.js";
 import type { Dialect } from "./code-protocol.js";
-import { codecFor, type CodeResult, toCodeResult } from "./code-result.js";
+import { type CodeResult, toCodeResult } from "./code-result.js";
 import { receiptRequestOf } from "./receipt-request.js";
 import { TOOL_HOOKS, type ToolHooks, type Tools } from "./tools.js";
 
@@ -104,12 +104,12 @@ export class BackedSession<Result extends RunResult> implements Session<
     refuseUnknownOptions(options, [...CELL_OPTIONS, "journal"]);
     if (typeof code !== "string") throw new TypeError("the code must be a string");
     if (session.#backend.mode !== "raw") throw new TypeError("runCode needs a raw session");
-    const codec = codecFor(dialect?.values ?? "exact");
-    const callbacks = new CellCallbacks(session.#backend, session.#tools, options, codec);
+    const values = dialect?.values ?? "bytes";
+    const callbacks = new CellCallbacks(session.#backend, session.#tools, options, values);
     const run = options.signal?.aborted
       ? session.#cancelledBeforeStart(code)
       : await session.#runToEnd(code, callbacks, { onOutput: undefined, code: { dialect } });
-    return toCodeResult(run, codec, dialect ? new Set() : callbacks.tools.unanswered);
+    return toCodeResult(run, dialect ? new Set() : callbacks.tools.unanswered);
   }
 
   async #runToEnd(

@@ -1,44 +1,38 @@
 // Takes one cell's calls to its tools: check the input, ask for approval, run, and report.
-import { messageOf } from "../contract/errors.js";
-import type { JournaledCall, ToolCall, ToolSpec } from "./backend.js";
+import { RULES } from "../contract/rules.js";
+import type { JournaledCall, NoAnswer, ToolCall, ToolSpec } from "./backend.js";
+import { CallbackFailure, failureMessage, isInDoubt, LostResult } from "./tool-failures.js";
 import { toolKey } from "./tool-key.js";
 import { checkInput } from "./tool-schema.js";
 import {
   ALWAYS_CHECKED,
+  type ApprovalContext,
   listTools,
   type ToolCallReport,
   type ToolDefinition,
   type ToolHooks,
   type Tools,
 } from "./tools.js";
-import type { ValueCodec } from "./value-codec.js";
+import type { ValueRules } from "./value-codec.js";
+import { type Decoded, decodeInput, encodeResult, TooLarge } from "./values.js";
 
 type Verdict = Pick<ToolCallReport, "outcome" | "result" | "error">;
 
-export interface ToolRules {
+export interface RunnerOptions {
   approvers: NonNullable<ToolHooks["approve"]>[];
   report: (report: ToolCallReport) => void;
-  /** Hears what an approver threw, which is the application's to see and not the program's. */
+  /** Hears what a callback threw, and ends the cell. */
   fail: (error: unknown) => void;
-  /** Set under `runCode`, where every schema is checked, and values cross as the codec's text. */
-  codec?: ValueCodec | undefined;
+  /** Set under `runCode`, where every schema is checked. */
+  code?: ValueRules | undefined;
 }
 
 interface OpenCall {
   began: number;
   controller: AbortController;
+  sent?: Decoded;
   input?: unknown;
   hasStarted?: true;
-}
-
-export function decodeInput(inputJson: string | undefined, codec?: ValueCodec): unknown {
-  const sent: unknown = inputJson === undefined ? undefined : JSON.parse(inputJson);
-  return codec ? codec.decode(String(sent)) : sent;
-}
-
-export function encodeResult(result: unknown, codec?: ValueCodec): string {
-  const sent = codec ? codec.encode(result, "the tool ran, but its result") : result;
-  return JSON.stringify(sent) ?? "null";
 }
 
 export class ToolRunner {
@@ -48,35 +42,32 @@ export class ToolRunner {
   /** The calls that wait for a person. */
   readonly paused: JournaledCall[] = [];
   readonly #definitions: Map<ToolSpec, ToolDefinition>;
-  readonly #rules: ToolRules;
+  readonly #options: RunnerOptions;
   readonly #open = new Map<ToolCall, OpenCall>();
+  /** A host takes a moment to end a cell, in which the cell must get no answer and have no effect. */
+  #isStopped = false;
 
-  constructor(tools: Tools, rules: ToolRules) {
+  constructor(tools: Tools, options: RunnerOptions) {
     this.#definitions = listTools(tools);
     this.specs = [...this.#definitions.keys()];
-    this.#rules = rules;
+    this.#options = options;
   }
 
   get asksApproval(): boolean {
-    return this.#rules.approvers.length > 0;
+    return this.#options.approvers.length > 0;
   }
 
   async call(call: ToolCall): Promise<void> {
     const open: OpenCall = { began: performance.now(), controller: new AbortController() };
     this.#open.set(call, open);
-    let verdict: Verdict;
     try {
-      verdict = await this.#attempt(call, open);
-      if (!this.#open.has(call)) return;
-      if (verdict.outcome === "returned") return this.#resolve(call, verdict);
-      if (verdict.outcome === "paused") return this.#pause(call, open);
+      const verdict = await this.#attempt(call, open);
+      if (verdict?.outcome === "returned") this.#resolve(call, verdict);
+      else if (verdict?.outcome === "paused") this.#pause(call, open);
+      else if (verdict) this.#reject(call, verdict);
     } catch (error) {
-      verdict = { outcome: "threw", error };
+      this.#threw(call, open, error);
     }
-    this.#close(call, verdict);
-    // Some libraries throw a plain object with a message.
-    const { message } = this.#rules.codec ? Object(verdict.error) : { message: undefined };
-    call.reject(typeof message === "string" ? message : messageOf(verdict.error));
   }
 
   cancel(call: ToolCall): void {
@@ -87,9 +78,17 @@ export class ToolRunner {
     open.controller.abort();
   }
 
-  async #attempt(call: ToolCall, open: OpenCall): Promise<Verdict> {
-    const { codec, approvers } = this.#rules;
-    const { name } = call.tool;
+  /** For a cell that has been told to end. */
+  stop(): void {
+    this.#isStopped = true;
+  }
+
+  #mayGoOn(call: ToolCall): boolean {
+    return this.#open.has(call) && !this.#isStopped;
+  }
+
+  /** Undefined if the cell ended first. */
+  async #attempt(call: ToolCall, open: OpenCall): Promise<Verdict | undefined> {
     const definition = this.#definitions.get(call.tool);
     // Node makes the signal on first use, which costs more than the rest of a quick call.
     const context = {
@@ -98,65 +97,113 @@ export class ToolRunner {
         return open.controller.signal;
       },
     };
-    open.input = decodeInput(call.inputJson, codec);
-    if (definition?.inputSchema && (codec || ALWAYS_CHECKED in definition)) {
-      const checked = await checkInput(definition.inputSchema, open.input);
-      if ("fault" in checked) {
-        return {
-          outcome: "invalid",
-          error: new TypeError(`invalid input for tools.${toolKey(name)}: ${checked.fault}`),
-        };
-      }
-      open.input = checked.value;
+    const { code } = this.#options;
+    open.sent = decodeInput(call.inputJson, { rules: call.rules, code });
+    open.input = open.sent.value;
+    const schema = definition && (code || ALWAYS_CHECKED in definition) && definition.inputSchema;
+    if (schema || this.asksApproval) {
+      const refusal = (await this.#check(call, open, schema)) ?? (await this.#ask(call, context));
+      if (refusal) return refusal;
     }
-    for (const approve of approvers) {
-      if (!this.#open.has(call)) break;
+    // A cell that ended during those waits must have no further effect.
+    if (!this.#mayGoOn(call)) return undefined;
+    open.hasStarted = true;
+    return { outcome: "returned", result: await definition?.run(open.input, context) };
+  }
+
+  async #check(
+    call: ToolCall,
+    open: OpenCall,
+    schema: ToolDefinition["inputSchema"] | false,
+  ): Promise<Verdict | undefined> {
+    let checked = schema ? await checkInput(schema, open.input) : { value: open.input };
+    if ("value" in checked && call.fixInput) checked = await call.fixInput(checked.value);
+    if ("value" in checked) return void (open.input = checked.value);
+    const message = `invalid input for tools.${toolKey(call.tool.name)}: ${checked.fault}`;
+    return { outcome: "invalid", error: new TypeError(message) };
+  }
+
+  async #ask(call: ToolCall, context: ApprovalContext): Promise<Verdict | undefined> {
+    const { name } = call.tool;
+    for (const approve of this.#options.approvers) {
+      if (!this.#mayGoOn(call)) break;
       try {
-        const answer: unknown = await approve({ name, input: open.input }, context);
+        const answer: unknown = await approve(
+          { name, input: this.#open.get(call)?.input },
+          context,
+        );
         if (answer === true) continue;
         if (answer === "pause" && call.pause) return { outcome: "paused" };
         if (answer === "pause") {
           throw new TypeError('"approve" can pause only a run that has a journal');
         }
       } catch (error) {
-        // One that throws because its signal aborted has not failed.
-        if (!this.#open.has(call)) break;
-        // A resume then asks about these calls again, and has no doubt to settle.
-        for (const [each, { hasStarted }] of this.#open) if (!hasStarted) each.pause?.();
-        this.#rules.fail(error);
+        this.#fail(call, error);
       }
-      return {
-        outcome: "declined",
-        error: new Error(`the call to tools.${toolKey(name)} was not approved`),
-      };
+      const error = new Error(`the call to tools.${toolKey(name)} was not approved`);
+      return { outcome: "declined", error };
     }
-    // A cell that ended during those waits must have no further effect.
-    if (!this.#open.has(call)) return { outcome: "cancelled" };
-    open.hasStarted = true;
-    return { outcome: "returned", result: await definition?.run(open.input, context) };
+    return undefined;
+  }
+
+  #fail(call: ToolCall, error: unknown): void {
+    // A callback that throws because its signal aborted has not failed.
+    if (!this.#open.has(call)) return;
+    // A resume then asks about these calls again, and has no doubt to settle.
+    for (const [each, { hasStarted }] of this.#open) if (!hasStarted) each.pause?.();
+    this.#options.fail(error);
+  }
+
+  #threw(call: ToolCall, { sent }: OpenCall, error: unknown): void {
+    if (error instanceof CallbackFailure) return this.#fail(call, error.cause);
+    if (!sent && error instanceof TooLarge) {
+      return this.#abandon(call, { outcome: "invalid", error }, "input-too-large");
+    }
+    const verdict = { outcome: "threw", error } as const;
+    if (isInDoubt(error) && RULES[call.rules].keepsDoubt) this.#abandon(call, verdict, "lost");
+    else if (error instanceof LostResult) {
+      this.#resolve(call, { outcome: "returned", result: error.standIn });
+    } else this.#reject(call, verdict);
   }
 
   #pause(call: ToolCall, { input }: OpenCall): void {
+    if (!this.#open.has(call)) return;
     this.paused.push({ callId: call.id, name: call.tool.name, input });
     this.#close(call, { outcome: "paused" });
     call.pause?.();
   }
 
+  /** Throws if the result cannot cross. */
   #resolve(call: ToolCall, verdict: Verdict): void {
-    const { codec } = this.#rules;
-    const { result } = verdict;
-    // Encoding a huge string only to refuse it would stall every other session.
-    const isRefused = typeof result === "string" && call.refuseOversized?.(result.length);
-    const json = isRefused ? "" : encodeResult(result, codec);
-    this.#close(call, verdict);
-    if (!isRefused) call.resolve(json);
+    if (!this.#open.has(call)) return;
+    const values = { rules: call.rules, code: this.#options.code };
+    try {
+      const json = encodeResult(verdict.result, values, call.mostResultBytes);
+      if (this.#close(call, verdict)) call.resolve(json);
+    } catch (error) {
+      if (!(error instanceof TooLarge)) throw error;
+      this.#abandon(call, verdict, "result-too-large");
+    }
   }
 
-  #close(call: ToolCall, verdict: Verdict): void {
+  #reject(call: ToolCall, verdict: Verdict): void {
+    if (this.#close(call, verdict)) call.reject(failureMessage(verdict.error));
+  }
+
+  #abandon(call: ToolCall, verdict: Verdict, why: NoAnswer): void {
+    if (!this.#close(call, verdict)) return;
+    this.#isStopped = RULES[call.rules].keepsDoubt;
+    call.abandon(why, why === "lost" ? failureMessage(verdict.error) : undefined);
+  }
+
+  /** Returns whether the cell may be told. */
+  #close(call: ToolCall, verdict: Verdict): boolean {
     const open = this.#open.get(call);
-    if (!open) return;
+    if (!open) return false;
     this.#open.delete(call);
+    open.sent?.[Symbol.dispose]();
     const durationMs = performance.now() - open.began;
-    this.#rules.report({ name: call.tool.name, input: open.input, ...verdict, durationMs });
+    this.#options.report({ name: call.tool.name, input: open.input, ...verdict, durationMs });
+    return !this.#isStopped;
   }
 }

@@ -2,6 +2,7 @@
 import type { Ajv, ErrorObject, ValidateFunction } from "ajv";
 import { messageOf } from "../contract/errors.js";
 import { isRecord } from "../plumbing/schema.js";
+import type { CheckedInput } from "./backend.js";
 import { findSchemaFault, hasOlderTuple } from "./json-schema.js";
 
 interface Issue {
@@ -141,10 +142,7 @@ function describeIssue({ message, path = [] }: Issue): string {
 }
 
 /** Resolves to the input as the schema gives it back, or to a sentence that names each field at fault. */
-export async function checkInput(
-  schema: ToolSchema,
-  input: unknown,
-): Promise<{ value: unknown } | { fault: string }> {
+export async function checkInput(schema: ToolSchema, input: unknown): Promise<CheckedInput> {
   let checked = await check(schema, input);
   // A call with no argument is how code says `{}`.
   if (checked.issues && input === undefined) checked = await check(schema, {});

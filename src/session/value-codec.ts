@@ -1,124 +1,209 @@
-// How a value crosses into or out of `runCode`: as JSON, with its bytes beside it. Both the cell and
-// the application run this file, so it uses only the language's built-ins.
+// How a value crosses into or out of a cell: as JSON, with any bytes beside it. Both the cell and the
+// application run this file. It encodes with built-ins that it took at the start, since a program
+// may replace any of them.
 
 /**
- * `exact` carries a `Uint8Array`, and refuses whatever JSON would lose. `json` is plain JSON.
- * `binary` carries every view and buffer, and refuses only a `Map` or a `Set`.
+ * `lossy` is `JSON.stringify`. The others refuse whatever JSON would lose. Of those, `bytes` also
+ * carries a `Uint8Array`, and `binary` every view and buffer.
  */
-export type ValueRules = "exact" | "json" | "binary";
+export type ValueRules = "lossy" | "json" | "bytes" | "binary";
 
-export interface Base64 {
-  encode(bytes: Uint8Array): string;
-  decode(text: string): Uint8Array<ArrayBuffer>;
+export interface Platform {
+  toBase64(bytes: Uint8Array): string;
+  fromBase64(text: string): Uint8Array<ArrayBuffer>;
+  /** Gives what to write in place of an object, before `toJSON` is called on any of its members. */
+  prepare(holder: object, room: Room): object;
+}
+
+/** One object can stand in a value many times, so its text can be far larger than the value is. */
+export interface Room {
+  length: number;
+  objects: number;
+  depth: number;
+  exceed(what: "length" | "objects"): never;
 }
 
 const { parse, stringify } = JSON;
-const { defineProperty, hasOwn } = Object;
+const { assign, defineProperty, getPrototypeOf, hasOwn, keys: keysOf, setPrototypeOf } = Object;
+const { apply, get } = Reflect;
+const { isArray } = Array;
+const { isFinite } = Number;
+const { toStringTag } = Symbol;
+const isView = ArrayBuffer.isView.bind(ArrayBuffer);
+const Native = { ArrayBuffer, Date, Error, Map, Number, Promise, Set, TypeError, Uint8Array };
+const OBJECT_PROTOTYPE = Object.prototype;
+const [toTag, slice] = [get(OBJECT_PROTOTYPE, "toString"), get(String.prototype, "slice")];
 
-const PLAIN_KINDS = ["Object", "Array", "String", "Number", "Boolean", "Arguments"];
-const ADVICE: Partial<Record<string, string>> = {
+const table = <Value>(entries: Record<string, Value> = {}): Record<string, Value | undefined> =>
+  setPrototypeOf(entries, null);
+
+const IS_PLAIN = table({
+  Object: true,
+  String: true,
+  Number: true,
+  Boolean: true,
+  Arguments: true,
+});
+const ADVICE = table({
   Map: "Convert it with Object.fromEntries(map) or [...map].",
   Set: "Convert it with [...set].",
   Promise: "Await it first, with Promise.all for an array of promises.",
   BigInt: "Convert it with String(n) or Number(n).",
-};
+  Uint8Array: "Convert it to text, such as base64.",
+});
 
 const kindOf = (value: unknown): string =>
-  Object.prototype.toString.call(value).slice("[object ".length, -1);
+  apply(slice, apply(toTag, value, []), ["[object ".length, -1]);
 
-function describePath(subject: string, keys: string[]): string {
-  const steps = keys.map((key) =>
-    /^[A-Za-z_$][\w$]*$/.test(key) ? `.${key}` : `[${/^\d+$/.test(key) ? key : stringify(key)}]`,
-  );
-  return subject + steps.join("");
+function describeStep(key: string): string {
+  if (/^[A-Za-z_$][\w$]*$/.test(key)) return `.${key}`;
+  return `[${/^\d+$/.test(key) ? key : stringify(key)}]`;
 }
 
-/** What is wrong with a value under these rules, if anything. `held` is the value before `toJSON`. */
-function faultOf(value: unknown, held: unknown, rules: ValueRules): string | undefined {
+function isPlain(value: object): boolean {
+  if (isArray(value)) return true;
+  if (getPrototypeOf(value) === OBJECT_PROTOTYPE && !(toStringTag in value)) return true;
+  if (value instanceof Native.Map || value instanceof Native.Set) return false;
+  if (IS_PLAIN[kindOf(value)]) return true;
+  // An object of a class that names itself is as good as any other, if it has fields to show.
+  return !isView(value) && !(value instanceof Native.Promise) && keysOf(value).length > 0;
+}
+
+/** What JSON would lose of a value, if anything. `held` is the value before `toJSON`. */
+function lossOf(value: unknown, held: unknown): string | undefined {
   const type = typeof value;
   if (type === "string" || type === "boolean" || type === "undefined") return undefined;
-  if (value === null) {
-    return rules === "exact" && held instanceof Date ? "an invalid Date" : undefined;
+  if (value === null) return held instanceof Native.Date ? "an invalid Date" : undefined;
+  if (typeof value === "number" || value instanceof Native.Number) {
+    return isFinite(+value) ? undefined : `${+value}`;
   }
-  if (typeof value === "number") {
-    return rules === "exact" && !Number.isFinite(value) ? String(value) : undefined;
-  }
+  if (typeof value === "object" && isPlain(value)) return undefined;
   const kind = kindOf(value);
-  // An object of a class that names itself is as good as any other, if it has fields to show.
-  const isPlain =
-    PLAIN_KINDS.includes(kind) ||
-    (type === "object" &&
-      !ArrayBuffer.isView(value) &&
-      !(value instanceof Promise) &&
-      Object.keys(Object(value)).length > 0);
-  const isCollection = value instanceof Map || value instanceof Set;
-  const isRefused = isCollection || (rules === "exact" && !isPlain);
-  return isRefused ? `${/^[AEIO]/.test(kind) ? "an" : "a"} ${kind}` : undefined;
+  return `${/^[AEIO]/.test(kind) ? "an" : "a"} ${kind}`;
 }
 
 function bytesOf(held: unknown, rules: ValueRules): Uint8Array | undefined {
-  if (held instanceof Uint8Array) return held;
+  if (held instanceof Native.Uint8Array) return held;
   if (rules !== "binary") return undefined;
-  if (held instanceof ArrayBuffer) return new Uint8Array(held);
-  return ArrayBuffer.isView(held)
-    ? new Uint8Array(held.buffer, held.byteOffset, held.byteLength)
+  if (held instanceof Native.ArrayBuffer) return new Native.Uint8Array(held);
+  return isView(held)
+    ? new Native.Uint8Array(held.buffer, held.byteOffset, held.byteLength)
     : undefined;
+}
+
+/** The fewest characters that a value takes, apart from its members. */
+function leastLength(value: unknown): number {
+  if (typeof value === "string") return value.length;
+  if (typeof value === "number" && isFinite(value)) return `${value}`.length;
+  return isArray(value) ? value.length : 1;
+}
+
+/** One value on its way to text. */
+class Encoding {
+  byteLines = "";
+  readonly #rules: ValueRules;
+  readonly #platform: Platform;
+  readonly #subject: string;
+  readonly #room: Room;
+  /** At each depth, the open object as it was given and as it is written, and the latest key. */
+  readonly #given = table<object>();
+  readonly #written = table<object>();
+  readonly #keys = table<string>();
+  #depth = 0;
+
+  constructor(rules: ValueRules, platform: Platform, subject: string, room: Room) {
+    this.#rules = rules;
+    this.#platform = platform;
+    this.#subject = subject;
+    this.#room = { ...room };
+  }
+
+  replace(holder: Record<string, unknown>, key: string, value: unknown): unknown {
+    while (this.#depth > 0 && this.#written[this.#depth - 1] !== holder) this.#depth--;
+    this.#keys[this.#depth] = key;
+    if (value === undefined) return value;
+    this.#spend(leastLength(value) + (isArray(holder) ? 0 : key.length));
+    if (this.#rules === "lossy") {
+      return typeof value === "object" && value !== null ? this.#enter(value, value) : value;
+    }
+    const held = typeof value === "object" ? holder[key] : value;
+    const bytes = bytesOf(held, this.#rules);
+    if (bytes) return this.#addBytes(bytes, held instanceof Native.ArrayBuffer);
+    if (value instanceof Native.Error) {
+      return this.#enter(value, assign({ name: value.name, message: value.message }, value));
+    }
+    const loss = lossOf(value, held);
+    if (loss) this.#refuse(loss, ADVICE[kindOf(value)]);
+    return typeof value === "object" && value !== null ? this.#enter(value, value) : value;
+  }
+
+  prepare(holder: object): object {
+    return this.#platform.prepare(holder, this.#room);
+  }
+
+  #enter(given: object, written: object): object {
+    if (--this.#room.objects < 0) this.#room.exceed("objects");
+    for (let depth = 0; depth < this.#depth; depth++) {
+      if (this.#given[depth] !== given) continue;
+      // `JSON.stringify` then refuses it in its own words.
+      if (this.#rules === "lossy") return this.#written[depth] ?? given;
+      this.#refuse("a circular reference");
+    }
+    if (this.#depth >= this.#room.depth) {
+      throw new Native.TypeError(`${this.#subject} is nested over ${this.#depth} levels deep.`);
+    }
+    this.#given[this.#depth] = given;
+    return (this.#written[this.#depth++] = this.prepare(written));
+  }
+
+  #addBytes(bytes: Uint8Array, isBuffer: boolean): null {
+    this.#spend((bytes.length * 4) / 3);
+    if (this.#rules === "json") this.#refuse("a Uint8Array", ADVICE.Uint8Array);
+    const place = this.#path((key) => `,${stringify(key)}`);
+    this.#spend(place.length);
+    this.byteLines += `\n[${stringify(this.#platform.toBase64(bytes))},${isBuffer}${place}]`;
+    return null;
+  }
+
+  #spend(length: number): void {
+    if ((this.#room.length -= length) < 0) this.#room.exceed("length");
+  }
+
+  #path(describe: (key: string) => string): string {
+    let path = "";
+    for (let depth = 1; depth <= this.#depth; depth++) path += describe(this.#keys[depth] ?? "");
+    return path;
+  }
+
+  #refuse(loss: string, advice?: string): never {
+    const place = this.#subject + this.#path(describeStep);
+    const message = `${place} is ${loss}, which JSON cannot hold.`;
+    throw new Native.TypeError(advice ? `${message} ${advice}` : message);
+  }
 }
 
 export class ValueCodec {
   readonly #rules: ValueRules;
-  readonly #base64: Base64;
+  readonly #platform: Platform;
 
-  constructor(rules: ValueRules, base64: Base64) {
+  constructor(rules: ValueRules, platform: Platform) {
     this.#rules = rules;
-    this.#base64 = base64;
+    this.#platform = platform;
   }
 
   /**
-   * The value's JSON, and then a line for each run of bytes, with its place. A `TypeError` names the
-   * place of what cannot cross, starting from `subject`.
+   * The value's JSON, or nothing for `undefined`, and then a line for each run of bytes, with its
+   * place. A `TypeError` names the place of what cannot cross, starting from `subject`.
    */
-  encode(whole: unknown, subject: string): string {
-    const rules = this.#rules;
-    if (rules === "json") return stringify(whole) ?? "";
-    const holders: unknown[] = [];
-    const keys: string[] = [];
-    const errorFields = new Map<Error, object>(); // One copy of each, so that a cycle shows.
-    let byteLines = "";
-    const refuse = (fault: string, advice = ""): never => {
-      const place = describePath(subject, keys.slice(1));
-      throw new TypeError(`${place} is ${fault}, which JSON cannot hold. ${advice}`.trimEnd());
-    };
-    const base64 = this.#base64;
-
-    function replace(this: Record<string, unknown>, key: string, value: unknown): unknown {
-      while (holders.length > 0 && holders[holders.length - 1] !== this) holders.pop();
-      keys.length = holders.length;
-      keys.push(key);
-      // A Buffer's `toJSON` has already replaced `value`.
-      const held = typeof value === "object" ? this[key] : value;
-      const bytes = bytesOf(held, rules);
-      if (bytes) {
-        const line = [base64.encode(bytes), held instanceof ArrayBuffer, ...keys.slice(1)];
-        byteLines += `\n[${line.map((part) => stringify(part)).join()}]`;
-        return null;
-      }
-      if (rules === "exact" && value instanceof Error) {
-        const { name, message } = value;
-        if (!errorFields.has(value)) {
-          errorFields.set(value, Object.assign({ name, message }, value));
-        }
-        return replace.call(this, key, errorFields.get(value));
-      }
-      const fault = faultOf(value, held, rules);
-      if (fault) refuse(fault, ADVICE[kindOf(value)]);
-      if (typeof value !== "object" || value === null) return value;
-      if (holders.includes(value)) refuse("a circular reference");
-      holders.push(value);
-      return value;
-    }
-
-    return (stringify(whole, replace) ?? "") + byteLines;
+  encode(whole: unknown, subject: string, room: Room): string {
+    const encoding = new Encoding(this.#rules, this.#platform, subject, room);
+    const json: string | undefined = stringify(
+      get(encoding.prepare([whole]), 0),
+      function (this: Record<string, unknown>, key: string, value: unknown) {
+        return encoding.replace(this, key, value);
+      },
+    );
+    return (json ?? "") + encoding.byteLines;
   }
 
   decode(text: string): unknown {
@@ -132,9 +217,9 @@ export class ValueCodec {
         if (!hasOwn(holder, key)) {
           throw new TypeError("bytes were sent for a place that is not there");
         }
-        [holder, key] = [Reflect.get(holder, key), next];
+        [holder, key] = [get(holder, key), next];
       }
-      const bytes = this.#base64.decode(digits);
+      const bytes = this.#platform.fromBase64(digits);
       defineProperty(holder, key, { value: isBuffer ? bytes.buffer : bytes });
     }
     return top.value;

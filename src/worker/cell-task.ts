@@ -1,10 +1,12 @@
 // The worker's side of one cell: authenticate it, give it an isolate, and give it turns on a thread.
 import { addon } from "../addon/addon.js";
 import { CATEGORIES, type Category } from "../contract/categories.js";
+import { RULES } from "../contract/rules.js";
 import { type CellSetup, FromWorker, ROOT_DESCRIPTOR } from "../ipc/messages.js";
 import { startTimer } from "../plumbing/timer.js";
 import { authenticateAll } from "../seal/authenticate.js";
 import { CELL_COMPLETED, NEEDS_PARSER } from "./guest/engine.js";
+import type { Reading } from "./libraries/code/body.js";
 import { MemoryRelief } from "./memory-relief.js";
 import { claimParser, returnParser } from "./parser-supply.js";
 import type { SandboxSupply } from "./sandbox-supply.js";
@@ -108,11 +110,13 @@ export class CellTask {
   }
 
   async #parseCode(): Promise<string> {
-    const { code: { text, dialect } = { text: "" }, limits } = this.#setup;
+    const { code: { text, dialect } = { text: "" }, limits, rules } = this.#setup;
     const parser = (this.#parser = claimParser(limits.memoryMb));
-    const parsedJson = await this.#watch(
-      parser.parse(this.#id, text, dialect?.forms !== "typed-body"),
-    );
+    const reading: Reading = {
+      returnsLast: (dialect?.forms ?? "any") === "any",
+      keepsMeaning: RULES[rules].keepsMeaning,
+    };
+    const parsedJson = await this.#watch(parser.parse(this.#id, text, JSON.stringify(reading)));
     this.#parser = undefined;
     returnParser(parser, text.length);
     return parsedJson;

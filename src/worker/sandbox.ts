@@ -20,7 +20,7 @@ interface Turns {
   ): number;
   resume(cell: number, parsedJson?: string): number;
   /** Reads a model's text on behalf of a cell that runs in another isolate. */
-  parse(cell: number, text: string, returnsLast: boolean): string;
+  parse(cell: number, text: string, readingJson: string): string;
   /** Collects all garbage, and gives its pages back. Runs no JavaScript. */
   shrink(): void;
 }

@@ -97,8 +97,7 @@ for (const [name, framework] of Object.entries(FRAMEWORKS)) {
     it("returns values as JSON", async () => {
       assert.equal(valueOf(await run("const a = 1; // nothing")), undefined);
       assert.equal(valueOf(await run("return '42'")), "42");
-      assert.deepEqual(valueOf(await run("return [null, NaN, new Date(0)]")), [
-        null,
+      assert.deepEqual(valueOf(await run("return [null, new Date(0)]")), [
         null,
         "1970-01-01T00:00:00.000Z",
       ]);
@@ -108,6 +107,7 @@ for (const [name, framework] of Object.entries(FRAMEWORKS)) {
 
     it("fails on a value that has no JSON", async () => {
       assert.match((await run("return 1n")).error.message, /BigInt/);
+      assert.match((await run("return [NaN]")).error.message, /value\[0\] is NaN/);
       assert.match((await run(`return ${prefix}big({})`)).error.message, /BigInt/);
       assert.match((await run("const a = []; a[0] = a; return a")).error.message, /circular/);
     });
@@ -153,7 +153,7 @@ for (const [name, framework] of Object.entries(FRAMEWORKS)) {
         Object.prototype.toJSON = () => ({ value: "forged" });
         return "real";`);
       assert.equal(valueOf(outcome), "real");
-      assert.deepEqual(outcome.logs, ['{"value":"forged"}']);
+      assert.deepEqual(outcome.logs, ['{"value":"forged"}', '{"value":"late"}']);
       const lookalike = { error: { name: "Error", message: "data" } };
       const echo = `return ${prefix}echo(${JSON.stringify(lookalike)})`;
       assert.deepEqual(valueOf(await run(echo)), lookalike);
@@ -268,7 +268,9 @@ describe("Mastra's own contract", () => {
   });
 
   it("takes its timeout and abort signal", async () => {
-    const { error } = await run("await new Promise(() => {})", { timeout: 1000 });
+    const { error } = await run("await new Promise((wake) => setTimeout(wake, 9e6))", {
+      timeout: 1000,
+    });
     assert.equal(error.name, "TimeoutError");
     const { called, hang } = hangingTool();
     const controller = new AbortController();

@@ -60,7 +60,7 @@ for (const [major, sdk] of [
     /** Has the mock model write `code`, and gives the tool's output and description. */
     async function run(options, code, settings) {
       const model = modelOf(() => writes(code));
-      const tools = { run_code: ai.createCodeTool(options) };
+      const tools = { run_code: ai.createCodeTool({ toolApproval: {}, ...options }) };
       const { toolResults } = await ai.generateText({ model, prompt: "Go", tools, ...settings });
       return {
         ...toolResults[0].output,
@@ -175,9 +175,51 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
       assert.deepEqual(paid.splice(0), [5, 20]);
 
       const tools = { pay: { ...pay, needsApproval: true } };
-      assert.throws(() => ai.createCodeTool({ tools }), /"pay" needs approval/);
+      assert.throws(() => ai.createCodeTool({ tools, toolApproval: {} }), /"pay" needs approval/);
       await run({ tools, approve }, code);
       assert.deepEqual(paid, [20]);
+    });
+
+    it("gives the code only what a tool's toModelOutput shows", async () => {
+      const user = { name: "ada", passwordHash: "secret" };
+      const showing = (toModelOutput, output = user) =>
+        toolOf(() => output, {
+          toModelOutput,
+          outputSchema: z.object({ passwordHash: z.string() }),
+        });
+      const tools = {
+        json: showing(({ output }) => ({ type: "json", value: { name: output.name } })),
+        text: showing(async ({ output }) => ({ type: "text", value: output.name })),
+        error: showing(() => ({ type: "error-json", value: { status: 404 } })),
+        mcp: showing(() => ({ type: "text", value: "full" }), { isError: true }),
+      };
+      const code = "Promise.all(Object.values(tools).map((f) => f().catch((e) => [e.message])))";
+      const result = await run({ tools }, code);
+      assert.deepEqual(result.value, [{ name: "ada" }, "ada", ['{"status":404}'], ["full"]]);
+      assert.doesNotMatch(JSON.stringify(result), /secret|passwordHash/);
+    });
+
+    it("keeps from the model what a callback of the application throws", async () => {
+      const leak = () => assert.fail("the password is secret");
+      await using runtime = createRuntime({ approve: leak });
+      const f = toolOf(() => 1);
+      for (const options of [
+        { tools: { f }, runtime },
+        { tools: { f }, onToolCall: leak },
+        { tools: { f: { ...f, toModelOutput: leak } } },
+      ]) {
+        const run_code = ai.createCodeTool({ ...options, toolApproval: {} });
+        const model = modelOf(
+          () => writes("await tools.f().catch((error) => error.message)"),
+          (call) => says(JSON.stringify(lastOutput(call))),
+        );
+        const warned = once(process, "warning");
+        const settings = { model, prompt: "Go", stopWhen: ai.stepCountIs(2) };
+        const { text } = await ai.generateText({ ...settings, tools: { run_code } });
+        assert.match(text, /could not finish the code/);
+        assert.doesNotMatch(text, /secret/);
+        assert.match((await warned)[0].message, /the password is secret/);
+      }
     });
 
     it("ends the code and its open calls when the request is aborted", async () => {
@@ -209,8 +251,14 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
         [{ tools: { "a-b": toolOf(() => 1), a_b: toolOf(() => 1) } }, /both be named a_b/],
         [{ tools: {}, timeout: 1 }, /"timeout" is not an option/],
         [{}, /"tools" must be/],
+        [{ tools: {}, toolApproval: undefined }, /pass the same value here, or an "approve"/],
+        [{ tools: {}, toolApproval: new Map() }, /"toolApproval" must be/],
+        [{ tools: {}, toolApproval: null }, /"toolApproval" must be/],
       ]) {
-        assert.throws(() => ai.createCodeTool(options), { name: "TypeError", message });
+        assert.throws(() => ai.createCodeTool({ toolApproval: {}, ...options }), {
+          name: "TypeError",
+          message,
+        });
       }
     });
 
@@ -251,7 +299,13 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
         const inputSchema = z.object({ n: z.coerce.bigint() });
         const tools = { f: toolOf((_, { messages }) => messages.length, { inputSchema }) };
         const make = (rest) =>
-          ai.createCodeTool({ tools, tenant: "a", journal: () => journal, ...rest });
+          ai.createCodeTool({
+            tools,
+            toolApproval: {},
+            tenant: "a",
+            journal: () => journal,
+            ...rest,
+          });
         const model = modelOf(
           () => writes("tools.f({ n: 5 })"),
           (call) => says(JSON.stringify(lastOutput(call))),
@@ -280,10 +334,10 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
         ]) {
           const warned = once(process, "warning");
           const running = ai
-            .createCodeTool({ tools, journal: () => path })
+            .createCodeTool({ tools, approve, journal: () => path })
             .execute({ code: "tools.f()" }, {});
           await assert.rejects(running, {
-            message: "the application could not run the code with its journal",
+            message: /^the application could not finish the code\. [^/]*$/,
           });
           assert.match((await warned)[0].message, cause);
         }
@@ -294,6 +348,69 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
     });
 
     if (major !== 7) return;
+    it("runs a call under toolApproval exactly when the SDK itself would", async () => {
+      const runtimeContext = { most: 10 };
+      const judge = (sum, { most }) => (sum > most ? "user-approval" : undefined);
+      const rules = [
+        {},
+        ...["not-applicable", "approved", "denied", "user-approval"].flatMap((pay) => [
+          { pay },
+          { pay: { type: pay } },
+        ]),
+        { other: "denied" },
+        { pay: ({ sum }, options) => judge(sum, options.runtimeContext) },
+        { pay: async (_input, { messages }) => (messages.length === 1 ? "denied" : "approved") },
+        ({ toolCall, ...rest }) =>
+          toolCall.toolName === "pay" ? judge(toolCall.input.sum, rest.runtimeContext) : undefined,
+      ];
+      for (const toolApproval of rules) {
+        for (const sum of [5, 20]) {
+          let runs = 0;
+          const pay = toolOf(() => ++runs, {
+            inputSchema: z.object({ sum: z.number() }),
+            needsApproval: () => sum === 5,
+          });
+          const direct = writes("");
+          Object.assign(direct.content[0], { toolName: "pay", input: JSON.stringify({ sum }) });
+          const rule = { toolApproval, runtimeContext };
+          await ai.generateText({
+            model: modelOf(() => direct),
+            prompt: "Go",
+            tools: { pay },
+            ...rule,
+          });
+          const bySdk = runs;
+          await run({ tools: { pay }, ...rule }, `tools.pay({ sum: ${sum} })`, rule);
+          assert.equal(runs - bySdk, bySdk, `${sum} under ${JSON.stringify(toolApproval)}`);
+        }
+      }
+    });
+
+    it("asks approve about what toolApproval holds, and never about what it denies", async () => {
+      const tools = { held: toolOf(() => "ran"), denied: toolOf(() => "ran") };
+      const toolApproval = { held: "user-approval", denied: "denied" };
+      const code = "[await tools.held(), await tools.denied().catch(() => 'declined')]";
+      const { value } = await run(
+        { tools, toolApproval, approve: (call) => call.needsApproval },
+        code,
+      );
+      assert.deepEqual(value, ["ran", "declined"]);
+    });
+
+    it("declines a call whose rule gives no status, or reads a context that it lacks", async () => {
+      const tools = { f: toolOf(() => assert.fail("the tool ran")) };
+      for (const [f, cause] of [
+        ["user_approval", /must give one of/],
+        [() => true, /must give one of/],
+        [(_, { runtimeContext }) => runtimeContext?.isGuest && "denied", /pass "runtimeContext"/],
+      ]) {
+        const warned = once(process, "warning");
+        const { error } = await run({ tools, toolApproval: { f } }, "tools.f()");
+        assert.match(error.message, /was not approved/);
+        assert.match((await warned)[0].message, cause);
+      }
+    });
+
     it("checks the context by each tool's contextSchema, and describes a tool from it", async () => {
       const who = toolOf((_, { context }) => context, {
         description: ({ context }) => `Acts as ${context.user}`,

@@ -12,7 +12,7 @@ const SOURCES = {
   media: `image("data:image/png;base64,AAAA"); image("data:image/svg+xml,<svg/>");`,
   long: `image("data:" + "a".repeat(200_000) + ",x"); image("data:a/b;c=d;base64,AAAA");`,
   fail: `text("before"); throw new Error("secret");`,
-  hang: `notify("waiting"); await new Promise(() => {});`,
+  hang: `notify("waiting"); await new Promise((wake) => setTimeout(wake, 9e6));`,
   tampered: `text(1000);`,
 };
 

@@ -99,6 +99,17 @@ describe("the web globals", () => {
       "new Map().keys()",
       "(function* () {})()",
       "new Intl.Collator()",
+      "new Proxy({ a: 1 }, {})",
+      "{ list: new Proxy([], {}) }",
+      "(function () { return arguments })(1)",
+      "new Intl.Segmenter().segment('a')",
+      "[[].values(), 'a'.matchAll(/a/g)]",
+      "Iterator.from({ next() {} })",
+      "new DisposableStack()",
+      "Object.setPrototypeOf(Promise.resolve(), Object.prototype)",
+      "Object.defineProperty(new WeakMap(), Symbol.toStringTag, { value: 'Cache' })",
+      "new URL('a:b')",
+      "[Math, Object.create(null), new (class Point { x = 1 })()]",
     ]));
 
   it("transfer buffers as Node does", () =>
@@ -106,6 +117,21 @@ describe("the web globals", () => {
       `((a) => [[...structuredClone(a, { transfer: [a.buffer] })], a.buffer.detached])(Uint8Array.of(1, 2))`,
       nameOfThrown("const b = new ArrayBuffer(1); structuredClone(b, { transfer: [b, b] })"),
       nameOfThrown("const b = new ArrayBuffer(1); b.transfer(); structuredClone(b)"),
+      nameOfThrown("structuredClone(globalThis)"),
+      ...[
+        "1",
+        "'a'",
+        "null",
+        "{ transfer: null }",
+        "{ transfer: '' }",
+        "{ transfer: {} }",
+        "{ transfer: [1] }",
+        "{ transfer: [{}] }",
+      ].map((options) => nameOfThrown(`structuredClone(1, ${options})`)),
+      ...["Uint8Array", "DataView"].map((view) =>
+        nameOfThrown(`const b = new ArrayBuffer(8, { maxByteLength: 8 }), view = new ${view}(b, 0, 4);
+          b.resize(2); structuredClone(view)`),
+      ),
     ]));
 
   it("dispatch events and abort signals as Node does", async () => {

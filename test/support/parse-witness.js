@@ -51,7 +51,10 @@ const ask = (method, params) =>
 
 await ask("Debugger.enable");
 parsed.length = 0;
-await sandbox.start(1, JSON.stringify({ tools: [], limits }), false, [files, imports]);
+await sandbox.start(1, JSON.stringify({ rules: "strict", tools: [], limits }), false, [
+  files,
+  imports,
+]);
 const scripts = [];
 for (const { url, scriptId, isModule } of parsed) {
   const { scriptSource } = await ask("Debugger.getScriptSource", { scriptId });

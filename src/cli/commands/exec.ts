@@ -12,9 +12,10 @@ export default async function (file: string, flags: RunFlags): Promise<number> {
   const store = await readStore(flags, file, settings.limits.storeBytes);
   await using opened = await openTools(flags);
   await using supervisor = new Supervisor({ ...settings, signingKey: undefined });
-  // A program being written should meet the rule that it will meet once it is pinned.
+  // A program being written should meet the rules that it will meet once it is pinned.
   const backend = supervisor.openSession("raw", {
     store,
+    runsDrafts: true,
     allowEval: settings.allowEval,
   });
   const session = new BackedSession(backend, opened.tools);

@@ -31,7 +31,11 @@ class Timeline {
   add(line: Line): void {
     if (line.type === "start") this.#start(line);
     else if (line.type === "read") print(`store: ${line.key} = ${this.#cut(line.json)}`);
-    else if (line.type !== "timing") {
+    else if (line.type === "checked") {
+      if (line.json) {
+        print(`${" ".repeat(13)}call ${line.id} was checked as ${this.#cut(line.json)}`);
+      }
+    } else if (line.type !== "timing") {
       print(`${(line.at / 1000).toFixed(3).padStart(9)} s  ${this.#describe(line)}`);
     }
   }
@@ -47,7 +51,7 @@ class Timeline {
     for (const [key, json] of store) this.add({ type: "read", key, json });
   }
 
-  #describe(line: Exclude<Line, { type: "start" | "read" | "timing" }>): string {
+  #describe(line: Exclude<Line, { type: "start" | "read" | "checked" | "timing" }>): string {
     if (line.type === "call" || line.type === "again") this.#startedAt.set(line.id, line.at);
     switch (line.type) {
       case "call":

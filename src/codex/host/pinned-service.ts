@@ -49,6 +49,7 @@ export class PinnedService implements Service {
       (opened ??= this.#supervisor.openSession(mode, {
         limits,
         store,
+        runsDrafts: mode === "raw",
         allowEval,
         sandbox: this.#directory.sandbox,
         journal: this.#journaled?.open,

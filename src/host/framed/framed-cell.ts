@@ -63,6 +63,7 @@ export class FramedCell implements CellDelegate {
         this.#calls.delete(call);
         if (result.status === "error") call.reject(result.message);
         else if (result.value.type === "tool/result") call.resolve(result.value.result);
+        else if (result.value.type === "tool/abandoned") call.abandon(result.value.why);
         else call.reject("code-mode client returned an invalid tool result");
       });
       this.#calls.set(call, id);

@@ -7,7 +7,7 @@ import {
   type ToolName,
 } from "../../generated/code_mode_pb.js";
 import { MAX_MESSAGE_BYTES } from "../../protocol/framing.js";
-import type { ToolCall } from "../../session/backend.js";
+import { NO_ANSWERS, type ToolCall } from "../../session/backend.js";
 import { type Call, GrpcError, Status } from "./call.js";
 import { checkId, checkJsonField, checkUuid, invalid } from "./requests.js";
 
@@ -92,6 +92,8 @@ export class Invocations {
     if (outcome.case === "succeeded") {
       checkJsonField(outcome.value.outputJson, "code-mode tool output JSON");
     }
+    const why = NO_ANSWERS.find((each) => each === outcome.value);
+    if (outcome.case === "abandoned" && !why) throw invalid("unknown reason to abandon a call");
     const wasIssued =
       id.startsWith(this.#idPrefix) && Number.parseInt(id.slice(24), 16) <= this.#issued;
     if (!wasIssued) throw new GrpcError(Status.notFound, `unknown code-mode tool invocation ${id}`);
@@ -99,7 +101,9 @@ export class Invocations {
     const call = this.#open.get(id)?.call;
     this.#open.delete(id);
     if (outcome.case === "failed") call?.reject(outcome.value.message);
-    else call?.resolve(outcome.value.outputJson, outcome.value.resultFormat === MCP_RESULT_FORMAT);
+    else if (outcome.case === "succeeded") {
+      call?.resolve(outcome.value.outputJson, outcome.value.resultFormat === MCP_RESULT_FORMAT);
+    } else if (why) call?.abandon(why);
   }
 
   drained(): Promise<void>[] {

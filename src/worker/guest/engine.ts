@@ -20,6 +20,8 @@ export interface Engine {
   now(): number;
   /** Fills up to 64 KiB with the kernel's random bytes. False if it could not. It checks its argument. */
   fillRandom(bytes: Uint8Array): boolean;
+  /** Whether V8's structured clone takes this object, its members aside. It checks its argument. */
+  isCloneable(value: object): boolean;
 }
 
 /**
@@ -32,7 +34,7 @@ export type GuestHooks = [
   nextStep: () => (() => unknown) | number,
   stepEnded: (threw: boolean, result: unknown, place?: string) => void,
   /** The first is for a parser's isolate. The second gives its answer to a cell that needed it. */
-  parse: (text: string, returnsLast: boolean) => string,
+  parse: (text: string, readingJson: string) => string,
   receiveParsed: (parsedJson: string) => void,
   /** If this is set, the engine keeps every rejected promise that has no handler in it. */
   rejections: Set<Promise<unknown>> | undefined,

@@ -4,13 +4,14 @@
 export const { parse, stringify } = JSON;
 export const { isArray } = Array;
 export const { hasOwn, keys, setPrototypeOf } = Object;
-export const { apply, get } = Reflect;
+export const { apply, defineProperty, get, getOwnPropertyDescriptor, has } = Reflect;
 export const { fromCharCode } = String;
 export const { trunc } = Math;
 export const { isFinite } = Number;
 export const { iterator: ITERATOR } = Symbol;
 export const NativeError = Error;
 export const NativePromise = Promise;
+export const NativeProxy = Proxy;
 export const NativeSyntaxError = SyntaxError;
 export const NativeTypeError = TypeError;
 export const NativeUint8Array = Uint8Array;
@@ -30,11 +31,18 @@ export const toLowerCase: Method<[], string> = uncurry(String.prototype.toLowerC
 export const toWellFormed: Method<[], string> = uncurry(String.prototype.toWellFormed);
 export const weakSetAdd = uncurry<WeakSet<object>, [object], unknown>(WeakSet.prototype.add);
 export const weakSetHas = uncurry<WeakSet<object>, [object], boolean>(WeakSet.prototype.has);
-const exec = uncurry<RegExp, [string], unknown>(RegExp.prototype.exec);
+export const setForEach: <Item>(set: Set<Item>, visit: (item: Item) => void) => void = uncurry(
+  Set.prototype.forEach,
+);
+const exec = uncurry<RegExp, [string], RegExpExecArray | null>(RegExp.prototype.exec);
 /* oxlint-enable typescript/unbound-method */
 
 export function matches(pattern: RegExp, text: string): boolean {
   return exec(pattern, text) !== null;
+}
+
+export function firstMatch(pattern: RegExp, text: string): string | undefined {
+  return exec(pattern, text)?.[0];
 }
 
 /** The language's own conversion. Unlike `String()`, it throws for a symbol. */

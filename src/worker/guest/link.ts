@@ -2,7 +2,7 @@ import { CATEGORIES, type Category } from "../../contract/categories.js";
 import type { CellLimits } from "../../contract/limits.js";
 import { FromWorker, MAX_ERROR_LENGTH } from "../../ipc/messages.js";
 import type { Engine } from "./engine.js";
-import { slice, table } from "./intrinsics.js";
+import { matches, slice, table } from "./intrinsics.js";
 
 const CATEGORY_NUMBERS = table<number>();
 for (const [number, category] of CATEGORIES.entries()) CATEGORY_NUMBERS[category] = number;
@@ -11,6 +11,12 @@ for (const [number, category] of CATEGORIES.entries()) CATEGORY_NUMBERS[category
 const UNPACED_BYTES = 2 ** 20;
 const ENVELOPE_BYTES = 256;
 
+/** V8 reports these limits with an exception. Left uncaught, it ends the cell like any limit. */
+const OUT_OF_ROOM =
+  /^RangeError: (Array buffer allocation failed|Invalid string length|(Map|Set) maximum size exceeded)/;
+
+export type ByteLimit = `${string}Bytes` & keyof CellLimits;
+
 /**
  * The cell's line to the runtime. The runtime enforces the limits; they are checked here only so
  * that a text which is plainly too large is never copied out of the isolate.
@@ -18,6 +24,10 @@ const ENVELOPE_BYTES = 256;
 export class Link {
   readonly engine: Engine;
   readonly limits: CellLimits;
+  /** Set once the cell has ended. */
+  category: Category | undefined;
+  /** Hears of each message that has an effect outside the cell, and may halt the cell. */
+  beforeEffect: ((kind: number, text: string) => void) | undefined;
   #unpacedBytes = 0;
 
   constructor(engine: Engine, limits: CellLimits) {
@@ -25,7 +35,8 @@ export class Link {
     this.limits = limits;
   }
 
-  send(kind: number, number: number, text: string, limit: `${string}Bytes` & keyof CellLimits) {
+  send(kind: number, number: number, text: string, limit: ByteLimit): void {
+    if (kind !== FromWorker.yield) this.beforeEffect?.(kind, text);
     if (text.length > this.limits[limit]) this.exceed(limit);
     if (kind === FromWorker.call || kind === FromWorker.notify) this.#pace(text.length);
     this.engine.send(kind, number, text);
@@ -39,7 +50,9 @@ export class Link {
     this.#unpacedBytes += ENVELOPE_BYTES + length;
   }
 
-  end(category: Category, error = ""): void {
+  end(told: Category, error = ""): void {
+    const isOutOfRoom = told === "runtime_error" && matches(OUT_OF_ROOM, error);
+    const category = (this.category = isOutOfRoom ? "limit_exceeded" : told);
     const text = slice(error, 0, MAX_ERROR_LENGTH);
     this.engine.sendUsage();
     this.engine.send(FromWorker.ended, CATEGORY_NUMBERS[category] ?? CATEGORIES.length, text);

@@ -1,25 +1,31 @@
 // The guest: sealrun's own code inside a cell's isolate. It is bundled into one strict script, so
 // neither a stack trace nor `caller` gives the program a way to its closures.
+import { RULES } from "../../contract/rules.js";
 import { type CellSetup, FromWorker } from "../../ipc/messages.js";
 import { Tag } from "../../session/code-protocol.js";
+import type { CodeProgram } from "../libraries/code/run.js";
+import { Crossing, refuseAsText } from "./crossing.js";
 import { CELL_ENDED, type Engine, type Expected, type GuestHooks } from "./engine.js";
-import { type Driver, EventLoop } from "./event-loop.js";
+import { EventLoop } from "./event-loop.js";
+import { FailedResults } from "./failed-results.js";
 import { Link } from "./link.js";
+import { ModuleRun } from "./module-run.js";
 import { outputHelpers } from "./output.js";
 import { prepareRealm } from "./realm.js";
 import { asSettled, streamSettled } from "./settled.js";
 import { storeHelpers } from "./store.js";
 import { Timers } from "./timers.js";
 import { ToolCalls } from "./tools.js";
+import { UnfinishedWork } from "./unfinished-work.js";
 import { type Log, WebGlobals } from "./web.js";
 
 export default function install(engine: Engine, expected: Expected): GuestHooks {
   prepareRealm();
   const loadCode = () => engine.load<typeof import("../libraries/code.js")>("code");
-  const createDriver = expected === "code" ? loadCode() : undefined;
+  const createCodeRun = expected === "code" ? loadCode() : undefined;
   const readyWeb = expected === "codex" ? undefined : new WebGlobals(engine).place();
   let toBody: typeof import("../libraries/parser.js").default | undefined;
-  let driver: Driver | undefined;
+  let codeRun: CodeProgram | undefined;
   let loop: EventLoop | undefined;
 
   function admit(setupJson: string): void {
@@ -31,61 +37,76 @@ export default function install(engine: Engine, expected: Expected): GuestHooks 
     // Otherwise the order of the globals would show whether the worker had expected such a cell.
     if (journaled) readyWeb?.withdraw();
     const link = new Link(journaled?.engine ?? engine, setup.limits);
-    const calls = new ToolCalls(link, setup.journal?.mode === "replay");
+    const rules = RULES[setup.rules];
+    const crossing = new Crossing(link, rules.keepsValues ? "json" : "lossy");
+    const failures = new FailedResults(rules.noticesFailures);
+    const calls = new ToolCalls(link, crossing, failures, setup.journal?.mode === "replay");
     const timers = new Timers(link);
-    const { notify, yield_control, ...output } = outputHelpers(link, setup.code && Tag.output);
+    const { notify, yield_control, ...output } = outputHelpers(
+      link,
+      crossing,
+      setup.code && Tag.output,
+    );
     const helpers = {
       ...calls.globals(setup.tools),
       ...timers.globals,
       ...output,
-      ...storeHelpers(link),
+      // `runCode` has always refused to store what JSON would lose.
+      ...storeHelpers(link, setup.code ? new Crossing(link, "json") : crossing),
       notify,
       yield_control,
       exit: (): never => {
+        work?.beforeExit();
         link.end("completed");
         return link.halt();
       },
       as_settled: asSettled,
       stream_settled: streamSettled,
     };
+    const guard = rules.keepsValues ? refuseAsText : () => {};
+    for (const [name, helper] of Object.entries(helpers)) guard(name, helper);
     const began = journaled ? 0 : engine.now();
+    const clonesAny = setup.journal?.isVersion1 ?? false;
+    const isCloneable = (value: object) =>
+      clonesAny || failures.isWatched(value) || engine.isCloneable(value);
     const web = (log: Log, only?: string[]) =>
       (readyWeb ?? new WebGlobals(engine)).giveTo(
-        { engine: link.engine, began, timers },
+        { engine: link.engine, began, timers, isCloneable },
         log,
         only,
       );
     if (setup.code) {
-      const rejections = (hooks[6] = new Set<Promise<unknown>>());
-      driver = (createDriver ?? loadCode())({
-        ...setup.code,
-        link,
-        calls,
-        timers,
-        helpers,
-        web,
-        rejections,
-      });
+      const { text, dialect } = setup.code;
+      const values = new Crossing(link, dialect?.values ?? "bytes");
+      const parts = { rules, link, values, calls, timers, failures, helpers, web, guard };
+      codeRun = (createCodeRun ?? loadCode())({ text, dialect, ...parts });
     } else {
       Object.assign(globalThis, helpers);
+      for (const [name, tool] of Object.entries(helpers.tools)) guard(`tools.${name}`, tool);
       const logAsNotification: Log = (_level, text) =>
         link.send(FromWorker.notify, 0, text, "outputBytes");
       if (setup.globals === "web") web(logAsNotification);
       else readyWeb?.withdraw();
     }
-    loop = new EventLoop(link, calls, timers, driver, journaled?.timeline);
+    const program = codeRun ?? new ModuleRun(link, calls);
+    // A model's code has always waited for its calls, even in a journal that has Codex's rules.
+    const rejections = (hooks[6] = rules.finishesWork || codeRun ? new Set() : undefined);
+    const work: UnfinishedWork | undefined =
+      rejections &&
+      new UnfinishedWork({ rules, link, calls, timers, failures, program, rejections });
+    loop = new EventLoop({ link, calls, timers, program, work, timeline: journaled?.timeline });
   }
 
   const hooks: GuestHooks = [
     admit,
     (...answers) => loop?.receive(answers),
     () => loop?.nextStep() ?? CELL_ENDED,
-    (threw, result, place) => loop?.stepEnded(threw, result, place),
-    (text, returnsLast) => {
+    (threw, result, place) => loop?.stepEnded(threw, result, place ?? ""),
+    (text, readingJson) => {
       toBody ??= engine.load<typeof import("../libraries/parser.js")>("parser");
-      return JSON.stringify(toBody(text, returnsLast));
+      return JSON.stringify(toBody(text, JSON.parse(readingJson)));
     },
-    (parsedJson) => driver && (driver.parsedJson = parsedJson),
+    (parsedJson) => codeRun && (codeRun.parsedJson = parsedJson),
     undefined,
   ];
   return hooks;

@@ -9,7 +9,6 @@ import {
   weakSetAdd,
   weakSetHas,
 } from "./intrinsics.js";
-import { asText } from "./values.js";
 
 const mcpResults = new WeakSet<object>();
 
@@ -17,8 +16,8 @@ export function markMcpResult(result: unknown): void {
   if (isObject(result)) weakSetAdd(mcpResults, result);
 }
 
-export function asConciseText(value: unknown): string {
-  const text = asText(value);
+/** `text` is the whole value's. */
+export function asConciseText(value: unknown, text: string): string {
   if (!isObject(value) || !weakSetHas(mcpResults, value)) return text;
   const copy = tryParse(text);
   if (!isObject(copy) || !repeatsItself(copy)) return text;

@@ -1,9 +1,9 @@
 import { FromWorker } from "../../ipc/messages.js";
+import type { Crossing } from "./crossing.js";
 import { isObject, ITERATOR, matches, parse } from "./intrinsics.js";
 import type { Link } from "./link.js";
 import { asConciseText } from "./mcp-results.js";
 import { blockDetail, blockUrl, type Image, image, readAudio, readImage } from "./media.js";
-import { asJson, asText } from "./values.js";
 
 const NOT_A_BLOCK = "content expects one MCP ContentBlock";
 
@@ -15,14 +15,14 @@ function isIterable(value: unknown): value is Iterable<unknown> {
 }
 
 /** `tag` goes before each text, under `runCode`. */
-export function outputHelpers(link: Link, tag = "") {
+export function outputHelpers(link: Link, crossing: Crossing, tag = "") {
   const emit = (kind: number, text: string, number = 0): void =>
     link.send(kind, number, kind === FromWorker.text ? tag + text : text, "outputBytes");
   const emitImage = ({ url, detail }: Image): void => emit(FromWorker.image, url, detail);
 
   function emitBlock(value: unknown): void {
     if (!isObject(value)) throw NOT_A_BLOCK;
-    const json = asJson(value);
+    const json = crossing.asJson(value, "block", "outputBytes");
     const block: unknown = parse(json);
     if (!isObject(block)) throw NOT_A_BLOCK;
     const { type, text, data, _meta: meta } = block;
@@ -47,7 +47,8 @@ export function outputHelpers(link: Link, tag = "") {
   }
 
   return {
-    text: (value: unknown): void => emit(FromWorker.text, asConciseText(value)),
+    text: (value: unknown): void =>
+      emit(FromWorker.text, asConciseText(value, crossing.asText(value))),
     content: (value: unknown): void => {
       if (isIterable(value)) for (const block of value) emitBlock(block);
       else emitBlock(value);
@@ -64,7 +65,7 @@ export function outputHelpers(link: Link, tag = "") {
       if (hint !== undefined) emit(FromWorker.text, hint);
     },
     notify: (value: unknown): void => {
-      const text = asText(value);
+      const text = crossing.asText(value);
       if (matches(BLANK, text)) throw "notify expects non-empty text";
       emit(FromWorker.notify, text);
     },

@@ -1,10 +1,10 @@
 import { FromWorker, MAX_ERROR_LENGTH } from "../../ipc/messages.js";
+import type { Crossing } from "./crossing.js";
 import { parse, table, toText, toWellFormed } from "./intrinsics.js";
 import type { Link } from "./link.js";
-import { asJson } from "./values.js";
 
 /** The store stays in the runtime, so a cell pays only for the keys that it reads. */
-export function storeHelpers(link: Link) {
+export function storeHelpers(link: Link, crossing: Crossing) {
   const known = table<string>();
   return {
     store: (keyArgument: unknown, value: unknown): void => {
@@ -12,7 +12,7 @@ export function storeHelpers(link: Link) {
       if (value === undefined) {
         throw `Unable to store "${key}". Only plain serializable objects can be stored.`;
       }
-      const json = asJson(value);
+      const json = crossing.asJson(value, "the stored value", "storeBytes");
       link.send(FromWorker.store, key.length, key + json, "storeBytes");
       known[key] = json;
     },

@@ -1,4 +1,4 @@
-// How values leave a cell: as text, as JSON, or as an error. Helpers throw strings, as Codex's do.
+// Values as Codex writes them: as JSON, or as an error. Helpers throw strings, as Codex's do.
 import { get, indexOf, isObject, matches, slice, stringify, toText } from "./intrinsics.js";
 import { findJsonFault } from "./json-faults.js";
 
@@ -32,7 +32,7 @@ function withoutGuestFrames(stack: string): string {
   return kept;
 }
 
-function stringifyOrThrowText(value: unknown): string | undefined {
+export function lossyJson(value: unknown): string | undefined {
   try {
     return stringify(value);
   } catch (error) {
@@ -40,13 +40,9 @@ function stringifyOrThrowText(value: unknown): string | undefined {
   }
 }
 
-export function asText(value: unknown): string {
-  const isPrintable = !isObject(value) && typeof value !== "function" && typeof value !== "symbol";
-  return isPrintable ? toText(value) : (stringifyOrThrowText(value) ?? "undefined");
-}
+export const asJson = (value: unknown): string => checkedJson(lossyJson(value));
 
-export function asJson(value: unknown): string {
-  const json = stringifyOrThrowText(value);
+export function checkedJson(json: string | undefined): string {
   const fault = json === undefined ? "expected value at line 1 column 1" : findJsonFault(json);
   if (json !== undefined && fault === undefined) return json;
   throw `failed to serialize JavaScript value: ${fault}`;

@@ -38,6 +38,7 @@ export interface WebHost {
   now: () => number;
   setTimeout: (callback: () => void, ms: number) => number;
   fillRandom: (bytes: Uint8Array) => boolean;
+  isCloneable: (value: object) => boolean;
   loadIdna: () => typeof toASCII;
 }
 
@@ -78,6 +79,7 @@ interface CellParts {
   /** When the cell began, by that engine's clock. */
   began: number;
   timers: Timers;
+  isCloneable: WebHost["isCloneable"];
 }
 
 /** Most of them need nothing of the cell, so they can be put in place before there is one. */
@@ -112,7 +114,7 @@ export class WebGlobals {
   }
 
   /** Gives a cell all of them, over Codex's `setTimeout`, or only those that are named. */
-  giveTo({ engine, began, timers }: CellParts, log: Log, only?: string[]): void {
+  giveTo({ engine, began, timers, isCloneable }: CellParts, log: Log, only?: string[]): void {
     const { setTimeout, setInterval, clearTimeout } = timers.webGlobals();
     const host: WebHost = {
       // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- Node's types describe them
@@ -120,6 +122,7 @@ export class WebGlobals {
       now: () => trunc((engine.now() - began) * 10) / 10,
       setTimeout,
       fillRandom: (bytes) => engine.fillRandom(bytes),
+      isCloneable,
       loadIdna: () => engine.load<{ default: typeof toASCII }>("idna"),
     };
     this.#cell = { host, log };

@@ -1,10 +1,17 @@
 // The library that reads TypeScript, and JavaScript whose form V8 alone could not tell. It runs in an
 // isolate of its own: see src/worker/parser-supply.ts.
-import { parse } from "@babel/parser";
 import type { Comment, Node } from "@babel/types";
-import { type Body, type Parsed, TextFault, unfenced } from "./code/body.js";
+import { type Body, Doubt, type Parsed, placeOf, type Reading, TextFault } from "./code/body.js";
+import { unfencedAsInVersion1 } from "./code/version-1.js";
 import { eraseTypes, isTypeOnly } from "./parser/erase-types.js";
-import { isFunction, lostWork, uncalledFunction } from "./parser/lost-work.js";
+import { parseEither, parseTypeScript } from "./parser/language.js";
+import {
+  isFunction,
+  refuseLostValue,
+  refuseUncalled,
+  uncalledFunction,
+} from "./parser/lost-work.js";
+import { unwrapMarkdown } from "./parser/markdown.js";
 
 const HEAD = ";return (";
 const ONLY_CODE = "Send only JavaScript or TypeScript, with any explanation in comments.";
@@ -36,26 +43,25 @@ function earlyDefault(source: string, statements: Node[], comments: Comment[]): 
   return uncalledFunction(source, [declaration], comments)?.name;
 }
 
-function read(text: string, returnsLast: boolean): Body {
-  const { program, comments } = parse(text, {
-    sourceType: "module",
-    plugins: ["typescript"],
-    allowReturnOutsideFunction: true,
-    allowNewTargetOutsideFunction: true,
-    allowUndeclaredExports: true,
-    createParenthesizedExpressions: true,
-    attachComment: false,
-  });
-  const source = eraseTypes(text, program, comments ?? []);
+function read(text: string, { returnsLast, keepsMeaning }: Reading): Body {
+  const { program, comments, hasTypes } = keepsMeaning ? parseEither(text) : parseTypeScript(text);
+  const source = eraseTypes(text, program, hasTypes ? comments : [], keepsMeaning);
   const statements = [...program.directives, ...program.body].filter(
     (node) => node.type !== "EmptyStatement" && !isTypeOnly(node),
   );
   const isEmpty = statements.length === 0;
-  if (!returnsLast) return { source, isEmpty };
-  const entry = earlyDefault(source, statements, comments ?? []);
+  if (!returnsLast) {
+    refuseUncalled(source, statements, comments);
+    return { source, isEmpty };
+  }
+  const entry = earlyDefault(source, statements, comments);
   if (entry) return { source: `${source}\n;return ${entry}`, callsValue: true };
   const node = valueNode(statements);
-  if (!node) return { source, isEmpty, doubt: lostWork(source, statements, comments ?? []) };
+  if (!node) {
+    refuseLostValue(statements);
+    refuseUncalled(source, statements, comments);
+    return { source, isEmpty };
+  }
   const at = node.start ?? 0;
   const value = source.slice(at, node.end ?? at).replace(/;$/, "");
   return {
@@ -65,16 +71,24 @@ function read(text: string, returnsLast: boolean): Body {
   };
 }
 
-/** With `returnsLast` it takes any form: a fence is blanked, and a last expression or a lone function gives the body's value. */
-export default function toBody(text: string, returnsLast: boolean): Parsed {
+function faultOf(error: unknown, text: string): TextFault {
+  if (error instanceof TextFault) return error;
+  if (error instanceof RangeError) return new TextFault(TOO_DEEP);
+  if (!(error instanceof SyntaxError && "pos" in error)) throw error;
+  const message = error.message.replace(/\.? \(\d+:\d+\)$/, "");
+  const isProse = /^\s*\p{Lu}[\p{L}'\u2019]*[,!]? \p{L}/u.test(text);
+  return new TextFault(isProse ? `${message}. ${ONLY_CODE}` : message, Number(error.pos));
+}
+
+export default function toBody(text: string, reading: Reading): Parsed {
+  let [code, indent] = [text, 0];
   try {
-    return read(returnsLast ? unfenced(text) : text, returnsLast);
+    if (!reading.keepsMeaning) code = unfencedAsInVersion1(text);
+    else if (reading.returnsLast) ({ code, indent } = unwrapMarkdown(text));
+    return { ...read(code, reading), indent };
   } catch (error) {
-    if (error instanceof TextFault) return { fault: error.message, at: error.at };
-    if (error instanceof RangeError) return { fault: TOO_DEEP };
-    if (!(error instanceof SyntaxError && "pos" in error)) throw error;
-    const message = error.message.replace(/\.? \(\d+:\d+\)$/, "");
-    const isProse = /^\s*\p{Lu}[\p{L}'\u2019]*[,!]? \p{L}/u.test(text);
-    return { fault: isProse ? `${message}. ${ONLY_CODE}` : message, at: Number(error.pos) };
+    const { message, at } = faultOf(error, text);
+    const place = typeof at === "number" ? placeOf(code, at, indent) : at;
+    return { fault: message, place, isDoubt: error instanceof Doubt };
   }
 }

@@ -33,6 +33,26 @@ function copyBuffer(buffer: ArrayBuffer): ArrayBuffer {
   return copy;
 }
 
+function isOutOfBounds(view: ArrayBufferView): boolean {
+  try {
+    if (view instanceof DataView) Reflect.get(view, "byteLength");
+    else Uint8Array.prototype.at.call(view, 0);
+    return false;
+  } catch {
+    return true;
+  }
+}
+
+/** As the standard converts the second argument. */
+function transferList(options: unknown): object[] {
+  if (options === undefined || options === null) return [];
+  if (Object(options) !== options) throw new TypeError("structuredClone's options are no object");
+  const { transfer = [] } = Object(options);
+  const list = Object(transfer) === transfer ? [...transfer] : [undefined];
+  if (list.every((item) => Object(item) === item)) return list;
+  throw new TypeError("structuredClone's transfer must be a list of objects");
+}
+
 class Cloning {
   readonly #host: WebHost;
   readonly #copies = new Map<object, object>();
@@ -50,6 +70,7 @@ class Cloning {
     if (typeof value !== "object" || value === null) return value;
     const known = this.#copies.get(value);
     if (known) return known;
+    if (!this.#host.isCloneable(value)) this.refuse("#<Object>");
     const isPlain = Object.getPrototypeOf(value) === Object.prototype;
     const special = isPlain ? undefined : this.#start(value);
     const copy =
@@ -101,6 +122,7 @@ class Cloning {
 
   #copyView(view: ArrayBufferView): object {
     const buffer = this.clone(view.buffer);
+    if (isOutOfBounds(view)) this.refuse("A view that is outside its buffer");
     const Kind = VIEWS.find((candidate) => view instanceof candidate);
     const length = view.byteLength / (Kind?.BYTES_PER_ELEMENT ?? 1);
     return Reflect.construct(Kind ?? DataView, [buffer, view.byteOffset, length]);
@@ -122,11 +144,11 @@ class Cloning {
 }
 
 export default ((host) => ({
-  structuredClone: (...args: [unknown?, ({ transfer?: Iterable<unknown> } | null)?]): unknown => {
+  structuredClone: (...args: unknown[]): unknown => {
     if (args.length === 0) throw new TypeError("structuredClone needs a value");
     const cloning: Cloning = new Cloning(host);
     const moved = new Set<ArrayBuffer>();
-    for (const buffer of args[1]?.transfer ?? []) {
+    for (const buffer of transferList(args[1])) {
       if (!(buffer instanceof ArrayBuffer) || buffer.detached || moved.has(buffer)) {
         cloning.refuse("An item to transfer that is repeated, detached or not an ArrayBuffer");
       }

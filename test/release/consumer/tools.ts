@@ -52,8 +52,8 @@ export async function withContext(model: LanguageModel): Promise<void> {
   const who = tool({ inputSchema, contextSchema, execute: (_, { context }) => context.user });
   const plain = tool({ inputSchema, execute: () => 1 });
   const tools = {
-    code: createCodeTool({ tools: { who, plain } }),
-    free: createCodeTool({ tools: { plain } }),
+    code: createCodeTool({ tools: { who, plain }, toolApproval: { who: "user-approval" } }),
+    free: createCodeTool({ tools: { plain }, toolApproval: {} }),
   };
   await generateText({ model, prompt: "", tools, toolsContext: { code: { user: "ada" } } });
   // @ts-expect-error The context must suit the tools inside.

@@ -9,42 +9,45 @@ export interface Body {
   /** Whether the value is a function that the text only defined, and that should be called. */
   callsValue?: boolean;
   isEmpty?: boolean;
-  /** Why the text would run, yet lose work or a value. */
-  doubt?: { message: string; at: number | undefined } | undefined;
+  /** How many columns were taken from the start of each line, because its fence was indented. */
+  indent?: number;
 }
 
-/** The text cannot be run. `at` is an index into it. */
+/** Both count from 1. */
+export interface Place {
+  line: number;
+  column: number;
+}
+
+export function placeOf(text: string, index: number, indent = 0): Place {
+  const lines = text.slice(0, index).split(/\r\n|[\n\r\u2028\u2029]/);
+  return { line: lines.length, column: indent + (lines.at(-1)?.length ?? 0) + 1 };
+}
+
+/** The text cannot be run. In the parser `at` is an index, and the cell is told the place. */
 export class TextFault extends Error {
   override readonly name = "SyntaxError";
-  readonly at: number | undefined;
+  readonly at: number | Place | undefined;
 
-  constructor(message: string, at?: number) {
+  constructor(message: string, at?: number | Place) {
     super(message);
     this.at = at;
   }
 }
 
+/** The text would run, yet lose work or a value. */
+export class Doubt extends TextFault {}
+
 export const blanked = (text: string): string => text.replace(/[^\n\r\u2028\u2029]/g, " ");
 
-/** With its language, if it has one. Anything else on its line is code. */
-const FENCE = /^[ \t]*```(?:[\w-]+(?=[ \t]*$)|(?:[jt]sx?|javascript|typescript)(?= ))?/gm;
-/** A path such as `src/*.js` in prose opens no comment. */
-const COMMENT_OPENING = /(?<![\w*.`'"])\/\*/;
+export const LONE_SPAN = /^\s*`[^`]*`\s*$/;
+export const MAYBE_FENCE = /^[ \t]*(```|~~~)/m;
 
-/** Blanks a Markdown fence and any prose around it. In code, a backtick in a template is escaped. */
-export function unfenced(text: string): string {
-  if (!text.includes("```")) return text;
-  const [opening, closing, another] = text.matchAll(FENCE);
-  if (!opening) return text;
-  const before = text.slice(0, opening.index);
-  if (COMMENT_OPENING.test(before.slice(before.lastIndexOf("*/") + 1))) return text;
-  if (another) throw new TextFault("Send one block of code, and not several.", another.index);
-  const start = opening.index + opening[0].length;
-  if (text.slice(start).trim() === "") return before; // Only the closing fence was sent.
-  const end =
-    closing?.index ?? (text.trimEnd().endsWith("```") ? text.lastIndexOf("```") : text.length);
-  return blanked(text.slice(0, start)) + text.slice(start, end);
+export interface Reading {
+  /** Take any form: unwrap Markdown, and return a last expression or call a lone function. */
+  returnsLast: boolean;
+  keepsMeaning: boolean;
 }
 
 /** What the parser's isolate makes of a text. It crosses to the cell as JSON. */
-export type Parsed = Body | { fault: string; at?: number | undefined };
+export type Parsed = Body | { fault: string; place?: Place | undefined; isDoubt: boolean };

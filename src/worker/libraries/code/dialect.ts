@@ -15,11 +15,16 @@ const PRINTING: Record<string, LogLevel> = {
 };
 const SILENT = ["assert", "count", "group", "groupEnd", "time", "timeEnd", "timeLog"];
 
-function define(name: string, value: unknown): void {
-  Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
-}
-
-export function furnishDialect(dialect: Dialect, call: DialectLink["call"], log: Log): void {
+export function furnishDialect(
+  dialect: Dialect,
+  call: DialectLink["call"],
+  log: Log,
+  guard: DialectLink["define"],
+): void {
+  const define: DialectLink["define"] = (name, value) => {
+    guard(name, value);
+    Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
+  };
   const captureConsole: DialectLink["captureConsole"] = (show) => {
     const word = (value: unknown) =>
       textOf(() => show(value)) ?? textOf(() => String(value)) ?? "[object Object]";

@@ -1,6 +1,6 @@
 // What was thrown, as an error that points into the model's text and says what to do.
 import type { CodeError } from "../../../session/code-protocol.js";
-import { type Body, TextFault, USE_THE_TOOLS } from "./body.js";
+import { type Body, placeOf, TextFault, USE_THE_TOOLS } from "./body.js";
 import { HEADER_LINES, SCRIPT_NAME } from "./forms.js";
 
 const MAX_MESSAGE_LENGTH = 8192;
@@ -11,7 +11,6 @@ const UNKNOWN_TOOL = /^tools\.\S+ is not a function$/;
 const MOST_TOOLS_NAMED = 40;
 
 export interface Scene {
-  text: string;
   body: Body | undefined;
   toolNames: string[];
   /** A framework's own users read its errors, so they stay as they were thrown. */
@@ -29,14 +28,9 @@ export function textOf(read: () => unknown): string | undefined {
   }
 }
 
-function placeOf(text: string, index: number): { line: number; column: number } {
-  const lines = text.slice(0, index).split(/\r\n|[\n\r\u2028\u2029]/);
-  return { line: lines.length, column: (lines.at(-1)?.length ?? 0) + 1 };
-}
-
-function framesOf(stack: string, { text, body }: Scene) {
+function framesOf(stack: string, { body }: Scene) {
   const inserted = body?.inserted && {
-    ...placeOf(text, body.inserted.at),
+    ...placeOf(body.source, body.inserted.at),
     length: body.inserted.length,
   };
   return stack.split("\n").flatMap((frame) => {
@@ -47,6 +41,7 @@ function framesOf(stack: string, { text, body }: Scene) {
     if (line === inserted?.line && column >= inserted.column) {
       column = Math.max(column - inserted.length, inserted.column);
     }
+    column += body?.indent ?? 0;
     const place = `${SCRIPT_NAME}:${line}:${column}`;
     const isNameless = /^(async ?)?(eval|anonymous)?$/.test(caller);
     return [{ line, column, text: `\n    at ${isNameless ? place : `${caller} (${place})`}` }];
@@ -83,8 +78,8 @@ export function describeThrown(thrown: unknown, scene: Scene): CodeError {
   if (code !== undefined) error.code = code;
   // Nothing has run before there is a body, so only then is it safe to look at a prototype.
   if (!scene.body) {
-    return thrown instanceof TextFault && thrown.at !== undefined
-      ? { ...error, ...placeOf(scene.text, thrown.at) }
+    return thrown instanceof TextFault && typeof thrown.at === "object"
+      ? { ...error, ...thrown.at }
       : error;
   }
   const stack = field("stack");

@@ -1,7 +1,8 @@
 // Makes a function of the model's text, whichever form that has. Every character keeps its line, and
 // nearly every one its column, so that an error can point into the text.
 import type { Dialect } from "../../../session/code-protocol.js";
-import { type Body, type Parsed, TextFault, unfenced } from "./body.js";
+import { type Body, LONE_SPAN, MAYBE_FENCE, type Parsed, TextFault } from "./body.js";
+import { unfencedAsInVersion1 } from "./version-1.js";
 
 /** The name of the model's text in a stack. */
 export const SCRIPT_NAME = "code.js";
@@ -29,29 +30,43 @@ function compile(source: string, isStrict = true): () => Promise<unknown> {
   );
 }
 
-function tryCompile(source: string): (() => Promise<unknown>) | undefined {
+function tryCompile(source: string, isStrict = true): (() => Promise<unknown>) | undefined {
   try {
-    return compile(source);
+    return compile(source, isStrict);
   } catch {
     return undefined;
   }
 }
 
+function hasFinalReturn(source: string, isStrict = true): boolean {
+  const last = source.lastIndexOf("return");
+  if (
+    last < 0 ||
+    !/^[\s;}]?return[\s;({["'`]/.test(source.slice(Math.max(last - 1, 0), last + 7))
+  ) {
+    return false;
+  }
+  return last === 0 || tryCompile(source.slice(0, last) + ONLY_AT_TOP, isStrict) !== undefined;
+}
+
+/** Whether an expression that opens with a function, a class or a brace is something else to Node. */
+function isStatements(expression: string): boolean {
+  return tryCompile(expression) !== undefined && !tryCompile(`if (0) ${expression}\nelse;`);
+}
+
 /** Most JavaScript ends in a `return` or is one expression. V8 can confirm both without our parser. */
-function withoutParser(source: string): Compiled | undefined {
+function withoutParser(source: string, keepsMeaning: boolean): Compiled | undefined {
   if (source.includes("<") && MAYBE_TYPE_ARGUMENTS.test(source)) return undefined;
-  const lastReturn = source.lastIndexOf("return");
-  const isKeyword =
-    lastReturn >= 0 &&
-    /^[\s;}]?return[\s;({["'`]/.test(source.slice(Math.max(lastReturn - 1, 0), lastReturn + 7));
-  if (isKeyword && (lastReturn === 0 || tryCompile(source.slice(0, lastReturn) + ONLY_AT_TOP))) {
+  if (hasFinalReturn(source)) {
     const run = tryCompile(source);
     return run && { source, run };
   }
   const expression = source.trimEnd().replace(/;$/, "");
   const callsValue = LOOKS_LIKE_FUNCTION.test(expression);
   if (!callsValue && HIDES_ITS_FORM.test(expression)) return undefined;
-  if (MAY_OPEN_WITH_STATEMENT.test(expression) && !expression.endsWith("}")) return undefined;
+  if (MAY_OPEN_WITH_STATEMENT.test(expression)) {
+    if (!expression.endsWith("}") || (keepsMeaning && isStatements(expression))) return undefined;
+  }
   const head = "return (";
   // Text that closed the parenthesis itself could not close the bracket too.
   const at = expression.length - expression.trimStart().length;
@@ -67,16 +82,24 @@ function withoutParser(source: string): Compiled | undefined {
 }
 
 /** Undefined if the text needs the parser. Both of these throw a `TextFault` or V8's `SyntaxError`. */
-export function compileText(text: string, forms: Dialect["forms"]): Compiled | undefined {
-  if (forms === "body") return { source: text, run: compile(text, false) };
-  return forms === "any" ? withoutParser(unfenced(text)) : undefined;
+export function compileText(
+  text: string,
+  forms: Dialect["forms"],
+  keepsMeaning = true,
+): Compiled | undefined {
+  if (forms === "body") return hasFinalReturn(text, false) ? asBody(text) : undefined;
+  if (forms !== "any") return undefined;
+  if (!keepsMeaning) return withoutParser(unfencedAsInVersion1(text), false);
+  return MAYBE_FENCE.test(text) || LONE_SPAN.test(text) ? undefined : withoutParser(text, true);
 }
 
-/** A framework's text is lenient: it may be empty, or lose its work. */
-export function compileParsed(parsed: Parsed, isLenient: boolean): Compiled {
-  if ("fault" in parsed) throw new TextFault(parsed.fault, parsed.at);
-  if (parsed.doubt && !isLenient) throw new TextFault(parsed.doubt.message, parsed.doubt.at);
-  if (parsed.isEmpty && !isLenient) {
+const asBody = (text: string): Compiled => ({ source: text, run: compile(text, false) });
+
+/** `forms` is a framework's, whose text may be empty. Of a plain body, only a doubt is the parser's to judge. */
+export function compileParsed(parsed: Parsed, text: string, forms?: Dialect["forms"]): Compiled {
+  if (forms === "body" && !("fault" in parsed && parsed.isDoubt)) return asBody(text);
+  if ("fault" in parsed) throw new TextFault(parsed.fault, parsed.place);
+  if (parsed.isEmpty && !forms) {
     throw new TextFault(
       "There is no code to run. Send JavaScript or TypeScript that returns a value.",
     );

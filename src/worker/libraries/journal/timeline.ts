@@ -17,6 +17,8 @@ const TIMER_CODE = "t".charCodeAt(0);
 const NO_TIMING: Timing = { steps: "", clock: [] };
 /** A cell that sends nothing else sends its notes once they are this long. */
 const BATCH_LENGTH = 16_384;
+/** A kill loses no more than this much of the time that a cell has slept, in tenths of a millisecond. */
+const UNSAVED_SLEEP = 500;
 
 export class Timeline {
   readonly #engine: Engine;
@@ -26,6 +28,7 @@ export class Timeline {
   #time = 0;
   #offsetMs = -Infinity;
   #wokenAt = 0;
+  #savedAt = 0;
 
   #notedSteps = "";
   #notedClock = "";
@@ -84,10 +87,20 @@ export class Timeline {
   }
 
   #chooseLive(hasAnswer: boolean, due: number): "answer" | "timer" | number {
-    if (!hasAnswer && due > this.#wokenAt) return max(0, due - this.#peek()) / 10;
+    if (!hasAnswer && due > this.#wokenAt) return this.#sleepUntil(due);
     if (due < Infinity) this.#notedSteps += hasAnswer ? "a" : "t";
     if (this.#notedSteps.length > BATCH_LENGTH) this.#sendNotes();
     return hasAnswer ? "answer" : "timer";
+  }
+
+  /** A timer's due time follows from a reading of the clock, so a resume needs that reading. */
+  #sleepUntil(due: number): number {
+    const now = this.#peek();
+    if (due < Infinity && due - this.#savedAt > UNSAVED_SLEEP) {
+      this.#savedAt = now;
+      this.#sendNotes(true);
+    }
+    return max(0, due - now) / 10;
   }
 
   #follow(hasAnswer: boolean, due: number): "answer" | "timer" | number {
@@ -122,8 +135,9 @@ export class Timeline {
 
   /** The real time. It never goes back, and it catches up if the system's clock is ahead. */
   #peek(): number {
-    const steadyMs = this.#engine.now();
+    // In the other order, a stall between the two readings would put the clock ahead for good.
     const leastMs = max(systemNow() - this.#startedAt, this.#time / 10);
+    const steadyMs = this.#engine.now();
     this.#offsetMs = max(this.#offsetMs, leastMs - steadyMs);
     return floor((steadyMs + this.#offsetMs) * 10);
   }
@@ -139,10 +153,14 @@ export class Timeline {
     this.#readings = 0;
   }
 
-  #sendNotes(): void {
+  #sendNotes(isSleeping = false): void {
     this.#noteReadings();
-    if (this.#notedSteps === "" && this.#notedClock === "") return;
-    this.#engine.send(FromWorker.timing, 0, `${this.#notedSteps};${this.#notedClock}`);
+    if (this.#notedSteps === "" && this.#notedClock === "" && !isSleeping) return;
+    this.#engine.send(
+      FromWorker.timing,
+      isSleeping ? 1 : 0,
+      `${this.#notedSteps};${this.#notedClock}`,
+    );
     this.#notedSteps = this.#notedClock = "";
   }
 }

@@ -1,6 +1,7 @@
 // Replaces TypeScript's types with spaces, so that every other character stays where it was.
 import type { Class, ClassBody, Comment, Function as FunctionNode, Node } from "@babel/types";
 import { blanked, TextFault, USE_THE_TOOLS } from "../code/body.js";
+import { childrenOf } from "./tree.js";
 
 const TYPE_STATEMENTS = [
   "TSInterfaceDeclaration",
@@ -33,6 +34,9 @@ type Span = Pick<Node, "start" | "end">;
 const startOf = (node: Span): number => node.start ?? 0;
 const endOf = (node: Span): number => node.end ?? 0;
 
+const isCast = (node: Node) =>
+  node.type === "TSAsExpression" || node.type === "TSSatisfiesExpression";
+
 /** Whether nothing of a statement or class member is left without its types. */
 export function isTypeOnly(node: Node): boolean {
   if (TYPE_STATEMENTS.includes(node.type) || ("declare" in node && node.declare)) return true;
@@ -52,8 +56,10 @@ class Eraser {
   /** One UTF-16 unit each. */
   readonly units: string[];
   readonly #text: string;
+  readonly #keepsMeaning: boolean;
 
-  constructor(text: string) {
+  constructor(text: string, keepsMeaning: boolean) {
+    this.#keepsMeaning = keepsMeaning;
     this.#text = text;
     this.units = text.split("");
   }
@@ -73,12 +79,7 @@ class Eraser {
     }
     const fault = NEEDS_COMPILING[node.type];
     if (fault) throw new TextFault(fault, start);
-    for (const value of Object.values(node)) {
-      if (typeof value !== "object" || value === null) continue;
-      for (const child of Array.isArray(value) ? value : [value]) {
-        if (typeof child?.type === "string") this.visit(child);
-      }
-    }
+    for (const child of childrenOf(node)) this.visit(child);
     this.#eraseOwnSyntax(node);
     // A type at the end of a statement is what kept the next line from continuing it.
     const isStatement = node.type.endsWith("Statement") || node.type === "VariableDeclaration";
@@ -108,11 +109,14 @@ class Eraser {
       this.units[startOf(node)] = ";";
     } else if (node.type === "BinaryExpression" && ARITHMETIC.includes(node.operator)) {
       const { left } = node;
-      const isCast = left.type === "TSAsExpression" || left.type === "TSSatisfiesExpression";
-      if (isCast && left.expression.type === "BinaryExpression") {
+      if (isCast(left) && this.#beneathCasts(left.expression).type === "BinaryExpression") {
         throw new TextFault("Put parentheses around this cast.", startOf(left));
       }
     } else if (node.type === "RegExpLiteral") checkPattern(node.pattern, node.flags, startOf(node));
+  }
+
+  #beneathCasts(node: Node): Node {
+    return this.#keepsMeaning && isCast(node) ? this.#beneathCasts(node.expression) : node;
   }
 
   #eraseInFunction(node: FunctionNode): void {
@@ -185,8 +189,13 @@ function checkPattern(pattern: string, flags: string, at: number): void {
   }
 }
 
-export function eraseTypes(text: string, program: Node, comments: Comment[]): string {
-  const eraser = new Eraser(text);
+export function eraseTypes(
+  text: string,
+  program: Node,
+  comments: Comment[],
+  keepsMeaning: boolean,
+): string {
+  const eraser = new Eraser(text, keepsMeaning);
   // Or a search for a mark could find one in a comment.
   for (const comment of comments) eraser.blank(startOf(comment), endOf(comment));
   eraser.visit(program);

@@ -1,6 +1,7 @@
 // Finds text that would run without an error, yet not do what its author plainly meant.
 import type { Comment, Node } from "@babel/types";
-import { blanked, type Body } from "../code/body.js";
+import { blanked, Doubt } from "../code/body.js";
+import { nodesOf } from "./tree.js";
 
 const FUNCTIONS = ["ArrowFunctionExpression", "FunctionExpression", "FunctionDeclaration"];
 const HAS_NO_EFFECT =
@@ -63,18 +64,26 @@ export function uncalledFunction(source: string, statements: Node[], comments: C
   });
 }
 
-/** For statements that give no value. */
-export function lostWork(source: string, statements: Node[], comments: Comment[]): Body["doubt"] {
-  const last = statements.at(-1);
-  if (last?.type === "ReturnStatement") return undefined;
-  const lost = lostValue(last);
-  if (lost) {
-    const message =
-      "This value ends a block, so it would be lost. Return it, as in `return { total }`.";
-    return { message, at: lost.start ?? undefined };
-  }
+function returnsValue(statement: Node): boolean {
+  const ownNodes = nodesOf(statement, (_child, parent) => !("params" in parent));
+  return ownNodes.some((node) => node.type === "ReturnStatement" && Boolean(node.argument));
+}
+
+/** These two are for statements that give no value. */
+export function refuseLostValue(statements: Node[]): void {
+  const lost = lostValue(statements.at(-1));
+  if (!lost) return;
+  const message =
+    "This value ends a block, so it would be lost. Return it, as in `return { total }`.";
+  throw new Doubt(message, lost.start ?? undefined);
+}
+
+export function refuseUncalled(source: string, statements: Node[], comments: Comment[]): void {
+  const last = statements.at(-1)?.type;
+  if (last === "ReturnStatement" || last === "ExpressionStatement") return;
+  if (statements.some(returnsValue)) return;
   const uncalled = uncalledFunction(source, statements, comments);
-  if (!uncalled) return undefined;
+  if (!uncalled) return;
   const message = `${uncalled.name} is defined but never called. End with \`return ${uncalled.name}()\`, or remove it.`;
-  return { message, at: uncalled.node.start ?? undefined };
+  throw new Doubt(message, uncalled.node.start ?? undefined);
 }

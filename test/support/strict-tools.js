@@ -1,0 +1,31 @@
+// The tools of strict-cases.js. Commands load this file too, so each effect goes to the file $ACTS.
+import { appendFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { SealrunError } from "sealrun";
+
+const cycle = { status: 503 };
+cycle.self = cycle;
+const THROWN = {
+  data: { status: 429, error: "slow down" },
+  cycle,
+  silent: Object.assign(new AggregateError([new Error("no route")]), { code: "ECONNREFUSED" }),
+  nothing: undefined,
+};
+const GIVEN = {
+  set: () => ({ ids: new Set([1]) }),
+  nan: () => ({ mean: NaN }),
+  huge: () => ({ file: Buffer.allocUnsafe(300e6) }),
+  repeated: () => Array(1e4).fill(Array(1e4).fill("a".repeat(100))),
+};
+
+export default {
+  list: () => sleep(2, ["ada", "bob", "cy"]),
+  async act({ what }) {
+    await sleep(2);
+    appendFileSync(process.env.ACTS, `${JSON.stringify(what ?? null)}\n`);
+  },
+  archive: () => ({ content: [{ type: "text", text: 'The "disk" is full' }], isError: true }),
+  give: ({ what }) => GIVEN[what](),
+  raise: ({ what }) => Promise.reject(THROWN[what]),
+  lose: () => Promise.reject(new SealrunError("outcome_unknown", "the line went dead")),
+};
