@@ -70,7 +70,7 @@ declare global {
   function clearTimeout(id: number | undefined): void;
   /** Hands the output so far to whoever is observing. The cell goes on. */
   function yield_control(): void;
-  /** Ends the cell successfully. It cannot be caught. */
+  /** Ends the cell, and drops its timers. It cannot be caught. Await every tool call first. */
   function exit(): never;
 
   /** The promises, in the order in which they settle. */

@@ -8,6 +8,7 @@ import type { SessionSetup, Supervisor } from "../../runtime/supervisor.js";
 import type { CellDelegate, Ending, Outcome } from "../../session/backend.js";
 import { type CommandReport, CommandWatch } from "./command-watch.js";
 import { JournaledRun } from "./journaled-run.js";
+import { refuseLostResult } from "./lost-results.js";
 import { parsePinCall, type PinCall, refusal } from "./pin-call.js";
 import type { Plan, PlanDirectory } from "./plan.js";
 import { type HostReport, reportWriter, readReports, unwrittenEvidence } from "./reports.js";
@@ -195,7 +196,7 @@ export class PinnedService implements Service {
     const tools = this.#journaled?.guard(codex) ?? codex;
     return {
       started: (cellId) => (onStart(cellId), codex.started(cellId)),
-      callTool: (call) => tools.callTool(call),
+      callTool: (call) => tools.callTool(refuseLostResult(call)),
       cancelTool: (call) => tools.cancelTool(call),
       notify: (text) =>
         divertsOutput ? this.#report({ type: "notification", text }) : codex.notify(text),

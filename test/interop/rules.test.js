@@ -1,0 +1,57 @@
+// The strict rules with Codex's own tools. test/integration/rules.test.js has the other entry points.
+import assert from "node:assert/strict";
+import { testServer } from "../integration/support/mcp.js";
+import { linesOf } from "../support/journals.js";
+import { assertStatus, Operator, shell } from "./support/operator.js";
+import { RELEASES } from "./support/releases.js";
+
+const WRITABLE = ["--sandbox", "workspace-write"];
+
+for (const release of RELEASES) {
+  describe(`the strict rules, on ${release.version}`, () => {
+    /** The older release reads only the first page of tools, which holds two. */
+    function operatorWith(tools, settings) {
+      const { entry } = testServer(new Operator(release), { tools });
+      return new Operator(release, undefined, { mcp_servers: { t: { ...entry, ...settings } } });
+    }
+
+    it("finish a main() that nobody awaits, and fail with one that throws", async () => {
+      const operator = new Operator(release);
+      const main = `async function main() { for (const n of [1, 2]) { ${shell("echo ran >> runs")} }`;
+      operator.pin("job", `${main} } main();`);
+      assertStatus(await operator.run("job", ...WRITABLE), 0);
+      assert.equal(operator.read("workspace/runs"), "ran\nran\n");
+      const draft = operator.write("draft.js", `${main} throw new Error("no funds") } main();`);
+      const result = await operator.sealrun("exec", draft);
+      assertStatus(result, 1);
+      assert.match(result.stderr, /Error: no funds/);
+    });
+
+    it("stop a job that ignores a call which nobody could approve", async () => {
+      const operator = operatorWith(["echo"]);
+      operator.pin("job", `await tools.mcp__t__echo({}); ${shell("touch deleted")}`);
+      const result = await operator.run("job", ...WRITABLE, "--approval-policy", "on-request");
+      assertStatus(result, 1);
+      assert.match(result.stderr, /no terminal to ask[^]*call 1, to tools\.mcp__t__echo, failed/);
+      assert.equal(operator.has("workspace/deleted"), false);
+    });
+
+    it("take a server's error for a result, and its death for none", async () => {
+      const operator = operatorWith(["throw", "die"], { default_tools_approval_mode: "approve" });
+      operator.pin(
+        "job",
+        `text((await tools.mcp__t__throw({})).isError); text((await tools.mcp__t__die({})).isError);`,
+      );
+      const journal = operator.path("journal");
+      const result = await operator.run("job", "--json", "--journal", journal);
+      assertStatus(result, 1);
+      const { output, attestation } = JSON.parse(result.stdout);
+      assert.deepEqual([output.length, attestation.category], [1, "host_failure"]);
+      assert.match(result.stderr, /call 2, to tools\.mcp__t__die, has no result/);
+      assert.deepEqual(
+        linesOf(journal).map(({ type }) => type),
+        ["start", "call", "result", "call", "end"],
+      );
+    });
+  });
+}
