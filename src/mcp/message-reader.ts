@@ -10,7 +10,7 @@ import {
   PARSE_ERROR,
   type RequestId,
 } from "@modelcontextprotocol/client";
-import { quoteInexactNumbers } from "../plumbing/exact-numbers.js";
+import { mustNotRound, quoteInexactNumbers } from "../plumbing/exact-numbers.js";
 import { isRecord } from "../plumbing/schema.js";
 import { findObjects, idsOfBrokenReply, isReply, parseOrUndefined } from "./stray-output.js";
 import { hideToolsFromSdk } from "./tool-list.js";
@@ -23,7 +23,7 @@ const MAX_SHOWN_LENGTH = 200;
 const CALL_RESULT_KEYS = ["content", "structuredContent", "isError"];
 
 /** The `data` of an error that sealrun gives in place of a reply. No server can send it. */
-export const NO_REPLY = Symbol("no reply");
+export const NO_REPLY = crypto.randomUUID();
 
 export function failedReply(id: RequestId, message: string): JSONRPCMessage {
   return { jsonrpc: "2.0", id, error: { code: INTERNAL_ERROR, message, data: NO_REPLY } };
@@ -77,7 +77,7 @@ export class MessageReader {
 
   /** Takes one line, event or body. */
   read(text: string): JSONRPCMessage[] {
-    const value = parseOrUndefined(quoteInexactNumbers(text));
+    const value = parseOrUndefined(quoteInexactNumbers(text, mustNotRound));
     const values = [value].flat().filter((each) => !this.#isLookalike(each));
     if (values.some((each) => isReply(each) || (isRecord(each) && "jsonrpc" in each))) {
       return values.flatMap((each) => this.#toMessages(each));
@@ -166,7 +166,7 @@ export class MessageReader {
 
   /** Returns whether the piece was JSON. */
   #recover(piece: string): boolean {
-    const value = parseOrUndefined(quoteInexactNumbers(piece));
+    const value = parseOrUndefined(quoteInexactNumbers(piece, mustNotRound));
     if (!isReply(value) || !("jsonrpc" in value)) return value !== undefined;
     for (const reply of this.#toMessages(value)) {
       this.#warn("a reply was not on a line of its own, and was taken from the output around it");

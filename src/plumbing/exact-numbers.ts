@@ -53,15 +53,16 @@ export function* inexactNumbers(json: string): Generator<{ literal: string; inde
   }
 }
 
-/**
- * The same JSON, with a string of the characters that were written in place of each integer that
- * would be rounded, since that may be an id, and of each number that would become an infinity.
- */
-export function quoteInexactNumbers(json: string): string {
+/** An integer may be an id, and a number that is too large would become an infinity. */
+export const mustNotRound = (literal: string): boolean =>
+  /^-?\d+(\.0+)?$/.test(literal) || !Number.isFinite(Number(literal));
+
+/** The same JSON, with each inexact number as a string of the characters that were written. */
+export function quoteInexactNumbers(json: string, picks = (_literal: string) => true): string {
   let quoted = "";
   let end = 0;
   for (const { literal, index } of inexactNumbers(json)) {
-    if (!/^-?\d+(\.0+)?$/.test(literal) && Number.isFinite(Number(literal))) continue;
+    if (!picks(literal)) continue;
     quoted += `${json.slice(end, index)}"${literal}"`;
     end = index + literal.length;
   }

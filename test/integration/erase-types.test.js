@@ -25,9 +25,11 @@ function shapeOf(source) {
   });
 }
 
-function assertErases(source) {
-  const ours = toBody(source, false);
-  assert.equal(ours.fault, undefined, source.slice(ours.at - 40, ours.at + 40));
+function assertErases(text) {
+  // A text that only defines functions would be refused.
+  const source = `${text}\n;0;`;
+  const ours = toBody(source, { returnsLast: false, keepsMeaning: true });
+  assert.equal(ours.fault, undefined, source.split("\n")[ours.place?.line - 1]);
   assert.equal(shapeOf(ours.source), shapeOf(stripTypeScriptTypes(source)), source.slice(0, 200));
 }
 

@@ -103,7 +103,7 @@ describe("another client's file of MCP servers", () => {
       await assert.rejects(connectMcp(fileOf({ ...mute, startup_timeout_sec: 0.2 })), /over 0.2 s/);
       const { entry } = testServer(scratch);
       await using mcp = await connectMcp(fileOf({ ...entry, tool_timeout_sec: 0.1 }));
-      assert.match((await callOf(mcp, "hang")).content[0].text, /timed out/);
+      await assert.rejects(callOf(mcp, "hang"), { code: "outcome_unknown", message: /timed out/ });
     });
 
     it("is refused with the cause, and without its secrets", async () => {

@@ -73,7 +73,7 @@ describe("sealrun mcp --code", () => {
     const heard = [];
     const result = await server.run(
       `notify("begun"); image("data:image/png;base64,AAAA"); console.log("x");
-       await tools.mcp__s__throw(); return 1`,
+       return Number((await tools.mcp__s__throw()).isError)`,
       { onprogress: ({ message }) => heard.push(message) },
     );
     assert.deepEqual(result, {
@@ -160,7 +160,7 @@ describe("sealrun mcp --code", () => {
     await using server = await serve(upstream);
     const { value } = await server.run(`
       let t = {};
-      for (let depth = 0; depth < 1000; depth++) t = { c: t };
+      for (let depth = 0; depth < 990; depth++) t = { c: t };
       const inputs = [{ id: "1-é" }, { id: "1-1" }, { b: [new Uint8Array(1)] }, { t, id: "x" }];
       return Promise.all(inputs.map((input) => tools.mcp__s__tree(input).then(() => "sent", String)))`);
     assert.match(value.join("\n"), /^sent\n.*must match.*\n.*input\.b\.0: .*Uint8Array.*\nError/);

@@ -93,9 +93,21 @@ describe("an MCP server on HTTP", () => {
     using server = await serve((response, id, { n }) => responses[n](response, id));
     await using mcp = await connect(server);
     for (const n of responses.keys()) {
-      assert.equal((await callOf(mcp, "work", { n })).isError, true, `response ${n}`);
+      await assert.rejects(
+        callOf(mcp, "work", { n }),
+        { code: "outcome_unknown" },
+        `response ${n}`,
+      );
     }
     assert.deepEqual([server.handshakes, server.calls.length], [1, responses.length]);
+  });
+
+  it("takes a refusal with a status below 500 for a failed call", async () => {
+    using server = await serve((response) => response.writeHead(429).end("slow down"));
+    await using mcp = await connect(server);
+    const { isError, content } = await callOf(mcp, "work");
+    assert.equal(isError, true);
+    assert.match(content[0].text, /HTTP 429.*slow down/);
   });
 
   it("repeats a call after a 404 only if the 404 is not a reply to that call", async () => {
@@ -105,10 +117,12 @@ describe("an MCP server on HTTP", () => {
       response.writeHead(404, JSON_TYPE).end(body);
     });
     await using mcp = await connect(server);
-    const { content } = await callOf(mcp, "work", { isReply: true });
+    await assert.rejects(callOf(mcp, "work", { isReply: true }), {
+      code: "outcome_unknown",
+      message: /HTTP 404.*no such thing/,
+    });
     assert.equal(server.calls.length, 1);
-    assert.match(content[0].text, /HTTP 404.*no such thing/);
-    await callOf(mcp, "work");
+    assert.equal((await callOf(mcp, "work")).isError, true);
     assert.deepEqual([server.handshakes, server.calls.length], [3, 3]);
   });
 

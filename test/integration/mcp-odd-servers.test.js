@@ -51,7 +51,7 @@ describe("a stdio MCP server that bends the protocol", () => {
   async function printAll(cases, check) {
     const printing = Object.entries(cases).map(async ([name, pieces]) => {
       await using mcp = await connect({ tools: ["print", "echo"] });
-      check(await callOf(mcp, "print", { pieces }), name);
+      check(await callOf(mcp, "print", { pieces }).catch((error) => error), name);
       assert.equal((await callOf(mcp, "echo")).isError, undefined, name);
     });
     await Promise.all(printing);
@@ -84,14 +84,15 @@ describe("a stdio MCP server that bends the protocol", () => {
       "cut short": ['{"result":{"content":[\n'],
       "cut before its result": ['{"jsonrpc":"2.0","id":ID,"resu\n'],
       "data in place of content": ['{"jsonrpc":"2.0","id":ID,"result":{"rows":[1]}}\n'],
+      "content that is no list": ['{"jsonrpc":"2.0","id":ID,"result":{"content":5}}\n'],
       "no result": ['{"jsonrpc":"2.0","id":ID,"result":null}\n'],
       "an odd error": ['{"jsonrpc":"2.0","id":ID,"error":"no"}\n'],
       "no id": ['{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"what?"}}\n'],
       "a wrong id": [`${reply.replace("ID", "999")}\n`],
     };
     await printAll(cases, (got, name) => {
-      assert.equal(got.isError, true, name);
-      assert.match(got.content[0].text, /cannot be read, and the call may have run/, name);
+      assert.equal(got.code, "outcome_unknown", name);
+      assert.match(got.message, /cannot be read, and the call may have run|Invalid result/, name);
     });
   });
 });

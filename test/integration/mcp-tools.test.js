@@ -58,7 +58,7 @@ describe("MCP servers as tools", () => {
       await checkEverything(mcp);
     });
 
-    it("calls server-everything over HTTP, and fails a call when it dies", async () => {
+    it("calls server-everything over HTTP, and ends the run when it dies", async () => {
       // It would listen on every address, and cannot tell which port it got.
       const onLoopback = `import { Server } from "node:net";
         const { listen } = Server.prototype;
@@ -77,11 +77,10 @@ describe("MCP servers as tools", () => {
           `const slow = tools.mcp__all__trigger_long_running_operation({ duration: 600, steps: 1 });
            await tools.mcp__all__echo({ message: "" });
            notify("under way");
-           text((await slow).isError);
-           text((await tools.mcp__all__echo({ message: "" })).isError);`,
+           text((await slow).isError);`,
           { onNotification: () => server.child.kill("SIGKILL") },
         );
-        assert.deepEqual(textsOf(result), ["true", "true"]);
+        assert.deepEqual([result.category, result.output], ["host_failure", []]);
       } finally {
         server.child.kill("SIGKILL");
       }
@@ -145,14 +144,35 @@ describe("MCP servers as tools", () => {
     }
   });
 
-  it("fails the open and later calls of a server that dies, and no other's", async () => {
+  it("gives no result for the open and later calls of a server that dies", async () => {
     const [t, other] = [testServer(scratch).entry, testServer(scratch).entry];
     await using mcp = await connectMcp({ mcpServers: { t, other } });
-    const dead = (tool) => failure(`tool call error: t/${tool}: it exited with status 1`);
-    const open = await valueOf(mcp, "Promise.all([tools.mcp__t__hang(), tools.mcp__t__die()])");
-    assert.deepEqual(open, [dead("hang"), dead("die")]);
-    assert.deepEqual(await valueOf(mcp, "tools.mcp__t__echo()"), dead("echo"));
+    const journal = scratch.path("died.jsonl");
+    const source = `await tools.mcp__t__echo();
+      text((await Promise.all([tools.mcp__t__hang(), tools.mcp__t__die()])).map((each) => each.isError))`;
+    const { category, cause, output } = await run(mcp, source, { journal });
+    assert.deepEqual([category, output], ["host_failure", []]);
+    assert.match(cause, /^call 2, to tools.mcp__t__hang, has no result.*exited with status 1$/);
+    await assert.rejects(runtime.resume(journal, { tools: mcp.tools }), {
+      code: "outcome_unknown",
+      message: /happened:\n {2}call 2: .*\n {2}call 3: .*$/,
+    });
+    assert.equal((await run(mcp, "await tools.mcp__t__echo()")).category, "host_failure");
     assert.equal((await valueOf(mcp, "tools.mcp__other__echo()")).isError, undefined);
+    const raw = await runtime.runRaw("text(await tools.mcp__t__echo())", { tools: mcp.tools });
+    assert.deepEqual(
+      JSON.parse(textsOf(raw)[0]),
+      failure("tool call error: t/echo: it exited with status 1"),
+    );
+  });
+
+  it("ends a model's code too if a program that it called lost a result", async () => {
+    await using mcp = await connect(testServer(scratch));
+    const grants = { tools: ["mcp__t__die"] };
+    const program = scratch.programOf({ "p.mjs": "await tools.mcp__t__die()" }, { grants });
+    const tools = { job: runtime.asTool(program, { tools: mcp.tools }) };
+    const { category } = await runtime.runCode("tools.job().catch(() => {})", { tools });
+    assert.equal(category, "host_failure");
   });
 
   it("tells the server of a cancelled call, and goes on using it", async () => {
@@ -178,7 +198,7 @@ describe("MCP servers as tools", () => {
       assert.deepEqual(await valueOf(mcp, "tools.mcp__t__echo()"), denial);
     }
     answer = () => Promise.reject(new Error("no approver"));
-    assert.equal(await valueOf(mcp, "tools.mcp__t__echo().catch(String)"), "no approver");
+    await assert.rejects(run(mcp, "await tools.mcp__t__echo().catch(text)"), /no approver/);
 
     const controller = new AbortController();
     answer = async (_, { signal }) => {

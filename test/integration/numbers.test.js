@@ -17,8 +17,10 @@ const EXACT = `0 0.1 1.50 1e21 1E+23 5e-324 0e999 9007199254740991 -900719925474
   100000000000000000000 0.10000000000000001 2.9802322387695312e-08 1.7976931348623157e308`.split(
   /\s+/,
 );
-const INEXACT = `1234567890123456789 -9007199254740993 1234567890123456800 1152921504606846976 1e999
-  -1e999 1e-999 9007199254740993.0 900719925474099.37 0.33333333333333333333`.split(/\s+/);
+const TOO_LARGE = `1234567890123456789 -9007199254740993 1234567890123456800 1152921504606846976
+  1e999 -1e999 9007199254740993.0`.split(/\s+/);
+const FRACTIONS = ["1e-999", "900719925474099.37", "0.33333333333333333333", "33.3333333333333333"];
+const INEXACT = [...TOO_LARGE, ...FRACTIONS];
 
 describe("numbers that JavaScript cannot hold", () => {
   const scratch = useScratch();
@@ -67,7 +69,7 @@ describe("numbers that JavaScript cannot hold", () => {
     });
     await using session = runtime.openSession({ store: { a: [null, 1] } });
     for (const number of [NaN, Infinity, -Infinity]) {
-      const refusal = { name: "TypeError", message: new RegExp(`"a".* no ${number}`) };
+      const refusal = { name: "TypeError", message: new RegExp(`"a".* is ${number}`) };
       assert.throws(() => session.store.set("a", { b: [number] }), refusal);
       assert.throws(() => runtime.openSession({ store: { a: number } }), refusal);
       assert.throws(() => host.openSession({ store: { a: number } }), refusal);
@@ -118,7 +120,7 @@ describe("numbers that JavaScript cannot hold", () => {
       for (const property of [`const = ${INEXACT[0]}`, "maximum = inf", "const = 1e999"]) {
         const { status, stderr } = await cli(settings(property), { input: "" });
         assert.equal(status, 2, property);
-        assert.match(stderr, /losslessly|no Infinity/);
+        assert.match(stderr, /losslessly|is Infinity/);
       }
     });
   });
@@ -144,7 +146,9 @@ describe("numbers that JavaScript cannot hold", () => {
       const result = await runtime.runRaw(`text(await tools.mcp__t__get())`);
       assert.deepEqual(JSON.parse(textsOf(result)[0]), {
         content: [{ type: "text", text: 'é" 1e999' }],
-        structuredContent: { numbers: [...EXACT.map(Number), ...INEXACT] },
+        structuredContent: {
+          numbers: [...EXACT.map(Number), ...TOO_LARGE, ...FRACTIONS.map(Number)],
+        },
       });
     }
 
@@ -165,7 +169,7 @@ describe("numbers that JavaScript cannot hold", () => {
       await check({ url: `http://127.0.0.1:${server.address().port}/` });
     }
 
-    it("delivers their digits as strings over stdio", async () => {
+    it("delivers the digits of integers, and rounds fractions, over stdio", async () => {
       const source = `import { createInterface } from "node:readline";
         console.log("a line that is not JSON");
         for await (const line of createInterface({ input: process.stdin })) {

@@ -47,23 +47,33 @@ const { task } = fc.letrec((tie) => {
         delay.map((ms) => `aborted(${ms}).then(note)`),
       ),
       several.map((tasks) => `Promise.all([${tasks}])`),
-      several.map((tasks) => `Promise.race([${tasks}])`),
+      several.map((tasks) => `race([${tasks}])`),
       several.map((tasks) => `(async () => { await ${tasks.join("; await ")} })()`),
       tie("task").map((inner) => `ticking(() => ${inner})`),
     ),
   };
 });
 
-const program = fc.array(task, { minLength: 2, maxLength: 5 }).map(
-  (tasks) => `const log = [];
+/** One that does not await the losers of its races may fail, and must then do so in a replay too. */
+const AWAIT_LOSERS = "for (const each of racers) await each;";
+const program = fc.tuple(fc.array(task, { minLength: 2, maxLength: 5 }), fc.boolean()).map(
+  ([tasks, awaitsLosers]) => `const log = [], racers = [];
+    const race = (list) => (racers.push(...list), Promise.race(list));
     const note = (value) => { log.push(value); if (log.length % 3 === 0) text(String(value)); };
     const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
     const aborted = (ms) => new Promise((wake) => AbortSignal.timeout(ms).onabort = () => wake("aborted"));
     const ticking = (work) => { const id = setInterval(() => log.push("tick"), 1); return work().finally(() => clearInterval(id)); };
     await Promise.all([${tasks.join(",\n")}]);
+    ${awaitsLosers ? AWAIT_LOSERS : ""}
     await tools.slow(log).catch(note);
     text(JSON.stringify(log));`,
 );
+
+function assertEnded({ category, error, cause }, source) {
+  if (source.includes(AWAIT_LOSERS) || category === "completed")
+    assert.equal(category, "completed");
+  else assert.match(cause ?? error.message, /timer still held work/);
+}
 
 async function slow(input) {
   if (Math.random() < 0.8) await sleep(Math.random() * 4);
@@ -97,7 +107,8 @@ describe("a generated program", function () {
         const run = await record(kind, source);
         const { result, replay: checked } = await replay(run.journal, { root: scratch.root });
         assert.equal(checked.difference, undefined);
-        assert.deepEqual([run.category, result.category], ["completed", "completed"]);
+        assertEnded(run, source);
+        assert.equal(result.category, run.category);
         assert.deepEqual(result.output, run.output);
         assert.ok(checked.hasSameOutput);
       }),
@@ -111,7 +122,7 @@ describe("a generated program", function () {
         const cut = cutAfter(journal, 1 + (place % (linesOf(journal).length - 1)));
         const before = fs.readFileSync(cut, "utf8");
         const resumed = await runtime.resume(cut, { onDoubt: () => "again" });
-        assert.equal(resumed.category, "completed");
+        assertEnded(resumed, source);
         assert.ok(fs.readFileSync(cut, "utf8").startsWith(before));
         const { result, replay: checked } = await replay(cut, { root: scratch.root });
         assert.equal(checked.difference, undefined);

@@ -25,24 +25,26 @@ const SAMPLE = /main\(\)|a call waits on a timer|no call after|was lost|no NaN|h
 const mapValues = (object, change) =>
   Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value)]));
 const fromCode = ({ category, error }) => ({ category, error: error?.message });
-const asTools = (tools, prefix) =>
-  `const tools = { ${Object.keys(tools).map((name) => `${name}: ${prefix}${name}`)} };`;
+const asTools = (tools) =>
+  `const tools = { ${Object.keys(tools).map((name) => `${name}: external_${name}`)} };`;
 
 /** Each gives a function that runs code with the given tools, and tells of its error. */
 const FRAMEWORKS = {
   tanstack: [
     createSealrunDriver,
     async (driver, code, tools) => {
-      const bindings = mapValues(tools, (execute) => ({ execute }));
+      const bindings = Object.fromEntries(
+        Object.entries(tools).map(([name, execute]) => [`external_${name}`, { execute }]),
+      );
       const context = await driver.createContext({ bindings });
-      return (await context.execute(asTools(tools, "") + code)).error?.message;
+      return (await context.execute(asTools(tools) + code)).error?.message;
     },
   ],
   mastra: [
     createSealrunTransport,
     async (transport, code, tools) => {
       const { error } = await transport.run({
-        program: asTools(tools, "external_") + code,
+        program: asTools(tools) + code,
         toolIds: Object.keys(tools),
         dispatch: async (id, input) => tools[id](input),
         timeout: 30_000,

@@ -14,7 +14,7 @@ import { Exit, reportError, UNCHECKED_APPROVALS, UsageError, warn } from "../exi
 import type { SettingsFlags } from "../flags.js";
 import { keepJournals } from "../journal-directory.js";
 import { requireRoot, settingsFrom } from "../settings.js";
-import { warnOfFailedWorkers, warnOfMissingAddon } from "../worker-warnings.js";
+import { warnOfCauses, warnOfMissingAddon } from "../worker-warnings.js";
 
 /** How long the readers of stdout and stderr are given to take what is left. */
 const TEARDOWN_MS = 5000;
@@ -77,7 +77,7 @@ async function serveParent(
 ): Promise<number> {
   if (evidence) evidence.onFailure = (error) => warn(error.message);
   warnOfMissingAddon();
-  warnOfFailedWorkers(supervisor);
+  warnOfCauses(supervisor);
   const signalled = Promise.withResolvers<number>();
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
     process.on(name, () => signalled.resolve(128 + constants.signals[name]));

@@ -20,7 +20,7 @@ import { readReferenceText } from "../input.js";
 import { keepJournals } from "../journal-directory.js";
 import { requireRoot, settingsFrom } from "../settings.js";
 import { openTools } from "../tools-module.js";
-import { warnOfFailedWorkers } from "../worker-warnings.js";
+import { warnOfCauses } from "../worker-warnings.js";
 
 interface Flags extends RunFlags {
   code?: boolean;
@@ -121,7 +121,7 @@ export default async function (files: string[], flags: Flags): Promise<number> {
   await using opened = await openTools(flags, signal);
   await using supervisor = new Supervisor({ ...settings, referenceOnly: !flags.code });
   const report = (error: Error): void => warn(error.message);
-  warnOfFailedWorkers(supervisor);
+  warnOfCauses(supervisor);
   keepEvidence(supervisor, evidence);
   keepJournals(supervisor, flags.journalDir);
   if (evidence) evidence.onFailure = report;

@@ -65,8 +65,10 @@ function isValue(child: Node, parent: Node): boolean {
   return name !== child || ("computed" in parent && parent.computed === true);
 }
 
-/** What `<…>` after a callee can be. */
-type Verdict = "types" | "comparisons" | "either";
+/** What stands between `<` and `>` after a callee. The first of these that any part is decides. */
+const VERDICTS = ["types", "variables", "literals", "classes"] as const;
+
+type Verdict = (typeof VERDICTS)[number];
 
 class Names {
   readonly #variables = new Set(["tools", "ALL_TOOLS"]);
@@ -77,7 +79,9 @@ class Names {
     for (const node of values) if (node.type === "Identifier") this.#variables.add(node.name);
     for (const node of nodesOf(program)) {
       if (node.type === "ClassDeclaration" && node.id) this.#classes.add(node.id.name);
-      else if (node.type === "TSTypeParameter") this.#types.add(node.name);
+      else if (node.type === "NewExpression" && node.callee.type === "Identifier") {
+        this.#classes.add(node.callee.name);
+      } else if (node.type === "TSTypeParameter") this.#types.add(node.name);
       else if (node.type === "TSInterfaceDeclaration" || node.type === "TSTypeAliasDeclaration") {
         this.#types.add(node.id.name);
       }
@@ -85,27 +89,25 @@ class Names {
   }
 
   judge(typeArguments: Node, text: string): Verdict {
-    const verdicts = nodesOf(typeArguments).map((node) => this.#judgePart(node, text));
-    if (verdicts.includes("types")) return "types";
-    return verdicts.includes("comparisons") ? "comparisons" : "either";
+    // Nothing can be compared with `()`.
+    if (/^\s*\(\s*\)/.test(text.slice(typeArguments.end ?? 0))) return "types";
+    const parts = nodesOf(typeArguments).map((node) => this.#judgePart(node, text));
+    return VERDICTS.find((verdict) => parts.includes(verdict)) ?? "literals";
   }
 
-  #judgePart(node: Node, text: string): Verdict | undefined {
-    if (node.type === "TSNullKeyword" || node.type === "TSUndefinedKeyword") return undefined;
-    if (node.type === "TSLiteralType") return "comparisons";
-    if (node.type === "TSTypeReference" || node.type.endsWith("Keyword")) {
-      const [path = "", name = ""] =
-        /^([^\s.<]+)\.?/.exec(text.slice(node.start ?? 0, node.end ?? 0)) ?? [];
-      if (this.#types.has(name)) return "types";
-      const global: unknown = Reflect.get(globalThis, name);
-      // Nobody compares with a class, but Node would.
-      const isClass = this.#classes.has(name) || typeof global === "function";
-      if (isClass && path === name) return "either";
-      return this.#variables.has(name) || name in globalThis ? "comparisons" : "types";
-    }
-    return /^TS(TypeQuery|TypeOperator|TypeLiteral|FunctionType|ArrayType)$/.test(node.type)
-      ? "types"
-      : undefined;
+  #judgePart({ type, start, end }: Node, text: string): Verdict | undefined {
+    if (/^TS(Null|Undefined)Keyword$/.test(type)) return undefined;
+    if (type === "TSLiteralType") return "literals";
+    if (/^TS(TypeQuery|TypeOperator|TypeLiteral|FunctionType|ArrayType)$/.test(type))
+      return "types";
+    if (type !== "TSTypeReference" && !type.endsWith("Keyword")) return undefined;
+    const [path = "", name = ""] = /^([^\s.<]+)\.?/.exec(text.slice(start ?? 0, end ?? 0)) ?? [];
+    const isKnown = this.#variables.has(name) || name in globalThis;
+    if (!isKnown || this.#types.has(name)) return "types";
+    // A variable may be named `number`.
+    if (type !== "TSTypeReference") return "literals";
+    const isClass = this.#classes.has(name) || typeof Reflect.get(globalThis, name) === "function";
+    return isClass && path === name ? "classes" : "variables";
   }
 }
 
@@ -129,10 +131,11 @@ export function parseEither(text: string): Tree {
   });
   // With a space before `<`, a name that is no variable is a slip, which Node reports.
   const isTypeScript = !plain || judged.some((each) => each.verdict === "types" && !each.isSpaced);
-  const doubtful = judged.find(({ at, isSpaced, verdict }) =>
+  // Nobody compares with a class, though Node would. And TypeScript would take a variable for a type.
+  const doubtful = judged.find(({ isSpaced, verdict }) =>
     isTypeScript
-      ? verdict === "comparisons" && (isSpaced || !/^<\s*["'`]/.test(text.slice(at, at + 9)))
-      : verdict === "either" && !isSpaced,
+      ? verdict === "variables" || (verdict === "literals" && isSpaced)
+      : verdict === "classes" && !isSpaced,
   );
   if (doubtful) throw new TextFault(READS_TWO_WAYS, doubtful.at);
   return isTypeScript ? typed : plain;
