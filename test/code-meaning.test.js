@@ -60,10 +60,13 @@ describe("a model's text", () => {
   it("has type arguments where Node could only throw, and is refused where it could be either", async () => {
     await assertValue("[...new Set<string>(['a'])]", ["a"]);
     await assertValue("const f = (n) => n; f<Order>(1) + f<Order | null>(2)", 3);
+    const sum = "[{ number: 2 }].map(({ number }) => [number, 3].reduce<number>((a, b) => a + b))";
+    for (const code of [sum, `let a: 1; ${sum}`]) await assertValue(code, [5]);
     await assertValue("const f = (n: number) => n; f<'a'>(1) + f<Date>(2)", 3);
     for (const code of [
       "class Order {}\nnew Set<Order>([])",
       "tools.act<Date>(1)",
+      "const Order = {}; tools.act<Order>(1)",
       "const x: number = 5, lo = 1; [x < lo, x > (2)]",
       "const x: number = 5; [x < 1, x > (2)]",
     ]) {
@@ -118,6 +121,8 @@ describe("a model's text", () => {
       "Done",
       "Here's the code (for 2 order(s)):",
       "# Plan",
+      "See [the docs](https://example.com/a?b=c).",
+      "代码如下",
       "It calls `tools.act(1)`; see **below**.",
     );
     const inner = fc.constantFrom("a", "  b", "    c", "", "~~~", "~~~~ js", "\\`\\`\\`");

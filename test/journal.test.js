@@ -392,6 +392,7 @@ describe("a journal", () => {
     });
 
     class Money {
+      currency = "USD";
       #cents;
       constructor(cents) {
         this.#cents = cents;
@@ -455,7 +456,32 @@ describe("a journal", () => {
       assert.equal((await runtime.resume(cutAfter(journal, 4), options)).value, 100);
       account.balance = 999_999;
       const { error } = await runtime.resume(journal, options);
-      assert.match(error.message, /now gives another input .* was not called/);
+      assert.match(error.message, /may differ .* was not called/);
+    });
+
+    it("keeps the rest of an input that has an object of a class", async () => {
+      const { account, tools: paying } = payment((cents) => ({ cents, to: [new URL("a:b")] }));
+      await runtime.runCode("tools.pay({})", { journal, tools: paying, approve: () => "pause" });
+      account.balance = 999_999;
+      await runtime.resume(journal, { tools: paying, approve: () => true });
+      assert.deepEqual(acts, [{ cents: 100, to: [new URL("a:b")] }]);
+    });
+
+    it("runs no object whose state cannot be seen", async () => {
+      class Hidden {
+        currency = "USD";
+        #cents;
+        constructor(cents) {
+          this.#cents = cents;
+        }
+        amount() {
+          return this.#cents;
+        }
+      }
+      const { tools: paying } = payment((cents) => new Hidden(cents));
+      await runtime.runCode("tools.pay({})", { journal, tools: paying, approve: () => "pause" });
+      const { error } = await runtime.resume(journal, { tools: paying, approve: () => true });
+      assert.match(error.message, /may differ/);
     });
 
     it("can be declined in the end", async () => {

@@ -44,7 +44,16 @@ export async function statusOf(
   const entry = entryOf(toolApproval, name);
   let answer: Answer;
   if (typeof toolApproval === "function") {
-    const toolCall = { type: "tool-call", toolCallId, toolName: name, input };
+    const { type, title, metadata }: Record<string, unknown> = Object(tools[name]);
+    const toolCall = {
+      type: "tool-call",
+      toolCallId,
+      toolName: name,
+      input,
+      title,
+      ...(metadata !== undefined && { toolMetadata: metadata }),
+      ...(type === "dynamic" && { dynamic: true }),
+    };
     const toolsContext = Object.fromEntries(Object.keys(tools).map((key) => [key, context]));
     answer = await toolApproval({ toolCall, tools, toolsContext, messages, runtimeContext });
   } else if (typeof entry === "function") {

@@ -2,6 +2,7 @@
 // A schema may give something else the next time, so every later attempt uses the recorded one.
 import { inspect, isDeepStrictEqual } from "node:util";
 import { deserialize, serialize } from "node:v8";
+import { isRecord } from "../plumbing/schema.js";
 import type { CheckedInput } from "../session/backend.js";
 import { type CallValues, decodeInput } from "../session/values.js";
 import type { LineOf } from "./lines.js";
@@ -9,7 +10,9 @@ import type { LineOf } from "./lines.js";
 type Recorded = Omit<LineOf<"checked">, "type" | "id">;
 
 const CHANGED =
-  "its schema now gives another input than the one that was recorded, so the tool was not called";
+  "its schema now gives an object that may differ from the one that was recorded, so the tool was not called";
+/** Ends the walk of a cycle. */
+const MAX_DEPTH = 8;
 
 export const callValuesOf = ({ kind, rules = "codex" }: LineOf<"start">): CallValues => ({
   rules,
@@ -21,6 +24,10 @@ function sentValue(inputJson: string | undefined, start: LineOf<"start">): unkno
   return sent.value;
 }
 
+const isContainer = (value: unknown): value is Record<string, unknown> =>
+  Array.isArray(value) ||
+  (isRecord(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value)));
+
 /** Writes what `JSON.stringify` would lose. A value that is plain JSON stays as it is. */
 function spell(_key: string, value: unknown): unknown {
   if (value instanceof Map || value instanceof Set) return [...value];
@@ -28,9 +35,8 @@ function spell(_key: string, value: unknown): unknown {
   if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) {
     return String(value);
   }
-  if (typeof value !== "object" || value === null || Object.keys(value).length > 0) return value;
-  const isEmpty = Array.isArray(value) || Object.getPrototypeOf(value) === Object.prototype;
-  return isEmpty ? value : inspect(value, { getters: true, showHidden: true });
+  if (typeof value !== "object" || value === null || isContainer(value)) return value;
+  return inspect(value, { getters: true, showHidden: true, depth: 4, breakLength: Infinity });
 }
 
 export function shownJson(value: unknown): string {
@@ -41,13 +47,35 @@ export function shownJson(value: unknown): string {
   }
 }
 
-function serializedCopy(value: unknown): string | undefined {
+/** Nothing shows what such an object holds, so nothing can show that it is the same. */
+function isSealed(value: unknown): boolean {
+  const prototype: object = Object.getPrototypeOf(Object(value)) ?? {};
+  const members = Object.values(Object.getOwnPropertyDescriptors(prototype));
+  if ("toJSON" in prototype || members.some((member) => "get" in member)) return false;
+  const source = Function.prototype.toString.call(prototype.constructor);
+  return Object.keys(Object(value)).length === 0 || /\bthis\.#/.test(source);
+}
+
+function canBeStored(value: unknown): boolean {
   try {
-    const bytes = serialize(value);
-    return isDeepStrictEqual(deserialize(bytes), value) ? bytes.toString("base64") : undefined;
+    return isDeepStrictEqual(deserialize(serialize(value)), value);
   } catch {
-    return undefined;
+    return false;
   }
+}
+
+type Opaque = NonNullable<Recorded["opaque"]>;
+
+/** A copy with `null` for each part that cannot be stored, such as an object of a class. */
+function withoutOpaque(value: unknown, path: string[], opaque: Opaque): unknown {
+  if (canBeStored(value)) return value;
+  if (!isContainer(value) || path.length >= MAX_DEPTH) {
+    opaque.push({ path, json: shownJson(value) });
+    return null;
+  }
+  const copy = (member: unknown, key: string) => withoutOpaque(member, [...path, key], opaque);
+  if (Array.isArray(value)) return value.map((item, index) => copy(item, String(index)));
+  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, copy(member, key)]));
 }
 
 /** Empty if the input is what the program sent. */
@@ -59,27 +87,40 @@ export function recordInput(
   if (isDeepStrictEqual(value, sentValue(inputJson, start))) return {};
   const json = shownJson(value);
   if (isDeepStrictEqual(JSON.parse(json), value)) return { json };
-  const serialized = serializedCopy(value);
-  return serialized === undefined ? { json, isOpaque: true } : { json, serialized };
+  const opaque: Opaque = [];
+  const serialized = serialize(withoutOpaque(value, [], opaque)).toString("base64");
+  return { json, serialized, ...(opaque.length > 0 && { opaque }) };
 }
 
-/** For an opaque input, this is only how it was shown. */
+const stored = (serialized: string): unknown => deserialize(Buffer.from(serialized, "base64"));
+
+/** For an input with opaque parts, this is only how it was shown. */
 export function recordedInput(
-  { json, serialized }: Recorded,
+  { json, serialized, opaque }: Recorded,
   inputJson: string | undefined,
   start: LineOf<"start">,
 ): unknown {
-  if (serialized !== undefined) return deserialize(Buffer.from(serialized, "base64"));
+  if (serialized !== undefined && !opaque) return stored(serialized);
   return json === undefined ? sentValue(inputJson, start) : JSON.parse(json);
 }
 
-/** An object of a class cannot be rebuilt, so the schema's new one is used if it shows no change. */
+/** An opaque part is taken from `fresh`, which the schema has just given, if it shows no change. */
 export function reuseInput(
-  value: unknown,
+  fresh: unknown,
   recorded: Recorded,
   inputJson: string | undefined,
   start: LineOf<"start">,
 ): CheckedInput {
-  if (!recorded.isOpaque) return { value: recordedInput(recorded, inputJson, start) };
-  return shownJson(value) === recorded.json ? { value } : { fault: CHANGED };
+  const { serialized = "", opaque } = recorded;
+  if (!opaque) return { value: recordedInput(recorded, inputJson, start) };
+  const at = (whole: unknown, path: string[]) =>
+    path.reduce((holder, key) => Object(holder)[key], whole);
+  const input = { value: stored(serialized) };
+  for (const { path, json } of opaque) {
+    const part = at(fresh, path);
+    if (shownJson(part) !== json || isSealed(part)) return { fault: CHANGED };
+    const holder = at(input, ["value", ...path].slice(0, -1));
+    Object.defineProperty(holder, path.at(-1) ?? "value", { value: part });
+  }
+  return input;
 }

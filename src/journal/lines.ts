@@ -51,8 +51,8 @@ export const LineSchema = v.variant("type", [
     json: maybe(text),
     /** For an input that JSON does not hold exactly: what `v8.serialize` gives, in base64. */
     serialized: maybe(text),
-    /** Neither holds it exactly. */
-    isOpaque: maybe(v.literal(true)),
+    /** The parts that it has as `null`, because they cannot be stored, and how each was shown. */
+    opaque: maybe(v.array(v.object({ path: v.array(text), json: text }))),
   }),
   v.object({
     type: v.literal("result"),

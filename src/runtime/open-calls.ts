@@ -19,6 +19,7 @@ import { heapBytes, type MemoryAccount } from "./memory-budget.js";
 import type { RequestListener } from "./observer.js";
 
 const TOO_MANY = "code-mode session has too many pending delegate calls";
+const MAX_DETAIL_LENGTH = 500;
 
 const KIND_OF = {
   returned: ToWorker.toolResult,
@@ -125,7 +126,10 @@ export class OpenCalls {
       return context.exceed(isOwnLimit ? "toolResultBytes" : "memoryMb");
     }
     const lost = `call ${call.id}, to tools.${toolKey(call.tool.name)}, has no result and may have happened`;
-    const cause = detail === undefined ? lost : `${lost}: ${visibleLine(detail)}`;
+    const cause =
+      detail === undefined
+        ? lost
+        : `${lost}: ${visibleLine(detail.slice(0, MAX_DETAIL_LENGTH).replace(/\s+/g, " "))}`;
     context.stop({ category: "host_failure", error: cause, cause });
   }
 

@@ -34,7 +34,7 @@ const DescribedError = v.pipe(
 );
 
 const VALUE_TOO_LARGE =
-  "the code ran, but its value would take too much of the application's memory. Return less";
+  "the code ran, but the application has too little memory left for its value. Return less";
 const VALUE_UNREADABLE = "the code ran, but its value changed while it was being written";
 
 const ERROR_NAMES: Partial<Record<Category, string>> = {

@@ -1,7 +1,6 @@
 // What a tool can throw, and what each kind means for its run.
 import { SealrunError } from "../contract/errors.js";
 import { isRecord } from "../plumbing/schema.js";
-import { encodeValue } from "./values.js";
 
 /**
  * A callback of the application's threw its `cause` inside a tool. That is the application's to see
@@ -27,18 +26,32 @@ export const isInDoubt = (thrown: unknown): boolean =>
   thrown instanceof SealrunError && thrown.code === "outcome_unknown";
 
 const NO_REASON = "the tool failed, and gave no reason";
-const MAX_DATA_LENGTH = 4096;
-/** What tells of a failure in an object that has no JSON, such as a `Response`. */
-const TELLING_FIELDS = ["name", "code", "status", "statusCode", "statusText", "error", "reason"];
+const [MAX_TEXT_LENGTH, MAX_FIELDS, MAX_DEPTH] = [500, 10, 3];
+/** Only these are followed into an object. Another, such as a request's settings, may hold a secret. */
+const NESTED_FIELD = /^(\d+|errors?|message|cause|reason|details?|data|body|issues)$/;
+/** A `Response` has these, though not as its own. */
+const INHERITED_FIELDS = ["status", "statusText"];
 
-function jsonOf(data: object): string | undefined {
-  try {
-    const json = encodeValue(data, "", "lossy", MAX_DATA_LENGTH);
-    return json === "{}" || json === "" ? undefined : json;
-  } catch {
-    return undefined;
+/** The part of some thrown data that tells what went wrong. */
+function tellingPart(value: unknown, depth = 0): unknown {
+  if (typeof value === "string" && value.length > MAX_TEXT_LENGTH) {
+    return `${value.slice(0, MAX_TEXT_LENGTH)}…`;
   }
+  if (typeof value === "bigint") return String(value);
+  if (typeof value !== "object" || value === null) return value;
+  if (depth > MAX_DEPTH || ArrayBuffer.isView(value)) return undefined;
+  if (value instanceof Error) return tellingPart(value.message);
+  if ("toJSON" in value && typeof value.toJSON === "function") {
+    return tellingPart(value.toJSON(), depth + 1);
+  }
+  const fields = [...new Set([...Object.keys(value).slice(0, MAX_FIELDS), ...INHERITED_FIELDS])]
+    .map((key): [string, unknown] => [key, Reflect.get(value, key)])
+    .filter(([key, field]) => field !== undefined && (!isObject(field) || NESTED_FIELD.test(key)))
+    .map(([key, field]) => [key, tellingPart(field, depth + 1)]);
+  return Array.isArray(value) ? fields.map(([, field]) => field) : Object.fromEntries(fields);
 }
+
+const isObject = (value: unknown): boolean => typeof value === "object" && value !== null;
 
 function describe(thrown: unknown): string | undefined {
   if (thrown === undefined || thrown === null) return undefined;
@@ -52,10 +65,8 @@ function describe(thrown: unknown): string | undefined {
     const heading = typeof code === "string" ? `${thrown.name} ${code}` : thrown.name;
     return reasons.length > 0 ? `${heading}: ${reasons.join("; ")}` : heading;
   }
-  const fields = TELLING_FIELDS.map((key) => [key, Reflect.get(thrown, key)]).filter(
-    ([, value]) => typeof value === "string" || typeof value === "number",
-  );
-  return jsonOf(isRecord(message) ? message : thrown) ?? jsonOf(Object.fromEntries(fields));
+  const json = JSON.stringify(tellingPart(isRecord(message) ? message : thrown));
+  return json === "{}" ? undefined : json;
 }
 
 /** What the program is told of whatever a tool threw. It never throws, and is never empty. */

@@ -25,6 +25,7 @@ export interface Room {
 
 const { parse, stringify } = JSON;
 const { assign, defineProperty, getPrototypeOf, hasOwn, keys: keysOf, setPrototypeOf } = Object;
+const { getOwnPropertyDescriptor, getOwnPropertyNames } = Object;
 const { apply, get } = Reflect;
 const { isArray } = Array;
 const { isFinite } = Number;
@@ -69,6 +70,20 @@ function isPlain(value: object): boolean {
   return !isView(value) && !(value instanceof Native.Promise) && keysOf(value).length > 0;
 }
 
+/** JSON writes `{}` for an object of a class that keeps its fields private. */
+function hasOnlyGetters(value: object): boolean {
+  const prototype: object | null = getPrototypeOf(value);
+  if (prototype === OBJECT_PROTOTYPE || !prototype || isArray(value)) return false;
+  if (keysOf(value).length > 0) return false;
+  const names = getOwnPropertyNames(prototype);
+  for (let index = 0, name; (name = names[index]) !== undefined; index++) {
+    if (name !== "__proto__" && hasOwn(getOwnPropertyDescriptor(prototype, name) ?? {}, "get")) {
+      return true;
+    }
+  }
+  return false;
+}
+
 /** What JSON would lose of a value, if anything. `held` is the value before `toJSON`. */
 function lossOf(value: unknown, held: unknown): string | undefined {
   const type = typeof value;
@@ -77,7 +92,9 @@ function lossOf(value: unknown, held: unknown): string | undefined {
   if (typeof value === "number" || value instanceof Native.Number) {
     return isFinite(+value) ? undefined : `${+value}`;
   }
-  if (typeof value === "object" && isPlain(value)) return undefined;
+  if (typeof value === "object" && isPlain(value)) {
+    return hasOnlyGetters(value) ? "an object that has only getters" : undefined;
+  }
   const kind = kindOf(value);
   return `${/^[AEIO]/.test(kind) ? "an" : "a"} ${kind}`;
 }

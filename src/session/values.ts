@@ -70,8 +70,7 @@ const HEAP_BYTES_OF: Partial<Record<string, number>> = {
 const INDEX_KEY_BYTES = 256;
 const SMALL_BYTES = 2 ** 20;
 const HEAP_LIMIT = getHeapStatistics().heap_size_limit;
-/** Whoever gets a value is likely to copy it, as a schema does. */
-const MOST_CLAIMED_BYTES = HEAP_LIMIT / 8;
+const MOST_CLAIMED_BYTES = HEAP_LIMIT / 4;
 
 let claimedBytes = 0;
 
@@ -94,9 +93,12 @@ export interface Decoded extends Disposable {
   value: unknown;
 }
 
-/** Throws `TooLarge` if the application's heap has no safe room for the value. */
+/**
+ * Throws `TooLarge` if the application's heap has no safe room for the value. None may take more than
+ * it leaves: whoever gets it is likely to copy it, and other cells need room too.
+ */
 export function decodeValue(text: string, subject: string): Decoded {
-  const left = MOST_CLAIMED_BYTES - claimedBytes;
+  const left = (MOST_CLAIMED_BYTES - claimedBytes) / 2;
   const bytes = heapBytesOf(text, left);
   const isCrowded = () => getHeapStatistics().used_heap_size + bytes > HEAP_LIMIT / 2;
   if (bytes > left || (bytes > SMALL_BYTES && isCrowded())) throw new TooLarge(subject);

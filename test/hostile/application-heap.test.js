@@ -51,7 +51,7 @@ describe("an application with a heap of 400 MB", () => {
   for (const [method, source] of [
     ["runCode", `return ${repeated("{ 34: 0 }", 1200)}`],
     ["runCode", `return ${repeated("new Uint8Array(0)", 250)}`],
-    ["runCode", `await Promise.all(Array(12).fill(${repeated("{}", 100)}).map(tools.hold))`],
+    ["runCode", `await Promise.all(Array(24).fill(${repeated("{}", 100)}).map(tools.hold))`],
     ["runRaw", `await tools.take(${repeated("{}")})`],
     ["runRaw", "await tools.read(300e6)"],
     ["runRaw", "await tools.read(60e6)"],
@@ -60,6 +60,16 @@ describe("an application with a heap of 400 MB", () => {
       assert.equal(await ending(method, source), "limit_exceeded");
     });
   }
+
+  it("has room for one user's value while another's call holds all that it can", async () => {
+    const hog = JSON.stringify(`await tools.hold(${repeated("{}", 800)})`);
+    const rows = JSON.stringify("Array.from({ length: 20_000 }, (_, id) => ({ id, name: 'a' }))");
+    const held = `new Promise((approve) => runner.runCode(${hog}, { approve: () => (approve(), true) }))`;
+    assert.equal(
+      await inSmallHeap(`${held}.then(() => category(runner.runCode(${rows})))`),
+      "completed",
+    );
+  });
 
   it("refuses such a value in a store", async () => {
     const source = JSON.stringify(`store("k", ${repeated("{}")})`);

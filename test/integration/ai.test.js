@@ -255,7 +255,7 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
         [{ tools: {}, toolApproval: new Map() }, /"toolApproval" must be/],
         [{ tools: {}, toolApproval: null }, /"toolApproval" must be/],
       ]) {
-        assert.throws(() => ai.createCodeTool({ toolApproval: {}, ...options }), {
+        assert.throws(() => ai.createCodeTool(Object.assign({ toolApproval: {} }, options)), {
           name: "TypeError",
           message,
         });
@@ -358,6 +358,9 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
           { pay: { type: pay } },
         ]),
         { other: "denied" },
+        ({ toolCall }) => (toolCall.toolMetadata?.isRisky ? "denied" : "approved"),
+        ({ toolCall }) => (toolCall.dynamic ? "denied" : "approved"),
+        ({ toolCall }) => (toolCall.title === "Pay" ? "denied" : "approved"),
         { pay: ({ sum }, options) => judge(sum, options.runtimeContext) },
         { pay: async (_input, { messages }) => (messages.length === 1 ? "denied" : "approved") },
         ({ toolCall, ...rest }) =>
@@ -369,6 +372,7 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
           const pay = toolOf(() => ++runs, {
             inputSchema: z.object({ sum: z.number() }),
             needsApproval: () => sum === 5,
+            ...(sum === 5 && { type: "dynamic", title: "Pay", metadata: { isRisky: true } }),
           });
           const direct = writes("");
           Object.assign(direct.content[0], { toolName: "pay", input: JSON.stringify({ sum }) });

@@ -70,9 +70,9 @@ const program = fc.tuple(fc.array(task, { minLength: 2, maxLength: 5 }), fc.bool
 );
 
 function assertEnded({ category, error, cause }, source) {
-  if (source.includes(AWAIT_LOSERS) || category === "completed")
+  if (source.includes(AWAIT_LOSERS) || category === "completed") {
     assert.equal(category, "completed");
-  else assert.match(cause ?? error.message, /timer still held work/);
+  } else assert.match(cause ?? error.message, /timer still held work/);
 }
 
 async function slow(input) {

@@ -26,7 +26,7 @@ const marks = (operator, settings) => ({
   required: true,
   ...settings,
 });
-const callTool = (server, name) => `await tools.mcp__${server}__${name}({});`;
+const callTool = (server, name) => `text(await tools.mcp__${server}__${name}({}))`;
 
 const denyingProfile = (operator, base) => ({
   default_permissions: "guarded",

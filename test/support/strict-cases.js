@@ -84,6 +84,11 @@ export const STRICT_CASES = {
       await act("isError" in await tools.archive({}))`,
     acts: [true, true],
   },
+  "goes on after it has found the first of several failures": {
+    source: `const results = await Promise.all([tools.archive({}), tools.archive({})]);
+      await act(results.some((result) => result.isError))`,
+    acts: [true],
+  },
   "goes on after it has printed a failure": {
     source: `text(await tools.archive({})); await act(1);
       content((await tools.archive({})).content); await act(2);
@@ -98,11 +103,12 @@ export const STRICT_CASES = {
     says: /call 2.* may have happened/,
   },
   "reads whatever a tool throws": {
-    source: `for (const what of ["data", "cycle", "silent", "nothing"]) {
+    source: `for (const what of ["data", "cycle", "request", "silent", "nothing"]) {
       await tools.raise({ what }).catch((error) => act(error.message ?? error)) }`,
     acts: [
       '{"status":429,"error":"slow down"}',
       '{"status":503}',
+      `{"status":401,"error":{"message":"expired"},"body":"${"x".repeat(500)}…"}`,
       "AggregateError ECONNREFUSED: no route",
       "the tool failed, and gave no reason",
     ],
@@ -119,6 +125,11 @@ export const STRICT_CASES = {
   "stores no infinity": fails('store("k", [1 / 0])', /\[0\] is Infinity/, helpers),
   "sends no helper's source": fails("await act(`${text}`)", /text is a function/, helpers),
   "sends no helper's source, joined": fails('await act(content + "")', /content is a/, helpers),
+  "sends no class's source": fails("await act(`${URL}/orders`)", /URL is a function/, helpers),
+  "sends no object that hides its fields": fails(
+    "await act(new (class { #cents = 1; get cents() { return this.#cents } })())",
+    /\.what is an object that has only getters/,
+  ),
   "keeps an error's message": {
     source: 'await act(new RangeError("r"))',
     acts: [{ name: "RangeError", message: "r" }],

@@ -8,6 +8,12 @@ cycle.self = cycle;
 const THROWN = {
   data: { status: 429, error: "slow down" },
   cycle,
+  request: {
+    status: 401,
+    error: { message: "expired" },
+    body: "x".repeat(5000),
+    config: { headers: { authorization: "secret" } },
+  },
   silent: Object.assign(new AggregateError([new Error("no route")]), { code: "ECONNREFUSED" }),
   nothing: undefined,
 };

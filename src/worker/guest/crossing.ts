@@ -9,6 +9,8 @@ const OBJECT_BYTES = 56;
 /** The application can then walk a value, and not run out of stack. */
 const MAX_DEPTH = 1000;
 
+const functionToString = get(Function.prototype, "toString");
+
 /** Called before the program runs, once the byte methods are there. */
 function platform(): Platform {
   const toBase64 = get(Uint8Array.prototype, "toBase64");
@@ -60,10 +62,13 @@ export class Crossing {
 /** A variable that is out of scope can have a helper's name, and would become the helper's source. */
 export function refuseAsText(name: string, helper: unknown): void {
   if (typeof helper !== "function") return;
-  const value = (): never => {
+  function value(this: unknown): string {
+    if (this !== helper) return apply(functionToString, this, []);
     throw new NativeTypeError(
       `${name} is a function of the sandbox, and cannot be used as text. Call it, or declare your own ${name} where this code can see it.`,
     );
-  };
-  defineProperty(helper, "toString", { value, writable: true, configurable: true });
+  }
+  // A web global is made on first use, by when the program may have put a `get` on every object.
+  const descriptor = { __proto__: null, value, writable: true, configurable: true };
+  defineProperty(helper, "toString", descriptor);
 }

@@ -100,8 +100,13 @@ export class FailedResults {
     }
   }
 
+  /** `a.isError || b.isError` stops at the first failure, so a look counts for the later ones too. */
   #see(id: number): void {
-    if (this.#unseen[id]) this.#unseenCount--;
-    delete this.#unseen[id];
+    if (!this.#unseen[id]) return;
+    for (const key in this.#unseen) {
+      if (+key < id) continue;
+      delete this.#unseen[key];
+      this.#unseenCount--;
+    }
   }
 }

@@ -71,7 +71,7 @@ export default function install(engine: Engine, expected: Expected): GuestHooks 
       clonesAny || failures.isWatched(value) || engine.isCloneable(value);
     const web = (log: Log, only?: string[]) =>
       (readyWeb ?? new WebGlobals(engine)).giveTo(
-        { engine: link.engine, began, timers, isCloneable },
+        { engine: link.engine, began, timers, isCloneable, guard },
         log,
         only,
       );

@@ -15,7 +15,7 @@ import { errorText } from "./values.js";
 const NEVER_SETTLES =
   "The code awaits a promise that nothing can settle: no tool call or timer is pending.";
 const HELD_BY_TIMER =
-  "The code ended while a timer still held work, which was not done. Await that work, or clear the timer.";
+  "The code ended while a timer still held work, which was not done. The calls that it made before are not undone. Await that work, or clear the timer.";
 const EXIT_WITH_CALL = "exit() was called before a tool call had its answer. Await the call first.";
 const CALL_IN_VALUE = "A tool was called while the value was being read. Await the call first.";
 const UNHANDLED = "A promise was rejected, and nothing handled it.";

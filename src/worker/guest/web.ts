@@ -80,6 +80,8 @@ interface CellParts {
   began: number;
   timers: Timers;
   isCloneable: WebHost["isCloneable"];
+  /** Keeps a function of ours from being used as text. */
+  guard: (name: string, helper: unknown) => void;
 }
 
 /** Most of them need nothing of the cell, so they can be put in place before there is one. */
@@ -88,7 +90,7 @@ export class WebGlobals {
   readonly #loaded = table<Record<string, unknown>>();
   readonly #shared: PropertyDescriptorMap;
   #isInPlace = false;
-  #cell: { host: WebHost; log: Log } | undefined;
+  #cell: { host: WebHost; log: Log; guard: CellParts["guard"] } | undefined;
   #console: object | undefined;
 
   constructor(engine: Engine) {
@@ -114,7 +116,11 @@ export class WebGlobals {
   }
 
   /** Gives a cell all of them, over Codex's `setTimeout`, or only those that are named. */
-  giveTo({ engine, began, timers, isCloneable }: CellParts, log: Log, only?: string[]): void {
+  giveTo(
+    { engine, began, timers, isCloneable, guard }: CellParts,
+    log: Log,
+    only?: string[],
+  ): void {
     const { setTimeout, setInterval, clearTimeout } = timers.webGlobals();
     const host: WebHost = {
       // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- Node's types describe them
@@ -125,7 +131,7 @@ export class WebGlobals {
       isCloneable,
       loadIdna: () => engine.load<{ default: typeof toASCII }>("idna"),
     };
-    this.#cell = { host, log };
+    this.#cell = { host, log, guard };
     const scheduling: PropertyDescriptorMap = {
       setTimeout: plain(setTimeout),
       setInterval: plain(setInterval),
@@ -147,7 +153,9 @@ export class WebGlobals {
     const library = LIBRARIES[name];
     if (!library || !this.#cell) return undefined;
     this.#loaded[library] ??= this.#engine.load<{ default: WebLibrary }>(library)(this.#cell.host);
-    return this.#loaded[library][name];
+    const supplied = this.#loaded[library][name];
+    this.#cell.guard(name, supplied);
+    return supplied;
   };
 
   #createConsole(): object | undefined {

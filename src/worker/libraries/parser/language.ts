@@ -66,7 +66,7 @@ function isValue(child: Node, parent: Node): boolean {
 }
 
 /** What stands between `<` and `>` after a callee. The first of these that any part is decides. */
-const VERDICTS = ["types", "variables", "literals", "classes"] as const;
+const VERDICTS = ["types", "variables", "keywords", "literals", "classes"] as const;
 
 type Verdict = (typeof VERDICTS)[number];
 
@@ -98,15 +98,17 @@ class Names {
   #judgePart({ type, start, end }: Node, text: string): Verdict | undefined {
     if (/^TS(Null|Undefined)Keyword$/.test(type)) return undefined;
     if (type === "TSLiteralType") return "literals";
-    if (/^TS(TypeQuery|TypeOperator|TypeLiteral|FunctionType|ArrayType)$/.test(type))
+    if (/^TS(TypeQuery|TypeOperator|TypeLiteral|FunctionType|ArrayType)$/.test(type)) {
       return "types";
+    }
     if (type !== "TSTypeReference" && !type.endsWith("Keyword")) return undefined;
     const [path = "", name = ""] = /^([^\s.<]+)\.?/.exec(text.slice(start ?? 0, end ?? 0)) ?? [];
     const isKnown = this.#variables.has(name) || name in globalThis;
     if (!isKnown || this.#types.has(name)) return "types";
-    // A variable may be named `number`.
-    if (type !== "TSTypeReference") return "literals";
-    const isClass = this.#classes.has(name) || typeof Reflect.get(globalThis, name) === "function";
+    // A variable may be named `number`, but `f<number>(x)` is never meant to compare with it.
+    if (type !== "TSTypeReference") return "keywords";
+    const isClass =
+      this.#classes.has(name) || (/^[A-Z].*[a-z]/.test(name) && !/^(Infinity|NaN)$/.test(name));
     return isClass && path === name ? "classes" : "variables";
   }
 }
@@ -130,11 +132,13 @@ export function parseEither(text: string): Tree {
     return { at, isSpaced: /\s/.test(text.charAt(at - 1)), verdict: names.judge(list, text) };
   });
   // With a space before `<`, a name that is no variable is a slip, which Node reports.
-  const isTypeScript = !plain || judged.some((each) => each.verdict === "types" && !each.isSpaced);
+  const isTypeScript =
+    !plain ||
+    judged.some(({ verdict, isSpaced }) => !isSpaced && ["types", "keywords"].includes(verdict));
   // Nobody compares with a class, though Node would. And TypeScript would take a variable for a type.
   const doubtful = judged.find(({ isSpaced, verdict }) =>
     isTypeScript
-      ? verdict === "variables" || (verdict === "literals" && isSpaced)
+      ? verdict === "variables" || (isSpaced && ["keywords", "literals"].includes(verdict))
       : verdict === "classes" && !isSpaced,
   );
   if (doubtful) throw new TextFault(READS_TWO_WAYS, doubtful.at);

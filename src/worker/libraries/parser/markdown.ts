@@ -15,11 +15,12 @@ const ONLY_A_SPAN =
 const OPENING =
   /^([ \t]*)(`{3,}|~{3,})(?:[ \t]*[\w+#-]+(?:[ \t]+[\w-]+="[^"\n`]*")*(?=[ \t]*$)|(?:[jt]sx?|javascript|typescript)(?= ))?/m;
 const CODE_SPAN = /(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)/g;
+const LINK_TARGET = /\]\(https?:[^\s()]*\)/g;
 /** An open template or comment, a brace, an assignment, a call, an ending, or a statement's first word. */
 const SIGN_OF_CODE =
   /[`{}=]|(^|\s)\/\*|\*\/\s*$|[\w$)\]]\((?!s\))|\.[\w$]+\s+\(.*\)\s*$|[;([]\s*$|^\s*(await|const|let|var|return|throw|function|async|export|import|(if|for|while)\s*\()(?![\w'])/;
 /** Such as "Done" or "Note: untested", which are JavaScript too. */
-const BARE_WORDS = /^\s*(- )?\p{Lu}\p{L}*(: \p{L}+)?\s*$/u;
+const BARE_WORDS = /^\s*(- )?[\p{Lu}\p{Lo}]\p{L}*(: \p{L}+)?\s*$/u;
 
 /** A fence can be JavaScript too, as an empty template or as three operators. Nobody means that. */
 function isWholeProgram(text: string): boolean {
@@ -36,7 +37,7 @@ function isWholeProgram(text: string): boolean {
 function refuseCode(text: string, from: number, to: number): void {
   for (const { 0: line, index } of text.slice(from, to).matchAll(/\S.*/g)) {
     const isCode =
-      SIGN_OF_CODE.test(line.replace(CODE_SPAN, "span")) ||
+      SIGN_OF_CODE.test(line.replace(CODE_SPAN, "span").replace(LINK_TARGET, "]")) ||
       (!BARE_WORDS.test(line) && (tryJavaScript(line)?.program.body.length ?? 0) > 0);
     if (isCode) throw new TextFault(CODE_OUTSIDE, from + index);
   }
