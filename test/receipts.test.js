@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { connect } from "../dist/client/index.js";
 import { createRuntime } from "../dist/index.js";
+import { canonicalJson } from "../dist/plumbing/digest.js";
 import { mockFramedHost } from "./support/hosts.js";
 import { linesOf } from "./support/journals.js";
 import { makeKeys, openReceipt, withEdit } from "./support/receipts.js";
@@ -67,10 +68,13 @@ describe("a receipt", () => {
   });
 
   it("digests an input that is too deep for recursion", async () => {
-    const json = "[".repeat(3000) + "]".repeat(3000);
-    const options = { receipt: true, store: { input: JSON.parse(json) } };
-    const { receipt } = await runtime.run(scratch.program("deep.mjs", "1"), options);
-    assert.equal(openReceipt(receipt, keys).predicate.inputSha256, sha256(json));
+    const nested = (depth) => "[".repeat(depth) + "]".repeat(depth);
+    const job = scratch.program("deep.mjs", "1");
+    const run = (json) => runtime.run(job, { receipt: true, store: { input: JSON.parse(json) } });
+    const { receipt } = await run(nested(2000));
+    assert.equal(openReceipt(receipt, keys).predicate.inputSha256, sha256(nested(2000)));
+    await assert.rejects(run(nested(2001)), /"input" is nested over 2000 levels deep/);
+    assert.equal(canonicalJson(JSON.parse(nested(50_000))), nested(50_000));
   });
 
   it("has no file as a subject unless the run completed", async () => {

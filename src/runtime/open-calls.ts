@@ -77,7 +77,7 @@ export class OpenCalls {
       tool,
       inputJson: text === "" ? undefined : text,
       rules: context.rules,
-      mostResultBytes: Math.min(limits.toolResultBytes, limits.memoryMb * 2 ** 20),
+      mostResultBytes: limits.toolResultBytes,
       resolve: (json, isMcpResult) =>
         this.#answer(call, { outcome: isMcpResult ? "returned-mcp" : "returned", text: json }),
       abandon: (why, detail) => this.#abandon(call, why, detail),
@@ -109,10 +109,10 @@ export class OpenCalls {
 
   #answer(call: ToolCall, answer: Answer): void {
     const { outcome, text } = answer;
-    if (Buffer.byteLength(text) > call.mostResultBytes) {
-      return this.#abandon(call, "result-too-large");
-    }
+    const bytes = Buffer.byteLength(text);
+    if (bytes > call.mostResultBytes) return this.#abandon(call, "result-too-large");
     if (!this.#close(call)) return;
+    if (bytes > this.#context.limits.memoryMb * 2 ** 20) return this.#context.exceed("memoryMb");
     this.#context.listener.toolAnswered(call, answer);
     this.#context.send(KIND_OF[outcome], call.id, text);
   }
@@ -121,10 +121,7 @@ export class OpenCalls {
     const context = this.#context;
     if (!this.#close(call)) return;
     if (why === "input-too-large") return context.exceed("totalMemoryMb");
-    if (why === "result-too-large") {
-      const isOwnLimit = call.mostResultBytes === context.limits.toolResultBytes;
-      return context.exceed(isOwnLimit ? "toolResultBytes" : "memoryMb");
-    }
+    if (why === "result-too-large") return context.exceed("toolResultBytes");
     const lost = `call ${call.id}, to tools.${toolKey(call.tool.name)}, has no result and may have happened`;
     const cause =
       detail === undefined

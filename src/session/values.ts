@@ -13,6 +13,9 @@ export class TooLarge extends SealrunError {
   }
 }
 
+/** `JSON.stringify` overflows the stack at about 2,700 levels when it has a replacer. */
+const MOST_DEPTH = 2000;
+
 /** A Buffer's `toJSON` makes an array, which takes this many times its size in the heap. */
 const BUFFER_JSON_GROWTH = 4;
 
@@ -46,7 +49,7 @@ export function encodeValue(value: unknown, subject: string, rules: ValueRules, 
   const exceed = (): never => {
     throw new TooLarge(subject);
   };
-  const room: Room = { length: most, objects: Infinity, depth: Infinity, exceed };
+  const room: Room = { length: most, objects: Infinity, depth: MOST_DEPTH, exceed };
   return new ValueCodec(rules, platformFor(rules)).encode(value, subject, room);
 }
 

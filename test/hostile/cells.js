@@ -80,7 +80,8 @@ export const FLOODS = [
 export const STALLS = [
   ["a busy loop", "for (;;);"],
   ["a busy loop after an await", "await tools.echo(); for (;;);"],
-  ["an await that never settles", NEVER],
+  ["a wait for a distant timer", "await new Promise((wake) => setTimeout(wake, 9e6))"],
+  ["a wait for a tool that never answers", "await tools.never()"],
   ["a runaway regular expression", `/(a+)+$/.test("a".repeat(64) + "!")`],
   ["a huge power", "10n ** (10n ** 8n)"],
   ["a search of a sparse array", "new Array(2 ** 32 - 1).indexOf(1)"],
