@@ -1,7 +1,7 @@
 import { defineConfig } from "oxlint";
 
 const BASE = ["generated", "plumbing", "contract"];
-const CELLS = [...BASE, "seal", "session"];
+const CELLS = [...BASE, "seal", "schema", "session"];
 /** What each folder of src/ may import, all of it listed earlier. Only the CLI may import any. */
 const IMPORTS: Record<string, string[]> = {
   plumbing: [],
@@ -9,6 +9,7 @@ const IMPORTS: Record<string, string[]> = {
   addon: BASE,
   seal: [...BASE, "addon"],
   config: [...BASE, "seal"],
+  schema: BASE,
   session: CELLS,
   policy: CELLS,
   ipc: [...CELLS, "addon", "config"],

@@ -52,6 +52,20 @@ const LIBRARY_OPTIONS = {
   },
 };
 
+/** The checker of schemas gets no way to fetch a `$ref`, from a network or from a disk. */
+const withoutRetrieval = {
+  name: "without-retrieval",
+  setup(plugin) {
+    plugin.onLoad({ filter: /@hyperjump\/browser\/lib\/uri-schemes\// }, () => ({
+      contents: `export const retrieve = () => { throw new Error("nothing is fetched") };
+        export const addUriSchemePlugin = () => {}, removeUriSchemePlugin = () => {};
+        export const httpSchemePlugin = {}, fileSchemePlugin = {};
+        export const HttpError = Error, UnsupportedUriSchemeError = Error;`,
+    }));
+  },
+};
+
+const SCHEMA_ENGINE = "dist/schema/engine.js";
 const INPUT_CHECK = "dist/worker/input-check.js";
 
 process.chdir(`${import.meta.dirname}/..`);
@@ -91,7 +105,7 @@ function licencesOf(files) {
 }
 
 /** An isolate loads no modules, so the guest and each of its libraries is one strict script. */
-function buildOwnScripts() {
+async function buildOwnScripts() {
   fs.mkdirSync("dist/worker/scripts");
   const libraries = fs
     .globSync("dist/worker/libraries/*.js")
@@ -111,6 +125,16 @@ function buildOwnScripts() {
     const script = `(() => { "use strict"; ${text}; return own.default; })()`;
     fs.writeFileSync(`dist/worker/scripts/${name}.js`, script);
   }
+  const engine = await bundle({
+    entryPoints: [SCHEMA_ENGINE],
+    outfile: SCHEMA_ENGINE,
+    allowOverwrite: true,
+    bundle: true,
+    format: "esm",
+    plugins: [withoutRetrieval],
+    metafile: true,
+  });
+  bundled.push(...Object.keys(engine.metafile.inputs));
   // This one is a whole module, which runs as a raw cell.
   const inputCheck = buildSync({
     entryPoints: [INPUT_CHECK],
@@ -125,6 +149,7 @@ function buildOwnScripts() {
   fs.writeFileSync("dist/worker/bundled-licences.txt", licencesOf(bundled).join("\n\n"));
   // They import packages that are bundled, and not installed.
   remove("dist/worker/libraries");
+  remove("dist/schema/engine");
 }
 
 async function buildJavaScript(buildId) {
@@ -138,7 +163,7 @@ async function buildJavaScript(buildId) {
   run("buf", "generate", "proto", "--template", JSON.stringify({ version: "v2", plugins }));
   run("tsc");
 
-  buildOwnScripts();
+  await buildOwnScripts();
   // The worker is one file, to start fast.
   buildSync({
     entryPoints: ["dist/worker/main.js"],

@@ -365,7 +365,7 @@ describe("a tool with a schema", () => {
     const declared = runtime.describeTools(tools).replace(/\s+/g, " ");
     assert.equal(
       declared,
-      "declare const tools: { /** * A customer's orders */ list_orders(input: { customer: string; page?: number; }): Promise<number[]>; ping(input?: unknown): Promise<unknown>; }; ",
+      "declare const tools: { /** * A customer's orders */ list_orders(input: { customer: string; /** @integer @default 1 */ page?: number; }): Promise<number[]>; ping(input?: unknown): Promise<unknown>; }; ",
     );
   });
 });

@@ -1,7 +1,7 @@
 // The AI SDK's kinds of schema, as the two kinds that sealrun's tools take.
 import { asSchema, type FlexibleSchema } from "ai";
 import { messageOf } from "../contract/errors.js";
-import { jsonSchemaOf, type StandardSchema, type ToolSchema } from "../session/tool-schema.js";
+import { jsonSchemaOf, type StandardSchema, type ToolSchema } from "../schema/tool-schema.js";
 
 /** `subject` names the schema in an error. */
 export function toToolSchema(given: FlexibleSchema | undefined, subject: string): ToolSchema {

@@ -6,13 +6,12 @@ import { pathBeneath, settingsWithRoot, type VerifyOptions } from "../pin/pin.js
 import { fileFaults } from "../pin/verify.js";
 import { sha256 } from "../plumbing/digest.js";
 import { destinationOf, replaceFile } from "../plumbing/replace-file.js";
-import { visibleJson } from "../plumbing/terminal.js";
+import { visibleLine } from "../plumbing/terminal.js";
 import { isSignatureOf, signedText } from "../policy/ssh-signature.js";
+import { vetSchema } from "../schema/check.js";
 import { type Grants, type Program, PROGRAM_VERSION, programDigest } from "../seal/program.js";
 import { parseReference } from "../seal/reference.js";
 import { Root } from "../seal/root.js";
-import { findIdleKeywords, findSchemaFault, withDraft } from "../session/json-schema.js";
-import { validatorOf } from "../session/tool-schema.js";
 import { type GeneratedFile, writeGenerated } from "./generated.js";
 import { checkLinks, type Module } from "./links.js";
 import { readSources } from "./sources.js";
@@ -63,7 +62,7 @@ export async function build(request: BuildRequest, options: VerifyOptions): Prom
   checkLinks(modules, packages.imports);
   const text = `${JSON.stringify(program, null, 2)}\n`;
   parseReference(text, sourceBytes);
-  if (program.input) warnings.push(...(await checkSchema(program.input)));
+  await requireUsableInput(program);
 
   const destination = await destinationOf(out);
   if (
@@ -81,18 +80,12 @@ export async function build(request: BuildRequest, options: VerifyOptions): Prom
   return { program, isUpToDate, modules, replaced, warnings };
 }
 
-/** Throws if every input would be refused, before anyone is asked to approve that. */
-async function checkSchema(schema: object): Promise<string[]> {
-  const fault =
-    findSchemaFault(schema) ??
-    (await validatorOf(withDraft(schema)).then(
-      () => undefined,
-      (error: Error) => messageOf(error.cause),
-    ));
-  if (fault) throw new BuildError(`the input schema cannot be used: ${fault}`);
-  return findIdleKeywords(schema).map(
-    (place) => `the keyword ${visibleJson(place)} checks nothing`,
-  );
+/** Nobody should be asked to approve a schema that refuses everything, or checks less than it says. */
+export async function requireUsableInput({ input }: Program): Promise<void> {
+  if (!input) return;
+  await vetSchema(input).catch((error: unknown) => {
+    throw new BuildError(`the input schema cannot be used: ${visibleLine(messageOf(error))}`);
+  });
 }
 
 /** The old digest cannot tell which still fit, because people edit the file after it is approved. */

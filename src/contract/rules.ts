@@ -10,6 +10,8 @@ export interface Rules {
   keepsDoubt: boolean;
   /** A value that JSON would change is refused, and so is a helper that is used as text. */
   keepsValues: boolean;
+  /** Every schema that a tool declares is checked, and a key that it does not list goes no further. */
+  checksSchemas: boolean;
   /** A model's text runs as what it means to Node, and none of its code is dropped as prose. */
   keepsMeaning: boolean;
 }
@@ -24,6 +26,7 @@ export const RULES: Record<RuleSet, Rules> = {
     noticesFailures: false,
     keepsDoubt: false,
     keepsValues: false,
+    checksSchemas: false,
     keepsMeaning: false,
   },
   strict: {
@@ -31,6 +34,7 @@ export const RULES: Record<RuleSet, Rules> = {
     noticesFailures: true,
     keepsDoubt: true,
     keepsValues: true,
+    checksSchemas: true,
     keepsMeaning: true,
   },
 };

@@ -3,7 +3,7 @@
 import { inspect, isDeepStrictEqual } from "node:util";
 import { deserialize, serialize } from "node:v8";
 import { isRecord } from "../plumbing/schema.js";
-import type { CheckedInput } from "../session/backend.js";
+import type { Checked } from "../schema/tool-schema.js";
 import { type CallValues, decodeInput } from "../session/values.js";
 import type { LineOf } from "./lines.js";
 
@@ -110,7 +110,7 @@ export function reuseInput(
   recorded: Recorded,
   inputJson: string | undefined,
   start: LineOf<"start">,
-): CheckedInput {
+): Checked {
   const { serialized = "", opaque } = recorded;
   if (!opaque) return { value: recordedInput(recorded, inputJson, start) };
   const at = (whole: unknown, path: string[]) =>

@@ -2,7 +2,8 @@
 import { cellLimitsIn } from "../contract/limits.js";
 import { VERSION } from "../generated/build.js";
 import { FromWorker, type Message, type TimingReply } from "../ipc/messages.js";
-import type { Answer, CheckedInput, Ending, OutputItem, ToolCall } from "../session/backend.js";
+import type { Checked } from "../schema/tool-schema.js";
+import type { Answer, Ending, OutputItem, ToolCall } from "../session/backend.js";
 import {
   type CellJournal,
   giveAnswer,
@@ -218,7 +219,7 @@ export class Recorder implements CellJournal {
   }
 
   /** An input that the `call` line does not hold is on disk before anybody acts on it. */
-  async #fixInput({ id, inputJson }: ToolCall, value: unknown): Promise<CheckedInput> {
+  async #fixInput({ id, inputJson }: ToolCall, value: unknown): Promise<Checked> {
     const recorded = recordInput(value, inputJson, this.#start);
     this.#writer.add({ type: "checked", id, ...recorded });
     if (recorded.json === undefined) this.#writer.write();

@@ -1,10 +1,7 @@
 // The MCP tools of `sealrun mcp --code`: `run_code`, and `search_tools` if the tools are many.
-import {
-  type CallToolResult,
-  fromJsonSchema,
-  STDIO_DEFAULT_MAX_BUFFER_SIZE,
-} from "@modelcontextprotocol/server";
+import { type CallToolResult, STDIO_DEFAULT_MAX_BUFFER_SIZE } from "@modelcontextprotocol/server";
 import type { Supervisor } from "../runtime/supervisor.js";
+import { findIssues, ownSchema } from "../schema/tool-schema.js";
 import type { CodeResult } from "../session/code-result.js";
 import { CODE_INPUT, CODE_INSTRUCTIONS, reportOf } from "../session/code-tool.js";
 import { describeTools } from "../session/declarations.js";
@@ -26,6 +23,9 @@ const SEARCH_INPUT = {
   required: ["query"],
   additionalProperties: false,
 };
+
+const checked = (schema: object) =>
+  ownSchema(schema, (input, rules) => findIssues(schema, input, rules));
 
 const textBlock = (text: string) => ({ type: "text", text }) as const;
 
@@ -51,7 +51,7 @@ export function codeTools(supervisor: Supervisor, tools: Tools): ServedTool[] {
   const runCode: ServedTool = {
     name: "run_code",
     description: `${CODE_INSTRUCTIONS}\n\n${listing}`,
-    inputSchema: fromJsonSchema(CODE_INPUT),
+    inputSchema: checked(CODE_INPUT),
     async call(input, options) {
       // An MCP tool's failure does not throw, so code that ignores it would seem to have worked.
       const failedCalls = new Map<string, number>();
@@ -69,7 +69,7 @@ export function codeTools(supervisor: Supervisor, tools: Tools): ServedTool[] {
   const searchTools: ServedTool = {
     name: "search_tools",
     description: "Gives the TypeScript declarations of the tools that run_code's code can call.",
-    inputSchema: fromJsonSchema(SEARCH_INPUT),
+    inputSchema: checked(SEARCH_INPUT),
     annotations: { readOnlyHint: true },
     call: async (input) => ({ content: [textBlock(search(Object(input).query))] }),
   };

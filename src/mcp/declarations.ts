@@ -1,5 +1,5 @@
-import { declareMethods } from "../session/declarations.js";
-import { indent } from "../session/schema-types.js";
+import { indent } from "../schema/comments.js";
+import { declareMethods } from "../schema/declarations.js";
 import type { ServerTool } from "./servers.js";
 
 const HEADER = `// Written by \`sealrun types\`. It adds to the declarations of sealrun/cell.\nexport {};\n`;

@@ -4,10 +4,10 @@ import { SealrunError } from "../contract/errors.js";
 import type { EvidenceLog } from "../evidence/evidence-log.js";
 import { programTool, withInputFault } from "../runtime/program-tool.js";
 import type { Supervisor } from "../runtime/supervisor.js";
+import { checkInput, jsonSchemaOf } from "../schema/tool-schema.js";
 import { attest } from "../seal/attestation.js";
 import { isProgram, referenceText } from "../seal/reference.js";
 import { type AttestedResult, BackedSession, type RunOptions } from "../session/session.js";
-import { checkInput, jsonSchemaOf } from "../session/tool-schema.js";
 import type { ToolDefinition, Tools } from "../session/tools.js";
 import { type ServedProgram, toToolResult } from "./programs.js";
 import type { CallOptions, ServedTool } from "./tool-server.js";
@@ -81,7 +81,10 @@ export function programTools(
       description,
       inputSchema: Object(jsonSchemaOf(inputSchema, "input")),
       async run(input, signal) {
-        const checked = await checkInput(inputSchema, input);
+        const checked = await checkInput(inputSchema, input, {
+          isClosed: true,
+          checking: { signal },
+        });
         if ("fault" in checked) throw new TypeError(`invalid input for ${name}: ${checked.fault}`);
         const result = await run(program, input, { signal });
         if (!evidence?.unwritten.length) return result;

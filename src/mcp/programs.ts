@@ -1,16 +1,11 @@
 // The pinned programs that `sealrun mcp` serves, and one call of such a program.
-import {
-  type CallToolResult,
-  type ContentBlock,
-  fromJsonSchema,
-  type jsonSchemaValidator,
-} from "@modelcontextprotocol/server";
-import { addFormats, AjvJsonSchemaValidator } from "@modelcontextprotocol/server/validators/ajv";
-import { Ajv2020 } from "ajv/dist/2020.js";
+import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/server";
 import * as v from "valibot";
 import { ProgramName, type ProgramSettings } from "../config/settings.js";
 import { describeIssue } from "../plumbing/schema.js";
 import { NO_INPUT } from "../runtime/program-tool.js";
+import { vetSchema } from "../schema/check.js";
+import { findIssues, findUnlistedKeys, type OwnSchema, ownSchema } from "../schema/tool-schema.js";
 import { isProgram, parseReference, type Reference } from "../seal/reference.js";
 import type { OutputItem } from "../session/backend.js";
 import type { AttestedResult } from "../session/session.js";
@@ -20,19 +15,13 @@ export interface ServedProgram {
   name: string;
   description: string;
   reference: Reference;
-  inputSchema: ReturnType<typeof fromJsonSchema>;
+  inputSchema: OwnSchema;
 }
 
 type Naming = Partial<ProgramSettings> & { name?: string };
 
-/** The runtime checks a program's input, in a place where its schema cannot stall the server. */
-const LEAVE_TO_RUNTIME: jsonSchemaValidator = {
-  // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- nothing relies on the type
-  getValidator: () => (input) => ({ valid: true, data: input as never, errorMessage: undefined }),
-};
-
 /** Throws if the reference is malformed, or the schema would not check what it seems to. */
-export function defineProgram(text: string, settings: Naming): ServedProgram {
+export async function defineProgram(text: string, settings: Naming): Promise<ServedProgram> {
   const reference = parseReference(text);
   const own = isProgram(reference) ? reference : undefined;
   const { name = own?.name, description = own && (own.description ?? ""), inputSchema } = settings;
@@ -50,30 +39,16 @@ export function defineProgram(text: string, settings: Naming): ServedProgram {
   if (own?.input && own.input.type !== "object") {
     throw new Error('MCP needs its "input" to have "type": "object"');
   }
-  return {
-    name,
-    description,
-    reference,
-    inputSchema: own?.input
-      ? fromJsonSchema(own.input, LEAVE_TO_RUNTIME)
-      : strictSchema(inputSchema ?? NO_INPUT),
-  };
-}
-
-function strictSchema(schema: NonNullable<ProgramSettings["inputSchema"]>) {
-  // TOML has inf and nan, which a client would be shown as null.
-  encodeValue(schema, "its inputSchema", "json");
-  // The SDK's own validator ignores a misspelt keyword, and so lets any input through.
-  const ajv = new Ajv2020({
-    strictSchema: true,
-    strictTypes: false,
-    strictTuples: false,
-    ownProperties: true,
-  });
-  // It makes the verdict a promise, which the SDK takes for a yes.
-  ajv.removeKeyword("$async");
-  addFormats(ajv);
-  return fromJsonSchema(schema, new AjvJsonSchemaValidator(ajv));
+  const schema = own?.input ?? inputSchema ?? NO_INPUT;
+  if (inputSchema) {
+    // TOML has inf and nan, which a client would be shown as null.
+    encodeValue(inputSchema, "its inputSchema", "json");
+    await vetSchema(inputSchema);
+  }
+  // The runtime checks the values of a program's input, and attests a refusal.
+  const find = own?.input ? findUnlistedKeys : findIssues;
+  const checked = ownSchema(schema, (input, rules) => find(schema, input, rules));
+  return { name, description, reference, inputSchema: checked };
 }
 
 const BASE64_URL = /^data:([^;,]+)(?:;[^,]*)?;base64,([A-Za-z0-9+/]*={0,2})$/i;

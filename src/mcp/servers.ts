@@ -1,12 +1,11 @@
 // The servers of one configuration, which start together and end together.
 import { isRecord } from "../plumbing/schema.js";
-import { MCP_RESULT } from "../session/declarations.js";
 import { CallbackFailure } from "../session/tool-failures.js";
-import type { ToolContext, ToolDefinition } from "../session/tools.js";
+import { MCP_RESULT, type ToolContext, type ToolDefinition } from "../session/tools.js";
 import { type McpConfig, readMcpConfig } from "./config.js";
 import { Connection, errorResult } from "./connection.js";
-import { serverInputSchema } from "./input-schema.js";
 import { mcpToolName, type NamedTool } from "./names.js";
+import { serverInputSchema, serverResultSchema } from "./server-schemas.js";
 import type { ToolListing } from "./tool-list.js";
 
 export interface McpCall {
@@ -58,7 +57,7 @@ function serverTool(
   const definition = {
     description: listing.description,
     inputSchema: serverInputSchema(listing.inputSchema, origin),
-    [MCP_RESULT]: listing.outputSchema,
+    [MCP_RESULT]: listing.outputSchema && serverResultSchema(listing.outputSchema, origin),
     run,
   };
   return { name, origin, listing, definition };

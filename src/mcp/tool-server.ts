@@ -1,7 +1,7 @@
 // The MCP server of `sealrun mcp`, on stdio.
 import {
   type CallToolResult,
-  type fromJsonSchema,
+  type StandardSchemaWithJSON,
   McpServer,
   type ServerContext,
   type ToolAnnotations,
@@ -9,6 +9,7 @@ import {
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { VERSION } from "../generated/build.js";
 import type { Supervisor } from "../runtime/supervisor.js";
+import type { OwnSchema } from "../schema/tool-schema.js";
 import { ProgramTransport } from "./program-transport.js";
 
 export interface CallOptions {
@@ -19,7 +20,7 @@ export interface CallOptions {
 export interface ServedTool {
   name: string;
   description: string;
-  inputSchema: ReturnType<typeof fromJsonSchema>;
+  inputSchema: OwnSchema;
   annotations?: ToolAnnotations;
   call: (input: unknown, options: CallOptions) => Promise<CallToolResult>;
 }
@@ -48,8 +49,10 @@ export async function serveTools(tools: ServedTool[], options: Options): Promise
 
   function createServer(): McpServer {
     const server = new McpServer({ name: "sealrun", version: VERSION });
-    for (const { name, call, ...listing } of tools) {
-      server.registerTool(name, listing, (input, context) => {
+    for (const { name, call, ...described } of tools) {
+      // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- `ownSchema` gives every field
+      const inputSchema = described.inputSchema as unknown as StandardSchemaWithJSON;
+      server.registerTool(name, { ...described, inputSchema }, (input, context) => {
         const { signal } = context.mcpReq;
         const onNotification = progressReporter(context, warn);
         const answer = call(input, { signal, onNotification }).finally(() => calls.delete(answer));

@@ -34,6 +34,10 @@ function isExact(literal: string): boolean {
   return isTie && Number(digits.at(-1)) % 2 === 0;
 }
 
+/** Whether this text is a number that `quoteInexactNumbers` would have quoted. */
+export const isInexactNumber = (text: string): boolean =>
+  /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i.test(text) && !isExact(text);
+
 /** A pattern for a whole string would overflow the stack on a long one. */
 export function endOfString(json: string, start: number): number {
   for (let quote = start; (quote = json.indexOf('"', quote + 1)) >= 0;) {

@@ -4,7 +4,6 @@ import { readFileSync } from "node:fs";
 import { packageFile } from "../addon/addon.js";
 import { SealrunError } from "../contract/errors.js";
 import { DEFAULT_LIMITS } from "../contract/limits.js";
-import { findSchemaFault, withDraft } from "../session/json-schema.js";
 import { admitSource, type Candidate } from "./admission.js";
 import { Cell, type SessionState } from "./cell.js";
 import type { MemoryBudget } from "./memory-budget.js";
@@ -44,12 +43,10 @@ export async function findInputFault(
   { pool, budget }: { pool: Pool; budget: MemoryBudget },
 ): Promise<string | undefined> {
   if (inputJson === undefined) return "no input was given";
-  const schemaFault = findSchemaFault(schema);
-  if (schemaFault) return `the schema cannot be used: ${schemaFault}`;
   signal.throwIfAborted();
   const program = (source ??= readFileSync(packageFile("dist/worker/input-check.js"), "utf8"));
   using store = new SessionStore(Infinity, budget);
-  store.set("schema", withDraft(schema));
+  store.set("schema", schema);
   store.setJson("input", inputJson);
   const session: SessionState = {
     store,

@@ -1,8 +1,8 @@
 // A reviewed program as a tool for a model's code. Each call is a run of its own, attested on its own.
 import { SealrunError } from "../contract/errors.js";
+import { findBytes, findUnlistedKeys, ownSchema } from "../schema/tool-schema.js";
 import type { Program } from "../seal/program.js";
 import type { AttestedResult } from "../session/session.js";
-import { findBytes, type StandardSchema } from "../session/tool-schema.js";
 import { defineTool, type ToolDefinition } from "../session/tools.js";
 import type { Supervisor } from "./supervisor.js";
 
@@ -19,6 +19,7 @@ const OUTPUT_SCHEMA = {
           type: { enum: ["text", "image", "audio"] },
           text: { type: "string" },
           url: { type: "string" },
+          detail: { type: "string" },
         },
         required: ["type"],
       },
@@ -55,18 +56,16 @@ export function programTool({
   inputSchema,
   run,
 }: CallableProgram): ToolDefinition {
-  const describe = () => inputSchema;
-  const described: StandardSchema = {
-    "~standard": {
-      validate: (value = {}) => findBytes(value, "a program") ?? { value },
-      jsonSchema: { input: describe, output: describe },
-    },
-  };
+  const described = ownSchema(
+    inputSchema,
+    async (value, rules) =>
+      findBytes(value, "a program") ?? findUnlistedKeys(inputSchema, value, rules),
+  );
   return defineTool({
     description,
     inputSchema: described,
     outputSchema: OUTPUT_SCHEMA,
-    async run(input, { signal }) {
+    async run(input = {}, { signal }) {
       const { inputFault, ...result } = await run(input, signal);
       const { category, output, attestation } = result;
       if (category === "completed") return { output, attestation };

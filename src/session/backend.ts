@@ -2,6 +2,7 @@
 // Payloads stay JSON text here, so nothing between the wire and the isolate re-encodes them.
 import type { Category } from "../contract/categories.js";
 import type { RuleSet } from "../contract/rules.js";
+import type { Checked } from "../schema/tool-schema.js";
 import type { Attestation } from "../seal/attestation.js";
 import type { Dialect } from "./code-protocol.js";
 
@@ -109,8 +110,6 @@ export const NO_ANSWERS = ["lost", "input-too-large", "result-too-large"] as con
 
 export type NoAnswer = (typeof NO_ANSWERS)[number];
 
-export type CheckedInput = { value: unknown } | { fault: string };
-
 export interface ToolCall {
   /** Counted from 1 in each cell. */
   readonly id: number;
@@ -124,7 +123,7 @@ export interface ToolCall {
   /** Ends the cell. */
   abandon(why: NoAnswer, detail?: string): void;
   /** Present if the run has a journal. Records the checked input, or gives the one that it has. */
-  fixInput?(checked: unknown): Promise<CheckedInput>;
+  fixInput?(checked: unknown): Promise<Checked>;
   /** Present if the run can be resumed. Says that the tool was not started, and waits for a person. */
   pause?(): void;
 }

@@ -1,62 +1,7 @@
-// Tools as TypeScript declarations, for a model or an editor.
-import { isRecord } from "../plumbing/schema.js";
-import { comment, indent, translateSchema } from "./schema-types.js";
+import { declareMethods, MCP_RESULT_TYPE } from "../schema/declarations.js";
+import { jsonSchemaOf } from "../schema/tool-schema.js";
 import { toolKey } from "./tool-key.js";
-import { jsonSchemaOf } from "./tool-schema.js";
-import { listTools, type Tools } from "./tools.js";
-
-const DEMANDING_KEYWORDS = ["$ref", "allOf", "anyOf", "oneOf"];
-
-/** Marks an MCP server's tool. Its value is the schema of the result's `structuredContent`, if any. */
-export const MCP_RESULT = Symbol.for("sealrun.mcpResult");
-
-const MCP_RESULT_TYPE = `/** A call that fails does not throw: it has \`isError\`, and the reason is in \`content\`. Test \`isError\` before any further call, or the run fails. */
-type McpResult<Structured> = {
-  content: (
-    | { type: "text"; text: string }
-    | { type: "image" | "audio"; data: string; mimeType: string }
-    | { type: "resource_link"; uri: string; name: string }
-    | { type: "resource"; resource: { uri: string; text?: string; blob?: string } }
-  )[];
-  structuredContent?: Structured;
-  isError?: boolean;
-};
-`;
-
-export interface DeclaredTool {
-  name: string;
-  description?: string | undefined;
-  /** Both are JSON Schemas. */
-  inputSchema?: unknown;
-  outputSchema?: unknown;
-  /** The result is an `McpResult`, and `outputSchema` describes its `structuredContent`. */
-  isMcp: boolean;
-}
-
-function needsInput(schema: unknown): boolean {
-  if (!isRecord(schema)) return false;
-  const { required, type = "object" } = schema;
-  const hasRequired = Array.isArray(required) && required.length > 0;
-  return (
-    hasRequired || type !== "object" || DEMANDING_KEYWORDS.some((keyword) => keyword in schema)
-  );
-}
-
-/** One method for each tool, and the type aliases that those use. */
-export function declareMethods(tools: DeclaredTool[]) {
-  const aliases: string[] = [];
-  const methods = tools.map(({ name, description, inputSchema, outputSchema, isMcp }) => {
-    const input = translateSchema(inputSchema, `${name}$Input`);
-    const output = translateSchema(outputSchema, `${name}$Output`);
-    aliases.push(...input.aliases, ...output.aliases);
-    const parameter = `input${needsInput(inputSchema) ? "" : "?"}: ${input.type}`;
-    // Unquoted, it would declare a constructor.
-    const key = name === "new" ? '"new"' : name;
-    const result = isMcp ? `McpResult<${output.type}>` : output.type;
-    return `${comment(description)}${key}(${parameter}): Promise<${result}>;\n`;
-  });
-  return { members: indent(methods.join("\n")), aliases };
-}
+import { listTools, MCP_RESULT, mcpResultSchemaOf, type Tools } from "./tools.js";
 
 export function describeTools(tools: Tools): string {
   const declared = [...listTools(tools)].map(([{ name, description }, tool]) => {
@@ -66,7 +11,7 @@ export function describeTools(tools: Tools): string {
       name: toolKey(name),
       description,
       inputSchema: jsonSchemaOf(tool.inputSchema, "input"),
-      outputSchema: isMcp ? tool[MCP_RESULT] : jsonSchemaOf(tool.outputSchema, "output"),
+      outputSchema: jsonSchemaOf(tool.outputSchema ?? mcpResultSchemaOf(tool), "output"),
       isMcp,
     };
   });

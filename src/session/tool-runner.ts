@@ -1,13 +1,17 @@
 // Takes one cell's calls to its tools: check the input, ask for approval, run, and report.
 import { RULES } from "../contract/rules.js";
+import { Turns } from "../plumbing/turns.js";
+import type { Checking } from "../schema/threads.js";
+import { checkInput } from "../schema/tool-schema.js";
 import type { JournaledCall, NoAnswer, ToolCall, ToolSpec } from "./backend.js";
 import { CallbackFailure, failureMessage, isInDoubt, LostResult } from "./tool-failures.js";
 import { toolKey } from "./tool-key.js";
-import { checkInput } from "./tool-schema.js";
+import { checkResult } from "./tool-result.js";
 import {
   ALWAYS_CHECKED,
   type ApprovalContext,
   listTools,
+  mcpResultSchemaOf,
   type ToolCallReport,
   type ToolDefinition,
   type ToolHooks,
@@ -23,7 +27,7 @@ export interface RunnerOptions {
   report: (report: ToolCallReport) => void;
   /** Hears what a callback threw, and ends the cell. */
   fail: (error: unknown) => void;
-  /** Set under `runCode`, where every schema is checked. */
+  /** Set under `runCode`. */
   code?: ValueRules | undefined;
 }
 
@@ -44,6 +48,7 @@ export class ToolRunner {
   readonly #definitions: Map<ToolSpec, ToolDefinition>;
   readonly #options: RunnerOptions;
   readonly #open = new Map<ToolCall, OpenCall>();
+  readonly #checkTurns = new Turns(1);
   /** A host takes a moment to end a cell, in which the cell must get no answer and have no effect. */
   #isStopped = false;
 
@@ -100,7 +105,9 @@ export class ToolRunner {
     const { code } = this.#options;
     open.sent = decodeInput(call.inputJson, { rules: call.rules, code });
     open.input = open.sent.value;
-    const schema = definition && (code || ALWAYS_CHECKED in definition) && definition.inputSchema;
+    const { checksSchemas } = RULES[call.rules];
+    const isChecked = definition && (checksSchemas || code || ALWAYS_CHECKED in definition);
+    const schema = isChecked && definition.inputSchema;
     if (schema || this.asksApproval) {
       const refusal = (await this.#check(call, open, schema)) ?? (await this.#ask(call, context));
       if (refusal) return refusal;
@@ -108,7 +115,20 @@ export class ToolRunner {
     // A cell that ended during those waits must have no further effect.
     if (!this.#mayGoOn(call)) return undefined;
     open.hasStarted = true;
-    return { outcome: "returned", result: await definition?.run(open.input, context) };
+    const result: unknown = await definition?.run(open.input, context);
+    const outputSchema = definition && (definition.outputSchema ?? mcpResultSchemaOf(definition));
+    if (!checksSchemas || !outputSchema) return { outcome: "returned", result };
+    const rules = { checking: this.#checking(open), mostBytes: call.mostResultBytes };
+    return { outcome: "returned", result: await checkResult(outputSchema, result, rules) };
+  }
+
+  #checking({ controller }: OpenCall): Checking {
+    return {
+      turns: this.#checkTurns,
+      get signal() {
+        return controller.signal;
+      },
+    };
   }
 
   async #check(
@@ -116,7 +136,8 @@ export class ToolRunner {
     open: OpenCall,
     schema: ToolDefinition["inputSchema"] | false,
   ): Promise<Verdict | undefined> {
-    let checked = schema ? await checkInput(schema, open.input) : { value: open.input };
+    const rules = { isClosed: RULES[call.rules].checksSchemas, checking: this.#checking(open) };
+    let checked = schema ? await checkInput(schema, open.input, rules) : { value: open.input };
     if ("value" in checked && call.fixInput) checked = await call.fixInput(checked.value);
     if ("value" in checked) return void (open.input = checked.value);
     const message = `invalid input for tools.${toolKey(call.tool.name)}: ${checked.fault}`;
@@ -156,10 +177,10 @@ export class ToolRunner {
 
   #threw(call: ToolCall, { sent }: OpenCall, error: unknown): void {
     if (error instanceof CallbackFailure) return this.#fail(call, error.cause);
-    if (!sent && error instanceof TooLarge) {
-      return this.#abandon(call, { outcome: "invalid", error }, "input-too-large");
+    const verdict = { outcome: sent ? "threw" : "invalid", error } as const;
+    if (error instanceof TooLarge) {
+      return this.#abandon(call, verdict, sent ? "result-too-large" : "input-too-large");
     }
-    const verdict = { outcome: "threw", error } as const;
     if (isInDoubt(error) && RULES[call.rules].keepsDoubt) this.#abandon(call, verdict, "lost");
     else if (error instanceof LostResult) {
       this.#resolve(call, { outcome: "returned", result: error.standIn });

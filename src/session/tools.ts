@@ -1,8 +1,8 @@
 // Tools as the library's users write them.
 import { refuseUnknownOptions } from "../plumbing/schema.js";
+import { isSchema, type StandardSchema, type ToolSchema } from "../schema/tool-schema.js";
 import type { ToolSpec } from "./backend.js";
 import { toolKey } from "./tool-key.js";
-import { isSchema, type StandardSchema, type ToolSchema } from "./tool-schema.js";
 
 export interface ToolContext {
   /** Aborts if the cell ends before the tool has answered. */
@@ -12,9 +12,9 @@ export interface ToolContext {
 export interface ToolDefinition {
   /** Shown to the program in `ALL_TOOLS`, and by `describeTools`. */
   description?: string | undefined;
-  /** Checked under `runCode`, and everywhere for a tool from `defineTool`. */
+  /** Checked before the tool runs. In a raw cell, only that of a tool from `defineTool` is. */
   inputSchema?: ToolSchema | undefined;
-  /** It describes the result, and is not checked. */
+  /** The code gets the result as this gives it back, except in a raw cell. */
   outputSchema?: ToolSchema | undefined;
   /** Calling it twice does what calling it once does, so a resume may repeat a call that is in doubt. */
   idempotent?: boolean | undefined;
@@ -73,10 +73,18 @@ export function checkHooks({ approve, onToolCall }: ToolHooks): ToolHooks {
   return { approve, onToolCall };
 }
 
+/** Marks an MCP server's tool. It holds the schema of the whole result, if the server lists one. */
+export const MCP_RESULT = Symbol.for("sealrun.mcpResult");
+
+export function mcpResultSchemaOf(tool: ToolDefinition): ToolSchema | undefined {
+  return Reflect.get(tool, MCP_RESULT);
+}
+
 /** A property, so that it survives `{ ...tool }`. */
 export const ALWAYS_CHECKED = Symbol.for("sealrun.alwaysChecked");
 
 type ValueOf<Schema> = Schema extends StandardSchema<unknown, infer Output> ? Output : unknown;
+type GivenTo<Schema> = Schema extends StandardSchema<infer Input, unknown> ? Input : unknown;
 
 /** A tool whose `run` is typed by its schemas, and never sees input that misses its `inputSchema`. */
 export function defineTool<In extends ToolSchema, Out extends ToolSchema>(tool: {
@@ -84,7 +92,7 @@ export function defineTool<In extends ToolSchema, Out extends ToolSchema>(tool: 
   inputSchema?: In;
   outputSchema?: Out;
   idempotent?: boolean | undefined;
-  run(input: ValueOf<In>, context: ToolContext): ValueOf<Out> | PromiseLike<ValueOf<Out>>;
+  run(input: ValueOf<In>, context: ToolContext): GivenTo<Out> | PromiseLike<GivenTo<Out>>;
 }): ToolDefinition {
   refuseUnknownOptions(tool, ["description", "inputSchema", "outputSchema", "idempotent", "run"]);
   if (typeof tool.run !== "function") throw new TypeError('a tool needs a "run" function');

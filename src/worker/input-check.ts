@@ -1,11 +1,15 @@
 // The whole source of the cell that checks a program's input: see src/runtime/input-check.ts.
 import { messageOf } from "../contract/errors.js";
-import { checkInput } from "../session/tool-schema.js";
+import { compileSchema } from "../schema/engine.js";
+import type { Schema } from "../schema/keywords.js";
+import { describeIssues } from "../schema/verdict.js";
 
-declare function load(key: string): object;
+declare function load(key: string): Schema;
 declare function text(line: string): void;
 
-const checked = await checkInput(load("schema"), load("input")).catch((error: unknown) => ({
-  fault: `the schema cannot be used: ${messageOf(Object(error).cause ?? error)}`,
-}));
-text("fault" in checked ? checked.fault : "");
+try {
+  const verdict = (await compileSchema(load("schema"), "standard"))(load("input"));
+  text(verdict ? describeIssues(verdict.issues, "input") : "it was not checked");
+} catch (error) {
+  text(`the schema cannot be used: ${messageOf(error)}`);
+}

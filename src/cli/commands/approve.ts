@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { open, rm } from "node:fs/promises";
 import { createInterface } from "node:readline";
 import { isatty } from "node:tty";
+import { requireUsableInput } from "../../build/build.js";
 import { findDrift } from "../../build/drift.js";
 import { messageOf, SealrunError } from "../../contract/errors.js";
 import { fileFaults } from "../../pin/verify.js";
@@ -49,6 +50,9 @@ async function approve(path: string, flags: Flags): Promise<number> {
   if (expires && Date.parse(expires) <= Date.now()) {
     throw new UsageError(`--expires ${expires} is in the past`);
   }
+  await requireUsableInput(program).catch((error: unknown) => {
+    throw new UsageError(messageOf(error));
+  });
   using root = new Root(settings.root);
   for await (const fault of fileFaults(program, root, settings)) throw fault;
 

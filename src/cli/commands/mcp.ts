@@ -37,7 +37,7 @@ async function readPrograms(listed: Listed[]): Promise<ServedProgram[]> {
   const programs: ServedProgram[] = [];
   for (const entry of listed) {
     try {
-      const program = defineProgram(await readReferenceText(entry.reference), entry);
+      const program = await defineProgram(await readReferenceText(entry.reference), entry);
       if (programs.some(({ name }) => name === program.name)) throw new Error("its name is taken");
       programs.push(program);
     } catch (error) {

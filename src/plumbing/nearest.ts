@@ -1,0 +1,31 @@
+const MAX_COMPARED_LENGTH = 64;
+
+const simplified = (name: string): string =>
+  name
+    .slice(0, MAX_COMPARED_LENGTH)
+    .toLowerCase()
+    .replace(/[_\s-]/g, "");
+
+/** Levenshtein's, but it costs little to go on past the end of `typed`, as in "max" for "maximum". */
+function distance(typed: string, name: string): number {
+  let row = Array.from({ length: name.length + 1 }, (_, index) => index);
+  for (let at = 0; at < typed.length; at++) {
+    const next = [at + 1];
+    for (let index = 0; index < name.length; index++) {
+      const replaced = (row[index] ?? 0) + Number(typed[at] !== name[index]);
+      next.push(Math.min(replaced, (row[index + 1] ?? 0) + 1, (next[index] ?? 0) + 1));
+    }
+    row = next;
+  }
+  return Math.min(...row.map((cost, index) => cost + (name.length - index) / 4));
+}
+
+/** The name that was most likely meant. Case and separators make no difference. */
+export function nearest(typed: string, names: Iterable<string>): string | undefined {
+  let best: { name: string; cost: number } | undefined;
+  for (const name of names) {
+    const cost = distance(simplified(typed), simplified(name));
+    if (!best || cost < best.cost) best = { name, cost };
+  }
+  return best?.name;
+}

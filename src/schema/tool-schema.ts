@@ -1,0 +1,174 @@
+// A tool's schemas, each a Standard Schema (zod, valibot, arktype) or a JSON Schema.
+import { toJsonSchema } from "@valibot/to-json-schema";
+import { isRecord } from "../plumbing/schema.js";
+import { checkJson } from "./check.js";
+import { SchemaFault } from "./keywords.js";
+import type { Checking } from "./threads.js";
+import { describeIssues, type Issue, type Unlisted } from "./verdict.js";
+
+type Validated =
+  | { readonly value: unknown; readonly issues?: undefined }
+  | { readonly issues: readonly Issue[] };
+
+/** The part of https://standardschema.dev that sealrun uses. */
+export interface StandardSchema<Input = unknown, Output = Input> {
+  readonly "~standard": {
+    readonly version?: 1;
+    readonly vendor?: string;
+    readonly validate: (value: unknown) => Validated | Promise<Validated>;
+    readonly types?: { readonly input: Input; readonly output: Output } | undefined;
+    readonly jsonSchema?: Record<
+      "input" | "output",
+      (options: { target: string; libraryOptions?: Record<string, unknown> }) => unknown
+    >;
+  };
+}
+
+export type ToolSchema = StandardSchema | object;
+
+/** The value as its schema gives it back, or a sentence that names each field at fault. */
+export type Checked = { value: unknown } | { fault: string };
+
+/** A schema of sealrun's own, which shows one JSON Schema and judges in its own way. */
+export interface OwnSchema extends StandardSchema {
+  judge: (value: unknown, rules: InputRules) => Promise<readonly Issue[]>;
+}
+
+export interface InputRules {
+  /** Refuse a key that the schema does not list. */
+  isClosed: boolean;
+  checking?: Checking | undefined;
+}
+
+export const isStandard = (schema: ToolSchema): schema is StandardSchema => "~standard" in schema;
+
+export const isOwn = (schema: StandardSchema): schema is OwnSchema =>
+  schema["~standard"].vendor === "sealrun";
+
+function describe(schema: StandardSchema, side: "input" | "output"): unknown {
+  const { vendor, jsonSchema } = schema["~standard"];
+  try {
+    if (vendor === "valibot" && !jsonSchema) {
+      return toJsonSchema(Object(schema), { typeMode: side, errorMode: "ignore" });
+    }
+    // Without this option, one date among its fields leaves zod unable to describe any of them.
+    const libraryOptions = { unrepresentable: "any" };
+    return jsonSchema?.[side]({ target: "draft-2020-12", libraryOptions });
+  } catch {
+    return undefined; // The standard has it throw for a type that JSON Schema lacks.
+  }
+}
+
+const described = { input: new WeakMap<object, unknown>(), output: new WeakMap<object, unknown>() };
+
+/** Undefined for a schema that cannot describe itself. */
+export function jsonSchemaOf(schema: ToolSchema | undefined, side: "input" | "output"): unknown {
+  if (!schema || !isStandard(schema)) return schema;
+  if (!described[side].has(schema)) described[side].set(schema, describe(schema, side));
+  return described[side].get(schema);
+}
+
+const KEYWORD =
+  /^(\$.*|type|properties|required|additionalProperties|items|enum|const|not|if|(any|one|all)Of|title|description)$/;
+
+/** As a JSON Schema, a mistake such as `{ id: z.string() }` would let every input through. */
+export function isSchema(schema: unknown): boolean {
+  const isSchemaOfLibrary = (value: unknown) => "~standard" in Object(value);
+  if (isSchemaOfLibrary(schema)) return true;
+  if (!isRecord(schema) || Object.values(schema).some(isSchemaOfLibrary)) return false;
+  const keys = Object.keys(schema);
+  return keys.length === 0 || keys.some((key) => KEYWORD.test(key));
+}
+
+function pathOfBytes(value: unknown): string[] | undefined {
+  if (value instanceof Uint8Array) return [];
+  if (typeof value !== "object" || value === null) return undefined;
+  for (const [key, inner] of Object.entries(value)) {
+    const path = pathOfBytes(inner);
+    if (path) return [key, ...path];
+  }
+  return undefined;
+}
+
+/** For a receiver of plain JSON, where bytes would turn into an object of numbers. */
+export function findBytes(value: unknown, receiver: string): Issue[] | undefined {
+  const path = pathOfBytes(value);
+  const message = `${receiver} cannot take a Uint8Array. Send text, such as bytes.toBase64()`;
+  return path && [{ message, path }];
+}
+
+export function ownSchema(shown: object, judge: OwnSchema["judge"]): OwnSchema {
+  async function judgeAlone(value: unknown): Promise<Validated> {
+    const issues = await judge(value, { isClosed: true });
+    return issues.length > 0 ? { issues } : { value };
+  }
+  const jsonSchema = { input: () => shown, output: () => shown };
+  return {
+    "~standard": { version: 1, vendor: "sealrun", validate: judgeAlone, jsonSchema },
+    judge,
+  };
+}
+
+const asIssue = ({ path, nearest }: Unlisted): Issue => ({
+  path,
+  message: `is not a field of this tool${nearest === undefined ? "" : `. The nearest is "${nearest}"`}`,
+});
+
+/** A key that is not listed comes first, since it may be why another is missing. */
+export async function findIssues(
+  schema: object,
+  value: unknown,
+  { isClosed, checking }: InputRules,
+): Promise<Issue[]> {
+  if (!isSchema(schema)) throw new SchemaFault("it is neither a Standard Schema nor a JSON Schema");
+  const purpose = isClosed ? "tool" : "standard";
+  const { issues, unlisted } = await checkJson(schema, value, purpose, checking);
+  if (unlisted.length === 0) return issues;
+  const places = new Set(unlisted.map(({ path }) => JSON.stringify(path)));
+  const others = issues.filter(({ path }) => !places.has(JSON.stringify(path)));
+  return [...unlisted.map(asIssue), ...others];
+}
+
+/** For a schema whose values somebody else judges. One that cannot be used lists no keys. */
+export async function findUnlistedKeys(
+  schema: unknown,
+  value: unknown,
+  { isClosed, checking }: InputRules,
+): Promise<Issue[]> {
+  if (!isClosed || !isRecord(schema)) return [];
+  try {
+    const { issues, unlisted } = await checkJson(schema, value, "keys", checking);
+    return [...unlisted.map(asIssue), ...issues];
+  } catch (error) {
+    if (error instanceof SchemaFault) return [];
+    throw error;
+  }
+}
+
+async function validate(schema: ToolSchema, value: unknown, rules: InputRules): Promise<Validated> {
+  let issues;
+  if (!isStandard(schema)) issues = await findIssues(schema, value, rules);
+  else if (isOwn(schema)) issues = await schema.judge(value, rules);
+  else {
+    issues = await findUnlistedKeys(jsonSchemaOf(schema, "input"), value, rules);
+    if (issues.length === 0) return schema["~standard"].validate(value);
+  }
+  return issues.length > 0 ? { issues } : { value };
+}
+
+export async function checkInput(
+  schema: ToolSchema,
+  input: unknown,
+  rules: InputRules,
+): Promise<Checked> {
+  try {
+    let checked = await validate(schema, input, rules);
+    // A call with no argument is how code says `{}`.
+    if (checked.issues && input === undefined) checked = await validate(schema, {}, rules);
+    return checked.issues ? { fault: describeIssues(checked.issues, "input") } : checked;
+  } catch (error) {
+    if (!(error instanceof SchemaFault)) throw error;
+    const message = `the tool's inputSchema cannot be compiled (${error.message})`;
+    throw new TypeError(message, { cause: error });
+  }
+}
