@@ -2,7 +2,7 @@ import { Console } from "node:console";
 import { pathToFileURL } from "node:url";
 import { messageOf } from "../contract/errors.js";
 import { selectTools } from "../mcp/names.js";
-import { toolKey } from "../session/tool-key.js";
+import { hasTellingKey, toolKey } from "../session/tool-key.js";
 import { listTools, type Tools } from "../session/tools.js";
 import { UsageError } from "./exit.js";
 import type { ToolFlags } from "./flags.js";
@@ -36,7 +36,7 @@ export async function openTools(
   signal?: AbortSignal,
 ): Promise<{ tools: Tools } & AsyncDisposable> {
   const exported = Object.entries(await importTools(flags.tools)).map(([name, definition]) => ({
-    name: toolKey(name),
+    name: hasTellingKey(name) ? toolKey(name) : name,
     origin: `the tool ${JSON.stringify(name)} of ${flags.tools}`,
     definition,
   }));

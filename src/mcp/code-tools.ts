@@ -1,5 +1,5 @@
 // The MCP tools of `sealrun mcp --code`: `run_code`, and `search_tools` if the tools are many.
-import { type CallToolResult, STDIO_DEFAULT_MAX_BUFFER_SIZE } from "@modelcontextprotocol/server";
+import type { CallToolResult } from "@modelcontextprotocol/server";
 import type { Supervisor } from "../runtime/supervisor.js";
 import { findIssues, ownSchema } from "../schema/tool-schema.js";
 import type { CodeResult } from "../session/code-result.js";
@@ -10,12 +10,9 @@ import { toolKey } from "../session/tool-key.js";
 import type { ToolCallReport, Tools } from "../session/tools.js";
 import { toBlock } from "./programs.js";
 import { DECLARATIONS_BUDGET, indexTools } from "./tool-search.js";
-import type { ServedTool } from "./tool-server.js";
+import { sendable, type ServedTool } from "./tool-server.js";
 
 export const CODE_TOOL_NAMES = ["run_code", "search_tools"];
-
-/** The SDK's client drops the connection over a longer message. The rest is for the envelope. */
-const MAX_RESULT_BYTES = STDIO_DEFAULT_MAX_BUFFER_SIZE - 128 * 1024;
 
 const SEARCH_INPUT = {
   type: "object" as const,
@@ -35,10 +32,8 @@ function toToolResult(result: CodeResult, failedCalls: Map<string, number>): Cal
     ...(failedCalls.size > 0 && { callsWithIsError: Object.fromEntries(failedCalls) }),
   };
   const content = [...result.output.map(toBlock), textBlock(JSON.stringify(report))];
-  const bytes = Buffer.byteLength(JSON.stringify(content));
-  if (bytes <= MAX_RESULT_BYTES) return { content, isError: result.category !== "completed" };
-  const message = `The code ran and ended as ${result.category}, but its result of ${bytes} bytes is too large to send. Return less.`;
-  return { content: [textBlock(message)], isError: true };
+  const isError = result.category !== "completed";
+  return sendable({ content, isError }, `The code ran and ended as ${result.category}`);
 }
 
 export function codeTools(supervisor: Supervisor, tools: Tools): ServedTool[] {

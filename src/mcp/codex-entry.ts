@@ -8,6 +8,8 @@ import {
   Flag,
   HEADER_VALUE,
   ignored,
+  keepListed,
+  Names,
   parseFields,
   type ServerEntry,
 } from "./server-entry.js";
@@ -15,7 +17,6 @@ import type { ToolListing } from "./tool-list.js";
 import type { Warn } from "./warning.js";
 
 const { text, stdio, url, headers } = fieldsFor();
-const Names = v.optional(v.array(text, "must be an array of strings"));
 const Time = v.optional(v.pipe(v.number("must be a number"), v.gtValue(0, "must be above 0")));
 const Approval = v.optional(v.picklist(["auto", "prompt", "writes", "approve"]));
 const ToolSettings = v.strictObject({ approval_mode: Approval, ...ignored("output_token_limit") });
@@ -55,47 +56,59 @@ const Http = v.strictObject({
 
 type Settings = v.InferOutput<typeof Shared>;
 
-/** sealrun has nobody to ask, so a tool that Codex is told to ask about is left out. */
-function isFreeToCall(name: string, settings: Settings, warn: Warn): boolean {
-  const own = Object.hasOwn(settings.tools, name) ? settings.tools[name] : undefined;
-  const mode = own?.approval_mode ?? settings.default_tools_approval_mode;
-  const key = own?.approval_mode ? `tools.${name}.approval_mode` : "default_tools_approval_mode";
-  if (mode === "prompt" || mode === "writes") {
-    warn(`the tool "${name}" is left out, since "${key}" is "${mode}" and sealrun cannot ask`);
-    return false;
-  }
-  if (mode === "auto") warn(`"${key}" is "auto", but sealrun asks nobody before a call`);
-  if (own?.output_token_limit !== undefined) {
-    warn(`"tools.${name}.output_token_limit" is not applied`);
-  }
-  return true;
+const isReadOnly = ({ annotations }: ToolListing) => annotations?.readOnlyHint === true;
+
+/** As Codex decides it in the mode `auto`. A tool that says nothing of itself may do anything. */
+function isRisky(tool: ToolListing): boolean {
+  const { destructiveHint, openWorldHint } = tool.annotations ?? {};
+  if (destructiveHint === true) return true;
+  return !isReadOnly(tool) && (destructiveHint !== false || openWorldHint !== false);
 }
 
-function restrict(settings: Settings, tools: ToolListing[], warn: Warn): ToolListing[] {
+/** Why Codex would ask a person before a call of this tool. */
+function whyAsked(tool: ToolListing, settings: Settings, hasFullAccess: boolean) {
+  const { name } = tool;
+  const own = Object.hasOwn(settings.tools, name) ? settings.tools[name]?.approval_mode : undefined;
+  const mode = own ?? settings.default_tools_approval_mode ?? "auto";
+  if (mode === "prompt" || (mode === "writes" && !isReadOnly(tool))) {
+    return `"${own ? `tools.${name}.approval_mode` : "default_tools_approval_mode"}" is "${mode}"`;
+  }
+  const isAsked = mode === "auto" && !hasFullAccess && isRisky(tool);
+  return isAsked ? "its server does not mark it as harmless" : undefined;
+}
+
+/** sealrun has nobody to ask, so a tool that Codex would ask about is left out. */
+function restrict(settings: Settings, hasFullAccess: boolean, all: ToolListing[], warn: Warn) {
   const { enabled_tools, disabled_tools } = settings;
-  const named = { enabled_tools, disabled_tools, tools: Object.keys(settings.tools) };
-  for (const [key, names = []] of Object.entries(named)) {
-    for (const name of names.filter((each) => !tools.some((tool) => tool.name === each))) {
-      warn(`"${key}" names "${name}", which is not one of its tools`);
+  for (const [name, own] of Object.entries(settings.tools)) {
+    if (!all.some((tool) => tool.name === name)) {
+      warn(`"tools" names "${name}", which is not one of its tools`);
+    } else if (own.output_token_limit !== undefined) {
+      warn(`"tools.${name}.output_token_limit" is not applied`);
     }
   }
-  if (settings.supports_parallel_tool_calls === false) {
-    warn('"supports_parallel_tool_calls" is not applied, so a program can make calls at once');
+  const listed = keepListed(all, { only: { enabled_tools }, except: { disabled_tools } }, warn);
+  const byReason = Map.groupBy(listed, (tool) => whyAsked(tool, settings, hasFullAccess));
+  for (const [reason, tools] of byReason) {
+    if (reason === undefined) continue;
+    const names = tools.map(({ name }) => JSON.stringify(name)).join(", ");
+    warn(
+      `${names} ${tools.length > 1 ? "are each" : "is"} left out, since ${reason} and sealrun cannot ask. ` +
+        'To allow a tool, set "tools.NAME.approval_mode" to "approve"',
+    );
   }
-  return tools
-    .filter(
-      ({ name }) => (enabled_tools?.includes(name) ?? true) && !disabled_tools?.includes(name),
-    )
-    .filter(({ name }) => isFreeToCall(name, settings, warn));
+  return byReason.get(undefined) ?? [];
 }
 
-function limitsOf(settings: Settings) {
+function limitsOf(settings: Settings, hasFullAccess: boolean) {
+  const { supports_parallel_tool_calls: isParallel } = settings;
   const toMs = (time: number | undefined, unitMs: number) =>
     time && Math.min(Math.ceil(time * unitMs), LONGEST_NODE_DELAY_MS);
   return {
     startMs: toMs(settings.startup_timeout_sec, 1000) ?? toMs(settings.startup_timeout_ms, 1),
     callMs: toMs(settings.tool_timeout_sec, 1000),
-    restrict: (tools: ToolListing[], warn: Warn) => restrict(settings, tools, warn),
+    restrict: (tools: ToolListing[], warn: Warn) => restrict(settings, hasFullAccess, tools, warn),
+    takesTurns: (tool: ToolListing) => !(isParallel ?? isReadOnly(tool)),
   };
 }
 
@@ -118,13 +131,23 @@ function headersOf(server: v.InferOutput<typeof Http>): Record<string, string> {
   return Object.fromEntries(all);
 }
 
-export function readCodexEntry(entry: Record<string, unknown>): ServerEntry {
+/** `hasFullAccess` says that the file tells Codex never to ask, and to use no sandbox. */
+export function readCodexEntry(
+  entry: Record<string, unknown>,
+  hasFullAccess: boolean,
+): ServerEntry {
   if ("url" in entry) {
     const server = parseFields(Http, entry);
-    return { url: server.url, headers: headersOf(server), ...limitsOf(server) };
+    return { url: server.url, headers: headersOf(server), ...limitsOf(server, hasFullAccess) };
   }
   const server = parseFields(Stdio, entry);
   const { command, args, cwd } = server;
   const passed = Object.fromEntries(server.env_vars.map((name) => [name, variable(name)]));
-  return { command, args, cwd, env: { ...passed, ...server.env }, ...limitsOf(server) };
+  return {
+    command,
+    args,
+    cwd,
+    env: { ...passed, ...server.env },
+    ...limitsOf(server, hasFullAccess),
+  };
 }

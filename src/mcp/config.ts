@@ -39,14 +39,12 @@ interface Format {
 const PARENT_FILES = "SEALRUN_MCP_PARENTS";
 
 function codexFormat(file: string): Format {
-  const { mcp_servers: entries, approval_policy: policy = "never" } = readTomlFile(file);
+  const { mcp_servers: entries, approval_policy, sandbox_mode } = readTomlFile(file);
   if (!isRecord(entries)) throw new Error("it has no [mcp_servers.NAME] table");
-  if (policy !== "never") {
-    warnerFor(file)('"approval_policy" is not applied: sealrun asks nobody before a call');
-  }
+  const hasFullAccess = approval_policy === "never" && sandbox_mode === "danger-full-access";
   return {
     entries,
-    read: (entry) => (entry.enabled === false ? undefined : readCodexEntry(entry)),
+    read: (entry) => (entry.enabled === false ? undefined : readCodexEntry(entry, hasFullAccess)),
   };
 }
 

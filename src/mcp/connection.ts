@@ -1,6 +1,7 @@
 // One MCP server, from its start to its end.
 import { messageOf, SealrunError } from "../contract/errors.js";
 import { LONGEST_NODE_DELAY_MS } from "../plumbing/timer.js";
+import { Turns } from "../plumbing/turns.js";
 import { LostResult } from "../session/tool-failures.js";
 import type { ServerEntry } from "./server-entry.js";
 import { type Handshake, isAnswer, isRefusal, McpSession } from "./session.js";
@@ -30,6 +31,7 @@ export class Connection {
   readonly #warn: Warn;
   /** The current session, one that is opening, and expired ones that may still answer a call. */
   readonly #sessions = new Set<McpSession>();
+  readonly #turns = new Turns(1);
   #current: McpSession | undefined;
   #renewal: Promise<McpSession> | undefined;
   #closing: Promise<unknown> | undefined;
@@ -62,6 +64,7 @@ export class Connection {
    * not the server's own answer is no result, and throws.
    */
   async call(tool: ToolListing, input: Record<string, unknown>, signal: AbortSignal) {
+    using _turn = this.#server.takesTurns?.(tool) ? await this.#turns.take(signal) : undefined;
     try {
       const send = () => this.#send(tool, input, signal);
       const result = (await send()) ?? (await send());
@@ -104,7 +107,7 @@ export class Connection {
         ...(isError !== undefined && { isError }),
       };
     } catch (cause) {
-      throw new (isAnswer(cause) ? Error : Unanswered)(session.explain(cause), { cause });
+      throw new (isAnswer(cause) ? Error : Unanswered)(session.explainToCode(cause), { cause });
     } finally {
       if (session.hasExpired && session.isIdle) await this.#end(session);
     }

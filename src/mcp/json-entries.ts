@@ -2,25 +2,51 @@
 import { resolve } from "node:path";
 import { parseEnv } from "node:util";
 import * as v from "valibot";
-import { expandVariables, readText, workspaceOf } from "./config-file.js";
-import { envOf, fieldsFor, Flag, ignored, parseFields, type ServerEntry } from "./server-entry.js";
+import { expandArguments, expandVariables, readText, workspaceOf } from "./config-file.js";
+import {
+  envOf,
+  fieldsFor,
+  Flag,
+  ignored,
+  keepListed,
+  Names,
+  parseFields,
+  type ServerEntry,
+} from "./server-entry.js";
 
 type Entry = Record<string, unknown>;
 
 const HTTP_TYPES = ["http", "streamable-http", "streamableHttp"];
-/** Beside `disabled`, these keys restrict nothing. Any other is refused, since it might. */
-const SHARED = { disabled: Flag, ...ignored("description", "autoApprove", "alwaysAllow") };
+/** The ignored keys restrict nothing. Any other is refused, since it might. */
+const SHARED = {
+  disabled: Flag,
+  disabledTools: Names,
+  excludeTools: Names,
+  includeTools: Names,
+  ...ignored("name", "description", "icon", "$comment", "_comment", "source", "watchPaths"),
+  ...ignored("autoApprove", "alwaysAllow", "trust", "alwaysLoad", "transportType"),
+  // Clients disagree on whether it is in seconds or in milliseconds.
+  ...ignored("timeout"),
+};
+type Lists = Partial<Record<"disabledTools" | "excludeTools" | "includeTools", string[]>>;
+
+const restrictionOf =
+  ({ disabledTools, excludeTools, includeTools }: Lists): ServerEntry["restrict"] =>
+  (tools, warn) =>
+    keepListed(tools, { only: { includeTools }, except: { disabledTools, excludeTools } }, warn);
+
 const VS_CODE_SHARED = { ...SHARED, ...ignored("dev", "gallery", "version") };
 const StdioType = v.optional(v.literal("stdio", 'must be "stdio" for a server with a "command"'));
 const HttpType = v.optional(v.picklist(HTTP_TYPES, 'must be "http" for a server with a "url"'));
 
 function isHttp(entry: Entry): boolean {
-  if (entry.type === "sse" || entry.type === "ws") {
-    throw new Error(`the "${entry.type}" transport is not supported, only "stdio" and "http"`);
+  const type = entry.type ?? entry.transportType;
+  if (type === "sse" || type === "ws") {
+    throw new Error(`the "${type}" transport is not supported, only "stdio" and "http"`);
   }
   if ("command" in entry && "url" in entry) throw new Error('it has both "command" and "url"');
   if ("serverUrl" in entry || "httpUrl" in entry) throw new Error('its address must be its "url"');
-  return "url" in entry || HTTP_TYPES.some((type) => type === entry.type);
+  return "url" in entry || HTTP_TYPES.some((each) => each === type);
 }
 
 /** Without a file, nothing is expanded. */
@@ -28,17 +54,24 @@ export function readMcpServersEntry(entry: Entry, file: string | undefined): Ser
   const expand = file === undefined ? undefined : (text: string) => expandVariables(text, file);
   const { stdio, url, headers } = fieldsFor(expand);
   if (isHttp(entry)) {
-    return parseFields(v.strictObject({ ...SHARED, type: HttpType, url, headers }), entry);
+    const server = parseFields(v.strictObject({ ...SHARED, type: HttpType, url, headers }), entry);
+    return { ...server, restrict: restrictionOf(server) };
   }
   const server = parseFields(v.strictObject({ ...SHARED, type: StdioType, ...stdio }), entry);
-  if (file === undefined || server.cwd === undefined) return server;
-  return { ...server, cwd: resolve(file, "..", server.cwd) };
+  const restrict = restrictionOf(server);
+  if (file === undefined) return { ...server, restrict };
+  const cwd = server.cwd === undefined ? undefined : resolve(file, "..", server.cwd);
+  return { ...server, args: expandArguments(server, file), cwd, restrict };
 }
 
 export function readVsCodeEntry(entry: Entry, file: string): ServerEntry {
   const { text, stdio, url, headers } = fieldsFor((value) => expandVariables(value, file));
   if (isHttp(entry)) {
-    return parseFields(v.strictObject({ ...VS_CODE_SHARED, type: HttpType, url, headers }), entry);
+    const server = parseFields(
+      v.strictObject({ ...VS_CODE_SHARED, type: HttpType, url, headers }),
+      entry,
+    );
+    return { ...server, restrict: restrictionOf(server) };
   }
   const noSandbox = "sealrun cannot put a server in VS Code's sandbox";
   const value = v.union(
@@ -61,14 +94,16 @@ export function readVsCodeEntry(entry: Entry, file: string): ServerEntry {
     sandboxEnabled: v.optional(v.literal(false, noSandbox)),
     sandbox: v.optional(v.custom(() => false, noSandbox)),
   });
-  const { command, args, env, envFile, cwd } = parseFields(schema, entry);
+  const { envFile, cwd, ...server } = parseFields(schema, entry);
   const workspace = workspaceOf(file);
   const locate = (path: string) => resolve(workspace ?? resolve(file, ".."), path);
   const loaded = envFile === undefined ? {} : parseEnv(readText(locate(envFile)));
+  const env = { ...loaded, ...server.env };
   return {
-    command,
-    args,
-    env: { ...loaded, ...env },
+    command: server.command,
+    args: expandArguments({ ...server, env }, file),
+    env,
+    restrict: restrictionOf(server),
     cwd: cwd === undefined ? workspace : locate(cwd),
   };
 }

@@ -3,12 +3,12 @@
 import { pipeline, Transform } from "node:stream";
 import {
   INVALID_PARAMS,
+  INVALID_REQUEST,
   isJSONRPCRequest,
   type JSONRPCErrorResponse,
   STDIO_DEFAULT_MAX_BUFFER_SIZE,
 } from "@modelcontextprotocol/server";
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
-import { messageOf } from "../contract/errors.js";
 import { adviceToQuote, quoteInexactNumbers } from "../plumbing/exact-numbers.js";
 import { LineBuffer } from "../plumbing/lines.js";
 
@@ -40,30 +40,46 @@ function refusalOf(line: string): JSONRPCErrorResponse | undefined {
   return { jsonrpc: "2.0", id: request.id, error };
 }
 
+const ID = String.raw`"id"\s*:\s*(?<id>-?\d{1,15}|"[^"\\\p{Cc}]*")\s*`;
+const SHORT_FIELD = String.raw`"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*`;
+const ID_AT_HEAD = new RegExp(String.raw`^\s*\{\s*(?:${SHORT_FIELD},\s*)*${ID},`, "u");
+const ID_AT_TAIL = new RegExp(String.raw`,\s*${ID}(?:,\s*${SHORT_FIELD})*\}\s*$`, "u");
+
+/** The answer to a request that was too long to read. Its id is before or after its parameters. */
+function refusalOfSize(head: string, tail: string): JSONRPCErrorResponse {
+  const { id } = (ID_AT_HEAD.exec(head) ?? ID_AT_TAIL.exec(tail))?.groups ?? {};
+  const message = `the request is longer than ${STDIO_DEFAULT_MAX_BUFFER_SIZE} bytes, so nothing ran`;
+  return {
+    jsonrpc: "2.0",
+    ...(id && { id: JSON.parse(id) }),
+    error: { code: INVALID_REQUEST, message },
+  };
+}
+
 export class ProgramTransport extends StdioServerTransport {
   readonly closed = Promise.withResolvers<void>();
 
   constructor() {
-    const lines = new LineBuffer(STDIO_DEFAULT_MAX_BUFFER_SIZE);
+    const lines = new LineBuffer(STDIO_DEFAULT_MAX_BUFFER_SIZE, () => undefined);
     const input: Transform = new Transform({
       transform: (chunk: Buffer, _encoding, done) => {
-        try {
-          for (const line of lines.push(chunk)) this.#admit(line, input);
-          done();
-        } catch (error) {
-          done(new Error(messageOf(error)));
+        for (const line of lines.push(chunk)) {
+          const refusal = line && refusalOf(line);
+          if (refusal) this.#refuse(refusal);
+          else if (line) input.push(line);
         }
+        done();
       },
     });
-    super(input);
-    // The SDK reports an error of its input, and closes.
+    // The lines are bounded already, and the stream may join several into one chunk.
+    super(input, process.stdout, { maxBufferSize: Infinity });
+    lines.onSkipped = (head, tail) => this.#refuse(refusalOfSize(head, tail));
     pipeline(process.stdin, input, () => {});
+    process.stdin.once("error", this.closed.reject);
   }
 
-  #admit(line: string, input: Transform): void {
-    const refusal = refusalOf(line);
-    if (refusal) this.send(refusal).catch((error: Error) => this.onerror?.(error));
-    else input.push(line);
+  #refuse(refusal: JSONRPCErrorResponse): void {
+    this.send(refusal).catch((error: Error) => this.onerror?.(error));
   }
 
   override async close(): Promise<void> {

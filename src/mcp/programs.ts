@@ -10,6 +10,7 @@ import { isProgram, parseReference, type Reference } from "../seal/reference.js"
 import type { OutputItem } from "../session/backend.js";
 import type { AttestedResult } from "../session/session.js";
 import { encodeValue } from "../session/values.js";
+import { sendable } from "./tool-server.js";
 
 export interface ServedProgram {
   name: string;
@@ -66,9 +67,11 @@ export function toToolResult(
   { output, attestation }: AttestedResult,
   isStructured: boolean,
 ): CallToolResult {
-  return {
-    content: [...output.map(toBlock), { type: "text", text: JSON.stringify({ attestation }) }],
+  const attested = { type: "text", text: JSON.stringify({ attestation }) } as const;
+  const result = {
+    content: [...output.map(toBlock), attested],
     ...(isStructured && { structuredContent: { output, attestation } }),
     isError: attestation.category !== "completed",
   };
+  return sendable(result, `The program ran and ended as ${attestation.category}`, [attested]);
 }

@@ -22,6 +22,8 @@ export type ServerEntry = (StdioServer | HttpServer) & {
   callMs?: number;
   /** Keeps the tools that the file allows. */
   restrict?: (tools: ToolListing[], warn: Warn) => ToolListing[];
+  /** Whether a call of this tool waits for the server's other such calls to end. */
+  takesTurns?: (tool: ToolListing) => boolean;
 };
 
 function isHttpUrl(text: string): boolean {
@@ -38,18 +40,20 @@ export const HEADER_VALUE = /^[\t -~\x80-\xff]*$/;
 export const ignored = <Key extends string>(...keys: Key[]) =>
   v.entriesFromList(keys, v.optional(v.unknown()));
 
-/** No message quotes a value, which may be a secret. */
+const unexpanded = v.pipe(
+  v.string("must be a string"),
+  v.excludes("\0", "must not hold a NUL character"),
+);
+export const Names = v.optional(v.array(unexpanded, "must be an array of strings"));
+
+/** No message quotes a value, which may be a secret. `args` is left for `expandArguments`. */
 export function fieldsFor(expand: (text: string) => string = (text) => text) {
-  const text = v.pipe(
-    v.string("must be a string"),
-    v.transform(expand),
-    v.excludes("\0", "must not hold a NUL character"),
-  );
+  const text = v.pipe(unexpanded, v.transform(expand));
   return {
     text,
     stdio: {
       command: v.pipe(text, v.nonEmpty("must not be empty")),
-      args: v.optional(v.array(text, "must be an array of strings"), []),
+      args: v.optional(v.array(unexpanded, "must be an array of strings"), []),
       env: envOf(text),
       cwd: v.optional(text),
     },
@@ -65,4 +69,22 @@ export function parseFields<Schema extends v.GenericSchema>(schema: Schema, entr
   const parsed = v.safeParse(schema, entry);
   if (!parsed.success) throw new Error(describeIssue(parsed.issues));
   return parsed.output;
+}
+
+/** `only` and `except` each give a file's lists of tools by their keys. */
+export function keepListed(
+  tools: ToolListing[],
+  { only, except }: Record<"only" | "except", Record<string, string[] | undefined>>,
+  warn: Warn,
+): ToolListing[] {
+  for (const [key, names = []] of Object.entries({ ...only, ...except })) {
+    for (const name of names.filter((each) => !tools.some((tool) => tool.name === each))) {
+      warn(`"${key}" names "${name}", which is not one of its tools`);
+    }
+  }
+  return tools.filter(
+    ({ name }) =>
+      Object.values(only).every((names) => names?.includes(name) ?? true) &&
+      !Object.values(except).some((names) => names?.includes(name)),
+  );
 }

@@ -4,7 +4,7 @@ import { CallbackFailure } from "../session/tool-failures.js";
 import { MCP_RESULT, type ToolContext, type ToolDefinition } from "../session/tools.js";
 import { type McpConfig, readMcpConfig } from "./config.js";
 import { Connection, errorResult } from "./connection.js";
-import { mcpToolName, type NamedTool } from "./names.js";
+import { mcpNamer, type NamedTool } from "./names.js";
 import { serverInputSchema, serverResultSchema } from "./server-schemas.js";
 import type { ToolListing } from "./tool-list.js";
 
@@ -34,10 +34,10 @@ export interface StartOptions {
 function serverTool(
   connection: Connection,
   listing: ToolListing,
+  name: string,
   approve?: McpApprove,
 ): ServerTool {
   const [server, tool] = [connection.name, listing.name];
-  const name = mcpToolName(server, tool);
   async function run(input: unknown = {}, { signal }: ToolContext) {
     if (!isRecord(input)) throw new Error(`tool \`${name}\` expects a JSON object for arguments`);
     if (approve) {
@@ -72,11 +72,19 @@ export async function startServers(
     await Promise.all(connections.map((each) => each.close()));
   };
   const toolsOf = async (connection: Connection) =>
-    (await connection.start(signal)).map((listing) => serverTool(connection, listing, approve));
+    (await connection.start(signal)).map((listing) => ({ connection, listing }));
   try {
     signal.throwIfAborted();
-    const tools = await Promise.all(connections.map(toolsOf));
-    return { tools: tools.flat(), [Symbol.asyncDispose]: close };
+    const listed = (await Promise.all(connections.map(toolsOf))).flat();
+    const identityOf = ({ connection, listing }: (typeof listed)[number]) => ({
+      server: connection.name,
+      tool: listing.name,
+    });
+    const nameOf = mcpNamer(listed.map(identityOf));
+    const tools = listed.map((each) =>
+      serverTool(each.connection, each.listing, nameOf(identityOf(each)), approve),
+    );
+    return { tools, [Symbol.asyncDispose]: close };
   } catch (error) {
     await close();
     signal.throwIfAborted();

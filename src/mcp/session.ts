@@ -8,8 +8,10 @@ import {
 } from "@modelcontextprotocol/client";
 import { messageOf } from "../contract/errors.js";
 import { VERSION } from "../generated/build.js";
+import { visibleLine } from "../plumbing/terminal.js";
 import { HttpTransport } from "./http-transport.js";
 import { NO_REPLY } from "./message-reader.js";
+import { conceal, secretsOf } from "./secrets.js";
 import type { ServerEntry } from "./server-entry.js";
 import { StdioTransport } from "./stdio-transport.js";
 import { parseOrUndefined } from "./stray-output.js";
@@ -43,12 +45,16 @@ export function isAnswer(error: unknown): boolean {
 export class McpSession {
   readonly client: Client;
   readonly #transport: StdioTransport | HttpTransport;
+  readonly #secrets: string[];
+  readonly #warn: Warn;
   #openCalls = 0;
   #hasExpired = false;
 
   constructor(server: ServerEntry, handshake: Handshake, warn: Warn) {
     const mode = handshake === "discover" ? { pin: DISCOVERY_REVISION } : "legacy";
     const identity = { name: "sealrun", version: VERSION };
+    this.#secrets = secretsOf(server);
+    this.#warn = warn;
     this.client = new Client(identity, { versionNegotiation: { mode } });
     this.#transport =
       "url" in server
@@ -103,13 +109,23 @@ export class McpSession {
     await this.#transport.close();
   }
 
+  /** For the operator. */
   explain(error: unknown): string {
+    const hide = (text: string) => conceal(text, this.#secrets);
     // The SDK's message has no status, and a body that may be empty or a whole web page.
     if (error instanceof SdkHttpError) {
-      return `HTTP ${error.status}: ${error.message.slice(0, MAX_HTTP_ERROR_LENGTH)}`;
+      return `HTTP ${error.status}: ${hide(error.message).slice(0, MAX_HTTP_ERROR_LENGTH)}`;
     }
     const ending = this.#transport instanceof StdioTransport ? this.#transport.ending : undefined;
     const cause = error instanceof Error && error.cause ? ` (${messageOf(error.cause)})` : "";
-    return ending ?? messageOf(error) + cause;
+    return ending ?? hide(messageOf(error) + cause);
+  }
+
+  /** A web page can spell a key in more ways than can be searched for, so code gets none of it. */
+  explainToCode(error: unknown): string {
+    const explained = this.explain(error);
+    if (!(error instanceof SdkHttpError) || this.#secrets.length === 0) return explained;
+    this.#warn(visibleLine(explained));
+    return `HTTP ${error.status}`;
   }
 }

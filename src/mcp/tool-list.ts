@@ -9,6 +9,8 @@ export interface ToolListing {
   description?: string;
   inputSchema: Record<string, unknown>;
   outputSchema?: Record<string, unknown>;
+  /** What the server says that a call does, such as `readOnlyHint`. */
+  annotations?: Record<string, unknown>;
 }
 
 const MAX_PAGES = 1000;
@@ -34,12 +36,13 @@ function readInputSchema(schema: unknown, warn: Warn): ToolListing["inputSchema"
 }
 
 function readTool(name: string, tool: Record<string, unknown>, warn: Warn): ToolListing {
-  const { description, outputSchema } = tool;
+  const { description, outputSchema, annotations } = tool;
   const listing: ToolListing = { name, inputSchema: readInputSchema(tool.inputSchema, warn) };
   if (typeof description === "string") listing.description = description;
   else if (description) warn('has a "description" that is not a string, which is ignored');
   if (isRecord(outputSchema)) listing.outputSchema = outputSchema;
   else if (outputSchema) warn('has an "outputSchema" that is not an object, which is ignored');
+  if (isRecord(annotations)) listing.annotations = annotations;
   return listing;
 }
 

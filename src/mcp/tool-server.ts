@@ -1,6 +1,8 @@
 // The MCP server of `sealrun mcp`, on stdio.
 import {
   type CallToolResult,
+  type ContentBlock,
+  STDIO_DEFAULT_MAX_BUFFER_SIZE,
   type StandardSchemaWithJSON,
   McpServer,
   type ServerContext,
@@ -31,12 +33,33 @@ interface Options {
   signal: AbortSignal;
 }
 
+/** The SDK's client drops the connection over a longer message. The rest is for the envelope. */
+const MAX_RESULT_BYTES = STDIO_DEFAULT_MAX_BUFFER_SIZE - 128 * 1024;
+/** JSON takes at most six bytes for a character. */
+const MAX_PROGRESS_LENGTH = 2 ** 20;
+
+/** The result if it can be sent, or else an error that starts with `ending` and holds `kept`. */
+export function sendable(
+  result: CallToolResult,
+  ending: string,
+  kept: ContentBlock[] = [],
+): CallToolResult {
+  const bytes = Buffer.byteLength(JSON.stringify(result));
+  if (bytes <= MAX_RESULT_BYTES) return result;
+  const text = `${ending}, but its result of ${bytes} bytes is too large to send. Return less.`;
+  return { content: [{ type: "text", text }, ...kept], isError: true };
+}
+
 /** `notify()` becomes progress, for a client that asked for it. */
 function progressReporter({ mcpReq }: ServerContext, warn: Options["warn"]) {
   const progressToken = mcpReq._meta?.progressToken;
   let progress = 0;
-  return (message: string): void => {
+  return (text: string): void => {
     if (progressToken === undefined) return;
+    const message =
+      text.length > MAX_PROGRESS_LENGTH
+        ? `${text.slice(0, MAX_PROGRESS_LENGTH).toWellFormed()}… [cut from ${text.length} characters]`
+        : text;
     const params = { progressToken, progress: ++progress, message };
     mcpReq.notify({ method: "notifications/progress", params }).catch(warn);
   };
@@ -67,7 +90,10 @@ export async function serveTools(tools: ServedTool[], options: Options): Promise
   const transport = new ProgramTransport();
   serveStdio(createServer, { transport, onerror: warn });
   options.signal.addEventListener("abort", () => void transport.close());
-  await transport.closed.promise;
-  await supervisor.close();
-  await Promise.allSettled(calls);
+  try {
+    await transport.closed.promise;
+  } finally {
+    await supervisor.close();
+    await Promise.allSettled(calls);
+  }
 }

@@ -1,10 +1,14 @@
 const NEWLINE = 0x0a;
+const EDGE_BYTES = 1024;
 
 /** Splits a stream into lines of bounded length. */
 export class LineBuffer<TooLong = never> {
   readonly #maxBytes: number;
   readonly #onTooLong: () => TooLong;
+  /** Gets the first and last bytes of a line that was too long, once it has ended. */
+  onSkipped: (head: string, tail: string) => void = () => {};
   #parts: Buffer[] = [];
+  #tail = Buffer.alloc(0);
   #bytes = 0;
 
   /** As soon as a line is too long, `onTooLong` gives what stands for it. The rest is skipped. */
@@ -34,11 +38,19 @@ export class LineBuffer<TooLong = never> {
       this.#bytes += part.length;
       const fits = this.#bytes <= this.#maxBytes;
       if (fits) this.#parts.push(part);
-      else if (didFit) lines.push(this.#onTooLong());
+      else this.#skip(didFit ? Buffer.concat([...this.#parts, part]) : part, didFit);
+      if (didFit && !fits) lines.push(this.#onTooLong());
       if (end === 0) break;
-      if (fits) lines.push(Buffer.concat(this.#parts).toString());
+      if (fits) lines.push(this.unfinished());
+      else this.onSkipped(this.unfinished(), this.#tail.toString());
       [this.#parts, this.#bytes] = [[], 0];
     }
     return lines;
+  }
+
+  #skip(bytes: Buffer, isStart: boolean): void {
+    if (isStart) this.#parts = [Buffer.from(bytes.subarray(0, EDGE_BYTES))];
+    const last = bytes.subarray(-EDGE_BYTES);
+    this.#tail = Buffer.concat(isStart ? [last] : [this.#tail, last]).subarray(-EDGE_BYTES);
   }
 }

@@ -3,7 +3,7 @@ import { type CellLimits, narrowLimits } from "../contract/limits.js";
 import type { RuleSet } from "../contract/rules.js";
 import type { Grants, Program } from "../seal/program.js";
 import type { ToolSpec } from "../session/backend.js";
-import { toolKey } from "../session/tool-key.js";
+import { hasTellingKey, toolKey } from "../session/tool-key.js";
 
 export interface Terms {
   rules: RuleSet;
@@ -15,11 +15,21 @@ export interface Terms {
   sandbox?: Grants["sandbox"];
 }
 
+/** The tool of that name, or else the only one that is the same name with other punctuation as `_`. */
+function grantedBy<Tool extends { name: string }>(grant: string, tools: readonly Tool[]) {
+  const exact = tools.find(({ name }) => name === grant);
+  if (exact || !hasTellingKey(grant)) return exact;
+  const [only, another] = tools.filter(
+    ({ name }) => hasTellingKey(name) && (toolKey(name) === grant || name === toolKey(grant)),
+  );
+  return another ? undefined : only;
+}
+
 export function applyGrants({ grants, globals }: Program, offered: Terms): Terms {
-  const granted = new Set(grants.tools.map(toolKey));
+  const granted = new Set(grants.tools.map((grant) => grantedBy(grant, offered.tools)));
   return {
     ...offered,
-    tools: offered.tools.filter(({ name }) => granted.has(toolKey(name))),
+    tools: offered.tools.filter((tool) => granted.has(tool)),
     limits: narrowLimits(offered.limits, grants.limits ?? {}),
     allowEval: offered.allowEval && grants.eval === true,
     globals: globals ?? offered.globals,
@@ -31,9 +41,8 @@ export function findGrantFaults(
   grants: Grants,
   offered: { tools: readonly { name: string }[] } & Pick<Terms, "allowEval" | "sandbox">,
 ): string[] {
-  const tools = new Set(offered.tools.map(({ name }) => toolKey(name)));
   const faults = grants.tools
-    .filter((name) => !tools.has(toolKey(name)))
+    .filter((name) => !grantedBy(name, offered.tools))
     .map((name) => `it needs the tool ${JSON.stringify(name)}, which the host lacks`);
   if (grants.eval && !offered.allowEval) faults.push("it needs eval, which takes --allow-eval");
   const { sandbox = offered.sandbox && "read-only" } = grants;

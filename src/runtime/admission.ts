@@ -9,6 +9,7 @@ import type { Policy } from "../seal/authenticate.js";
 import type { Program } from "../seal/program.js";
 import { filesOf, isProgram } from "../seal/reference.js";
 import type { Approver, CellRequest, Ending } from "../session/backend.js";
+import { toolKey } from "../session/tool-key.js";
 import { limitEnding } from "./limit-endings.js";
 import type { Pool } from "./pool.js";
 
@@ -85,7 +86,12 @@ export class ReferenceAdmission {
   }
 
   async #vet({ grants, input }: Program, terms: JournalTerms, cell: Candidate) {
-    if (findGrantFaults(grants, terms).length > 0) return "policy_refused";
+    // A journal of version 1 may hold any tool that had the same key as its grant.
+    const recorded = terms.journal?.setup.isVersion1 ? terms.tools.map(({ name }) => name) : [];
+    const tools = grants.tools.map(
+      (grant) => recorded.find((name) => toolKey(name) === toolKey(grant)) ?? grant,
+    );
+    if (findGrantFaults({ ...grants, tools }, terms).length > 0) return "policy_refused";
     const fault = input && (await this.#findInputFault(input, cell));
     return fault === undefined ? undefined : "input_refused";
   }

@@ -2,3 +2,6 @@
 export function toolKey(name: string): string {
   return name.replace(/^\d|[^\w$]/gu, "_") || "_";
 }
+
+/** Whether the key still shows which tool is meant. All names of four Chinese letters have one key. */
+export const hasTellingKey = (name: string): boolean => /^[\0-~]*$/.test(name);
