@@ -16,6 +16,29 @@ type Jwk = {
   ext?: boolean;
 };
 type Listener = ((event: Event) => unknown) | { handleEvent(event: Event): unknown };
+type Encoding =
+  | "utf8"
+  | "utf-8"
+  | "utf16le"
+  | "utf-16le"
+  | "ucs2"
+  | "ucs-2"
+  | "latin1"
+  | "binary"
+  | "ascii"
+  | "hex"
+  | "base64"
+  | "base64url";
+type Order = "LE" | "BE";
+type Integer = "Int" | "UInt" | "Uint";
+type FixedSize = `${Integer}8` | `${`${Integer}${16 | 32}` | "Float" | "Double"}${Order}`;
+type NumberMethods = Record<`read${FixedSize}`, (offset?: number) => number> &
+  Record<`write${FixedSize}`, (value: number, offset?: number) => number> &
+  Record<`read${Integer}${Order}`, (offset: number, size: number) => number> &
+  Record<`write${Integer}${Order}`, (value: number, offset: number, size: number) => number> &
+  Record<`readBig${Integer}64${Order}`, (offset?: number) => bigint> &
+  Record<`writeBig${Integer}64${Order}`, (value: bigint, offset?: number) => number>;
+type Pattern = string | number | Uint8Array;
 type Print = (...values: unknown[]) => void;
 
 declare global {
@@ -198,6 +221,51 @@ declare global {
 
   function atob(base64: string): string;
   function btoa(latin1: string): string;
+
+  interface Buffer extends Uint8Array<ArrayBuffer>, NumberMethods {
+    toString(encoding?: Encoding, start?: number, end?: number): string;
+    toJSON(): { type: "Buffer"; data: number[] };
+    write(text: string, encoding?: Encoding): number;
+    write(text: string, offset: number, encoding?: Encoding): number;
+    write(text: string, offset: number, length: number, encoding?: Encoding): number;
+    fill(value: Pattern, offset?: number, end?: number, encoding?: Encoding): this;
+    fill(value: string, offset: number, encoding: Encoding): this;
+    fill(value: string, encoding: Encoding): this;
+    copy(target: Uint8Array, targetStart?: number, start?: number, end?: number): number;
+    /** A view of the same memory, as `subarray` is. */
+    slice(start?: number, end?: number): Buffer;
+    subarray(start?: number, end?: number): Buffer;
+    equals(other: Uint8Array): boolean;
+    compare(
+      target: Uint8Array,
+      targetStart?: number,
+      targetEnd?: number,
+      start?: number,
+      end?: number,
+    ): -1 | 0 | 1;
+    indexOf(value: Pattern, offset?: number | Encoding, encoding?: Encoding): number;
+    lastIndexOf(value: Pattern, offset?: number | Encoding, encoding?: Encoding): number;
+    includes(value: Pattern, offset?: number | Encoding, encoding?: Encoding): boolean;
+    swap16(): this;
+    swap32(): this;
+    swap64(): this;
+  }
+  var Buffer: (abstract new () => Buffer) & {
+    from(text: string, encoding?: Encoding): Buffer;
+    from(memory: ArrayBuffer, offset?: number, length?: number): Buffer;
+    from(bytes: ArrayLike<number> | { type: "Buffer"; data: number[] }): Buffer;
+    of(...bytes: number[]): Buffer;
+    alloc(size: number, fill?: Pattern, encoding?: Encoding): Buffer;
+    /** Its memory is zeroed. */
+    allocUnsafe(size: number): Buffer;
+    allocUnsafeSlow(size: number): Buffer;
+    copyBytesFrom(view: ArrayBufferView, offset?: number, length?: number): Buffer;
+    concat(list: readonly Uint8Array[], length?: number): Buffer;
+    byteLength(value: string | Bytes, encoding?: Encoding): number;
+    compare(one: Uint8Array, other: Uint8Array): -1 | 0 | 1;
+    isBuffer(value: unknown): value is Buffer;
+    isEncoding(name: string): name is Encoding;
+  };
 
   interface CryptoKey {
     readonly type: "secret";

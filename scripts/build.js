@@ -38,6 +38,7 @@ const BARE_ENGINE = { platform: "neutral", mainFields: ["main"], define: { globa
 
 /** What some of the worker's libraries need from the bundler. */
 const LIBRARY_OPTIONS = {
+  buffer: { ...BARE_ENGINE, keepNames: true },
   crypto: { keepNames: true },
   encoding: { ...BARE_ENGINE, keepNames: true },
   url: {

@@ -30,8 +30,12 @@ const VANTAGES = [
   "import",
 ];
 
-/** The interfaces of whatwg-url have an `install`, and the classes of @noble/hashes a `process`. */
-const isOfBundledPackage = (key, siblings) =>
+/**
+ * The interfaces of whatwg-url have an `install`, and the classes of @noble/hashes a `process`. The
+ * cell's global object has a `Buffer` of its own. Node's would be counted as of another realm.
+ */
+const isWebNamesake = (key, siblings) =>
+  (key === "Buffer" && siblings.includes("yield_control")) ||
   (key === "install" && siblings.includes("isImpl")) ||
   (key === "process" && siblings.includes("roundClean"));
 
@@ -101,7 +105,7 @@ describe("what a cell can reach", () => {
 });
 
 describe("what a cell with the web globals can reach", () => {
-  const reportOf = describeReach("web", [...VANTAGES, ...WEB_VANTAGES], isOfBundledPackage);
+  const reportOf = describeReach("web", [...VANTAGES, ...WEB_VANTAGES], isWebNamesake);
 
   it("gains no function that passes a library's name or a message to the engine", () => {
     const { functions } = reportOf();

@@ -43,6 +43,20 @@ describe("the rules", () => {
       assert.match(result, /^the tool ran, but its result\.file is a Uint8Array.*base64/);
       assert.match(input, /^input is a Uint8Array/);
     });
+
+    it("refuse a Buffer in the words that they have for a Uint8Array", async () => {
+      const source = `for (const file of [Buffer.alloc(2e7), new Uint8Array(2e7)]) {
+        try { tools.read({ file }) } catch (error) { text(error.message) } }`;
+      await using web = createRuntime({
+        root: scratch.root,
+        globals: "web",
+        limits: { memoryMb: 64 },
+      });
+      const result = await web.run(scratch.program("c.mjs", source), { tools: { read() {} } });
+      const refusal =
+        "input.file is a Uint8Array, which JSON cannot hold. Convert it to text, such as base64.";
+      assert.deepEqual(textsOf(result), [refusal, refusal]);
+    });
   });
 
   describe("of runCode", () => {

@@ -162,6 +162,26 @@ describe("runCode", () => {
     assert.deepEqual(await valueOf("[new TypeError('t')]"), [{ name: "TypeError", message: "t" }]);
   });
 
+  it("carries a Buffer as it does a Uint8Array", async () => {
+    const code = `const part = Buffer.from("abc").subarray(1); let reads = 0;
+      return [await tools.echo(part), JSON.stringify(part), { get reads() { return ++reads } },
+        { ["__proto__"]: [1, part], part, get again() { return this.part } }, { get part() { return part } }]`;
+    const part = Uint8Array.of(98, 99);
+    assert.deepEqual(await valueOf(code), [
+      part,
+      '{"type":"Buffer","data":[98,99]}',
+      { reads: 1 },
+      { ["__proto__"]: [1, part], part, again: part },
+      { part },
+    ]);
+  });
+
+  it("makes no array of the bytes of a Buffer that it carries", async () => {
+    const code = `Buffer.prototype.toJSON = () => { throw new Error("toJSON was called") };
+      const bytes = Buffer.of(1); await tools.echo({ files: [bytes], bytes }); return bytes`;
+    assert.deepEqual(await valueOf(code), Uint8Array.of(1));
+  });
+
   it("names the place of a value that JSON would lose", async () => {
     for (const [code, message] of [
       ["({ a: [1, new Map()] })", /^value\.a\[1\] is a Map/],
@@ -179,6 +199,8 @@ describe("runCode", () => {
       ["const e = Error(); e.self = e; return e", /^value\.self is a circular reference/],
       ["store('k', { m: new Map() })", /^the stored value\.m is a Map/],
       ["store('k', [new Uint8Array(1)])", /^the stored value\[0\] is a Uint8Array/],
+      ["store('k', [Buffer.of(1)])", /^the stored value\[0\] is a Uint8Array/],
+      ["const a = [Buffer.of(1)]; a.push(a); return a", /^value\[1\] is a circular reference/],
     ]) {
       assert.match((await errorOf(code)).message, message);
     }

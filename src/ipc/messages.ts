@@ -95,7 +95,7 @@ export interface JournalSetup {
   startedAt: number;
   /** Under `replay`, an error says where it arose. */
   mode: "record" | "resume" | "replay";
-  /** Such a journal was written when `structuredClone` still copied a proxy. */
+  /** Such a journal was written when `structuredClone` copied a proxy, and there was no `Buffer`. */
   isVersion1: boolean;
 }
 

@@ -54,6 +54,7 @@ const USES = [
   "console.group('a'), console.log({})",
   "console.table([{ a: 1 }])",
   "structuredClone(new Map())",
+  "console.log(Buffer.from('é').toString('base64'), Buffer.alloc(4, 'ab'))",
   "AbortSignal.any([AbortSignal.timeout(1)])",
   "new AbortController().abort()",
   "queueMicrotask(() => {}), performance.now()",

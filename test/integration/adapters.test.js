@@ -138,7 +138,8 @@ for (const [name, framework] of Object.entries(FRAMEWORKS)) {
     });
 
     it("hides the cell's helpers and its own names", async () => {
-      const names = "tools ALL_TOOLS text exit store load notify yield_control link codec emit";
+      const names =
+        "tools ALL_TOOLS text exit store load notify yield_control link codec emit Buffer";
       const types = names.split(" ").map((each) => `typeof ${each}`);
       const found = valueOf(await run(`return [${types}]`));
       assert.deepEqual(new Set(found), new Set(["undefined"]));

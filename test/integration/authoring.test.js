@@ -25,6 +25,9 @@ const WEB_PROGRAM = `import "sealrun/cell/web";
   clearInterval(setInterval((step: number) => step + performance.now(), 1, 2));
   await new Promise<string>((resolve) => setTimeout(resolve, 1, "done"));
   await new Promise((resolve) => setTimeout(resolve, 1));
+  const packed: Buffer = Buffer.concat([Buffer.from("6162", "hex"), bytes]).subarray(1);
+  text([packed.toString("base64url"), packed.readUInt16BE(0), packed instanceof Buffer]);
+  text(await crypto.subtle.digest("SHA-1", packed).then((sum) => Buffer.from(sum).toString("hex")));
   text(structuredClone(new Map([[1, 2]])).size);`;
 
 describe("sealrun/cell", () => {

@@ -9,7 +9,15 @@ import {
   encodeHex,
   type LastChunkHandling,
 } from "./byte-codecs.js";
-import { apply, get, isObject, NativeTypeError, NativeUint8Array, table } from "./intrinsics.js";
+import {
+  apply,
+  get,
+  getPrototypeOf,
+  isObject,
+  NativeTypeError,
+  NativeUint8Array,
+  table,
+} from "./intrinsics.js";
 
 const typedArray: object = Object.getPrototypeOf(Uint8Array.prototype);
 const original = (key: PropertyKey) => Object.getOwnPropertyDescriptor(typedArray, key);
@@ -17,6 +25,7 @@ const getters = Object.create(null, {
   kind: { ...original(Symbol.toStringTag) },
   length: { ...original("length") },
   buffer: { ...original("buffer") },
+  offset: { ...original("byteOffset") },
 });
 // oxlint-disable-next-line typescript/unbound-method -- `apply` gives it its receiver
 const { at } = Uint8Array.prototype;
@@ -25,12 +34,20 @@ const kindOf = (self: unknown): unknown => get(getters, "kind", self);
 const lengthOf = (self: Uint8Array): number => get(getters, "length", self);
 const bufferOf = (self: Uint8Array): ArrayBuffer => get(getters, "buffer", self);
 
+const isBytes = (value: unknown): value is Uint8Array => kindOf(value) === "Uint8Array";
+
+/** A plain view of the same bytes, if the value is of a subclass of Uint8Array such as `Buffer`. */
+export function plainViewOf(value: unknown): Uint8Array | undefined {
+  if (!isBytes(value) || getPrototypeOf(value) === NativeUint8Array.prototype) return undefined;
+  return new NativeUint8Array(bufferOf(value), get(getters, "offset", value), lengthOf(value));
+}
+
 function refuse(message: string): never {
   throw new NativeTypeError(message);
 }
 
 function checkBytes(self: unknown): asserts self is Uint8Array {
-  if (kindOf(self) !== "Uint8Array") refuse("The receiver must be a Uint8Array");
+  if (!isBytes(self)) refuse("The receiver must be a Uint8Array");
 }
 
 function checkText(text: unknown): asserts text is string {

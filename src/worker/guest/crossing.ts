@@ -2,6 +2,7 @@
 import { type Platform, ValueCodec, type ValueRules } from "../../session/value-codec.js";
 import { apply, defineProperty, get, isObject, NativeTypeError, toText } from "./intrinsics.js";
 import type { ByteLimit, Link } from "./link.js";
+import { withPlainBytes } from "./plain-bytes.js";
 import { checkedJson, lossyJson } from "./values.js";
 
 /** What `{}` takes. A value must fit in its cell's memory even with each repeated object counted. */
@@ -12,13 +13,13 @@ const MAX_DEPTH = 1000;
 const functionToString = get(Function.prototype, "toString");
 
 /** Called before the program runs, once the byte methods are there. */
-function platform(): Platform {
+function platform(hasBuffer: () => boolean): Platform {
   const toBase64 = get(Uint8Array.prototype, "toBase64");
   const fromBase64 = get(Uint8Array, "fromBase64");
   return {
     toBase64: (bytes) => apply(toBase64, bytes, []),
     fromBase64: (text) => apply(fromBase64, undefined, [text]),
-    prepare: (holder) => holder,
+    prepare: (holder) => (hasBuffer() ? withPlainBytes(holder) : holder),
   };
 }
 
@@ -26,9 +27,10 @@ export class Crossing {
   readonly #link: Link;
   readonly #codec: ValueCodec | undefined;
 
-  constructor(link: Link, rules: ValueRules) {
+  /** Values are searched for Buffers only once `hasBuffer` says that there can be any. */
+  constructor(link: Link, rules: ValueRules, hasBuffer: () => boolean) {
     this.#link = link;
-    this.#codec = rules === "lossy" ? undefined : new ValueCodec(rules, platform());
+    this.#codec = rules === "lossy" ? undefined : new ValueCodec(rules, platform(hasBuffer));
   }
 
   /** Empty for a value that has no JSON. Under the strict rules, only `undefined` has none. */

@@ -3,7 +3,7 @@
 
 export const { parse, stringify } = JSON;
 export const { isArray } = Array;
-export const { hasOwn, keys, setPrototypeOf } = Object;
+export const { getPrototypeOf, hasOwn, keys, setPrototypeOf } = Object;
 export const { apply, defineProperty, get, getOwnPropertyDescriptor, has } = Reflect;
 export const { fromCharCode } = String;
 export const { trunc } = Math;

@@ -3,6 +3,7 @@
 import { RULES } from "../../contract/rules.js";
 import { type CellSetup, FromWorker } from "../../ipc/messages.js";
 import { Tag } from "../../session/code-protocol.js";
+import type { ValueRules } from "../../session/value-codec.js";
 import type { CodeProgram } from "../libraries/code/run.js";
 import { Crossing, refuseAsText } from "./crossing.js";
 import { CELL_ENDED, type Engine, type Expected, type GuestHooks } from "./engine.js";
@@ -38,7 +39,10 @@ export default function install(engine: Engine, expected: Expected): GuestHooks 
     if (journaled) readyWeb?.withdraw();
     const link = new Link(journaled?.engine ?? engine, setup.limits);
     const rules = RULES[setup.rules];
-    const crossing = new Crossing(link, rules.keepsValues ? "json" : "lossy");
+    let webGlobals = readyWeb;
+    const crossingFor = (values: ValueRules) =>
+      new Crossing(link, values, () => webGlobals?.hasLoaded("Buffer") ?? false);
+    const crossing = crossingFor(rules.keepsValues ? "json" : "lossy");
     const failures = new FailedResults(rules.noticesFailures);
     const calls = new ToolCalls(link, crossing, failures, setup.journal?.mode === "replay");
     const timers = new Timers(link);
@@ -52,7 +56,7 @@ export default function install(engine: Engine, expected: Expected): GuestHooks 
       ...timers.globals,
       ...output,
       // `runCode` has always refused to store what JSON would lose.
-      ...storeHelpers(link, setup.code ? new Crossing(link, "json") : crossing),
+      ...storeHelpers(link, setup.code ? crossingFor("json") : crossing),
       notify,
       yield_control,
       exit: (): never => {
@@ -66,18 +70,18 @@ export default function install(engine: Engine, expected: Expected): GuestHooks 
     const guard = rules.keepsValues ? refuseAsText : () => {};
     for (const [name, helper] of Object.entries(helpers)) guard(name, helper);
     const began = journaled ? 0 : engine.now();
-    const clonesAny = setup.journal?.isVersion1 ?? false;
+    const isVersion1 = setup.journal?.isVersion1 ?? false;
     const isCloneable = (value: object) =>
-      clonesAny || failures.isWatched(value) || engine.isCloneable(value);
+      isVersion1 || failures.isWatched(value) || engine.isCloneable(value);
     const web = (log: Log, only?: string[]) =>
-      (readyWeb ?? new WebGlobals(engine)).giveTo(
-        { engine: link.engine, began, timers, isCloneable, guard },
+      (webGlobals ??= new WebGlobals(engine)).giveTo(
+        { engine: link.engine, began, timers, isCloneable, guard, isVersion1 },
         log,
         only,
       );
     if (setup.code) {
       const { text, dialect } = setup.code;
-      const values = new Crossing(link, dialect?.values ?? "bytes");
+      const values = crossingFor(dialect?.values ?? "bytes");
       const parts = { rules, link, values, calls, timers, failures, helpers, web, guard };
       codeRun = (createCodeRun ?? loadCode())({ text, dialect, ...parts });
     } else {

@@ -25,6 +25,7 @@ const LIBRARY_OF = {
   btoa: "encoding",
   crypto: "crypto",
   CryptoKey: "crypto",
+  Buffer: "buffer",
 };
 
 /**
@@ -82,6 +83,8 @@ interface CellParts {
   isCloneable: WebHost["isCloneable"];
   /** Keeps a function of ours from being used as text. */
   guard: (name: string, helper: unknown) => void;
+  /** Whether the cell follows a journal of version 1. */
+  isVersion1: boolean;
 }
 
 /** Most of them need nothing of the cell, so they can be put in place before there is one. */
@@ -117,7 +120,7 @@ export class WebGlobals {
 
   /** Gives a cell all of them, over Codex's `setTimeout`, or only those that are named. */
   giveTo(
-    { engine, began, timers, isCloneable, guard }: CellParts,
+    { engine, began, timers, isCloneable, guard, isVersion1 }: CellParts,
     log: Log,
     only?: string[],
   ): void {
@@ -146,7 +149,13 @@ export class WebGlobals {
     } else {
       this.place();
       Object.defineProperties(realm, scheduling);
+      // Packages choose what to do by `typeof Buffer`, so the run would leave its record.
+      if (isVersion1) Reflect.deleteProperty(realm, "Buffer");
     }
+  }
+
+  hasLoaded(name: keyof typeof LIBRARY_OF): boolean {
+    return this.#loaded[LIBRARY_OF[name]] !== undefined;
   }
 
   readonly #supply = (name: string): unknown => {

@@ -50,6 +50,7 @@ function framesOf(stack: string, { body }: Scene) {
 
 function withAdvice(message: string, { toolNames }: Scene): string {
   if (WANTS_THE_OUTSIDE.test(message)) return `${message}. ${USE_THE_TOOLS}`;
+  // A run that follows a journal of version 1 has no `Buffer`, and its record includes this advice.
   if (message === "Buffer is not defined") {
     return `${message}. Use Uint8Array, TextEncoder, atob and btoa.`;
   }
