@@ -32,6 +32,10 @@ export const JOURNALED_RUNS = {
     source: `const lo = 1, x = (n) => tools.act(n); await (x < lo, x > (2));
       await Promise.all([x < lo, x > (3)]); tools.act(1 + 2 as unknown as number * 2)`,
   },
+  "code-that-wants-buffer": {
+    kind: "code",
+    source: `await tools.act([typeof Buffer, "Buffer" in globalThis]); return Buffer.from("a").length`,
+  },
   "code-that-fails": { kind: "code", source: `await tools.act(1);\ntools.act({ a: new Set() })` },
   "code-that-pauses": {
     kind: "code",
