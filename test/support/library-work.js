@@ -53,6 +53,21 @@ export const LIBRARY_WORK = {
   acorn: `
     import { parse } from "acorn";
     export default parse("for await (const { a = 1 } of b) c?.(...a)", { ecmaVersion: 2024, sourceType: "module" });`,
+  "csv-parse": `
+    import { parse } from "csv-parse/sync";
+    const table = '\\ufeffname;note\\r\\nZoë;"a ""b""\\n😀"\\r\\n';
+    const options = { bom: true, columns: true, delimiter: ";" };
+    const faultOf = (text) => { try { parse(text); } catch ({ code, message }) { return [code, message]; } };
+    export default [parse(table, options), parse(Buffer.from(table, "utf16le"), options), faultOf('a,"b')];`,
+  jsonata: `
+    import jsonata from "jsonata";
+    const query = jsonata("names.[$base64encode($), $base64decode($base64encode($))]");
+    export default await query.evaluate({ names: ["user:pass", "Zoë"] });`,
+  "jpeg-js": `
+    import jpeg from "jpeg-js";
+    const data = Buffer.alloc(16 * 16 * 4, "a few colours");
+    const file = jpeg.encode({ data, width: 16, height: 16 }, 80).data;
+    export default [file.toString("base64"), jpeg.decode(file).data.toString("hex")];`,
   diff: `
     import { applyPatch, createPatch, diffWords } from "diff";
     const patch = createPatch("a.txt", "one\\ntwo\\n", "one\\n2\\nthree\\n");
