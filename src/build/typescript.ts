@@ -1,5 +1,6 @@
 import { stripTypeScriptTypes } from "node:module";
 import { messageOf } from "../contract/errors.js";
+import { findRegroupedCast } from "./casts.js";
 import { BuildError } from "./syntax.js";
 
 export const isTypeScript = (path: string): boolean => /\.m?ts$/.test(path);
@@ -11,8 +12,22 @@ const ONLY_ERASABLE =
   "sealrun only blanks types, so use plain JavaScript here, such as an object in place of an enum. " +
   `TypeScript's option "erasableSyntaxOnly" finds every such place.`;
 
-/** Replaces types with spaces, exactly as Node does when it runs the file. */
+const REGROUPED =
+  "without its type, this cast would be grouped with other operands. " +
+  "Add parentheses, as in (a + b as number) * 2 or a + (b as number) * 2.";
+
+/** TypeScript that needs compiling. */
+export class NotErasable extends BuildError {}
+
+/** Replaces types with spaces as Node does when it runs the file, unless that changes its meaning. */
 export function blankTypes(path: string, text: string): string {
+  const blanked = blankAsNode(path, text);
+  const line = findRegroupedCast(text, blanked);
+  if (line !== undefined) throw new BuildError(`${path}:${line}: ${REGROUPED}`);
+  return blanked;
+}
+
+function blankAsNode(path: string, text: string): string {
   // Node announces that this function is experimental, which an author can do nothing about.
   // oxlint-disable-next-line typescript/unbound-method -- it is only put back
   const { emitWarning } = process;
@@ -22,8 +37,13 @@ export function blankTypes(path: string, text: string): string {
   } catch (error) {
     if (!(error instanceof Error && "code" in error)) throw error;
     const [line = ""] = /^:\d+/.exec(error.stack ?? "") ?? [];
-    const advice = error.code === "ERR_UNSUPPORTED_TYPESCRIPT_SYNTAX" ? `\n  ${ONLY_ERASABLE}` : "";
-    throw new BuildError(`${path}${line}: ${messageOf(error)}${advice}`);
+    // Node 26 finds a regrouped cast itself.
+    if (error.message.includes("bind differently")) {
+      throw new BuildError(`${path}${line}: ${REGROUPED}`);
+    }
+    const message = `${path}${line}: ${messageOf(error)}`;
+    if (error.code !== "ERR_UNSUPPORTED_TYPESCRIPT_SYNTAX") throw new BuildError(message);
+    throw new NotErasable(`${message}\n  ${ONLY_ERASABLE}`);
   } finally {
     process.emitWarning = emitWarning;
   }
