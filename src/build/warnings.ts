@@ -4,6 +4,7 @@ import type { AnyNode } from "acorn";
 import { visibleJson } from "../plumbing/terminal.js";
 import type { Program } from "../seal/program.js";
 import { toolKey } from "../session/tool-key.js";
+import { findCompilerUses } from "./compilers.js";
 import { findGlobalUses, type GlobalUse } from "./global-uses.js";
 import type { Module } from "./links.js";
 import { lineOf } from "./syntax.js";
@@ -25,20 +26,19 @@ export function findWarnings(module: Module, program: Program, globals: CellGlob
     firstLines.set(text, firstLines.get(text) ?? lineOf(node));
 
   for (const use of uses) {
-    const { node, parent } = use;
+    const { node } = use;
     if (!offered.has(node.name) && !probed.has(node.name)) {
       const lack = globals.web.has(node.name) ? "needs --globals web" : "a program does not have";
       warn(node, `uses ${node.name}, which ${lack}`);
-    }
-    const isCalled = "callee" in parent && parent.callee === node;
-    if (isCalled && ["eval", "Function"].includes(node.name) && !program.grants.eval) {
-      warn(node, `calls ${node.name}, which throws unless "grants" has "eval": true`);
     }
     for (const tool of toolsNamedBy(use)) {
       if (!granted.has(tool)) {
         warn(node, `uses the tool ${visibleJson(tool)}, which needs --grant-tool`);
       }
     }
+  }
+  for (const [node, deed] of program.grants.eval ? [] : findCompilerUses(module.syntax, uses)) {
+    warn(node, `${deed}, which throws unless "grants" has "eval": true`);
   }
   for (const node of dynamicImports) warn(node, "calls import(), which always rejects");
   return [...firstLines].map(([text, line]) => `${module.source ?? module.path}:${line} ${text}`);
