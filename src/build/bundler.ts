@@ -2,7 +2,9 @@
 import { isBuiltin } from "node:module";
 import { resolve } from "node:path";
 import { parseExpressionAt } from "acorn";
-import type { BuildOptions, Message, Metafile } from "esbuild";
+import type { BuildOptions, Message, Metafile, Plugin } from "esbuild";
+import { inlineNames } from "./names.js";
+import { asNodeReads } from "./package-source.js";
 import { licenceComment, portableNameOf } from "./packages.js";
 import { type BareImport, NO_NODE_MODULES } from "./sources.js";
 import { BuildError } from "./syntax.js";
@@ -21,6 +23,7 @@ const OPTIONS = {
   format: "esm",
   logLevel: "silent",
   legalComments: "inline",
+  keepNames: true,
   // A package's browser build is the one that does without Node, and its worker build without a DOM.
   platform: "browser",
   conditions: ["worker"],
@@ -79,17 +82,15 @@ export async function bundle(
   entry: { file: string } | { contents: string },
   subject: string,
 ): Promise<Bundle> {
-  const esbuild = await loadEsbuild();
   const start =
     "file" in entry ? { entryPoints: [entry.file] } : { stdin: { ...entry, resolveDir: root } };
-  const { outputFiles, metafile } = await esbuild
-    .build({ ...OPTIONS, ...start, absWorkingDir: root })
-    .catch((error: Error & { errors?: Message[] }) => {
-      if (!error.errors) throw error;
-      throw new BuildError(
-        [`cannot bundle ${subject}:`, ...error.errors.map(describe)].join("\n  "),
-      );
-    });
+  const { outputFiles, metafile } = await buildAsNodeReads(root, start).catch(
+    (error: Error & { errors?: Message[] }) => {
+      const causes = error instanceof BuildError ? [error.message] : error.errors?.map(describe);
+      if (!causes) throw error;
+      throw new BuildError([`cannot bundle ${subject}:`, ...causes].join("\n  "));
+    },
+  );
   const inputs: Bundle["inputs"] = new Map();
   const portableNames = new Map<string, string>();
   for (const [name, input] of Object.entries(metafile.inputs)) {
@@ -100,9 +101,41 @@ export async function bundle(
       portableNames.set(name, portableNameOf(resolve(root, name)));
     }
   }
-  const code = renamePaths(outputFiles[0]?.text ?? "", portableNames);
+  const code = inlineNames(
+    `the bundle of ${subject}`,
+    renamePaths(outputFiles[0]?.text ?? "", portableNames),
+  );
   const exports = Object.values(metafile.outputs)[0]?.exports ?? [];
   return { text: `${code}\n${licenceComment([...inputs.keys()])}`, exports, inputs };
+}
+
+/**
+ * A plugin is not told whether a file is a module, or is disabled. So the files are rewritten after a
+ * build has listed them, and then built again.
+ */
+async function buildAsNodeReads(root: string, start: Pick<BuildOptions, "entryPoints" | "stdin">) {
+  const esbuild = await loadEsbuild();
+  const texts = new Map<string, string | undefined>();
+  const plugin: Plugin = {
+    name: "rewritten",
+    setup: (build) =>
+      build.onLoad({ filter: /\.[cm]?[jt]s$/ }, ({ path }) => {
+        const contents = texts.get(path);
+        return contents === undefined ? undefined : { contents, loader: "js" };
+      }),
+  };
+  for (let plugins: Plugin[] = []; ; plugins = [plugin]) {
+    const result = await esbuild.build({ ...OPTIONS, ...start, absWorkingDir: root, plugins });
+    let isFinal = true;
+    for (const [name, { format }] of Object.entries(result.metafile.inputs)) {
+      const file = resolve(root, name);
+      if (name.startsWith(DISABLED) || name.startsWith("<") || texts.has(file)) continue;
+      const text = asNodeReads(file, name, format === "esm");
+      texts.set(file, text);
+      isFinal &&= text === undefined;
+    }
+    if (isFinal) return result;
+  }
 }
 
 function describe({ text, location }: Message): string {

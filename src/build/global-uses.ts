@@ -1,8 +1,9 @@
-// Finds the identifiers of a module that no declaration around them explains.
+// Finds the declaration that explains each identifier of a file, and those that none explains.
 import type { AnyNode, Identifier, Program } from "acorn";
 import { namesBoundBy } from "./syntax.js";
 
 interface Scope {
+  node: AnyNode;
   names: Set<string>;
   outer: Scope | undefined;
   holdsVars: boolean;
@@ -13,22 +14,34 @@ export interface GlobalUse {
   parent: AnyNode;
 }
 
+export interface Reference extends GlobalUse {
+  /** The function, block or other node in whose scope the name is declared. */
+  owner: AnyNode | undefined;
+}
+
 const OPENS_SCOPE = /^(Function|Arrow|Class(?!Body)|For|Block|Catch|SwitchStatement|StaticBlock)/;
 /** The fields whose identifier is a label or a property's name, unless it is computed. */
 const NAME_FIELDS = new Set(["key", "property", "label", "meta", "imported", "exported"]);
 
 export function findGlobalUses(module: Program): { uses: GlobalUse[]; dynamicImports: AnyNode[] } {
-  const references: (GlobalUse & { scope: Scope })[] = [];
+  const { references, dynamicImports } = findReferences(module);
+  const uses = references.filter(({ owner }) => !owner);
+  return { uses: uses.toSorted((a, b) => a.node.start - b.node.start), dynamicImports };
+}
+
+/** Every identifier that names a variable, also where it is declared. */
+export function findReferences(module: Program) {
+  const found: (GlobalUse & { scope: Scope })[] = [];
   const dynamicImports: AnyNode[] = [];
-  const top: Scope = { names: new Set(), outer: undefined, holdsVars: true };
+  const top: Scope = { node: module, names: new Set(), outer: undefined, holdsVars: true };
   // A list in place of recursion, since a long chain of operators is a very deep tree.
   const queue: [node: AnyNode, parent: AnyNode, scope: Scope][] = [[module, module, top]];
   for (const [node, parent, outer] of queue) {
-    if (node.type === "Identifier") references.push({ node, parent, scope: outer });
+    if (node.type === "Identifier") found.push({ node, parent, scope: outer });
     if (node.type === "ImportExpression") dynamicImports.push(node);
     const holdsVars = "params" in node || node.type === "StaticBlock";
     const scope = OPENS_SCOPE.test(node.type)
-      ? { names: new Set<string>(), outer, holdsVars }
+      ? { node, names: new Set<string>(), outer, holdsVars }
       : outer;
     declare(node, scope, outer);
     if (node.type === "ExportNamedDeclaration" && !node.declaration) continue;
@@ -39,8 +52,12 @@ export function findGlobalUses(module: Program): { uses: GlobalUse[]; dynamicImp
       }
     }
   }
-  const uses = references.filter(({ node, scope }) => !isDeclared(node.name, scope));
-  return { uses: uses.toSorted((a, b) => a.node.start - b.node.start), dynamicImports };
+  const references = found.map(({ node, parent, scope }): Reference => ({
+    node,
+    parent,
+    owner: ownerOf(node.name, scope),
+  }));
+  return { references, dynamicImports };
 }
 
 function declare(node: AnyNode, inner: Scope, outer: Scope): void {
@@ -70,6 +87,6 @@ function declare(node: AnyNode, inner: Scope, outer: Scope): void {
   }
 }
 
-function isDeclared(name: string, scope: Scope | undefined): boolean {
-  return scope !== undefined && (scope.names.has(name) || isDeclared(name, scope.outer));
+function ownerOf(name: string, scope: Scope | undefined): AnyNode | undefined {
+  return scope && (scope.names.has(name) ? scope.node : ownerOf(name, scope.outer));
 }
