@@ -12,6 +12,19 @@ describe("the line splitter", () => {
     }
   });
 
+  it("tells how a long line starts and ends, wherever the chunks end", () => {
+    const line = `<${"ab".repeat(3000)}>\n`;
+    const bytes = Buffer.from(line + line);
+    for (const size of [1, 700, 2500, 6003, 20_000]) {
+      const buffer = new LineBuffer(2000, () => null);
+      const edges = [];
+      buffer.onSkipped = (...both) => edges.push(both);
+      for (let at = 0; at < bytes.length; at += size) buffer.push(bytes.subarray(at, at + size));
+      const expected = [line.slice(0, 1024), line.slice(-1024)];
+      assert.deepEqual(edges, [expected, expected]);
+    }
+  });
+
   it("throws by default, before the long line ends", () => {
     assert.throws(() => new LineBuffer(4).push(Buffer.from("12345")), /longer than 4 bytes/);
   });

@@ -66,19 +66,19 @@ function isRisky(tool: ToolListing): boolean {
 }
 
 /** Why Codex would ask a person before a call of this tool. */
-function whyAsked(tool: ToolListing, settings: Settings, hasFullAccess: boolean) {
+function whyAsked(tool: ToolListing, settings: Settings, keepsRisky: boolean) {
   const { name } = tool;
   const own = Object.hasOwn(settings.tools, name) ? settings.tools[name]?.approval_mode : undefined;
   const mode = own ?? settings.default_tools_approval_mode ?? "auto";
   if (mode === "prompt" || (mode === "writes" && !isReadOnly(tool))) {
     return `"${own ? `tools.${name}.approval_mode` : "default_tools_approval_mode"}" is "${mode}"`;
   }
-  const isAsked = mode === "auto" && !hasFullAccess && isRisky(tool);
+  const isAsked = mode === "auto" && !keepsRisky && isRisky(tool);
   return isAsked ? "its server does not mark it as harmless" : undefined;
 }
 
 /** sealrun has nobody to ask, so a tool that Codex would ask about is left out. */
-function restrict(settings: Settings, hasFullAccess: boolean, all: ToolListing[], warn: Warn) {
+function restrict(settings: Settings, keepsRisky: boolean, all: ToolListing[], warn: Warn) {
   const { enabled_tools, disabled_tools } = settings;
   for (const [name, own] of Object.entries(settings.tools)) {
     if (!all.some((tool) => tool.name === name)) {
@@ -88,7 +88,7 @@ function restrict(settings: Settings, hasFullAccess: boolean, all: ToolListing[]
     }
   }
   const listed = keepListed(all, { only: { enabled_tools }, except: { disabled_tools } }, warn);
-  const byReason = Map.groupBy(listed, (tool) => whyAsked(tool, settings, hasFullAccess));
+  const byReason = Map.groupBy(listed, (tool) => whyAsked(tool, settings, keepsRisky));
   for (const [reason, tools] of byReason) {
     if (reason === undefined) continue;
     const names = tools.map(({ name }) => JSON.stringify(name)).join(", ");
@@ -100,14 +100,14 @@ function restrict(settings: Settings, hasFullAccess: boolean, all: ToolListing[]
   return byReason.get(undefined) ?? [];
 }
 
-function limitsOf(settings: Settings, hasFullAccess: boolean) {
+function limitsOf(settings: Settings, keepsRisky: boolean) {
   const { supports_parallel_tool_calls: isParallel } = settings;
   const toMs = (time: number | undefined, unitMs: number) =>
     time && Math.min(Math.ceil(time * unitMs), LONGEST_NODE_DELAY_MS);
   return {
     startMs: toMs(settings.startup_timeout_sec, 1000) ?? toMs(settings.startup_timeout_ms, 1),
     callMs: toMs(settings.tool_timeout_sec, 1000),
-    restrict: (tools: ToolListing[], warn: Warn) => restrict(settings, hasFullAccess, tools, warn),
+    restrict: (tools: ToolListing[], warn: Warn) => restrict(settings, keepsRisky, tools, warn),
     takesTurns: (tool: ToolListing) => !(isParallel ?? isReadOnly(tool)),
   };
 }
@@ -131,14 +131,11 @@ function headersOf(server: v.InferOutput<typeof Http>): Record<string, string> {
   return Object.fromEntries(all);
 }
 
-/** `hasFullAccess` says that the file tells Codex never to ask, and to use no sandbox. */
-export function readCodexEntry(
-  entry: Record<string, unknown>,
-  hasFullAccess: boolean,
-): ServerEntry {
+/** `keepsRisky` keeps the tools that Codex asks about only for what their annotations say. */
+export function readCodexEntry(entry: Record<string, unknown>, keepsRisky: boolean): ServerEntry {
   if ("url" in entry) {
     const server = parseFields(Http, entry);
-    return { url: server.url, headers: headersOf(server), ...limitsOf(server, hasFullAccess) };
+    return { url: server.url, headers: headersOf(server), ...limitsOf(server, keepsRisky) };
   }
   const server = parseFields(Stdio, entry);
   const { command, args, cwd } = server;
@@ -148,6 +145,6 @@ export function readCodexEntry(
     args,
     cwd,
     env: { ...passed, ...server.env },
-    ...limitsOf(server, hasFullAccess),
+    ...limitsOf(server, keepsRisky),
   };
 }

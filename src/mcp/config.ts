@@ -38,13 +38,14 @@ interface Format {
 /** The files whose servers started this process, one to a line. */
 const PARENT_FILES = "SEALRUN_MCP_PARENTS";
 
-function codexFormat(file: string): Format {
+function codexFormat(file: string, canAsk: boolean): Format {
   const { mcp_servers: entries, approval_policy, sandbox_mode } = readTomlFile(file);
   if (!isRecord(entries)) throw new Error("it has no [mcp_servers.NAME] table");
   const hasFullAccess = approval_policy === "never" && sandbox_mode === "danger-full-access";
   return {
     entries,
-    read: (entry) => (entry.enabled === false ? undefined : readCodexEntry(entry, hasFullAccess)),
+    read: (entry) =>
+      entry.enabled === false ? undefined : readCodexEntry(entry, canAsk || hasFullAccess),
   };
 }
 
@@ -67,10 +68,10 @@ function jsonFormat(config: unknown, file?: string): Format {
   return format(servers, (entry) => readVsCodeEntry(entry, file));
 }
 
-function formatOf(source: McpConfig | string): Format {
+function formatOf(source: McpConfig | string, canAsk: boolean): Format {
   if (typeof source !== "string") return jsonFormat(source);
   const isToml = extname(source).toLowerCase() === ".toml";
-  return isToml ? codexFormat(source) : jsonFormat(readJsonFile(source), source);
+  return isToml ? codexFormat(source, canAsk) : jsonFormat(readJsonFile(source), source);
 }
 
 function isGivenFile({ args, cwd = "." }: StdioServer, realFile: string): boolean {
@@ -98,13 +99,16 @@ function withoutLoops(servers: Map<string, ServerEntry>, file: string): Map<stri
   return servers;
 }
 
-/** The enabled servers, by name. */
-export function readMcpConfig(source: McpConfig | string): Map<string, ServerEntry> {
+/** The enabled servers, by name. `canAsk` says that the application is asked before each call. */
+export function readMcpConfig(
+  source: McpConfig | string,
+  canAsk: boolean,
+): Map<string, ServerEntry> {
   const file = typeof source === "string" ? source : undefined;
   const where = file === undefined ? "" : `${file}: `;
   let subject = "";
   try {
-    const format = formatOf(source);
+    const format = formatOf(source, canAsk);
     const servers = new Map<string, ServerEntry>();
     for (const [name, entry] of Object.entries(format.entries)) {
       subject = `MCP server ${JSON.stringify(name)}: `;

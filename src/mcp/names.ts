@@ -23,6 +23,9 @@ const joined = (prefix: string, suffix: string) =>
 /** The same digits that Codex adds to tell two names apart. */
 const tagOf = (...identity: string[]) => `_${hash("sha1", identity.join("\0")).slice(0, 12)}`;
 
+/** Such a name's key shows only its length. */
+const isBlankKey = (name: string) => !hasTellingKey(name) && !/[\dA-Za-z]/.test(name);
+
 /** Says of a key whether several distinct values have it. */
 function sharedKeys(pairs: [key: string, value: string][]): (key: string) => boolean {
   const groups = Map.groupBy(pairs, ([key]) => key);
@@ -34,20 +37,20 @@ function sharedKeys(pairs: [key: string, value: string][]): (key: string) => boo
 }
 
 /**
- * Gives a function that names each of these tools. Unlike Codex, it also tags a name that is not
- * ASCII while it has no rival, or a later list could give its key, and so its grants, to another tool.
+ * Gives a function that names each of these tools. Unlike Codex, it also tags a name such as 查询
+ * while it has no rival, or a later list could give its key, and so its grants, to another tool.
  */
 export function mcpNamer(all: Listed[]): (listed: Listed) => string {
   const isSharedServer = sharedKeys(all.map(({ server }) => [plain(server), server]));
   function prefixOf(server: string): string {
-    const needsTag = isSharedServer(plain(server)) || !hasTellingKey(server);
+    const needsTag = isSharedServer(plain(server)) || isBlankKey(server);
     return `mcp__${plain(server)}${needsTag ? tagOf(server, server, "") : ""}`;
   }
   const untagged = ({ server, tool }: Listed) => joined(prefixOf(server), plain(tool));
   const isShared = sharedKeys(all.map((each) => [untagged(each), JSON.stringify(each)]));
   return ({ server, tool }) => {
     const name = untagged({ server, tool });
-    const needsTag = isShared(name) || !hasTellingKey(tool);
+    const needsTag = isShared(name) || isBlankKey(tool);
     return needsTag ? name + tagOf(server, server, "", tool, tool) : name;
   };
 }

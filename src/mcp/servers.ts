@@ -67,7 +67,9 @@ export async function startServers(
   config: McpConfig | string,
   { approve, signal = new AbortController().signal }: StartOptions = {},
 ): Promise<{ tools: ServerTool[] } & AsyncDisposable> {
-  const connections = [...readMcpConfig(config)].map((entry) => new Connection(...entry));
+  const connections = [...readMcpConfig(config, approve !== undefined)].map(
+    (entry) => new Connection(...entry),
+  );
   const close = async () => {
     await Promise.all(connections.map((each) => each.close()));
   };

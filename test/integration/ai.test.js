@@ -88,7 +88,10 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
       const { type, value } = lastOutput(second);
       const { error } = JSON.parse(value);
       assert.deepEqual([type, error.line], ["error-text", 2]);
-      assert.match(error.message, /invalid input for tools\.list_orders: input\.customer: /);
+      assert.match(
+        error.message,
+        /invalid input for tools\.list_orders: input\.name: .*nearest is "customer"/,
+      );
     });
 
     it("refuses unknown limits at once, and keeps an approver's error from the model", async () => {
@@ -125,8 +128,7 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
         );
         assert.equal(value[0], 4, kind);
         assert.match(value[1], /^invalid input for tools\.f: .*\bn\b/s, kind);
-        const declared = kind === "valibot" ? /f\(input\?: unknown/ : /f\(input: {\s+n: number;/;
-        assert.match(description, declared, kind);
+        assert.match(description, /f\(input: {\s+n: number;/, kind);
       }
     });
 

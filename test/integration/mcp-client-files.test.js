@@ -3,7 +3,7 @@ import { sep } from "node:path";
 import { connectMcp } from "sealrun/mcp";
 import { stringify } from "smol-toml";
 import { useScratch } from "../support/scratch.js";
-import { callOf, TEST_SERVER, testServer, useWarnings } from "./support/mcp.js";
+import { ANNOTATED_TOOLS, callOf, TEST_SERVER, testServer, useWarnings } from "./support/mcp.js";
 
 describe("another client's file of MCP servers", () => {
   const scratch = useScratch();
@@ -54,11 +54,12 @@ describe("another client's file of MCP servers", () => {
   });
 
   describe("Codex's", () => {
-    const fileOf = (t, rest) =>
+    const FULL_ACCESS = { approval_policy: "never", sandbox_mode: "danger-full-access" };
+    const fileOf = (t, rest = FULL_ACCESS) =>
       scratch.write("config.toml", stringify({ model: "m", ...rest, mcp_servers: { t } }));
-    async function toolsWith(settings, rest) {
-      const { entry } = testServer(scratch, { tools: ["a-1", "b", "c"] });
-      await using mcp = await connectMcp(fileOf({ ...entry, ...settings }, rest));
+    async function toolsWith(settings, rest, { tools = ["a-1", "b", "c"], ...options } = {}) {
+      const { entry } = testServer(scratch, { tools });
+      await using mcp = await connectMcp(fileOf({ ...entry, ...settings }, rest), options);
       return Object.keys(mcp.tools).map((name) => name.slice("mcp__t__".length));
     }
 
@@ -89,12 +90,44 @@ describe("another client's file of MCP servers", () => {
       const settings = { default_tools_approval_mode: "prompt", tools };
       assert.deepEqual(await toolsWith(settings, { approval_policy: "on-request" }), ["b"]);
       for (const warning of [
-        /"approval_policy" is not applied/,
         /"a-1" is left out, since "default_tools_approval_mode" is "prompt"/,
         /"c" is left out, since "tools.c.approval_mode" is "writes"/,
         /"tools.b.output_token_limit" is not applied/,
       ]) {
         assert.match(warnings(), warning);
+      }
+    });
+
+    it("leaves out a tool that Codex would ask about for its annotations", async () => {
+      const tools = ANNOTATED_TOOLS;
+      const all = tools.map(({ name }) => name);
+      assert.deepEqual(await toolsWith({}, {}, { tools }), ["reads", "adds"]);
+      assert.match(warnings(), /"deletes", .* left out.*approval_mode" to "approve"/);
+      assert.deepEqual(await toolsWith({}, { approval_policy: "never" }, { tools }), [
+        "reads",
+        "adds",
+      ]);
+      assert.deepEqual(await toolsWith({}, FULL_ACCESS, { tools }), all);
+      assert.deepEqual(await toolsWith({}, {}, { tools, approve: () => false }), all);
+      const withMode = (mode) => toolsWith({ default_tools_approval_mode: mode }, {}, { tools });
+      assert.deepEqual(await withMode("approve"), all);
+      assert.deepEqual(await withMode("writes"), ["reads", "confused"]);
+    });
+
+    it("makes one call at a time, unless it or the tool says otherwise", async () => {
+      for (const [supports_parallel_tool_calls, readOnlyHint, total] of [
+        [false, true, 5],
+        [undefined, false, 5],
+        [undefined, true, 1],
+        [true, false, 1],
+      ]) {
+        const tools = [
+          { name: "increment", inputSchema: { type: "object" }, annotations: { readOnlyHint } },
+        ];
+        const { entry } = testServer(scratch, { tools });
+        await using mcp = await connectMcp(fileOf({ ...entry, supports_parallel_tool_calls }));
+        const results = await Promise.all([1, 2, 3, 4, 5].map(() => callOf(mcp, "increment")));
+        assert.equal(results.at(-1).content[0].text, String(total));
       }
     });
 

@@ -87,7 +87,7 @@ describe("sealrun mcp --code", () => {
     assert.deepEqual(heard, ["begun"]);
   });
 
-  it("outlives a cancelled call, a result too large to send and bad arguments", async () => {
+  it("outlives a cancelled call, messages too large to send and bad arguments", async () => {
     const upstream = testServer(scratch);
     await using server = await serve(upstream);
     const controller = new AbortController();
@@ -101,6 +101,21 @@ describe("sealrun mcp --code", () => {
     assert.equal(large.isError, true);
     assert.match(large.content[0].text, /ended as completed.*too large to send/);
     assert.equal((await server.call("run_code", { code: 1 })).isError, true);
+
+    const notified = [];
+    const onprogress = ({ message }) => notified.push(message);
+    const loud = await server.run('notify("\\0".repeat(12e6)); await tools.mcp__s__echo()', {
+      onprogress,
+    });
+    assert.equal(loud.category, "completed");
+    assert.match(notified[0].slice(-50), /cut from 12000000 characters/);
+
+    const slow = server.run("await new Promise((wake) => setTimeout(wake, 300)); 1");
+    await assert.rejects(server.run(`"${"x".repeat(11 * 2 ** 20)}"`), {
+      code: -32600,
+      message: /longer than 10485760 bytes, so nothing ran/,
+    });
+    assert.equal((await slow).value, 1);
     assert.equal((await server.run("6 * 7")).value, 42);
   });
 
@@ -263,16 +278,48 @@ describe("sealrun mcp --code", () => {
   });
 });
 
+describe("a request that is too long for sealrun mcp", () => {
+  it("is answered by its own id, wherever that stands", async () => {
+    const params = { id: 9, pad: "x".repeat(11 * 2 ** 20), inner: { id: 8 } };
+    const input = [
+      { jsonrpc: "2.0", id: "first", method: "tools/call", params },
+      { method: "tools/call", params, id: 2, jsonrpc: "2.0" },
+      { jsonrpc: "2.0", method: "notifications/x", params: { ...params, id: undefined, last: 1 } },
+    ];
+    const { stdout } = await cli(["mcp", "--code"], {
+      input: input.map((each) => `${JSON.stringify(each)}\r\n`).join(""),
+    });
+    assert.deepEqual(
+      jsonLines(stdout).map(({ id, error }) => [id, error.code]),
+      ["first", 2, undefined].map((id) => [id, -32600]),
+    );
+  });
+});
+
 describe("connectMcp's tools", () => {
   const scratch = useScratch();
 
-  it("have their input checked under runCode, and nowhere else", async () => {
+  it("give a job no result that misses the server's outputSchema", async () => {
+    const outputSchema = { type: "object", properties: { n: { type: "number" } } };
+    const tools = [{ name: "reply", inputSchema: { type: "object" }, outputSchema }];
+    await using mcp = await connectMcp({ mcpServers: { s: testServer(scratch, { tools }).entry } });
+    await using runtime = createRuntime({ tools: mcp.tools });
+    const reply = (n) =>
+      runtime.runCode(`await tools.mcp__s__reply({ content: [], structuredContent: { n: ${n} } })`);
+    assert.equal((await reply("1")).value.structuredContent.n, 1);
+    assert.match(
+      (await reply('"01"')).error.message,
+      /tool ran.*structuredContent\.n: must be number/,
+    );
+  });
+
+  it("have their input checked under runCode, and not in a raw cell", async () => {
     const inputSchema = { type: "object", required: ["id"] };
     const upstream = testServer(scratch, { tools: [{ name: "get", inputSchema }] });
     await using mcp = await connectMcp({ mcpServers: { s: upstream.entry } });
     await using runtime = createRuntime({ tools: mcp.tools });
     const code = "await tools.mcp__s__get({})";
-    assert.match((await runtime.runCode(code)).error.message, /input\.id: must have required/);
+    assert.match((await runtime.runCode(code)).error.message, /input\.id: is required/);
     assert.equal(upstream.got("tools/call").length, 0);
     assert.equal((await runtime.runRaw(code)).category, "completed");
     assert.equal(upstream.got("tools/call").length, 1);

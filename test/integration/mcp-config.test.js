@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { homedir } from "node:os";
 import { connectMcp } from "sealrun/mcp";
 import { useScratch } from "../support/scratch.js";
@@ -38,6 +39,46 @@ describe("an mcpServers file", () => {
     );
   });
 
+  const argsOf = async (args, rest) => {
+    const t = { command: process.execPath, args: [TEST_SERVER, ...args], ...rest };
+    return (await launchOf(configFile(scratch, { t }))).args;
+  };
+
+  it("expands a variable within a default as a shell does", async () => {
+    const args = [
+      "${SEALRUN_UNSET:-${HOME}/data}",
+      "${HOME:-${SEALRUN_UNSET}/data}",
+      "a${SEALRUN_UNSET:-${SEALRUN_UNSET:-${SEALRUN_TEST_SECRET}}-}b${HOME}",
+    ];
+    const script = `printf '%s\\n' ${args.map((arg) => `"${arg}"`).join(" ")}`;
+    const byShell = execFileSync("sh", ["-c", script], { encoding: "utf8" });
+    assert.deepEqual(await argsOf([...args, "pa${ss"]), [
+      ...byShell.trimEnd().split("\n"),
+      "pa${ss",
+    ]);
+  });
+
+  it("takes an argument's variable from the server's own env, or leaves it to mcp-remote", async () => {
+    const env = { SEALRUN_TEST_SECRET: "own", AUTH: "Bearer x" };
+    const args = ["--header", "A:${AUTH}", "${SEALRUN_TEST_SECRET}", "${env:SEALRUN_TEST_SECRET}"];
+    const rest = ["own", "s3cret ${HOME}"];
+    assert.deepEqual(await argsOf(args, { env }), ["--header", "A:Bearer x", ...rest]);
+    const remote = ["mcp-remote@latest", "--header", "A:${AUTH}"];
+    assert.deepEqual(await argsOf(["mcp-remote@latest", ...args], { env }), [...remote, ...rest]);
+  });
+
+  it("ignores other clients' harmless keys, and applies their lists of tools", async () => {
+    const harmless = { timeout: 60, transportType: "stdio", trust: true, watchPaths: [] };
+    const lists = {
+      includeTools: ["echo", "die", "hang"],
+      excludeTools: ["die"],
+      disabledTools: ["hang"],
+    };
+    const t = { command: process.execPath, args: [TEST_SERVER], ...harmless, ...lists };
+    await using mcp = await connectMcp(configFile(scratch, { t }));
+    assert.deepEqual(Object.keys(mcp.tools), ["mcp__t__echo"]);
+  });
+
   it("expands nothing in an object", async () => {
     const t = { command: process.execPath, args: [TEST_SERVER, "${HOME}"] };
     assert.deepEqual((await launchOf({ mcpServers: { t } })).args, ["${HOME}"]);
@@ -58,7 +99,11 @@ describe("an mcpServers file", () => {
     [{}, /"command" is missing/],
     [null, /must be an object/],
     [{ command, envFile: ".env" }, /"envFile" is not a known key/],
-    [{ command, disabledTools: ["x"] }, /"disabledTools" is not a known key/],
+    [{ command, blockedTools: ["x"] }, /"blockedTools" is not a known key/],
+    [{ command, disabledTools: "x" }, /"disabledTools": must be an array/],
+    [{ url, transportType: "sse" }, /"sse" transport is not supported/],
+    [{ command, args: ["${SEALRUN_UNSET:-${SEALRUN_UNSET}/s3cret}"] }, /SEALRUN_UNSET is not set/],
+    [{ command, args: ["${SEALRUN_UNSET:-${HOME}/s3cret"] }, /no "}" to close it/],
     [{ command, disabled: "true" }, /"disabled": must be true or false/],
     [{ command, args: "s3cret" }, /"args": must be an array/],
     [{ command, env: { PORT: 1 } }, /"env.PORT": must be a string/],

@@ -110,6 +110,30 @@ describe("an MCP server on HTTP", () => {
     assert.match(content[0].text, /HTTP 429.*slow down/);
   });
 
+  it("keeps the keys of its entry out of what a failed call tells", async () => {
+    const key = "s3cret/key+1";
+    using server = await serve((response, id, { status }) => {
+      const { url, headers } = response.req;
+      const message = `Cannot POST ${url} ${decodeURIComponent(url)} ${headers.authorization}`;
+      const reply = JSON.stringify({ jsonrpc: "2.0", id, error: { code: -32000, message } });
+      const page = `<p>${url.replaceAll("e", "&#101;")}</p>`;
+      response.writeHead(status, JSON_TYPE).end(status === 200 ? reply : page);
+    });
+    for (const t of [
+      { url: `${server.url}mcp?api_key=${encodeURIComponent(key)}` },
+      { url: `${server.url}s/s3cret-in-path/mcp` },
+      { url: server.url, headers: { authorization: `Bearer ${key}` } },
+    ]) {
+      await using mcp = await connectMcp({ mcpServers: { t } });
+      for (const status of [200, 403, 502]) {
+        const told = await callOf(mcp, "work", { status }).then(JSON.stringify, String);
+        assert.match(told, status === 200 ? /Cannot POST.*\[hidden]/ : RegExp(`HTTP ${status}`));
+        assert.doesNotMatch(told, /s3cr/);
+      }
+    }
+    assert.match(warnings(), /HTTP 403: .*<p>/);
+  });
+
   it("repeats a call after a 404 only if the 404 is not a reply to that call", async () => {
     using server = await serve((response, id, { isReply }) => {
       const error = { code: -32001, message: "no such thing" };
@@ -193,6 +217,7 @@ describe("an MCP server on HTTP", () => {
   it("gets the headers that Codex's config.toml gives it", async () => {
     using server = await serve();
     const toml = `[mcp_servers.t]\nurl = "${server.url}"\nbearer_token_env_var = "HOME"
+      default_tools_approval_mode = "approve"
       http_headers = { A = "1", B = "2" }\nenv_http_headers = { b = "HOME", C = "SEALRUN_UNSET" }`;
     await using mcp = await connectMcp(scratch.write("config.toml", toml));
     await callOf(mcp, "work");

@@ -137,9 +137,11 @@ describe("MCP servers as tools", () => {
       failure("tool call error: t/throw: out of order"),
     );
     for (const input of ['"x"', "null", "[]"]) {
+      const raw = await runtime.runRaw(`await tools.mcp__t__echo(${input})`, { tools: mcp.tools });
+      assert.match(raw.error, /expects a JSON object/);
       assert.match(
         await valueOf(mcp, `tools.mcp__t__echo(${input}).catch(String)`),
-        /expects a JSON object/,
+        /input: must be object/,
       );
     }
   });
@@ -219,11 +221,32 @@ describe("MCP servers as tools", () => {
     );
   });
 
-  it("keeps only the allowed tools, which alone can clash", async () => {
+  it("gives distinct names distinct keys, whatever their order and their rivals", async () => {
+    async function keysOf(...tools) {
+      await using mcp = await connect(testServer(scratch, { tools }));
+      const keys = {};
+      for (const key of Object.keys(mcp.tools)) {
+        keys[JSON.parse((await valueOf(mcp, `tools.${key}()`)).content[0].text).name] = key;
+      }
+      return keys;
+    }
+    const names = ["查询订单", "取消订单", "a-b", "a_b"];
+    const keys = await keysOf(...names);
+    assert.deepEqual(Object.keys(keys), names);
+    assert.deepEqual(await keysOf(...names.toReversed()), keys);
+    assert.deepEqual(await keysOf("取消订单"), { 取消订单: keys.取消订单 });
+
+    await using mcp = await connect(testServer(scratch, { tools: ["取消订单"] }));
+    for (const grant of [keys.查询订单, "mcp__t__查询订单", "mcp__t____"]) {
+      const program = scratch.programOf({ "p.mjs": "" }, { grants: { tools: [grant] } });
+      assert.equal((await runtime.run(program, { tools: mcp.tools })).category, "policy_refused");
+    }
+  });
+
+  it("keeps only the allowed tools", async () => {
     const server = testServer(scratch, { tools: ["a-b", "a_b", "c"] });
-    await assert.rejects(connect(server), /"a-b" .* "a_b" .* both be named mcp__t__a_b/);
-    assert.ok(!isAlive(await server.pid()));
     await assert.rejects(connect(server, { allow: ["c"] }), /"c" does not exist.*mcp__t__c/);
+    assert.ok(!isAlive(await server.pid()));
     await assert.rejects(connect(server, { allow: "mcp__t__c" }), TypeError);
     await assert.rejects(connect(server, { alow: [] }), TypeError);
     for (const allow of [["mcp__t__c"], []]) {

@@ -75,6 +75,21 @@ describe("sealrun types", () => {
     assert.doesNotMatch(declarations, /[^\n -~]/);
   });
 
+  it("types the fields of a condition, and notes what a type cannot hold", async () => {
+    const properties = {
+      kind: { enum: ["card", "bank"] },
+      days: { type: "array", items: { type: "string", format: "date" }, maxItems: 3 },
+    };
+    const then = { properties: { iban: { type: "string" } }, required: ["iban"] };
+    const declarations = await check(
+      serving({ properties, if: { properties: { kind: { const: "bank" } } }, ["then"]: then }),
+      `tools.mcp__t__f({ kind: "bank", iban: "x", days: ["2026-01-01"] });
+       !tools.mcp__t__f({ kind: "bank", iban: 1 });
+       !tools.mcp__t__f({ days: [1] });`,
+    );
+    assert.match(declarations, /@maxItems 3.*@format "date"/s);
+  });
+
   it("handles references, cycles, unions, tuples and what it does not know", () => {
     const to = (name) => ({ $ref: `#/$defs/${name}` });
     const [string, number] = [{ type: "string" }, { type: "integer" }];

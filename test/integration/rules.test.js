@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { jsonSchema } from "ai";
 import { createRuntime } from "sealrun";
 import { createCodeTool } from "sealrun/ai";
 import { connect } from "sealrun/client";
@@ -20,10 +21,12 @@ import strictTools from "../support/strict-tools.js";
 
 const TOOLS_FILE = join(CHECKOUT, "test/support/strict-tools.js");
 /** One case of each rule, for an entry point that starts a process for each run. */
-const SAMPLE = /main\(\)|a call waits on a timer|no call after|was lost|no NaN|huge Buffer/;
+const SAMPLE =
+  /main\(\)|a call waits on a timer|no call after|was lost|no NaN|huge Buffer|schema does not list|misses its schema/;
 
 const mapValues = (object, change) =>
   Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value)]));
+const FUNCTIONS = mapValues(strictTools, (tool) => tool.run ?? tool);
 const fromCode = ({ category, error }) => ({ category, error: error?.message });
 const asTools = (tools) =>
   `const tools = { ${Object.keys(tools).map((name) => `${name}: external_${name}`)} };`;
@@ -59,8 +62,11 @@ const FRAMEWORKS = {
 };
 
 function codeTool(tools, options) {
-  const inputSchema = z.looseObject({});
-  const given = mapValues(tools, (execute) => ({ inputSchema, execute }));
+  const given = mapValues(tools, (tool) => ({
+    inputSchema: tool.inputSchema ? jsonSchema(tool.inputSchema) : z.looseObject({}),
+    outputSchema: tool.outputSchema && jsonSchema(tool.outputSchema),
+    execute: tool.run ?? tool,
+  }));
   return createCodeTool({ tools: given, toolApproval: {}, ...options });
 }
 
@@ -110,7 +116,10 @@ describe("the strict rules", () => {
       itKeepsStrictRules(actsFile, async (source) => {
         const journal = scratch.path(`${++journals}.jsonl`);
         const signal = AbortSignal.timeout(0);
-        const held = mapValues(strictTools, () => () => new Promise(() => {}));
+        const held = mapValues(strictTools, (tool) => ({
+          ...tool,
+          run: () => new Promise(() => {}),
+        }));
         const first = await runtime.run(program(source), { journal, signal, tools: held });
         const options = { tools: strictTools, onDoubt: () => "again" };
         const { category, cause } =
@@ -242,13 +251,13 @@ describe("the strict rules", () => {
       itCallsBackAsItsCaller((tools) => run(adapter, WHO, tools));
       itKeepsStrictRules(
         actsFile,
-        async (code) => ({ error: await run(adapter, code, strictTools) }),
-        { hasHelpers: false },
+        async (code) => ({ error: await run(adapter, code, FUNCTIONS) }),
+        { isFramework: true },
       );
 
       it("refuses code whose main() is never called", async () => {
         const code = "async function main() { await tools.list({}) }";
-        assert.match(await run(adapter, code, strictTools), /main is defined but never called/);
+        assert.match(await run(adapter, code, FUNCTIONS), /main is defined but never called/);
       });
     });
   }

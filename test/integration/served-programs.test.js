@@ -13,6 +13,7 @@ const SOURCES = {
   long: `image("data:" + "a".repeat(200_000) + ",x"); image("data:a/b;c=d;base64,AAAA");`,
   fail: `text("before"); throw new Error("secret");`,
   hang: `notify("waiting"); await new Promise((wake) => setTimeout(wake, 9e6));`,
+  large: `text("x".repeat(6e6));`,
   tampered: `text(1000);`,
 };
 
@@ -137,6 +138,14 @@ describe("sealrun mcp", () => {
       ]);
     });
 
+    it("gives the attestation of a result that is too large to send", async () => {
+      const { isError, content } = await call("large", {});
+      assert.equal(isError, true);
+      assert.match(content[0].text, /ran and ended as completed.*too large to send/);
+      assert.equal(JSON.parse(content[1].text).attestation.category, "completed");
+      assert.equal((await call("greet", { name: "Ada" })).isError, false);
+    });
+
     it("is not stalled by a long media type", async () => {
       const { content } = await call("long", {}, { timeout: 10_000 });
       assert.equal(content[0].type, "text");
@@ -193,9 +202,9 @@ describe("sealrun mcp", () => {
     ["a name that the schema would drop", () => ({ constructor: pinned("fail") }), /no key may be/],
     ["a name that every object has", () => ({ toString: pinned("fail") }), /name is reserved/],
     [
-      "a schema that Ajv would check later",
+      "a keyword of one library alone",
       () => ({ a: pinned("fail", { type: "object", $async: true }) }),
-      /unknown keyword: "\$async"/,
+      /"input\.\$async" is no keyword/,
     ],
     ["no reference", () => ({ a: { description: "" } }), /programs\.a\.reference" is missing/],
     [
@@ -211,7 +220,7 @@ describe("sealrun mcp", () => {
     [
       "a misspelt keyword",
       () => ({ a: pinned("fail", { type: "object", requierd: ["b"] }) }),
-      /program "a".*unknown keyword: "requierd"/,
+      /program "a".*"input\.requierd" is no keyword. The nearest is "required"/,
     ],
   ]) {
     it(`does not start with ${fault}`, async () => {

@@ -1,6 +1,8 @@
 // The strict rules with Codex's own tools. test/integration/rules.test.js has the other entry points.
 import assert from "node:assert/strict";
-import { testServer } from "../integration/support/mcp.js";
+import { connectMcp } from "sealrun/mcp";
+import { stringify } from "smol-toml";
+import { ANNOTATED_TOOLS, testServer } from "../integration/support/mcp.js";
 import { linesOf } from "../support/journals.js";
 import { assertStatus, Operator, shell } from "./support/operator.js";
 import { RELEASES } from "./support/releases.js";
@@ -34,6 +36,32 @@ for (const release of RELEASES) {
       assertStatus(result, 1);
       assert.match(result.stderr, /no terminal to ask[^]*call 1, to tools\.mcp__t__echo, failed/);
       assert.equal(operator.has("workspace/deleted"), false);
+    });
+
+    it("meet the keys, and the tools that need no approval, that sealrun/mcp gives", async () => {
+      const rivals = ["查询订单", "取消订单", "a-b", "a_b", "_é"];
+      const scratch = new Operator(release);
+      const serving = (tools) => testServer(scratch, { tools, faults: ["nulls"] }).entry;
+      const mcpServers = {
+        t: serving(ANNOTATED_TOOLS),
+        "u-1": serving(rivals),
+        u_1: serving(["a"]),
+      };
+      const operator = new Operator(release, undefined, { mcp_servers: mcpServers });
+      operator.pin(
+        "job",
+        `const names = ALL_TOOLS.map(({ name }) => name).filter((name) => name.startsWith("mcp__"));
+        const free = [];
+        for (const name of names) if (!(await tools[name]({})).isError) free.push(name);
+        text([names.sort(), free.sort()]);`,
+      );
+      const result = await operator.run("job");
+      assertStatus(result, 0);
+      const file = scratch.write("config.toml", stringify({ mcp_servers: mcpServers }));
+      await using all = await connectMcp({ mcpServers });
+      await using free = await connectMcp(file);
+      const keys = [all, free].map(({ tools }) => Object.keys(tools).toSorted());
+      assert.deepEqual(JSON.parse(result.stdout), keys);
     });
 
     it("take a server's error for a result, and its death for none", async () => {

@@ -3,6 +3,7 @@
 //   says   What the error of source text must say.
 //   cause  What a local reference's cause must say too, since its error is only a category.
 //   needs  "helpers" for a case that uses `text` and its kin, which a framework's code lacks.
+//          "schemas" for one whose tools have them. A framework checks its own tools' schemas.
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { jsonLines } from "./processes.js";
@@ -13,6 +14,7 @@ const act = (what) => tools.act({ what });`;
 const fails = (source, says, rest) => ({ source, says, ends: "runtime_error", ...rest });
 const breaks = (source, says, rest) => fails(source, says, { cause: says, ...rest });
 const helpers = { needs: "helpers" };
+const schemas = { needs: "schemas" };
 const UNSEEN = /call 1, to \S*archive, failed.*isError/;
 const TIMER = /timer.*[Aa]wait/;
 
@@ -139,6 +141,31 @@ export const STRICT_CASES = {
     ends: "limit_exceeded",
     says: /tool result limit/,
   },
+  "takes an input that fits its schema": {
+    source: 'await tools.refund({ amount: 140000.11, on: "2024-02-29" })',
+    acts: [140_000.11],
+    ...schemas,
+  },
+  "refuses a key that the schema does not list": fails(
+    "await tools.refund({ amount: 1, dry_run: true })",
+    /input\.dry_run: .*nearest is "dryRun"/,
+    schemas,
+  ),
+  "refuses text that misses the schema's format": fails(
+    'await tools.refund({ amount: 1, on: "2023-02-29" })',
+    /input\.on: must have the format "date"/,
+    schemas,
+  ),
+  "gets only the fields that a result's schema lists": {
+    source: "await act(await tools.user({ credit: 12 }))",
+    acts: [{ credit: 12 }],
+    ...schemas,
+  },
+  "gets no result that misses its schema": fails(
+    'await act(await tools.user({ credit: "012" }))',
+    /the tool ran, but .*result\.credit: must be number/,
+    schemas,
+  ),
   "refuses a result that is huge once written out": {
     source: 'await tools.give({ what: "repeated" }).catch(() => act(1))',
     ends: "limit_exceeded",
@@ -150,9 +177,9 @@ export const STRICT_CASES = {
  * Defines a test of each case. `run(source)` gives `{ category, error, cause }`, less what its entry
  * point does not tell: a framework has no categories, and a reference no error. `only` picks by name.
  */
-export function itKeepsStrictRules(actsFile, run, { hasHelpers = true, only = /./ } = {}) {
+export function itKeepsStrictRules(actsFile, run, { isFramework = false, only = /./ } = {}) {
   for (const [name, expected] of Object.entries(STRICT_CASES)) {
-    if ((expected.needs && !hasHelpers) || !only.test(name)) continue;
+    if ((expected.needs && isFramework) || !only.test(name)) continue;
     it(name, async () => {
       fs.writeFileSync(actsFile(), "");
       // A model's last expression would be awaited.

@@ -24,11 +24,29 @@ const GIVEN = {
   repeated: () => Array(1e4).fill(Array(1e4).fill("a".repeat(100))),
 };
 
+const record = (what) => appendFileSync(process.env.ACTS, `${JSON.stringify(what ?? null)}\n`);
+
 export default {
   list: () => sleep(2, ["ada", "bob", "cy"]),
   async act({ what }) {
     await sleep(2);
-    appendFileSync(process.env.ACTS, `${JSON.stringify(what ?? null)}\n`);
+    record(what);
+  },
+  refund: {
+    inputSchema: {
+      type: "object",
+      properties: {
+        amount: { type: "number", multipleOf: 0.01 },
+        on: { type: "string", format: "date" },
+        dryRun: { type: "boolean" },
+      },
+      required: ["amount"],
+    },
+    run: ({ amount }) => record(amount),
+  },
+  user: {
+    outputSchema: { type: "object", properties: { credit: { type: "number" } } },
+    run: ({ credit }) => ({ credit, passwordHash: "x" }),
   },
   archive: () => ({ content: [{ type: "text", text: 'The "disk" is full' }], isError: true }),
   give: ({ what }) => GIVEN[what](),

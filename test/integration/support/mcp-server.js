@@ -56,6 +56,7 @@ if (has("stubborn")) {
 log({ pid: process.pid });
 if (has("noisy")) console.error("a server's complaint");
 if (has("stillborn")) process.exit(1);
+let count = 0;
 for await (const line of createInterface({ input: process.stdin })) {
   const message = JSON.parse(line);
   log(message);
@@ -65,6 +66,14 @@ for await (const line of createInterface({ input: process.stdin })) {
       if (typeof piece === "number") await sleep(piece);
       else process.stdout.write(piece.replaceAll("ID", message.id));
     }
+    continue;
+  }
+  if (message.params?.name === "increment") {
+    // Calls that overlap read the same count.
+    const next = count + 1;
+    const send = () =>
+      console.log(JSON.stringify({ jsonrpc: "2.0", id: message.id, ...asText((count = next)) }));
+    setTimeout(send, 200);
     continue;
   }
   if (has("answers-notifications") && message.id === undefined) {

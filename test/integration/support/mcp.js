@@ -42,3 +42,13 @@ export function useWarnings() {
   afterEach(() => emitWarning.restore());
   return () => emitWarning.args.map(([text]) => text).join("\n");
 }
+
+/** Codex calls the first two without asking. */
+export const ANNOTATED_TOOLS = Object.entries({
+  reads: { readOnlyHint: true },
+  adds: { destructiveHint: false, openWorldHint: false },
+  deletes: { destructiveHint: true },
+  posts: { destructiveHint: false },
+  confused: { readOnlyHint: true, destructiveHint: true },
+  silent: undefined,
+}).map(([name, annotations]) => ({ name, annotations, inputSchema: { type: "object" } }));
