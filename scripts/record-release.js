@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { PublicInterface } from "../test/support/public-interface.js";
 import { JOURNALED_RUNS, summaryOf, toolsFor } from "../test/support/released-journals.js";
-import { Scratch } from "../test/support/scratch.js";
+import { PROGRAM_VERSION, Scratch } from "../test/support/scratch.js";
 
 const PROGRAM = 'text("réleased");\n';
 
@@ -30,17 +30,25 @@ async function recordJournals() {
   await using runtime = createRuntime({ root: scratch.root });
   const summaries = {};
   mkdirSync(join(folder, "journals"));
-  for (const [name, { kind, source, pauses }] of Object.entries(JOURNALED_RUNS)) {
+  for (const [name, { kind, source, pauses, store, ...run }] of Object.entries(JOURNALED_RUNS)) {
     const acts = [];
-    const [journal, tools] = [scratch.path(`${name}.jsonl`), toolsFor(acts)];
+    const [journal, tools] = [
+      scratch.path(`${name}.jsonl`),
+      { ...toolsFor(acts), ...run.ungranted },
+    ];
     const approve = pauses && (({ input }) => input !== "ask" || "pause");
     const file = scratch.write(`${name}.mjs`, source);
+    const pinned = await pin(file, { root: scratch.root, portable: true });
+    const files = [{ path: pinned.path, byteCount: pinned.byteCount, sha256: pinned.sha256 }];
     const [method, program] = {
-      reference: ["run", await pin(file, { root: scratch.root, portable: true })],
+      reference: [
+        "run",
+        run.program ? { version: PROGRAM_VERSION, name, files, ...run.program } : pinned,
+      ],
       raw: ["runRaw", source],
       code: ["runCode", source],
     }[kind];
-    let result = await runtime[method](program, { journal, tools, approve });
+    let result = await runtime[method](program, { journal, tools, approve, store });
     save(`journals/${name}.jsonl`, readFileSync(journal));
     if (kind === "reference") save(`journals/${name}.mjs`, source);
     if (pauses) result = await runtime.resume(journal, { tools, approve: () => true });

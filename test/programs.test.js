@@ -176,6 +176,19 @@ describe("a program", () => {
       }
     });
 
+    for (const [grant, other] of [
+      ["查询订单", "取消订单"],
+      ["____", "取消订单"],
+      ["pay-out", "pay.out"],
+    ]) {
+      it(`does not get the tool ${other} by a grant of ${grant}`, async () => {
+        const program = granted("text(ALL_TOOLS.length)", { tools: [grant] });
+        const runWith = (name) => runtime.run(program, { tools: { [name]: () => {} } });
+        assert.deepEqual(textsOf(await runWith(grant)), ["1"]);
+        assert.equal((await runWith(other)).category, "policy_refused");
+      });
+    }
+
     for (const grants of [{ tools: ["add", "absent"] }, { eval: true }, { sandbox: "read-only" }]) {
       it(`is refused ${JSON.stringify(grants)} before its input or any file is looked at`, async () => {
         const program = granted("1", grants, { input: { type: "object" } });

@@ -10,7 +10,7 @@ import { readSettingsFile } from "../dist/cli/settings-file.js";
 import { cutAfter, linesOf, replay } from "./support/journals.js";
 import { CHECKOUT, CLI, cli, jsonLines } from "./support/processes.js";
 import { PublicInterface } from "./support/public-interface.js";
-import { summaryOf, toolsFor } from "./support/released-journals.js";
+import { JOURNALED_RUNS, summaryOf, toolsFor } from "./support/released-journals.js";
 import { useScratch } from "./support/scratch.js";
 
 const RELEASES = join(import.meta.dirname, "fixtures/released");
@@ -117,6 +117,7 @@ describe("what was released", () => {
             scratch.write(`${name}.mjs`, read(`journals/${name}.mjs`));
           }
           for (const each of lines) assertFitsSchema("journal", each);
+          const { ungranted } = JOURNALED_RUNS[name];
           const hasEnded = lines.at(-1).category !== "cancelled";
           const cuts = Array.from({ length: lines.length - Number(hasEnded) }, (_, at) => at + 1);
           for (const count of cuts) {
@@ -126,9 +127,12 @@ describe("what was released", () => {
                 type === "result" && kept.some((call) => call.id === id && call.tool === "act"),
             );
             const acts = summary.acts.slice(0, done.length);
-            const options = { tools: toolsFor(acts), approve: () => true, onDoubt: () => "again" };
+            const tools = { ...toolsFor(acts), ...ungranted };
+            const options = { tools, approve: () => true, onDoubt: () => "again" };
             const result = await runtime.resume(cutAfter(journal, count), options);
-            assert.deepEqual(summaryOf(result, acts), summary, `after line ${count}`);
+            // A tool that the program got by mistake is not given to it again.
+            if (ungranted) assert.equal(result.category, "policy_refused");
+            else assert.deepEqual(summaryOf(result, acts), summary, `after line ${count}`);
           }
           const { replay: replayed } = await replay(journal, { root: scratch.root });
           assert.deepEqual([replayed.difference, replayed.hasSameOutput], [undefined, true]);

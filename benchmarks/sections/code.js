@@ -6,6 +6,12 @@ import { row } from "../measure.js";
 import { trivial } from "../workloads.js";
 
 const TYPES_ALLOWANCE_MS = 5;
+const SCHEMA_ALLOWANCE_MS = 0.05;
+const SMALL_SCHEMA = {
+  type: "object",
+  properties: { n: { type: "integer", minimum: 0 }, note: { type: "string", maxLength: 80 } },
+  required: ["n"],
+};
 const TRIVIAL_BODY = { source: "return 1 + 1;", expected: "2" };
 
 const CALLS_IN_TURN = {
@@ -70,8 +76,8 @@ function contender(name, workload, runIn, settings) {
   };
 }
 
-const asCode = (name, workload) =>
-  contender(name, workload, async (runtime, source) => valueOf(await runtime.runCode(source)));
+const runCode = async (runtime, source) => valueOf(await runtime.runCode(source));
+const asCode = (name, workload, settings) => contender(name, workload, runCode, settings);
 const asRaw = (name, settings) =>
   contender(
     name,
@@ -103,6 +109,17 @@ const CASES = [
     samples: 100,
     sides: [asCode("runCode", typedBody(2048)), asCode("trivial runCode", TRIVIAL_BODY)],
     target: ({ median }) => (median + TYPES_ALLOWANCE_MS) / median,
+  },
+  {
+    name: "100 calls with a JSON Schema",
+    samples: 100,
+    sides: [
+      asCode("inputSchema", CALLS_IN_TURN, {
+        tools: { echo: { inputSchema: SMALL_SCHEMA, run: echo } },
+      }),
+      asCode("no schema", CALLS_IN_TURN),
+    ],
+    target: ({ median }) => (median + CALLS_IN_TURN.calls * SCHEMA_ALLOWANCE_MS) / median,
   },
   {
     name: "untouched web globals",

@@ -1,9 +1,11 @@
 // Decides whether a cell may go to a worker. For a reference these are steps 1 and 2 of the contract,
 // and then a program's approvals, grants and input. None of them touches a file beneath the root.
+import { RULES } from "../contract/rules.js";
 import type { CellSetup } from "../ipc/messages.js";
 import type { JournalTerms } from "../journal/cell-journal.js";
 import { ApprovalChecker } from "../policy/approvals.js";
 import { findGrantFaults } from "../policy/grants.js";
+import { withoutFormats } from "../schema/document.js";
 import type { Attester } from "../seal/attester.js";
 import type { Policy } from "../seal/authenticate.js";
 import type { Program } from "../seal/program.js";
@@ -92,7 +94,8 @@ export class ReferenceAdmission {
       (grant) => recorded.find((name) => toolKey(name) === toolKey(grant)) ?? grant,
     );
     if (findGrantFaults({ ...grants, tools }, terms).length > 0) return "policy_refused";
-    const fault = input && (await this.#findInputFault(input, cell));
+    const schema = input && (RULES[terms.rules].checksSchemas ? input : withoutFormats(input));
+    const fault = schema && (await this.#findInputFault(schema, cell));
     return fault === undefined ? undefined : "input_refused";
   }
 }

@@ -18,7 +18,7 @@ const TERMS = {
   rules: "codex",
   tools: [],
   limits: LIMITS,
-  allowEval: true,
+  allowEval: false,
   globals: "web",
 } as const;
 

@@ -33,6 +33,11 @@ export function mapSubschemas(
   return Object.fromEntries(entries);
 }
 
+export function withoutFormats({ format, ...rest }: Schema): Schema {
+  const kept = typeof format === "string" ? rest : { ...rest, format };
+  return mapSubschemas(kept, (inner) => (isRecord(inner) ? withoutFormats(inner) : inner));
+}
+
 export function toDocument(root: object): Schema {
   const pointers = new Map<object, string>();
   const open = new Set<object>();

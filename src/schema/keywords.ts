@@ -88,7 +88,7 @@ function expectationOf(keyword: string, value: unknown): string | undefined {
   const unless = (isRight: boolean, expected: string) => (isRight ? undefined : expected);
   if (keyword === "type") {
     const isType = [value].flat().every((name) => TYPES.includes(name));
-    return unless(isType, `one or more of ${TYPES.join(", ")}`);
+    return unless(isType, `one or more of ${TYPES.join(", ")}, and not ${JSON.stringify(value)}`);
   }
   if (keyword === "required") return unless(isNames(value), "a list of names");
   if (keyword === "dependentRequired") {

@@ -238,7 +238,7 @@ describe("MCP servers as tools", () => {
 
     await using mcp = await connect(testServer(scratch, { tools: ["取消订单"] }));
     for (const grant of [keys.查询订单, "mcp__t__查询订单", "mcp__t____"]) {
-      const program = scratch.programOf({ "p.mjs": "" }, { grants: { tools: [grant] } });
+      const program = scratch.programOf({ "p.mjs": "1" }, { grants: { tools: [grant] } });
       assert.equal((await runtime.run(program, { tools: mcp.tools })).category, "policy_refused");
     }
   });

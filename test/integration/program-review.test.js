@@ -36,14 +36,29 @@ describe("sealrun build --input-schema", () => {
     });
   }
 
-  it("warns of each keyword that checks nothing, and of no property's name", async () => {
-    const properties = { format: { maxLenght: 3, "x-own": 1 }, on: { format: "date" } };
+  for (const [schema, message] of [
+    [{ max: 3 }, /"input\.properties\.days\.max" is no keyword\. The nearest is "max/],
+    [{ format: "data" }, /"input\.properties\.days\.format" names no format.*"date"/],
+  ]) {
+    it(`refuses ${JSON.stringify(schema)}, which checks nothing, and so does approve`, async () => {
+      const input = { properties: { days: schema } };
+      using project = new Project({ ...JOB, "schema.json": JSON.stringify(input) });
+      const building = await project.tryBuild("job.mjs", ...FLAG);
+      await project.build("job.mjs");
+      const unsigned = JSON.stringify({ ...project.json("job"), input });
+      project.write("jobs/job.json", unsigned);
+      const { key } = makeSigner(project, "release");
+      const approving = project.cli(["approve", "jobs/job.json", "--key", key, "--by", "release"]);
+      for (const { stderr } of [building, await approving]) assert.match(stderr, message);
+      assert.deepEqual([building.status, (await approving).status], [1, 2]);
+      assert.equal(project.read("jobs/job.json"), unsigned);
+    });
+  }
+
+  it("takes a note of the author's own, and any name for a property", async () => {
+    const properties = { max: { "x-own": 1 }, format: { format: "date" } };
     using project = new Project({ ...JOB, "schema.json": JSON.stringify({ properties }) });
-    const { stderr } = await project.build("job.mjs", ...FLAG);
-    assert.deepEqual(stderr.match(/input[\w.-]+(?=" checks nothing)/g), [
-      "input.properties.format.maxLenght",
-      "input.properties.on.format",
-    ]);
+    assert.equal((await project.build("job.mjs", ...FLAG)).stderr, "");
   });
 });
 

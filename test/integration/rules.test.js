@@ -256,8 +256,12 @@ describe("the strict rules", () => {
       );
 
       it("refuses code whose main() is never called", async () => {
-        const code = "async function main() { await tools.list({}) }";
-        assert.match(await run(adapter, code, FUNCTIONS), /main is defined but never called/);
+        const main = "async function main() { await tools.list({}) }";
+        // Cloudflare's own form of code is one function, which is called.
+        const texts = [`const page = 1; ${main}`, ...(name === "cloudflare" ? [] : [main])];
+        for (const code of texts) {
+          assert.match(await run(adapter, code, FUNCTIONS), /main is defined but never called/);
+        }
       });
     });
   }

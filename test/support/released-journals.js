@@ -13,6 +13,21 @@ export const JOURNALED_RUNS = {
     source: `await tools.fail(); await ${NAP}; text(await tools.set());
       await tools.act({ days: NaN, map: new Map() }); text([\`\${text}\`.length > 0, new Set()]);`,
   },
+  "program-with-loose-input": {
+    kind: "reference",
+    source: `await tools.act(load("input"));`,
+    program: {
+      input: { type: "object", properties: { day: { type: "string", format: "date" } } },
+      grants: { tools: ["act"] },
+    },
+    store: { input: { day: "tomorrow" } },
+  },
+  "program-with-loose-grant": {
+    kind: "reference",
+    source: `await tools.act(ALL_TOOLS.map(({ name }) => name));`,
+    program: { grants: { tools: ["act", "查询"] } },
+    ungranted: { 取消() {} },
+  },
   "raw-that-exits": {
     kind: "raw",
     source: `await tools.fail(); await tools.act(1); setTimeout(() => text("late"), 9e6); exit();`,
