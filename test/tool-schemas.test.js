@@ -46,10 +46,12 @@ describe("a JSON Schema", () => {
     [{ required: ["toString"] }, [{ toString: 1 }], [{}]],
   ]) {
     it(`judges as ${JSON.stringify(schema)} says`, async () => {
-      for (const value of valid)
+      for (const value of valid) {
         assert.equal(await fits(schema, value), true, JSON.stringify(value));
-      for (const value of invalid)
+      }
+      for (const value of invalid) {
         assert.equal(await fits(schema, value), false, JSON.stringify(value));
+      }
     });
   }
 

@@ -82,7 +82,8 @@ describe("sealrun types", () => {
     };
     const then = { properties: { iban: { type: "string" } }, required: ["iban"] };
     const declarations = await check(
-      serving({ properties, if: { properties: { kind: { const: "bank" } } }, ["then"]: then }),
+      // oxlint-disable-next-line unicorn/no-thenable -- a keyword of JSON Schema
+      serving({ properties, if: { properties: { kind: { const: "bank" } } }, then }),
       `tools.mcp__t__f({ kind: "bank", iban: "x", days: ["2026-01-01"] });
        !tools.mcp__t__f({ kind: "bank", iban: 1 });
        !tools.mcp__t__f({ days: [1] });`,

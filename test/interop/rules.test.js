@@ -39,11 +39,12 @@ for (const release of RELEASES) {
     });
 
     it("meet the keys, and the tools that need no approval, that sealrun/mcp gives", async () => {
-      const rivals = ["查询订单", "取消订单", "a-b", "a_b", "_é"];
+      const rivals = ["查询订单", "取消订单", "a-b", "a_b", "_aé"];
       const scratch = new Operator(release);
       const serving = (tools) => testServer(scratch, { tools, faults: ["nulls"] }).entry;
       const mcpServers = {
-        t: serving(ANNOTATED_TOOLS),
+        // The two releases disagree on that tool, and sealrun follows the one that asks.
+        t: serving(ANNOTATED_TOOLS.filter(({ name }) => name !== "confused")),
         "u-1": serving(rivals),
         u_1: serving(["a"]),
       };
