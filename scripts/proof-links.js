@@ -9,6 +9,10 @@ const FIRST_REPORT = ["test/trusted-core.test.js", "in the attester"];
 const UNUSED_FILE = ["test/zero-copy.test.js", "that nothing imports"];
 const RESOLVER = ["test/fuzz.test.js", "importPath"];
 const SWAPPED = ["test/races.test.js", "file is swapped"];
+const GRANTS = ["test/programs.test.js", "with grants"];
+const INPUT = ["test/programs.test.js", "with an input schema"];
+const APPROVALS = ["test/approvals.test.js", "approvals"];
+const JOURNAL = ["test/admission.test.js", "journal was edited"];
 const reference = (titles) => ["test/reference.test.js", titles];
 
 export const LINKS = [
@@ -86,6 +90,81 @@ export const LINKS = [
     file: "src/seal/attester.ts",
     edit: ["fitsReference(attestation, this.reference)", "$& || true"],
     tests: STAND_IN,
+  },
+  {
+    name: "the gate withholds effects",
+    file: "src/seal/attester.ts",
+    edit: ["this.isProven || BEFORE_PROOF.has(kind)", "$& || true"],
+    tests: STAND_IN,
+  },
+  {
+    name: "a reference's plan has the gate",
+    file: "src/admission/admit.ts",
+    edit: [
+      "gate: request.attester",
+      "gate: { screen: (message) => request.attester.screen(message) || true }",
+    ],
+    tests: STAND_IN,
+  },
+  {
+    name: "the cell obeys the gate",
+    file: "src/runtime/cell.ts",
+    edit: ["if (mayObey)", "if (mayObey || kind >= 0)"],
+    tests: STAND_IN,
+  },
+  {
+    name: "grants narrow the tools",
+    file: "src/admission/terms.ts",
+    edit: ["grantedTools(grants, request.tools)", "$& && request.tools"],
+    tests: GRANTS,
+  },
+  {
+    name: "grants narrow the limits",
+    file: "src/admission/terms.ts",
+    edit: ["grants?.limits, ", ""],
+    tests: GRANTS,
+  },
+  {
+    name: "grants narrow eval",
+    file: "src/admission/terms.ts",
+    edit: ["(!grants || grants.eval === true) && ", ""],
+    tests: GRANTS,
+  },
+  {
+    name: "grants that are lacking refuse",
+    file: "src/admission/admit.ts",
+    edit: ["faults.length > 0", "faults.length < 0"],
+    tests: GRANTS,
+  },
+  {
+    name: "a journal adds no tool",
+    file: "src/admission/terms.ts",
+    edit: ["offeredAs(shown, tools)", "offeredAs(shown, request.tools)"],
+    tests: JOURNAL,
+  },
+  {
+    name: "the input is checked",
+    file: "src/admission/admit.ts",
+    edit: ["fault === undefined ?", 'fault !== "" ?'],
+    tests: INPUT,
+  },
+  {
+    name: "approvals are needed",
+    file: "src/admission/admit.ts",
+    edit: ["review?.isApproved === false", "$& && !review"],
+    tests: APPROVALS,
+  },
+  {
+    name: "approvals are counted",
+    file: "src/admission/approvals.ts",
+    edit: ["approvers.length >= approvalsNeeded", "approvers.length >= 1"],
+    tests: APPROVALS,
+  },
+  {
+    name: "approvals rule out a source reference",
+    file: "src/admission/admit.ts",
+    edit: ['this.#approvals ? refuse("policy_refused") : plan', "plan"],
+    tests: APPROVALS,
   },
   {
     name: "O_NOFOLLOW",

@@ -9,6 +9,8 @@ import { sha256, useScratch } from "./support/scratch.js";
 const HIGHLIGHTED = 'LIMIT <span class="hljs-number">1000</span>';
 const TOOLS = ["--tools", join(CHECKOUT, "examples/tools.js")];
 
+const OLDER_LINE = '{"runId":"1","requestedSha256":null,"attestation":{"category":"completed"}}\n';
+
 describe("the command line", () => {
   const scratch = useScratch();
   const inRoot = (args, options) => cli([...args, "--root", scratch.root], options);
@@ -46,7 +48,7 @@ describe("the command line", () => {
   });
 
   it("writes one evidence line, and gives parameters as data", async () => {
-    const evidence = scratch.write("evidence", "an older line\n");
+    const evidence = scratch.write("evidence", OLDER_LINE);
     const source = "text(load('a=')); text(load('a'))";
     const args = ["run", pinned(source), "--attestation", evidence, "--store", 'a="b=\\"c"'];
     const { stdout, stderr } = await inRoot(args);
@@ -57,6 +59,7 @@ describe("the command line", () => {
       "runId",
       "requestedSha256",
       "sealrunVersion",
+      "confinement",
       "attestation",
     ]);
     assert.deepEqual(
@@ -70,7 +73,7 @@ describe("the command line", () => {
     ["SIGKILL", null, /^$/],
   ]) {
     it(`leaves no older success behind after ${signal}`, async () => {
-      const evidence = scratch.write("evidence", "completed\n");
+      const evidence = scratch.write("evidence", OLDER_LINE);
       const run = startCli([
         "run",
         pinned("text(1); for (;;);"),
@@ -170,7 +173,7 @@ describe("the command line", () => {
       "evidence over the reference",
       () => ["run", pinned("1"), "--attestation", scratch.path("job.ref")],
       2,
-      /inputs/,
+      /was left alone/,
     ],
   ]) {
     it(`exits ${status} with no stack for ${name}`, async () => {

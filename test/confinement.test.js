@@ -127,12 +127,23 @@ describe("a confined worker", () => {
     return start("strace", [...refusal, process.execPath, CLI, ...args], { input }).done;
   }
 
-  it("runs nothing if confinement is required and the kernel refuses seccomp", async function () {
+  it("runs nothing without seccomp, unless the operator says so", async function () {
     need(this, "strace");
-    const args = ["exec", "-", "--require-confinement"];
-    const { status, stdout, stderr } = await cliWithout("seccomp", args, "text(1)");
-    assert.deepEqual([status, stdout], [1, ""]);
-    assert.match(stderr, /confinement is required, and seccomp is not in force/);
+    const reference = JSON.stringify(scratch.program("job.mjs", "text(1)"));
+    const run = ["run", "-", "--root", scratch.root, "--attestation", scratch.path("line")];
+    const allowing = scratch.write("allowing.toml", "requireConfinement = false");
+    for (const [args, input, optOut] of [
+      [["exec", "-"], "text(1)", "--no-require-confinement"],
+      [run, reference, `--config=${allowing}`],
+    ]) {
+      const { status, stdout, stderr } = await cliWithout("seccomp", args, input);
+      assert.deepEqual([status, stdout], [1, ""]);
+      assert.match(stderr, /seccomp is not in force.*requireConfinement = false/);
+      assert.equal((await cliWithout("seccomp", [...args, optOut], input)).stdout, "1\n");
+    }
+    assert.equal(JSON.parse(scratch.read("line")).confinement.seccomp, false);
+    const { status, stdout } = await cliWithout("seccomp", ["doctor"]);
+    assert.deepEqual([status, /^FAIL +seccomp/m.test(stdout)], [1, true]);
   });
 
   it("runs a reference without Landlock only if confinement is not required", async function () {
@@ -144,7 +155,11 @@ describe("a confined worker", () => {
         ["run", "-", "--root", scratch.root, ...flags],
         reference,
       );
-    assert.equal((await run()).stdout, "1\n");
+    const warned = await run("--attestation", scratch.path("line"));
+    assert.equal(warned.stdout, "1\n");
+    assert.match(warned.stderr, /^sealrun: Landlock is not in force.*\n\{.*\n$/);
+    const { confinement } = JSON.parse(scratch.read("line"));
+    assert.deepEqual(confinement, { seccomp: true, landlock: false });
     const { status, stdout, stderr } = await run("--require-confinement");
     assert.deepEqual([status, stdout], [1, ""]);
     assert.match(stderr, /^sealrun: the run failed: .*Landlock is not in force/);

@@ -1,10 +1,10 @@
 import { resolveSettings } from "../dist/config/settings.js";
-import { Supervisor } from "../dist/runtime/supervisor.js";
+import { buildRuntime } from "../dist/runtime/supervisor.js";
 import { assertConforms, CASES } from "./support/corpus.js";
 
 describe("the cell corpus", () => {
   let supervisor;
-  before(() => (supervisor = new Supervisor(resolveSettings({}))));
+  before(() => (supervisor = buildRuntime(resolveSettings({}))));
   after(() => supervisor.close());
 
   for (const testCase of CASES) {

@@ -372,7 +372,7 @@ describe("a program", () => {
       assert.equal((await call(program, "(await tools.job()).output[0].text")).value, "undefined");
       assert.match(
         (await call(program, "await tools.job({ a: 1 })")).error.message,
-        /takes no input/,
+        /invalid input for tools\.job: input\.a: is not allowed/,
       );
     });
 

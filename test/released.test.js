@@ -93,7 +93,7 @@ describe("what was released", () => {
           await using host = await connect({ command: process.execPath, args, protocol: "framed" });
           await host.run(read("portable.ref"));
         }
-        const [kept, added] = jsonLines(scratch.read("evidence.jsonl"));
+        const [kept, _started, added] = jsonLines(scratch.read("evidence.jsonl"));
         assert.deepEqual(kept, line);
         assertFitsSchema("attestation", line.attestation);
         const { time, runId, sealrunVersion } = added;

@@ -54,6 +54,20 @@ describe("the ways into the parser", () => {
     assert.deepEqual(filesWith(compiles, witness), [witness], "the search finds a real call");
   });
 
+  it("only the Attester attests a parse, and only one function builds a runtime", () => {
+    assert.deepEqual(filesWith(/(?<![#.])\battest\(/, SOURCE), [
+      "src/seal/attestation.ts",
+      "src/seal/attester.ts",
+    ]);
+    assert.deepEqual(filesWith(/new (Supervisor|Admission)\(/, SOURCE), [
+      "src/runtime/supervisor.ts",
+    ]);
+    assert.deepEqual(filesWith(/\bunattested\(/, SOURCE), [
+      "src/admission/admit.ts",
+      "src/runtime/input-check.ts",
+    ]);
+  });
+
   it("only the library of runCode, which is for raw cells, uses the language's Function", () => {
     assert.deepEqual(filesWith(/\b(Async)?Function\(/, SOURCE), [
       "src/worker/libraries/code/dialect.ts",

@@ -1,17 +1,15 @@
 // The adapters' core: runs a framework's code on the machinery of `runCode`, in its own dialect.
-import { resolveRuntimeSettings } from "../config/settings.js";
+import { resolveRuntimeSettings, type SettingsInput } from "../config/settings.js";
 import { messageOf } from "../contract/errors.js";
 import type { CellLimits, Limits } from "../contract/limits.js";
-import { refuseUnknownOptions } from "../plumbing/schema.js";
-import { Supervisor } from "../runtime/supervisor.js";
+import { definedIn, refuseUnknownOptions } from "../plumbing/schema.js";
+import { buildRuntime } from "../runtime/supervisor.js";
 import type { CodeError, Dialect, DialectLink, LogLevel } from "../session/code-protocol.js";
 import { BackedSession } from "../session/session.js";
 
-export interface AdapterOptions {
+export interface AdapterOptions extends Pick<SettingsInput, "requireConfinement"> {
   /** The runtime's limits. Where the framework passes one too, the lower holds. */
   limits?: Partial<Limits> | undefined;
-  /** Run no cell in a worker that the kernel could not confine. */
-  requireConfinement?: boolean | undefined;
 }
 
 export interface Closable extends AsyncDisposable {
@@ -50,9 +48,8 @@ interface BodyResult {
 export function createBodyRunner(framework: Framework, options: AdapterOptions = {}) {
   refuseUnknownOptions(options, ["limits", "requireConfinement"]);
   const { forms, values, webGlobals = [], logPrefixes = {} } = framework;
-  const given = Object.entries(options.limits ?? {}).filter(([, value]) => value !== undefined);
-  const limits = { ...framework.defaultLimits, ...Object.fromEntries(given) };
-  const supervisor = new Supervisor(resolveRuntimeSettings({ ...options, limits }));
+  const limits = { ...framework.defaultLimits, ...definedIn(options.limits ?? {}) };
+  const supervisor = buildRuntime(resolveRuntimeSettings({ ...options, limits }));
 
   async function runOrThrow(job: Job): Promise<BodyResult> {
     const functions = job.functions();

@@ -1,13 +1,13 @@
 // Makes a program from its entry. All is worked out in memory first, and only then written.
 import { realpathSync } from "node:fs";
 import { basename, join } from "node:path";
+import { isSignatureOf, signedText } from "../admission/ssh-signature.js";
 import { messageOf } from "../contract/errors.js";
 import { pathBeneath, settingsWithRoot, type VerifyOptions } from "../pin/pin.js";
 import { fileFaults } from "../pin/verify.js";
 import { sha256 } from "../plumbing/digest.js";
 import { destinationOf, replaceFile } from "../plumbing/replace-file.js";
 import { visibleLine } from "../plumbing/terminal.js";
-import { isSignatureOf, signedText } from "../policy/ssh-signature.js";
 import { vetSchema } from "../schema/check.js";
 import { type Grants, type Program, PROGRAM_VERSION, programDigest } from "../seal/program.js";
 import { parseReference } from "../seal/reference.js";

@@ -2,15 +2,14 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { lazily } from "./action.js";
 import {
   addCellFlags,
+  addRecordFlags,
   addRunFlags,
-  ATTESTATION,
+  addSettings,
   JOURNAL,
   JOURNAL_FILE,
   JSON_OUTPUT,
-  RECEIPT,
   REFERENCE,
   repeatable,
-  SIGNING_KEY,
   SOURCE_FILE,
   TARGET,
 } from "./flags.js";
@@ -58,12 +57,9 @@ export function defineCodex(codex: Command): void {
 
   codex.description("run reviewed files under an unmodified Codex");
 
-  scripted("run")
+  addRecordFlags(scripted("run"))
     .description("run a reference with Codex's tools, sandbox and approvals, and no model")
     .argument(...REFERENCE)
-    .option(...ATTESTATION)
-    .option(...SIGNING_KEY)
-    .option(...RECEIPT)
     .option(...JOURNAL)
     .action(lazily(() => import("./commands/codex-run.js")));
 
@@ -73,16 +69,13 @@ export function defineCodex(codex: Command): void {
     .option(...JOURNAL)
     .action(lazily(() => import("./commands/codex-exec.js")));
 
-  addDoubtFlags(scripted("resume", addCellFlags))
+  addRecordFlags(addDoubtFlags(scripted("resume", addCellFlags)))
     .description("go on with a recorded run that was cut short, and repeat no finished call")
     .argument(...JOURNAL_FILE)
     .option(...JSON_OUTPUT)
-    .option(...ATTESTATION)
-    .option(...SIGNING_KEY)
-    .option(...RECEIPT)
     .action(lazily(() => import("./commands/codex-resume.js")));
 
-  addCellFlags(withOwnSettings("launch"))
+  addSettings(addCellFlags(withOwnSettings("launch")), "signing", "evidence")
     .description("start Codex on sealrun's host")
     .argument("[codex-args...]", "Codex's own arguments, after --")
     .option(
@@ -91,8 +84,6 @@ export function defineCodex(codex: Command): void {
       repeatable(pinEntry),
     )
     .option("--repeatable <name>", "let that pin run more than once", repeatable(String))
-    .option("--evidence <file>", "append evidence lines here")
-    .option(...SIGNING_KEY)
     .action(lazily(() => import("./commands/codex-launch.js")));
 
   command("verify")

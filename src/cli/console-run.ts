@@ -35,10 +35,15 @@ export function consoleRunOptions(isJson = false): RunOptions & { signal: AbortS
 }
 
 /** What Codex or a target adds to a result. */
-type SideEffects = Pick<CodexRunResult, "commands" | "loss" | "cause">;
+type SideEffects = Pick<CodexRunResult, "commands" | "loss" | "cause" | "effects">;
 
-export function effectsOf({ commands, loss }: SideEffects): "unknown" | undefined {
-  return loss || commands?.unfinished.length ? "unknown" : undefined;
+/** The attestation is `null` if the outcome is unknown. */
+export interface AttestedEnding extends Omit<CodexRunResult, "category" | "attestation"> {
+  attestation: Attestation | null;
+}
+
+export function effectsOf({ commands, loss, effects }: SideEffects): "unknown" | undefined {
+  return loss || commands?.unfinished.length ? "unknown" : effects;
 }
 
 /** The fields of `--json` that are there only when there is something to say. */
@@ -59,12 +64,8 @@ function conclude(category: string, { commands, loss }: SideEffects): number {
   return isOverlooked ? Exit.failed : statusOfCategory(category);
 }
 
-/** Returns the exit status. The attestation is `null` if the outcome is unknown. */
-export function printAttested(
-  result: { output: OutputItem[]; attestation: Attestation | null } & SideEffects &
-    Pick<RunResult, "approvers">,
-  isJson = false,
-): number {
+/** Returns the exit status. */
+export function printAttested(result: AttestedEnding, isJson = false): number {
   const { output, attestation } = result;
   const trouble =
     attestation?.category === "approval_refused" ? UNCHECKED_APPROVALS : "the run failed";

@@ -1,15 +1,9 @@
-// The flags that commands share. Each is a setting of src/config/, which checks its value.
+// The flags that commands share. Those of settings come from src/config/table.ts.
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { type CellLimits, DEFAULT_LIMITS, type Limits } from "../contract/limits.js";
+import { type Scope, SETTINGS } from "../config/table.js";
 import { adviceToQuote, inexactNumbers } from "../plumbing/exact-numbers.js";
 
 export const REFERENCE = ["<ref>", "a file that holds a reference, or - for stdin"] as const;
-export const ATTESTATION = ["--attestation <file>", "write the run's evidence line here"] as const;
-export const SIGNING_KEY = [
-  "--signing-key <file>",
-  "a PKCS#8 key, Ed25519 or P-256, that signs receipts",
-] as const;
-export const RECEIPT = ["--receipt <file>", "write the run's signed receipt here"] as const;
 export const SOURCE_FILE = ["<file>", "a JavaScript module, or - for stdin"] as const;
 export const INPUT = [
   "--input <file>",
@@ -19,10 +13,6 @@ export const JOURNAL = [
   "--journal <file>",
   "record the run in this new file, to show, replay or resume it",
 ] as const;
-export const JOURNAL_DIR = [
-  "--journal-dir <dir>",
-  "record each run in a file here, to show or replay it",
-] as const;
 export const JOURNAL_FILE = ["<journal>", "the journal of a run"] as const;
 export const JSON_OUTPUT = ["--json", "print one JSON object at the end"] as const;
 export const MCP = [
@@ -30,36 +20,11 @@ export const MCP = [
   "a file of MCP servers (JSON, or Codex's TOML), whose tools are used",
 ] as const;
 
-export const CELL_LIMIT_FLAGS = {
-  timeoutMs: "wall time of a cell",
-  cpuMs: "time that a cell spends computing",
-  memoryMb: "memory of a cell",
-  sourceBytes: "size of a program",
-  outputBytes: "size of a cell's output and notifications",
-  outputItems: "number of a cell's output items and notifications",
-  toolInputBytes: "size of the inputs of a cell's open tool calls",
-  toolResultBytes: "size of one tool result",
-  toolCalls: "number of a cell's tool calls",
-  openToolCalls: "number of a session's unanswered tool calls",
-  timers: "number of a cell's pending timers",
-  storeBytes: "size of a session's store",
-  logBytes: "size of the console lines that a run of a model's code keeps",
-} satisfies Record<keyof CellLimits, string>;
-
-export interface SettingsFlags extends Partial<Limits> {
+/** `settingsFrom` reads them all. A command looks only at these. */
+export interface SettingsFlags {
   config?: string;
-  root?: string;
-  referenceOnly?: boolean;
-  allowEval?: boolean;
-  globals?: string;
-  requireConfinement?: boolean;
   signingKey?: string;
-  allowOwner?: number[];
-  allowGroupWrite?: boolean;
-  refusePortable?: boolean;
-  approvers?: string;
-  revoked?: string;
-  approvalsNeeded?: number;
+  evidence?: string;
 }
 
 export interface ToolFlags {
@@ -85,17 +50,35 @@ export interface RunFlags extends SettingsFlags, ToolFlags, CredentialFlags {
   store?: [key: string, value: unknown][];
 }
 
-export function flagOf(name: string): string {
-  return `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-}
-
 export function wholeNumber(text: string): number {
   if (!/^\d+$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
   return Number(text);
 }
 
+const LIST_PARSERS = new WeakSet<object>();
+
 export function repeatable<Value>(parse: (text: string) => Value) {
-  return (text: string, earlier: Value[] = []): Value[] => [...earlier, parse(text)];
+  const add = (text: string, earlier: Value[] = []): Value[] => [...earlier, parse(text)];
+  LIST_PARSERS.add(add);
+  return add;
+}
+
+/** Commander would keep the last value, and so drop a policy that the first one named. */
+export function refuseRepeats(command: Command): void {
+  command.commands.forEach(refuseRepeats);
+  const given = new Set<string>();
+  for (const option of command.options) {
+    if (option.parseArg && LIST_PARSERS.has(option.parseArg)) continue;
+    const name = option.attributeName();
+    command.on(`option:${option.name()}`, (value?: string) => {
+      const inherited = option.envVar && process.env[option.envVar];
+      if (inherited && inherited !== value) {
+        command.error(`error: ${option.long} and ${option.envVar} name different files`);
+      }
+      if (given.has(name)) command.error(`error: ${option.long} is given twice`);
+      given.add(name);
+    });
+  }
 }
 
 export function keyAndJson(text: string): [string, unknown] {
@@ -113,50 +96,29 @@ export function keyAndJson(text: string): [string, unknown] {
   return [text.slice(0, equals), value];
 }
 
-export function addLimitFlags(
-  command: Command,
-  flags: Partial<Record<keyof Limits, string>>,
-): Command {
-  const defaults: Partial<Record<string, number>> = DEFAULT_LIMITS;
-  for (const [name, meaning] of Object.entries(flags)) {
-    const option = new Option(
-      `${flagOf(name)} <n>`,
-      meaning.includes("(default") ? meaning : `${meaning} (default: ${defaults[name] ?? "none"})`,
-    );
-    command.addOption(option.argParser(wholeNumber).helpGroup("Limits:"));
+export function addSettings(command: Command, ...scopes: Scope[]): Command {
+  if (scopes.includes("files")) {
+    command.option("--config <file>", "a TOML file of settings; flags win over it");
+  }
+  for (const { scope, flag, help, table, isList, sets, negation } of SETTINGS) {
+    if (!scopes.includes(scope)) continue;
+    const option = new Option(flag, help).preset(sets);
+    const parse = /<(n|uid)>$/.test(flag) ? wholeNumber : undefined;
+    if (parse) option.argParser<unknown>(isList ? Object(repeatable(parse)) : parse);
+    command.addOption(table === "limits" ? option.helpGroup("Limits:") : option);
+    if (negation) command.option(flag.replace("--", "--no-"), negation);
   }
   return command;
 }
 
-export function addSourceFlags(command: Command): Command {
-  return command
-    .option("--root <dir>", "the directory that references are resolved beneath")
-    .option("--config <file>", "a TOML file of settings; flags win over it")
-    .option(
-      "--allow-owner <uid>",
-      "a user who may own a file (default: you and root)",
-      repeatable(wholeNumber),
-    )
-    .option("--allow-group-write", "accept a file that its group can write")
-    .option("--refuse-portable", "refuse references without a file identity");
-}
+export const addCellFlags = (command: Command): Command =>
+  addSettings(command, "files", "size", "confinement", "cells");
 
-function addApprovalFlags(command: Command): Command {
-  return command
-    .option(
-      "--approvers <file>",
-      "an OpenSSH allowed_signers file, whose keys must approve a program",
-    )
-    .option("--revoked <file>", "an OpenSSH file of revoked keys")
-    .option("--approvals-needed <n>", "how many must approve (default: 1)", wholeNumber);
-}
-
-export function addCellFlags(command: Command): Command {
-  addApprovalFlags(addSourceFlags(command))
-    .option("--globals <set>", "codex (the default), or web to add URL, console, crypto and more")
-    .option("--allow-eval", "let programs use eval and Function")
-    .option("--require-confinement", "run nothing unless the kernel confines the workers");
-  return addLimitFlags(command, CELL_LIMIT_FLAGS);
+/** For a command that runs one reference. */
+export function addRecordFlags(command: Command): Command {
+  return addSettings(command, "signing", "evidence")
+    .option("--attestation <file>", "write the run's evidence line here")
+    .option("--receipt <file>", "write the run's signed receipt here");
 }
 
 export function addAllowToolFlag(command: Command): Command {

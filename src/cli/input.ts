@@ -60,6 +60,7 @@ export async function readStore(
   maxBytes: number,
 ): Promise<Record<string, unknown>> {
   const entries = Object.fromEntries(store);
+  if (Object.keys(entries).length < store.length) throw new UsageError("--store sets a key twice");
   if (input === undefined) return entries;
   if ("input" in entries) throw new UsageError("give the input by --input or by --store, not both");
   if (input === "-" && mainPath === "-") throw new UsageError("only one file can come from stdin");

@@ -11,9 +11,6 @@ export async function checkOutFile(out: string): Promise<void> {
     if (statSync(destination, { throwIfNoEntry: false })?.isFile() === false) {
       throw new Error("it is not a regular file");
     }
-    if ([out, destination].some((path) => /\.[cm]?[jt]sx?$/.test(path))) {
-      throw new Error("it is named like source code. Use a name that ends in .json or .ref.");
-    }
   } catch (error) {
     throw new UsageError(`cannot write ${out}: ${messageOf(error)}`);
   }

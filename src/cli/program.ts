@@ -6,22 +6,17 @@ import { defineCodex } from "./codex-commands.js";
 import {
   addAllowToolFlag,
   addCellFlags,
-  addLimitFlags,
+  addRecordFlags,
   addRunFlags,
-  addSourceFlags,
+  addSettings,
   addToolFlags,
-  ATTESTATION,
-  CELL_LIMIT_FLAGS,
   INPUT,
   JOURNAL,
-  JOURNAL_DIR,
   JOURNAL_FILE,
   JSON_OUTPUT,
   MCP,
   REFERENCE,
   repeatable,
-  RECEIPT,
-  SIGNING_KEY,
   SOURCE_FILE,
   TARGET,
 } from "./flags.js";
@@ -34,10 +29,7 @@ const program = new Command("sealrun")
   .showHelpAfterError("(add --help for usage)")
   .exitOverride();
 
-function sourceCommand(name: string): Command {
-  const { sourceBytes } = CELL_LIMIT_FLAGS;
-  return addLimitFlags(addSourceFlags(program.command(name)), { sourceBytes });
-}
+const sourceCommand = (name: string) => addSettings(program.command(name), "files", "size");
 
 sourceCommand("pin")
   .description("print the reference to a reviewed file")
@@ -47,7 +39,7 @@ sourceCommand("pin")
   .option("--out <file>", "write the reference here; a failure leaves the file as it was")
   .action(lazily(() => import("./commands/pin.js")));
 
-sourceCommand("build")
+addSettings(sourceCommand("build"), "confinement")
   .description("make a program of a file and all that it imports")
   .argument("<entry>", "a JavaScript or TypeScript module that lies beneath the root")
   .requiredOption("--out <file>", "the program to write, or to bring up to date")
@@ -79,13 +71,10 @@ addToolFlags(addCellFlags(program.command("verify")))
   .option(...INPUT)
   .action(lazily(() => import("./commands/verify.js")));
 
-addToolFlags(addRunFlags(program.command("run")))
+addRecordFlags(addToolFlags(addRunFlags(program.command("run"))))
   .description("run a reference: output on stdout, the attestation on stderr")
   .argument(...REFERENCE)
-  .option(...ATTESTATION)
   .option(...JOURNAL)
-  .option(...SIGNING_KEY)
-  .option(...RECEIPT)
   .option("--host <url>", "run on a listening host, at a ws, wss, grpc or grpcs URL")
   .option("--token-file <file>", "a file that holds the host's token")
   .option("--tls-ca <file>", "the authorities that the host's certificate must come from")
@@ -115,23 +104,20 @@ program
   .option("--full", "do not shorten long inputs and results")
   .action(lazily(() => import("./commands/show.js")));
 
-addSourceFlags(program.command("replay"))
+addSettings(program.command("replay"), "files", "confinement")
   .description("run a program against its record, with no tool called, and print its full error")
   .argument(...JOURNAL_FILE)
   .option("--draft <file>", "an edited source file, or a reference to one, to run in its place")
   .option(...JSON_OUTPUT)
   .action(lazily(() => import("./commands/replay.js")));
 
-addDoubtFlags(addToolFlags(addCellFlags(program.command("resume"))))
+addRecordFlags(addDoubtFlags(addToolFlags(addCellFlags(program.command("resume")))))
   .description("go on with a recorded run that was cut short, and repeat no finished call")
   .argument(...JOURNAL_FILE)
   .option(...JSON_OUTPUT)
-  .option(...ATTESTATION)
-  .option(...SIGNING_KEY)
-  .option(...RECEIPT)
   .action(lazily(() => import("./commands/resume.js")));
 
-addToolFlags(addCellFlags(program.command("mcp")))
+addSettings(addToolFlags(addCellFlags(program.command("mcp"))), "signing", "evidence", "journals")
   .description("serve reviewed programs as MCP tools, on stdio")
   .argument("[program...]", "files that hold programs, besides those of the settings file")
   .option("--code", "also serve run_code, which runs the client's own code with the tools")
@@ -141,9 +127,6 @@ addToolFlags(addCellFlags(program.command("mcp")))
     repeatable(String),
   )
   .option("--no-structured-content", "send a program's output only once, as content")
-  .option("--evidence <file>", "append evidence lines here")
-  .option(...JOURNAL_DIR)
-  .option(...SIGNING_KEY)
   .action(lazily(() => import("./commands/mcp.js")));
 
 addAllowToolFlag(program.command("types").requiredOption(...MCP))

@@ -1,9 +1,10 @@
 // What the operator says to do with the calls of a journal that are in doubt.
 import type { Command } from "commander";
+import { flagOf } from "../config/table.js";
 import { SealrunError } from "../contract/errors.js";
 import type { DoubtAnswer, OnDoubt } from "../journal/doubts.js";
 import { UsageError } from "./exit.js";
-import { flagOf, keyAndJson, repeatable, type RunFlags, wholeNumber } from "./flags.js";
+import { keyAndJson, repeatable, type RunFlags, wholeNumber } from "./flags.js";
 
 export interface DoubtFlags {
   again?: number[];
@@ -54,7 +55,7 @@ export function adviseOnDoubts(error: unknown): never {
 
 /** For the journal of source that was not pinned, which nothing attests. */
 export function refuseAttestingFlags(flags: RunFlags): void {
-  for (const name of ["attestation", "receipt", "signingKey"] as const) {
+  for (const name of ["attestation", "receipt", "signingKey", "evidence"] as const) {
     if (flags[name] === undefined) continue;
     throw new UsageError(`${flagOf(name)} needs the journal of a reference, and this run had none`);
   }

@@ -1,17 +1,23 @@
 import { addon } from "../addon/addon.js";
 import { messageOf } from "../contract/errors.js";
-import type { Supervisor } from "../runtime/supervisor.js";
+import type { Subscriber } from "../runtime/observer.js";
+import type { Wiring } from "../runtime/supervisor.js";
 import { UNCHECKED_APPROVALS, warn } from "./exit.js";
 
 /** A reference's client learns only the category, so the cause goes to the operator. */
-export function warnOfCauses(supervisor: Supervisor): void {
-  supervisor.observer.subscribe(({ mode }) => ({
-    ended: ({ category, cause }) => {
-      if (mode !== "reference" || !cause) return;
-      warn(`${category === "approval_refused" ? UNCHECKED_APPROVALS : "a run failed"}: ${cause}`);
-    },
-  }));
-}
+const warnOfCauses: Subscriber = ({ mode }) => ({
+  ended: ({ category, cause }) => {
+    if (mode !== "reference" || !cause) return;
+    warn(`${category === "approval_refused" ? UNCHECKED_APPROVALS : "a run failed"}: ${cause}`);
+  },
+});
+
+/** For a server on stdio, whose operator reads its stderr. */
+export const SERVER_WIRING: Wiring = {
+  subscriber: warnOfCauses,
+  warn,
+  onEvidenceFailure: (error) => warn(error.message),
+};
 
 /** The host still serves, so that its client is told the same cause for each raw cell. */
 export function warnOfMissingAddon(): void {

@@ -12,6 +12,7 @@ import {
   BackedSession,
   type RawSession,
   type ReferenceSession,
+  RUN_OPTIONS,
   type RunOptions,
   type RunResult,
 } from "../session/session.js";
@@ -89,6 +90,7 @@ export async function connect(
 
   return {
     async run(reference, { store, ...options } = {}) {
+      refuseUnknownOptions(options, [...RUN_OPTIONS, "store"]);
       await using session = openSession({ store });
       return await session.run(reference, options);
     },

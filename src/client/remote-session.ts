@@ -4,8 +4,8 @@ import { messageOf, SealrunError } from "../contract/errors.js";
 import { codeOfRefusal } from "../contract/refusals.js";
 import { ProtocolError } from "../protocol/errors.js";
 import type { WireOutcome } from "../protocol/wire-outcome.js";
-import { attest } from "../seal/attestation.js";
-import { type Version, versionOf } from "../seal/reference.js";
+import { attestUnparsed } from "../seal/attestation.js";
+import { versionOf } from "../seal/reference.js";
 import {
   type CellDelegate,
   type CellRequest,
@@ -71,7 +71,7 @@ export class RemoteSession implements SessionBackend {
     const isRaw = this.mode === "raw";
     const version = isRaw ? undefined : versionOf(request.program);
     if (version && !this.#connection.versions.includes(version)) {
-      return this.#refuse(version, delegate);
+      return this.#refuse(request.program, delegate);
     }
 
     if (request.code && (!this.#connection.runsCode || request.code.dialect)) {
@@ -127,12 +127,12 @@ export class RemoteSession implements SessionBackend {
       }));
   }
 
-  #refuse(version: Version, delegate: CellDelegate): Outcome {
+  #refuse(program: string, delegate: CellDelegate): Outcome {
     const category = this.#connection.versions.length === 0 ? "unavailable" : "unsupported_version";
     const cellId = String(++this.#refusals);
     delegate.started(cellId);
     delegate.closed();
-    const attestation = attest(version, category);
+    const attestation = attestUnparsed(program, category);
     return { state: "ended", cellId, output: [], category, error: category, attestation };
   }
 

@@ -98,6 +98,7 @@ export class CodexResume implements Doubts, Disposable {
     }
     const resume = {
       hash: this.summary.hash,
+      recorded: { ...this.summary.start, store: undefined },
       resolutions: [...resolutions],
       sessionIds: [...this.#sessionIds],
       atNextPoll: [...atNextPoll],

@@ -1,6 +1,5 @@
 // What is left to do for the pins of a launch once Codex has gone, and its host with it.
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../contract/errors.js";
 import type { EvidenceLog } from "../evidence/evidence-log.js";
 import { commandWarnings } from "./command-warnings.js";
 import type { PlanDirectory, PlannedProgram } from "./host/plan.js";
@@ -47,13 +46,10 @@ export async function finishLaunch(
       log.record({ pinName, program, codexVersion, attestation: null });
     }
   }
-  try {
-    log.finish();
-  } catch (error) {
-    warn(messageOf(error));
-    return false;
-  }
+  const unrecorded = log.finish();
+  if (unrecorded) warn(unrecorded.message);
   return (
+    !unrecorded &&
     !isReportingBroken &&
     ended.every(({ commands }) => commands.unfinished.every((each) => each.isDeliberate))
   );

@@ -73,8 +73,8 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
     sshKeygen,
     signerPid: signer && process.pid,
   };
-  const log = pins.length > 0 ? new EvidenceLog(evidence.path, "a") : undefined;
-  if (log) plan.pinned = { mode: "reference", programs: pins, divertsOutput: false, evidence };
+  const log = pins.length > 0 ? new EvidenceLog(evidence.path) : undefined;
+  if (log) plan.pinned = { mode: "reference", programs: pins, divertsOutput: false, codexVersion };
   using launchDir = toolchain.makeLaunchDirectory(plan);
   // A launched Codex can change its sandbox.
   using _signing = signer?.serve(launchDir.plan.path, codexVersion, "any");

@@ -2,8 +2,7 @@
 import { resolve } from "node:path";
 import type { Settings } from "../config/settings.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
-import { attest } from "../seal/attestation.js";
-import { versionOf } from "../seal/reference.js";
+import { attestUnparsed } from "../seal/attestation.js";
 import { Root } from "../seal/root.js";
 import type { Ending, Mode, OutputItem } from "../session/backend.js";
 import type { RunOptions, RunResult } from "../session/session.js";
@@ -56,6 +55,8 @@ export interface CodexRunResult extends RunResult {
   /** Set if the connection to the target broke, so that what the program did there is unknown. */
   loss?: unknown;
   commands?: CommandReport | undefined;
+  /** Holds the lines that the evidence log could not take. */
+  unrecorded?: unknown;
 }
 
 /** The host has another working directory, and no way to report a bad root. */
@@ -107,7 +108,14 @@ export async function runUnderCodex(
   options.onVerified?.(codexVersion);
 
   const programs = [{ name: TRIGGER, text, isRepeatable: false }];
-  const pinned = { mode, programs, store: options.store, divertsOutput: true, journal };
+  const pinned = {
+    mode,
+    programs,
+    store: options.store,
+    divertsOutput: true,
+    journal,
+    codexVersion,
+  };
   using launchDir = toolchain.makeLaunchDirectory({
     settings: settingsFor(codexVersion, settings),
     sshKeygen,
@@ -214,6 +222,6 @@ export async function runUnderCodex(
 }
 
 function cancelledBeforeStart(mode: Mode, text: string): Ending {
-  const attestation = mode === "reference" ? attest(versionOf(text), "cancelled") : undefined;
+  const attestation = mode === "reference" ? attestUnparsed(text, "cancelled") : undefined;
   return { category: "cancelled", error: "cancelled", attestation };
 }

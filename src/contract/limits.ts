@@ -62,31 +62,41 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
 /** `runCode` is for unattended backends, so it has these unless a limit was set. */
 export const CODE_DEFAULTS = { timeoutMs: 30_000, memoryMb: 128 };
 
-const limit = (most = MOST, least = 1) => v.optional(integerBetween(least, most));
+/** `help` is that of its flag. */
+const limit = (help: string, most = MOST, least = 1) => ({
+  ...v.optional(integerBetween(least, most)),
+  help,
+});
 
 export const CellLimitsSchema = v.strictObject({
-  timeoutMs: limit(),
-  cpuMs: limit(),
-  memoryMb: limit(65_536, 16),
-  sourceBytes: limit(MOST_BYTES),
-  outputBytes: limit(MOST_BYTES),
-  outputItems: limit(),
-  toolInputBytes: limit(MOST_BYTES),
-  toolResultBytes: limit(MOST_BYTES),
-  toolCalls: limit(2 ** 31),
-  openToolCalls: limit(),
-  timers: limit(),
-  storeBytes: limit(MOST_BYTES),
-  logBytes: limit(MOST_BYTES),
+  timeoutMs: limit("wall time of a cell"),
+  cpuMs: limit("time that a cell spends computing"),
+  memoryMb: limit("memory of a cell", 65_536, 16),
+  sourceBytes: limit("size of a program", MOST_BYTES),
+  outputBytes: limit("size of a cell's output and notifications", MOST_BYTES),
+  outputItems: limit("number of a cell's output items and notifications"),
+  toolInputBytes: limit("size of the inputs of a cell's open tool calls", MOST_BYTES),
+  toolResultBytes: limit("size of one tool result", MOST_BYTES),
+  toolCalls: limit("number of a cell's tool calls", 2 ** 31),
+  openToolCalls: limit("number of a session's unanswered tool calls"),
+  timers: limit("number of a cell's pending timers"),
+  storeBytes: limit("size of a session's store", MOST_BYTES),
+  logBytes: limit("size of the console lines that a run of a model's code keeps", MOST_BYTES),
 } satisfies Record<keyof CellLimits, unknown>);
 
 export const LimitsSchema = v.strictObject({
   ...CellLimitsSchema.entries,
-  cells: limit(),
-  sessions: limit(),
-  workers: limit(1024),
-  totalMemoryMb: limit(2 ** 30, 64),
+  cells: limit("number of cells running or not yet collected"),
+  sessions: limit("number of open sessions"),
+  workers: limit("number of worker processes of each mode", 1024),
+  totalMemoryMb: limit(
+    "memory of the host and its workers (default: 3/4 of the machine's or cgroup's)",
+    2 ** 30,
+    64,
+  ),
 } satisfies Record<keyof Limits, unknown>);
+
+const CELL_LIMIT_NAMES = v.keyof(CellLimitsSchema).options;
 
 /** Without the limits of a whole runtime, which a cell's may have come with. */
 export function cellLimitsIn(limits: CellLimits): Partial<CellLimits> {
@@ -98,18 +108,10 @@ export function narrowLimits<Base extends Partial<CellLimits>>(
   base: Base,
   wanted: Partial<CellLimits>,
 ): Base {
-  return combineLimits(base, wanted, (first, second) => Math.min(first, second));
-}
-
-export function combineLimits<Base extends Partial<Limits>>(
-  base: Base,
-  wanted: Partial<Limits>,
-  choose: (base: number, wanted: number, name: keyof Limits) => number,
-): Base {
-  const limits: Partial<Limits> = {};
-  for (const name of v.keyof(LimitsSchema).options) {
+  const limits: Partial<CellLimits> = {};
+  for (const name of CELL_LIMIT_NAMES) {
     const value = wanted[name];
-    if (value !== undefined) limits[name] = choose(base[name] ?? Infinity, value, name);
+    if (value !== undefined) limits[name] = Math.min(base[name] ?? Infinity, value);
   }
   return { ...base, ...limits };
 }

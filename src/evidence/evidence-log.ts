@@ -1,44 +1,53 @@
-// The one writer of evidence. A line that cannot be written is kept and tried again, and no program
-// runs until every such line is in the file.
-import { fstatSync, openSync, readSync, writeFileSync } from "node:fs";
+// The one writer of evidence. A run starts only once the log says so. A line of its end that cannot
+// be written is kept and tried again, and no program runs until every such line is in the file.
+import { closeSync, fstatSync, openSync, readSync, statSync, writeFileSync } from "node:fs";
 import { messageOf, SealrunError } from "../contract/errors.js";
+import { requireOwnKind } from "../contract/output-file.js";
 import { VERSION } from "../generated/build.js";
-import type { Subscriber } from "../runtime/observer.js";
 import { type Attestation, digestOf } from "../seal/attestation.js";
 import { programDigest } from "../seal/program.js";
 import { filesOf, isProgram, referenceIn } from "../seal/reference.js";
-import type { Approver, Receipt } from "../session/backend.js";
+import type { Ending } from "../session/backend.js";
 
 /** Past this many unwritten lines, those of requests that ran nothing are only counted. */
 const MAX_UNWRITTEN_LINES = 10_000;
 
-export interface Evidence {
-  /** That of the run's journal or receipt. A run with neither gets a new one. */
+/** Its first line may be half of one, from a full disk. */
+const LOG = {
+  name: "evidence",
+  isOwn: (text: string) =>
+    /^\s*\{"(time":"[^"]*(","runId":".*)?|t?i?m?e?"?:?)$/.test(
+      text.trim().split(/\r?\n/, 1).join(""),
+    ),
+};
+
+export interface Run {
+  /** That of the run's journal or receipt. A run with none gets a new one. */
   runId?: string | undefined;
-  receipt?: Receipt | undefined;
   pinName?: string | undefined;
   /** The reference's JSON text. */
   program: string;
   codexVersion?: string | undefined;
-  /** `null` when the outcome is unknown. */
-  attestation: Attestation | null;
-  approvers?: Approver[] | undefined;
-  /** Present when something that the program started may have been left half done. */
-  effects?: "unknown" | undefined;
 }
 
-function toLine({
-  runId = crypto.randomUUID(),
-  receipt,
-  pinName,
-  program,
-  codexVersion,
-  attestation,
-  approvers,
-  effects,
-}: Evidence): string {
+export interface Evidence extends Run, Pick<Ending, "approvers" | "confinement" | "effects"> {
+  receipt?: Ending["receipt"];
+  /** `null` when the outcome is unknown. */
+  attestation: Attestation | null;
+}
+
+export interface EvidenceOptions extends Pick<Run, "codexVersion"> {
+  /** Hears when writing starts to fail. */
+  onEvidenceFailure?: ((error: Error) => void) | undefined;
+  /** Lines that an earlier process could not write. */
+  owed?: string[] | undefined;
+  /** Hears of each change to the lines that are owed. */
+  onOwed?: ((lines: string[]) => void) | undefined;
+}
+
+function fieldsOf({ runId = crypto.randomUUID(), pinName, program, codexVersion }: Run) {
   const reference = referenceIn(program);
-  return JSON.stringify({
+  return {
     time: new Date().toISOString(),
     runId,
     pinName,
@@ -47,54 +56,58 @@ function toLine({
       programName: reference.name,
       programDigest: programDigest(reference),
     }),
-    approvers,
     sealrunVersion: VERSION,
     codexVersion,
+  };
+}
+
+export function evidenceLine(evidence: Evidence): string {
+  const { approvers, confinement, attestation, receipt } = evidence;
+  const effects = attestation ? evidence.effects : "unknown";
+  return JSON.stringify({
+    ...fieldsOf(evidence),
+    approvers,
+    confinement,
     attestation,
-    effects: attestation ? effects : "unknown",
+    effects,
     receipt,
   });
 }
 
+/** Several processes can share its file. */
 export class EvidenceLog {
   /** Lines that are not in the file yet, oldest first. */
-  readonly unwritten: string[] = [];
-  /** Hears when writing starts to fail. */
-  onFailure: ((error: Error) => void) | undefined;
+  readonly unwritten: string[];
   readonly #path: string;
-  readonly #writer: number;
-  /** Absent for a pipe, a device, or a file that this user may only write. */
-  readonly #reader: number | undefined;
+  readonly #options: EvidenceOptions;
+  #file: number;
   #failure: string | undefined;
   #droppedLines = 0;
 
-  /** With `"w"` the file is emptied. With `"a"` several processes can share it. */
-  constructor(path: string, flags: "w" | "a") {
+  constructor(path: string, options: EvidenceOptions = {}) {
     this.#path = path;
+    this.#options = options;
+    this.unwritten = options.owed ?? [];
     try {
-      this.#writer = openSync(path, flags);
+      this.#file = openLog(path);
     } catch (cause) {
       const message = `cannot write evidence to ${path} (${messageOf(cause)})`;
       throw new SealrunError("invalid_settings", message, { cause });
     }
-    this.#reader = fstatSync(this.#writer).isFile() ? openIfReadable(path) : undefined;
   }
 
-  /** Records every reference that a runtime is asked for. */
-  readonly subscriber: Subscriber = (request) =>
-    request.mode === "raw"
-      ? undefined
-      : {
-          ended: ({ attestation = null, approvers, runId }) =>
-            this.record({ ...request, attestation, approvers, runId }),
-        };
+  /** The run must not start unless this is true. */
+  recordStart(run: Run): boolean {
+    const fields = fieldsOf({ ...this.#options, ...run });
+    return this.#flush() && this.#write(JSON.stringify({ ...fields, started: true }));
+  }
 
-  /** Never throws: a failure goes to `onFailure`, and the line is kept. */
+  /** Never throws: the line is kept. */
   record(evidence: Evidence): void {
     const ranNothing = evidence.attestation?.parserInputBytes === 0;
     if (ranNothing && this.unwritten.length >= MAX_UNWRITTEN_LINES) this.#droppedLines++;
-    else this.unwritten.push(toLine(evidence));
-    this.#flush();
+    else this.unwritten.push(evidenceLine({ ...this.#options, ...evidence }));
+    this.#flush(true);
   }
 
   /** Call it before a program may run. */
@@ -103,46 +116,77 @@ export class EvidenceLog {
     throw new SealrunError("unavailable", "no program can run until its evidence can be written");
   }
 
-  /** Tries once more. If anything is still unwritten, throws an error that holds those lines. */
-  finish(): void {
-    if (this.#flush() && this.#droppedLines === 0) return;
+  /** Tries once more. If anything is still unwritten, returns an error that holds those lines. */
+  finish(): Error | undefined {
+    if (this.#flush() && this.#droppedLines === 0) return undefined;
     const parts = [
       this.#failure,
       this.#droppedLines > 0 && `the lines of ${this.#droppedLines} refused requests were lost`,
     ];
-    throw new Error([parts.filter(Boolean).join("; "), ...this.unwritten].join("\n"));
+    return new Error([parts.filter(Boolean).join("; "), ...this.unwritten].join("\n"));
   }
 
-  #flush(): boolean {
+  /** `isNew` says that nobody has yet been told of the last line. */
+  #flush(isNew = false): boolean {
+    const { unwritten } = this;
+    const owed = unwritten.length - Number(isNew);
+    while (unwritten[0] !== undefined && this.#write(unwritten[0])) unwritten.shift();
+    if (owed + unwritten.length > 0) this.#options.onOwed?.(unwritten);
+    return unwritten.length === 0;
+  }
+
+  #write(line: string): boolean {
     try {
-      for (let line; (line = this.unwritten[0]) !== undefined; this.unwritten.shift()) {
-        writeFileSync(this.#writer, `${this.#mayEndMidLine() ? "\n" : ""}${line}\n`);
-        this.#failure = undefined;
-      }
+      this.#followRotation();
+      writeFileSync(this.#file, `${this.#mayEndMidLine() ? "\n" : ""}${line}\n`);
+      this.#failure = undefined;
       return true;
     } catch (cause) {
       const message = `the evidence was not written to ${this.#path} (${messageOf(cause)})`;
-      if (!this.#failure) this.onFailure?.(new Error(message, { cause }));
+      if (!this.#failure) this.#options.onEvidenceFailure?.(new Error(message, { cause }));
       this.#failure = message;
       return false;
     }
   }
 
+  /** Log rotation moves the file away, or removes it. */
+  #followRotation(): void {
+    const [open, named] = [fstatSync(this.#file), statSync(this.#path, { throwIfNoEntry: false })];
+    if (open.dev === named?.dev && open.ino === named.ino) return;
+    const rotated = this.#file;
+    this.#file = openLog(this.#path);
+    closeSync(rotated);
+  }
+
   /** A full disk can leave half a line, from this process or from another. */
   #mayEndMidLine(): boolean {
-    if (this.#reader === undefined) return this.#failure !== undefined;
-    const { size } = fstatSync(this.#reader);
     const last = Buffer.alloc(1, "\n");
-    if (size > 0) readSync(this.#reader, last, 0, 1, size - 1);
-    return last.toString() !== "\n";
+    try {
+      const { size } = fstatSync(this.#file);
+      if (size > 0) readSync(this.#file, last, 0, 1, size - 1);
+      return last.toString() !== "\n";
+    } catch {
+      return this.#failure !== undefined; // It can only be written.
+    }
   }
 }
 
-function openIfReadable(path: string): number | undefined {
+/** A pipe, a device and a file that this user may only write are opened for that alone. */
+function openLog(path: string): number {
+  const isFile = statSync(path, { throwIfNoEntry: false })?.isFile() ?? true;
+  if (!isFile || path.startsWith("/dev/std")) return openSync(path, "a");
+  let file: number;
   try {
-    return openSync(path, "r");
+    file = openSync(path, "a+");
   } catch (error) {
-    if (error instanceof Error && "code" in error && error.code === "EACCES") return undefined;
+    if (Object(error).code === "EACCES") return openSync(path, "a");
+    throw error;
+  }
+  try {
+    requireOwnKind(path, LOG);
+    return file;
+  } catch (error) {
+    closeSync(file);
     throw error;
   }
 }

@@ -2,8 +2,7 @@
 import { SealrunError } from "../contract/errors.js";
 import { inexactNumbers } from "../plumbing/exact-numbers.js";
 import { checkJson } from "../plumbing/json.js";
-import type { LocalSession } from "../runtime/local-session.js";
-import type { SessionSetup } from "../runtime/supervisor.js";
+import type { LocalSession, SessionSetup } from "../runtime/local-session.js";
 import type { Mode, Outcome } from "../session/backend.js";
 
 export type HostSession = Pick<

@@ -7,6 +7,7 @@ import type { CellLimits } from "../contract/limits.js";
 import type { RuleSet } from "../contract/rules.js";
 import type { Policy } from "../seal/authenticate.js";
 import type { SourceReference } from "../seal/reference.js";
+import type { ShownTool } from "../session/backend.js";
 import type { Dialect } from "../session/code-protocol.js";
 
 export const ToWorker = {
@@ -23,50 +24,7 @@ export const ToWorker = {
   reply: 5,
 } as const;
 
-export const FromWorker = {
-  /** Sent by native/channel.cc, just before the process ends. */
-  outOfMemory: 0,
-  /** A `Greeting` as JSON. */
-  ready: 1,
-  claimed: 2,
-  /** Sent by native/seal/compile.cc. For a reference, the size and digest of each file that the parser gets. */
-  parsing: 3,
-  text: 4,
-  /** The number is an index into `IMAGE_DETAILS`. */
-  image: 5,
-  audio: 6,
-  notify: 7,
-  yield: 8,
-  /** The number is an index into the cell's tools. The text is empty for no input. */
-  call: 9,
-  /** The key, then the value. The number is the length of the key. */
-  store: 10,
-  load: 11,
-  /** The number is an index into `CATEGORIES`. The text is the error. */
-  ended: 12,
-  /** The text is the name of a limit. */
-  exceeded: 13,
-  /** The cell gave its thread back (1), or took one again (0). */
-  parked: 14,
-  /** Nothing of the cell is left in the worker. Always its last message. */
-  released: 15,
-  pong: 16,
-  /** The cell waits until its client has read what it was sent. */
-  pace: 17,
-  /** The cell's CPU time so far in microseconds, as text. The number is its peak heap in KiB. */
-  usage: 18,
-  /** The cell was told to stop, and is still computing. */
-  stuck: 19,
-  /**
-   * From a journaled cell: the steps of a `Timing`, a semicolon, and its clock, each number with a
-   * comma. The number is 1 if the cell is going to sleep, so that no later line will bring it to disk.
-   */
-  timing: 20,
-  /** The number is a `Need`. The text is how many answers the cell has taken, a space, and its clock. */
-  timingWanted: 21,
-  /** Which strict rule the cell is about to fail by, in words that hold nothing of the program's. */
-  cause: 22,
-} as const;
+export { FromWorker } from "../contract/from-worker.js";
 
 /** What only the cell can see of a stretch of its run. */
 export interface Timing {
@@ -116,7 +74,7 @@ export interface Greeting {
 
 export interface CellSetup {
   rules: RuleSet;
-  tools: { name: string; description: string; signature?: string | undefined }[];
+  tools: ShownTool[];
   limits: CellLimits;
   allowEval: boolean;
   globals: "codex" | "web";

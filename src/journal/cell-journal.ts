@@ -1,7 +1,7 @@
 // How a journal takes part in a cell. It hears of answers and output as a subscriber of the runtime's
 // observer. Unlike other subscribers it also stands before each tool, and can stop the cell.
+import type { RecordedTerms, Terms } from "../admission/terms.js";
 import type { JournalSetup, Message, TimingReply } from "../ipc/messages.js";
-import type { Terms } from "../policy/grants.js";
 import type {
   Answer,
   CellRequest,
@@ -22,21 +22,14 @@ export interface Region {
   locale: string;
 }
 
-export interface JournalTerms extends Terms {
-  journal?: {
-    setup: JournalSetup;
-    region: Region;
-    /** The tools as the program first saw them, in the order of `tools`. */
-    catalogue: { name: string; description: string; signature?: string | undefined }[] | undefined;
-  };
-}
-
 export interface CellJournal {
-  readonly terms: JournalTerms;
+  readonly runId: string;
+  readonly setup: JournalSetup;
+  readonly region: Region;
   /** A replay attests nothing, and so may tell of its error. */
   readonly isReplay?: boolean;
   /** Absent if this request has written nothing. The digest is final once the cell has ended. */
-  readonly record?: { runId: string; sha256: string; isResumed: boolean } | undefined;
+  readonly record?: { sha256: string } | undefined;
 
   toolAnswered?(call: ToolCall, answer: Answer): void;
   storeRead?(key: string, json: string): void;
@@ -64,5 +57,10 @@ export interface JournaledRequest {
   store: { entries(): [key: string, json: string][]; setJson(key: string, json: string): void };
 }
 
-/** Throws a `SealrunError` if the request must not run. */
-export type OpenJournal = (request: JournaledRequest) => CellJournal;
+/** Where a session's cells get their journals. */
+export interface JournalSource {
+  /** Present if the cell is to follow a record. */
+  readonly recorded?: RecordedTerms | undefined;
+  /** Throws a `SealrunError` if the request must not run. */
+  open(request: JournaledRequest): CellJournal;
+}

@@ -23,7 +23,7 @@ const Start = v.object({
   time: v.pipe(text, v.isoTimestamp()),
   kind: v.picklist(["reference", "raw", "code"]),
   /** Version 1 has none. Its runs had Codex's rules, apart from what `runCode` did for itself. */
-  rules: maybe(v.picklist(RULE_SETS)),
+  rules: v.optional(v.picklist(RULE_SETS), "codex"),
   /** A reference's JSON text, or the source of the other two kinds. */
   program: text,
   tools: v.array(v.object({ name: text, description: text, signature: maybe(text) })),

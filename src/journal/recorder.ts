@@ -1,16 +1,11 @@
 // Writes the journal of a live run. No tool starts until its call is on disk.
+import { setupOf } from "../admission/admit.js";
 import { cellLimitsIn } from "../contract/limits.js";
 import { VERSION } from "../generated/build.js";
-import { FromWorker, type Message, type TimingReply } from "../ipc/messages.js";
+import { FromWorker, type JournalSetup, type Message, type TimingReply } from "../ipc/messages.js";
 import type { Checked } from "../schema/tool-schema.js";
 import type { Answer, Ending, OutputItem, ToolCall } from "../session/backend.js";
-import {
-  type CellJournal,
-  giveAnswer,
-  type JournalTerms,
-  type OpenJournal,
-  type Region,
-} from "./cell-journal.js";
+import { type CellJournal, giveAnswer, type JournalSource, type Region } from "./cell-journal.js";
 import { recordInput, reuseInput } from "./checked-input.js";
 import { JOURNAL_VERSION, type LineOf } from "./lines.js";
 import { OutputDigest } from "./output-digest.js";
@@ -39,38 +34,29 @@ function currentRegion(): Region {
   };
 }
 
-/** The part of a cell's terms that its journal's first line fixes. */
-export function journalTermsOf(
-  { version, rules = "codex", seed, time, timeZone, locale, tools }: LineOf<"start">,
-  mode: "record" | "resume" | "replay",
-): Required<Pick<JournalTerms, "rules" | "journal">> {
-  const setup = {
-    seed,
-    startedAt: Date.parse(time),
-    mode,
-    isVersion1: version !== JOURNAL_VERSION,
+/** What a journal's first line fixes of its cell's world. */
+export function worldOf(
+  { version, seed, time, timeZone, locale }: LineOf<"start">,
+  mode: JournalSetup["mode"],
+): Pick<CellJournal, "setup" | "region"> {
+  const isVersion1 = version !== JOURNAL_VERSION;
+  return {
+    setup: { seed, startedAt: Date.parse(time), mode, isVersion1 },
+    region: { timeZone, locale },
   };
-  return { rules, journal: { setup, region: { timeZone, locale }, catalogue: tools } };
 }
 
-export function recordTo({ path, isResumable, codex }: RecordOptions): OpenJournal {
-  return ({ mode, request, terms, tenant, store }) => {
+export function recordTo({ path, isResumable, codex }: RecordOptions): JournalSource {
+  const open: JournalSource["open"] = ({ mode, request, terms, tenant, store }) => {
     const start: LineOf<"start"> = {
       type: "start",
       version: JOURNAL_VERSION,
       runId: crypto.randomUUID(),
       time: new Date().toISOString(),
       kind: request.code ? "code" : mode,
-      rules: terms.rules,
       program: request.program,
-      tools: terms.tools.map(({ name, description, signature }) => ({
-        name,
-        description,
-        signature,
-      })),
+      ...setupOf(terms),
       limits: cellLimitsIn(terms.limits),
-      allowEval: terms.allowEval,
-      globals: terms.globals,
       tenant,
       asksApproval: request.asksApproval ?? false,
       store: isResumable ? store.entries() : undefined,
@@ -81,12 +67,15 @@ export function recordTo({ path, isResumable, codex }: RecordOptions): OpenJourn
       nodeVersion: process.versions.node,
     };
     const writer = JournalWriter.create(path(start.runId), start);
-    return new Recorder(writer, start, { ...terms, ...journalTermsOf(start, "record") });
+    return new Recorder(writer, start);
   };
+  return { open };
 }
 
 export class Recorder implements CellJournal {
-  readonly terms: JournalTerms;
+  readonly runId: string;
+  readonly setup: JournalSetup;
+  readonly region: Region;
   readonly #writer: JournalWriter;
   readonly #start: LineOf<"start">;
   readonly #startedAt: number;
@@ -94,7 +83,6 @@ export class Recorder implements CellJournal {
   /** The calls that are neither answered nor paused. */
   readonly #running = new Set<ToolCall>();
   readonly #byOperator = new WeakSet<ToolCall>();
-  #runId: string;
   #stop: (ending: Ending) => void = () => {};
   #steps = "";
   #clock = "";
@@ -104,20 +92,19 @@ export class Recorder implements CellJournal {
   constructor(
     writer: JournalWriter,
     start: LineOf<"start">,
-    terms: JournalTerms,
+    runId = start.runId,
     output = new OutputDigest(),
   ) {
-    this.terms = terms;
+    ({ setup: this.setup, region: this.region } = worldOf(start, "record"));
     this.#writer = writer;
     this.#start = start;
     this.#startedAt = Date.parse(start.time);
-    this.#runId = start.runId;
+    this.runId = runId;
     this.#output = output;
   }
 
   get record(): CellJournal["record"] {
-    const runId = this.#runId;
-    return { runId, sha256: this.#writer.hash, isResumed: runId !== this.#start.runId };
+    return { sha256: this.#writer.hash };
   }
 
   get #at(): number {
@@ -129,10 +116,8 @@ export class Recorder implements CellJournal {
     this.#writer.onFailure = (cause) => stop({ category: "host_failure", error: cause, cause });
   }
 
-  /** A resume is a request of its own, with an id of its own. */
   resumed(): void {
-    this.#runId = crypto.randomUUID();
-    this.#writer.add({ type: "resumed", at: this.#at, runId: this.#runId });
+    this.#writer.add({ type: "resumed", at: this.#at, runId: this.runId });
     this.#writer.write();
     const { failure } = this.#writer;
     if (failure !== undefined) this.#writer.onFailure?.(failure);
@@ -228,6 +213,7 @@ export class Recorder implements CellJournal {
   }
 
   #pause(call: ToolCall): void {
+    call.isPaused = true;
     this.#pauseTimer ??= setTimeout(() => {
       this.#isPauseDue = true;
       this.#stopIfAllWait();

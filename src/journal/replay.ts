@@ -1,22 +1,12 @@
 // Runs a program against its record. No tool is called, and nothing is written.
+import type { RecordedTerms } from "../admission/terms.js";
 import type { Message, TimingReply } from "../ipc/messages.js";
-import type { Terms } from "../policy/grants.js";
-import type { Ending, OutputItem, ToolCall, ToolSpec } from "../session/backend.js";
-import type { CellJournal, JournalTerms, OpenJournal } from "./cell-journal.js";
-import type { LineOf } from "./lines.js";
+import type { Ending, OutputItem, ToolCall } from "../session/backend.js";
+import type { CellJournal, JournaledRequest, JournalSource } from "./cell-journal.js";
 import { OutputDigest } from "./output-digest.js";
 import { type Difference, Playback } from "./playback.js";
 import type { JournalReader, Summary } from "./reader.js";
-import { journalTermsOf } from "./recorder.js";
-
-/** A tool that the program can see, and that nothing stands behind. */
-export function standIn({
-  name,
-  description,
-  signature,
-}: LineOf<"start">["tools"][number]): ToolSpec {
-  return { name, description, signature, wireName: { name }, kind: "function" };
-}
+import { worldOf } from "./recorder.js";
 
 /** Whether the program came to its own end. Any other run was stopped from outside, or killed. */
 function endedByItself(end: Summary["end"]): boolean {
@@ -24,7 +14,11 @@ function endedByItself(end: Summary["end"]): boolean {
   return ["completed", "runtime_error", "syntax_error"].includes(end?.category ?? "");
 }
 
-export class Replay implements CellJournal {
+export class Replay implements CellJournal, JournalSource {
+  readonly runId: string;
+  readonly setup: CellJournal["setup"];
+  readonly region: CellJournal["region"];
+  readonly recorded: RecordedTerms;
   readonly isReplay = true;
   /** Whether the cell was stopped because the record goes no further. */
   hasReachedEnd = false;
@@ -32,25 +26,21 @@ export class Replay implements CellJournal {
   readonly #isDraft: boolean;
   readonly #playback: Playback;
   readonly #output = new OutputDigest();
-  #terms: JournalTerms | undefined;
   #stop: (ending: Ending) => void = () => {};
 
   constructor(reader: JournalReader, summary: Summary, isDraft: boolean) {
+    const { start } = summary;
+    this.runId = start.runId;
+    ({ setup: this.setup, region: this.region } = worldOf(start, "replay"));
+    this.recorded = isDraft ? { ...start, tools: undefined } : { ...start, isUntimed: true };
     this.#summary = summary;
     this.#isDraft = isDraft;
     this.#playback = new Playback(reader.lines(summary), isDraft);
   }
 
-  /** For the session that runs the replay. */
-  readonly open: OpenJournal = ({ terms, store }) => {
+  open({ store }: JournaledRequest): CellJournal {
     for (const [key, json] of this.#summary.store) store.setJson(key, json);
-    this.#terms = this.#recordedTerms(terms);
     return this;
-  };
-
-  get terms(): JournalTerms {
-    if (!this.#terms) throw new TypeError("the replay has not been opened");
-    return this.#terms;
   }
 
   get difference(): Difference | undefined {
@@ -107,14 +97,5 @@ export class Replay implements CellJournal {
       this.hasReachedEnd ||= difference ? wasUsedUp : isUsedUp && hasAllOutput;
     }
     if (difference || this.hasReachedEnd) this.#stop({ category: "cancelled", error: "cancelled" });
-  }
-
-  #recordedTerms(offered: Terms): JournalTerms {
-    const { start } = this.#summary;
-    const { rules, journal } = journalTermsOf(start, "replay");
-    if (this.#isDraft) return { ...offered, rules, journal: { ...journal, catalogue: undefined } };
-    // The record says where the run was stopped, however long the replay takes to get there.
-    const limits = { ...offered.limits, timeoutMs: undefined, cpuMs: undefined };
-    return { ...offered, rules, tools: start.tools.map(standIn), limits, journal };
   }
 }

@@ -3,17 +3,14 @@
 import { constants } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { SealrunError } from "../contract/errors.js";
-import { narrowLimits } from "../contract/limits.js";
 import type { Message, TimingReply } from "../ipc/messages.js";
-import { isProgram, referenceIn } from "../seal/reference.js";
-import type { Answer, Ending, OutputItem, ToolCall, ToolSpec } from "../session/backend.js";
-import type { CellJournal, JournaledRequest, JournalTerms, OpenJournal } from "./cell-journal.js";
+import type { Answer, Ending, OutputItem, ToolCall } from "../session/backend.js";
+import type { CellJournal, JournaledRequest, JournalSource } from "./cell-journal.js";
 import type { LineOf } from "./lines.js";
 import { OutputDigest } from "./output-digest.js";
 import { type HeldCall, Playback } from "./playback.js";
 import { JournalReader, type Summary } from "./reader.js";
-import { journalTermsOf, Recorder } from "./recorder.js";
-import { standIn } from "./replay.js";
+import { Recorder, worldOf } from "./recorder.js";
 import { JournalWriter, lockJournal } from "./writer.js";
 
 const DIFFERS =
@@ -23,7 +20,7 @@ const DIFFERS =
 export type Resolution = "again" | Answer;
 
 /** A journal that is locked, and fit to be resumed. */
-export class ResumableJournal implements Disposable {
+export class ResumableJournal implements JournalSource, Disposable {
   readonly summary: Summary;
   readonly reader: JournalReader;
   /** Each call that is in doubt needs one before `open`. */
@@ -48,7 +45,11 @@ export class ResumableJournal implements Disposable {
     return [...this.summary.open.values()].filter(({ isPaused }) => !isPaused);
   }
 
-  readonly open: OpenJournal = (request) => {
+  get recorded(): LineOf<"start"> {
+    return this.summary.start;
+  }
+
+  open(request: JournaledRequest): CellJournal {
     const { start, store } = this.summary;
     const refuse = (fault: string) =>
       new SealrunError("invalid_settings", `${this.reader.path} cannot be resumed ${fault}`);
@@ -59,8 +60,8 @@ export class ResumableJournal implements Disposable {
       throw refuse("without eval, which its run had");
     }
     for (const [key, json] of store) request.store.setJson(key, json);
-    return new Resumption(this, request);
-  };
+    return new Resumption(this);
+  }
 
   /** The writer then owns the descriptor. */
   takeOver(): JournalWriter {
@@ -87,37 +88,21 @@ function whyNotResumable({ start, end }: Summary, codex: unknown): string | unde
 }
 
 class Resumption implements CellJournal {
-  readonly terms: JournalTerms;
+  /** A resume is a request of its own, with an id of its own. */
+  readonly runId = crypto.randomUUID();
+  readonly setup: CellJournal["setup"];
+  readonly region: CellJournal["region"];
   readonly #journal: ResumableJournal;
   readonly #playback: Playback;
   readonly #output = new OutputDigest();
-  /** Tools that the run had, and that are not offered now. */
-  readonly #missing = new Set<ToolSpec>();
   #recorder: Recorder | undefined;
   #stop: (ending: Ending) => void = () => {};
   #isClosed = false;
 
-  constructor(journal: ResumableJournal, { terms, mode }: JournaledRequest) {
-    const { start } = journal.summary;
+  constructor(journal: ResumableJournal) {
     this.#journal = journal;
     this.#playback = new Playback(journal.reader.lines(journal.summary));
-    const tools = start.tools.map((recorded) => {
-      const offered = terms.tools.find(({ name }) => name === recorded.name);
-      const tool = offered ?? standIn(recorded);
-      if (!offered) this.#missing.add(tool);
-      return tool;
-    });
-    // A program that lacks a granted tool is refused, as in any run.
-    const isRefused =
-      this.#missing.size > 0 && mode === "reference" && isProgram(referenceIn(start.program));
-    this.terms = {
-      ...terms,
-      tools: isRefused ? terms.tools : tools,
-      limits: narrowLimits(terms.limits, start.limits),
-      allowEval: start.allowEval,
-      globals: start.globals,
-      ...journalTermsOf(start, "resume"),
-    };
+    ({ setup: this.setup, region: this.region } = worldOf(journal.summary.start, "resume"));
   }
 
   get record(): CellJournal["record"] {
@@ -185,7 +170,7 @@ class Resumption implements CellJournal {
     const recorder = new Recorder(
       this.#journal.takeOver(),
       summary.start,
-      this.terms,
+      this.runId,
       this.#output,
     );
     this.#recorder = recorder;
@@ -202,7 +187,7 @@ class Resumption implements CellJournal {
 
   /** To reject the call would fail the run for good. This way it can be resumed with the tool. */
   #hasTool({ tool }: ToolCall): boolean {
-    if (!this.#missing.has(tool)) return true;
+    if (!tool.isStandIn) return true;
     this.#fail(
       `the run needs the tool ${JSON.stringify(tool.name)}, which this resume was not given`,
     );

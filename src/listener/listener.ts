@@ -11,7 +11,7 @@ import { type NetworkAddress, urlOf } from "./address.js";
 import { Connections } from "./connections.js";
 import { Quotas } from "./quotas.js";
 import { Readiness } from "./readiness.js";
-import { Telemetry } from "./telemetry.js";
+import type { Telemetry } from "./telemetry.js";
 
 /** How long a host that is no longer ready still takes work, so that a balancer can notice. */
 const NOTICE_MS = 2000;
@@ -25,13 +25,13 @@ type ServeSocket = (socket: Socket, caller: NetworkCaller) => void;
 export class Listener {
   readonly #supervisor: Supervisor;
   readonly #access: Access;
-  readonly #telemetry = new Telemetry();
+  readonly #telemetry: Telemetry;
   readonly #connections: Connections;
   readonly #quotas: Quotas;
   readonly #server: Server;
   readonly #readiness: Readiness;
 
-  static async start(supervisor: Supervisor, address: NetworkAddress) {
+  static async start(supervisor: Supervisor, telemetry: Telemetry, address: NetworkAddress) {
     const access = accessFor(address, supervisor.settings.host, supervisor.servesReferences);
     const serve =
       address.protocol === "ws"
@@ -39,7 +39,7 @@ export class Listener {
             supervisor.settings.host.sendDuration,
           )
         : (await import("../host/grpc/server.js")).grpcSocketServer();
-    const listener = new Listener(supervisor, access, serve);
+    const listener = new Listener(supervisor, telemetry, access, serve);
     await once(listener.#server.listen(address.port, address.ip), "listening");
     const bound = listener.#server.address();
     const port = typeof bound === "object" && bound ? bound.port : address.port;
@@ -53,14 +53,18 @@ export class Listener {
     return { listener, url };
   }
 
-  private constructor(supervisor: Supervisor, access: Access, serve: ServeSocket) {
-    const telemetry = this.#telemetry;
+  private constructor(
+    supervisor: Supervisor,
+    telemetry: Telemetry,
+    access: Access,
+    serve: ServeSocket,
+  ) {
+    this.#telemetry = telemetry;
     this.#supervisor = supervisor;
     this.#access = access;
     this.#connections = new Connections(supervisor.settings.host, telemetry.refused);
     this.#quotas = new Quotas(supervisor, supervisor.settings.host);
     this.#readiness = new Readiness(() => supervisor.findFault(), telemetry.log);
-    supervisor.observer.subscribe(telemetry.subscriber);
     const onSocket = (socket: Socket): void =>
       serve(
         socket.on("error", () => {}),

@@ -1,28 +1,21 @@
 // The pinned programs that `sealrun mcp` serves, and one call of such a program.
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/server";
 import * as v from "valibot";
-import { ProgramName, type ProgramSettings } from "../config/settings.js";
+import type { ProgramSettings } from "../config/settings.js";
+import { ProgramName } from "../config/table.js";
 import { describeIssue } from "../plumbing/schema.js";
-import { NO_INPUT } from "../runtime/program-tool.js";
+import { type CallableProgram, inputSchemaOf } from "../runtime/program-tool.js";
 import { vetSchema } from "../schema/check.js";
-import { findIssues, findUnlistedKeys, type OwnSchema, ownSchema } from "../schema/tool-schema.js";
-import { isProgram, parseReference, type Reference } from "../seal/reference.js";
+import { isProgram, parseReference } from "../seal/reference.js";
 import type { OutputItem } from "../session/backend.js";
 import type { AttestedResult } from "../session/session.js";
 import { encodeValue } from "../session/values.js";
 import { sendable } from "./tool-server.js";
 
-export interface ServedProgram {
-  name: string;
-  description: string;
-  reference: Reference;
-  inputSchema: OwnSchema;
-}
-
 type Naming = Partial<ProgramSettings> & { name?: string };
 
 /** Throws if the reference is malformed, or the schema would not check what it seems to. */
-export async function defineProgram(text: string, settings: Naming): Promise<ServedProgram> {
+export async function defineProgram(text: string, settings: Naming): Promise<CallableProgram> {
   const reference = parseReference(text);
   const own = isProgram(reference) ? reference : undefined;
   const { name = own?.name, description = own && (own.description ?? ""), inputSchema } = settings;
@@ -40,16 +33,12 @@ export async function defineProgram(text: string, settings: Naming): Promise<Ser
   if (own?.input && own.input.type !== "object") {
     throw new Error('MCP needs its "input" to have "type": "object"');
   }
-  const schema = own?.input ?? inputSchema ?? NO_INPUT;
   if (inputSchema) {
     // TOML has inf and nan, which a client would be shown as null.
     encodeValue(inputSchema, "its inputSchema", "json");
     await vetSchema(inputSchema);
   }
-  // The runtime checks the values of a program's input, and attests a refusal.
-  const find = own?.input ? findUnlistedKeys : findIssues;
-  const checked = ownSchema(schema, (input, rules) => find(schema, input, rules));
-  return { name, description, reference, inputSchema: checked };
+  return { name, description, reference, inputSchema: inputSchemaOf(reference, inputSchema) };
 }
 
 const BASE64_URL = /^data:([^;,]+)(?:;[^,]*)?;base64,([A-Za-z0-9+/]*={0,2})$/i;

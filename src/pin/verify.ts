@@ -1,7 +1,7 @@
 // Checks a reference without running it, by the very route that a run takes, and explains a refusal.
+import { ApprovalChecker } from "../admission/approvals.js";
 import type { Settings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
-import { ApprovalChecker } from "../policy/approvals.js";
 import { authenticate, type Policy } from "../seal/authenticate.js";
 import {
   filesOf,

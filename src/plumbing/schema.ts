@@ -23,6 +23,13 @@ export function refuseUnknownOptions(options: object, known: readonly string[]):
   throw new TypeError(`"${unknown}" is not an option here; the options are ${known.join(", ")}`);
 }
 
+/** Without the keys whose value is `undefined`, which would hide those of an earlier spread. */
+export function definedIn<Fields extends object>(fields: Fields): Partial<Fields> {
+  const copy: Partial<Fields> = { ...fields };
+  for (const name in copy) if (copy[name] === undefined) delete copy[name];
+  return copy;
+}
+
 export function integerBetween(least: number, most: number) {
   const message = `must be a whole number from ${least} to ${most}`;
   return v.pipe(

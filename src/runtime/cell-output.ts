@@ -2,8 +2,8 @@
 import type { CellLimits } from "../contract/limits.js";
 import { FromWorker, type Message } from "../ipc/messages.js";
 import { IMAGE_DETAILS, type OutputItem } from "../session/backend.js";
+import type { LimitName } from "../session/limit-endings.js";
 import { audioItem } from "./audio.js";
-import type { LimitName } from "./limit-endings.js";
 import { heapBytes, type MemoryAccount } from "./memory-budget.js";
 
 const ITEM_OVERHEAD_BYTES = 64;

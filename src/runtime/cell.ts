@@ -4,12 +4,13 @@
 //
 // A cell is `stopping` only if it is a reference that was cut short before its worker reported all of
 // the parser's input. The attestation has to wait for the worker's word on that, or for its death.
+import type { Candidate, Plan, Verdict } from "../admission/admit.js";
+import type { Terms } from "../admission/terms.js";
 import { CATEGORIES } from "../contract/categories.js";
 import { messageOf } from "../contract/errors.js";
 import type { CellLimits } from "../contract/limits.js";
-import type { RuleSet } from "../contract/rules.js";
 import { FromWorker, type Message, ToWorker } from "../ipc/messages.js";
-import type { CellJournal } from "../journal/cell-journal.js";
+import type { CellJournal, Region } from "../journal/cell-journal.js";
 import { ownSlice } from "../plumbing/strings.js";
 import { startTimer } from "../plumbing/timer.js";
 import type { Attester } from "../seal/attester.js";
@@ -18,16 +19,15 @@ import {
   type Ending,
   type Outcome,
   type YieldPolicy,
-  type ToolSpec,
 } from "../session/backend.js";
-import type { Admission, Decision } from "./admission.js";
+import { isLimitName, limitEnding, type LimitName } from "../session/limit-endings.js";
 import { OutputMeter, toOutputItem } from "./cell-output.js";
 import type { Counters } from "./counters.js";
-import { isLimitName, limitEnding, type LimitName } from "./limit-endings.js";
 import { MemoryAccount, type MemoryBudget } from "./memory-budget.js";
 import { Observation } from "./observation.js";
 import type { RequestListener } from "./observer.js";
 import { OpenCalls } from "./open-calls.js";
+import type { Pool } from "./pool.js";
 import type { SessionStore, Transaction } from "./store.js";
 import { UsageMeter } from "./usage-meter.js";
 import { afterPendingInput } from "./worker-process.js";
@@ -43,15 +43,15 @@ export interface SessionState {
   readonly budget: MemoryBudget;
   /** Absent for a cell of sealrun's own. */
   readonly counters?: Counters;
-  readonly mayStartCell: boolean;
+  /** Raw cells with the same key may follow each other in one isolate. */
+  readonly reuseKey: number | undefined;
   openCalls: number;
+  poolFor(plan: Plan, region: Region | undefined): Pool;
   collected(cell: Cell): void;
 }
 
 interface CellParts {
-  rules: RuleSet;
-  tools: readonly ToolSpec[];
-  limits: CellLimits;
+  terms: Terms;
   delegate: CellDelegate;
   listener: Required<RequestListener>;
   /** Present for a reference. */
@@ -59,17 +59,6 @@ interface CellParts {
   inputJson?: string | undefined;
   journal?: CellJournal | undefined;
 }
-
-/** All that a reference's worker may say before its parser's input is proven. None has an effect. */
-const BEFORE_PROOF = new Set<number>([
-  FromWorker.claimed,
-  FromWorker.parked,
-  FromWorker.usage,
-  FromWorker.ended,
-  FromWorker.exceeded,
-  FromWorker.outOfMemory,
-  FromWorker.released,
-]);
 
 type State = { name: "running" | "collected" } | { name: "stopping" | "ended"; ending: Ending };
 
@@ -88,8 +77,11 @@ export class Cell implements HostedCell {
   readonly #memory: MemoryAccount;
   readonly #usage = new UsageMeter();
   #state: State = { name: "running" };
-  #admission: Admission | undefined;
-  #approvers: Pick<Ending, "approvers"> = {};
+  /** Nothing is obeyed until a plan says what may be. */
+  #gate: Plan["gate"] = { screen: () => false };
+  #waiting: { plan: Plan; pool: Pool; reuseKey: number | undefined } | undefined;
+  /** What a reference's ending tells the operator. */
+  readonly #facts: Pick<Ending, "approvers" | "confinement"> = {};
   #link: WorkerLink | undefined;
   #termination: PromiseWithResolvers<Outcome> | undefined;
   #cancelDeadline: (() => void) | undefined;
@@ -99,8 +91,9 @@ export class Cell implements HostedCell {
   constructor(
     id: string,
     session: SessionState,
-    { rules, tools, limits, delegate, listener, attester, inputJson, journal }: CellParts,
+    { terms, delegate, listener, attester, inputJson, journal }: CellParts,
   ) {
+    const { rules, tools, limits } = terms;
     this.#limits = limits;
     this.#attester = attester;
     this.id = id;
@@ -132,20 +125,34 @@ export class Cell implements HostedCell {
     return this.#limits.memoryMb;
   }
 
-  begin(decision: Decision): void {
+  begin(admit: (cell: Candidate) => Verdict | Promise<Verdict>): void {
     if (this.#state.name !== "running") return;
-    if (typeof decision === "function") {
-      const controller = new AbortController();
-      this.#cancelDeadline = () => controller.abort();
-      const inputJson = this.#transaction.read("input");
-      return void decision({ inputJson, tenant: this.session.tenant, signal: controller.signal })
-        .catch((error: unknown): Ending => ({ category: "host_failure", cause: messageOf(error) }))
-        .then((decided) => this.begin(decided));
-    }
-    if (decision.approvers) this.#approvers = { approvers: decision.approvers };
-    if ("category" in decision) return this.#end(decision);
-    this.#admission = decision;
-    decision.pool.place(this);
+    const { tenant, reuseKey } = this.session;
+    const controller = new AbortController();
+    const inputJson = this.#transaction.read("input");
+    // Node makes the signal on first use, and only a program's checks use it.
+    const verdict = admit({
+      inputJson,
+      tenant,
+      get signal() {
+        return controller.signal;
+      },
+    });
+    if (!(verdict instanceof Promise)) return this.#follow(verdict, reuseKey);
+    this.#cancelDeadline = () => controller.abort();
+    void verdict
+      .catch((error: unknown): Ending => ({ category: "host_failure", cause: messageOf(error) }))
+      .then((decided) => this.#follow(decided, reuseKey));
+  }
+
+  #follow(verdict: Verdict, reuseKey: number | undefined): void {
+    if (this.#state.name !== "running") return;
+    if (verdict.approvers) this.#facts.approvers = verdict.approvers;
+    if ("category" in verdict) return this.#end(verdict);
+    const pool = this.session.poolFor(verdict, this.#journal?.region);
+    this.#gate = verdict.gate;
+    this.#waiting = { plan: verdict, pool, reuseKey };
+    pool.place(this);
   }
 
   observe(policy: YieldPolicy): Promise<Outcome> {
@@ -163,7 +170,7 @@ export class Cell implements HostedCell {
   }
 
   confirmStart(): boolean {
-    if (!this.session.mayStartCell) this.#end({ category: "unavailable", error: "unavailable" });
+    if (!this.#listener.mayStart()) this.#end({ category: "unavailable", error: "unavailable" });
     return this.#state.name === "running";
   }
 
@@ -173,23 +180,22 @@ export class Cell implements HostedCell {
     // The clock starts here, or a cell would pay for replacing the worker that the last one broke.
     const { timeoutMs = Infinity } = this.#limits;
     this.#cancelDeadline = startTimer(timeoutMs, () => this.#exceed("timeoutMs"));
-    const { setupJson = "", source = "" } = this.#admission ?? {};
-    this.#admission = undefined;
-    link.send(ToWorker.start, setupJson.length, setupJson + source);
+    this.#facts.confinement = link.confinement;
+    const { plan, reuseKey } = this.#waiting ?? {};
+    this.#waiting = undefined;
+    const setupJson = JSON.stringify({ ...plan?.setup, journal: this.#journal?.setup, reuseKey });
+    link.send(ToWorker.start, setupJson.length, setupJson + plan?.source);
   }
 
   receive(message: Message): void {
-    const { kind, number, text } = message;
+    const { kind } = message;
     const state = this.#state;
-    const attester = this.#attester;
-    const isReport = kind === FromWorker.parsing;
-    if (isReport) attester?.report({ byteCount: number, sha256: text });
+    const mayObey = this.#gate.screen(message);
     if (state.name === "stopping") {
       const isSettled = kind === FromWorker.ended || kind === FromWorker.released;
-      if (isSettled || !attester?.awaitsReport) this.#end(state.ending);
+      if (isSettled || !this.#attester?.awaitsReport) this.#end(state.ending);
     } else if (state.name === "running") {
-      const isHarmless = BEFORE_PROOF.has(kind) || (isReport && !attester?.isContradicted);
-      if (!attester || attester.isProven || isHarmless) this.#obey(message);
+      if (mayObey) this.#obey(message);
       else this.#distrustWorker();
     }
   }
@@ -297,7 +303,7 @@ export class Cell implements HostedCell {
   #cutShort(ending: Ending): void {
     if (this.#state.name !== "running") return;
     const link = this.#link;
-    this.#admission?.pool.withdraw(this);
+    this.#waiting?.pool.withdraw(this);
     link?.stop();
     if (!link || !this.#attester?.awaitsReport) return this.#end(ending);
     this.#state = { name: "stopping", ending };
@@ -310,8 +316,7 @@ export class Cell implements HostedCell {
     let concluded = this.#attest(ending);
     const cause = this.#journal?.close(concluded, this.#exceeded);
     if (cause) concluded = this.#attest({ category: "host_failure", error: cause, cause });
-    const runId = this.#journal?.record?.runId;
-    if (runId) concluded.runId = runId;
+    if (this.#journal?.record) concluded.runId = this.#journal.runId;
     this.#state = { name: "ended", ending: concluded };
     this.#cancelDeadline?.();
     this.#transaction.close();
@@ -323,13 +328,22 @@ export class Cell implements HostedCell {
   /** The only way out for a reference's ending. Its error text goes no further, except in a replay. */
   #attest(ending: Ending): Ending {
     const usage = this.#usage.read();
-    if (!this.#attester || this.#journal?.isReplay) return { ...ending, usage };
+    if (!this.#attester) return { ...ending, usage };
     const attestation = this.#attester.conclude(ending.category, usage.queueMs + usage.wallMs);
     const { category } = attestation;
-    const attested = { category, attestation, usage, ...this.#approvers };
-    if (category === "completed") return attested;
-    const { cause } = ending;
-    return { ...attested, error: category, ...(cause && { cause }) };
+    if (this.#journal?.isReplay) return { ...ending, category, usage };
+    const { cause, reason } = ending;
+    const isUnfinished = this.#calls.hasDoubt || this.#listener.isUnfinished();
+    return {
+      category,
+      attestation,
+      usage,
+      ...this.#facts,
+      ...(category !== "completed" && { error: category }),
+      ...(cause && { cause }),
+      ...(reason && { reason }),
+      ...(isUnfinished && { effects: "unknown" }),
+    };
   }
 
   #collectIfWanted(): void {

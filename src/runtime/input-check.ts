@@ -2,9 +2,9 @@
 // take for ever, so the validator runs as a raw cell of sealrun's own, under a cell's limits.
 import { readFileSync } from "node:fs";
 import { packageFile } from "../addon/addon.js";
+import { type Candidate, setupOf, unattested } from "../admission/admit.js";
 import { SealrunError } from "../contract/errors.js";
 import { DEFAULT_LIMITS } from "../contract/limits.js";
-import { admitSource, type Candidate } from "./admission.js";
 import { Cell, type SessionState } from "./cell.js";
 import type { MemoryBudget } from "./memory-budget.js";
 import { Observer } from "./observer.js";
@@ -40,6 +40,7 @@ let source: string | undefined;
 export async function findInputFault(
   schema: object,
   { inputJson, tenant, signal }: Candidate,
+  isClosed: boolean,
   { pool, budget }: { pool: Pool; budget: MemoryBudget },
 ): Promise<string | undefined> {
   if (inputJson === undefined) return "no input was given";
@@ -47,25 +48,27 @@ export async function findInputFault(
   const program = (source ??= readFileSync(packageFile("dist/worker/input-check.js"), "utf8"));
   using store = new SessionStore(Infinity, budget);
   store.set("schema", schema);
+  store.set("purpose", isClosed ? "tool" : "standard");
   store.setJson("input", inputJson);
   const session: SessionState = {
     store,
     tenant,
     budget,
-    mayStartCell: true,
+    reuseKey: REUSE_KEY,
+    poolFor: () => pool,
     openCalls: 0,
     collected: ignore,
   };
   const listener = new Observer().accept({ mode: "raw", program });
   const cell = new Cell("", session, {
-    ...TERMS,
+    terms: TERMS,
     delegate: NO_DELEGATE,
     listener,
   });
   const ending = cell.observe({ yieldMs: Infinity });
   const cancel = (): void => void cell.terminate();
   signal.addEventListener("abort", cancel);
-  cell.begin(admitSource({ program }, TERMS, pool, REUSE_KEY));
+  cell.begin(() => unattested("raw", program, setupOf(TERMS)));
   const outcome = await ending.finally(() => signal.removeEventListener("abort", cancel));
   const { category = "host_failure", cause } = outcome.state === "ended" ? outcome : {};
   const [verdict] = outcome.output;

@@ -1,57 +1,52 @@
+import type { Admission, Plan } from "../admission/admit.js";
+import { type RunRequest, type Subject, termsOf } from "../admission/terms.js";
+import type { Settings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
-import type { CellLimits } from "../contract/limits.js";
-import { ruleSetOf } from "../contract/rules.js";
-import type { CellJournal, JournalTerms, OpenJournal } from "../journal/cell-journal.js";
+import { type CellLimits, narrowLimits } from "../contract/limits.js";
+import type { CellJournal, JournalSource, Region } from "../journal/cell-journal.js";
 import { recordTo } from "../journal/recorder.js";
-import { applyGrants, type Terms } from "../policy/grants.js";
 import { Attester } from "../seal/attester.js";
-import { isProgram } from "../seal/reference.js";
 import {
   type CellDelegate,
   type CellRequest,
+  type Ending,
   missingCell,
   type Mode,
   type Outcome,
   type YieldPolicy,
   type SessionBackend,
 } from "../session/backend.js";
-import type { Decision } from "./admission.js";
 import { Cell, type SessionState } from "./cell.js";
 import type { Counters } from "./counters.js";
 import type { MemoryBudget } from "./memory-budget.js";
 import type { Observer, Subscriber } from "./observer.js";
 import { SessionStore } from "./store.js";
 
-/** Throws a `SealrunError` to refuse a request: `limit_exceeded`, or else `unavailable`. */
-export type Gate = (mode: Mode) => void;
+/** A `draft` session runs the source of a job that has not been pinned yet. */
+export type SessionKind = Mode | "draft";
 
-export interface SessionRules extends Omit<Terms, "tools" | "rules"> {
-  /** For a raw session whose source is a job that has not been pinned yet. */
-  runsDrafts?: boolean | undefined;
-  codeLimits: CellLimits;
+export interface SessionSetup extends Pick<RunRequest, "sandbox" | "isToolCall"> {
+  /** Can only narrow the runtime's. */
+  limits?: Partial<CellLimits> | undefined;
+  store?: Readonly<Record<string, unknown>> | undefined;
   tenant?: string | undefined;
-  /** These two apply to this session's requests, after the runtime's own. */
-  gate?: Gate | undefined;
+  /** Throws a `SealrunError` to refuse a request: `limit_exceeded`, or else `unavailable`. */
+  gate?: (() => void) | undefined;
+  /** Hears of this session's requests, after the runtime's own subscribers. */
   subscriber?: Subscriber | undefined;
   /** These two are for a request that has none of its own. */
-  journal?: OpenJournal | undefined;
+  journal?: JournalSource | undefined;
   pinName?: string | undefined;
 }
 
-export interface SessionOwner {
+export interface SessionOwner extends Pick<SessionState, "budget" | "poolFor"> {
+  readonly settings: Settings;
+  readonly admission: Admission;
   readonly observer: Observer;
-  /** Asked as a request arrives, and again as it leaves the queue for a worker. */
-  readonly gates: Gate[];
-  readonly budget: MemoryBudget;
-  requireRoomForCell(): void;
   readonly givesReceipts: boolean;
   readonly counters: Counters;
-  admit(
-    request: CellRequest,
-    terms: JournalTerms,
-    reuseKey?: number,
-    attester?: Attester,
-  ): Decision;
+  /** Throws as a session's `gate` does. */
+  requireRoomFor(mode: Mode): void;
   cellCountChanged(change: number): void;
   closed(session: LocalSession): void;
 }
@@ -68,19 +63,23 @@ export class LocalSession implements SessionBackend, SessionState {
   readonly counters: Counters;
   openCalls = 0;
   readonly #owner: SessionOwner;
-  readonly #rules: SessionRules;
+  readonly #kind: SessionKind;
+  readonly #setup: SessionSetup;
+  readonly #limits: CellLimits;
   readonly #cells = new Map<string, Cell>();
   readonly #serial = ++lastSessionSerial;
   #lastCellId = 0;
   #closing: Promise<void> | undefined;
 
-  constructor(owner: SessionOwner, mode: Mode, rules: SessionRules) {
-    this.#rules = rules;
+  constructor(owner: SessionOwner, kind: SessionKind, setup: SessionSetup) {
     this.#owner = owner;
-    this.mode = mode;
-    this.tenant = rules.tenant;
+    this.#kind = kind;
+    this.#setup = setup;
+    this.#limits = narrowLimits(owner.settings.limits, setup.limits ?? {});
+    this.mode = kind === "reference" ? kind : "raw";
+    this.tenant = setup.tenant;
     this.budget = owner.budget;
-    this.store = new SessionStore(rules.limits.storeBytes, owner.budget);
+    this.store = new SessionStore(this.#limits.storeBytes, owner.budget);
     this.counters = owner.counters;
   }
 
@@ -88,25 +87,23 @@ export class LocalSession implements SessionBackend, SessionState {
     return this.#owner.givesReceipts;
   }
 
-  #termsFor({ code, tools }: CellRequest, attester: Attester | undefined): Terms {
-    const { limits, codeLimits, allowEval, globals, sandbox, runsDrafts } = this.#rules;
-    const rules = ruleSetOf(code ? "code" : runsDrafts ? "draft" : this.mode);
-    const offered = { rules, tools, limits, allowEval, globals, sandbox };
-    if (isProgram(attester?.reference)) return applyGrants(attester.reference, offered);
-    return code && !code.dialect ? { ...offered, limits: codeLimits } : offered;
-  }
-
-  #openJournal(request: CellRequest, terms: Terms) {
-    const { journal: path } = request;
-    const open =
-      path === undefined ? this.#rules.journal : recordTo({ path: () => path, isResumable: true });
-    return open?.({ mode: this.mode, request, terms, tenant: this.tenant, store: this.store });
-  }
-
   /** A worker has one tenant. A session with none may well end after its first cell. */
-  get #reuseKey(): number | undefined {
+  get reuseKey(): number | undefined {
+    if (this.mode === "reference") return undefined;
     if (this.tenant !== undefined) return 0;
-    return this.#lastCellId > 0 ? this.#serial : undefined;
+    return this.#lastCellId > 1 ? this.#serial : undefined;
+  }
+
+  poolFor(plan: Plan, region: Region | undefined) {
+    return this.#owner.poolFor(plan, region);
+  }
+
+  #subjectOf({ program: text, code, knowsPrograms }: CellRequest): Subject {
+    const kind = this.#kind;
+    if (kind === "reference") {
+      return { kind, attester: new Attester(text, this.#limits.sourceBytes, knowsPrograms) };
+    }
+    return code ? { kind: "code", text, dialect: code.dialect } : { kind, text };
   }
 
   /**
@@ -115,50 +112,46 @@ export class LocalSession implements SessionBackend, SessionState {
    */
   execute(request: CellRequest, delegate: CellDelegate): Promise<Outcome> {
     if (this.#closing) throw new SealrunError("closed", "the session is closed");
-    const { observer } = this.#owner;
-    const { program, pinName = this.#rules.pinName, wantsReceipt, inputJson } = request;
-    const observed = { mode: this.mode, program, pinName, wantsReceipt, inputJson };
-    const attester =
-      this.mode === "raw"
-        ? undefined
-        : new Attester(program, this.#rules.limits.sourceBytes, request.knowsPrograms);
-    const offered = this.#termsFor(request, attester);
+    const { mode, tenant, store } = this;
+    const { observer, admission, settings } = this.#owner;
+    const { limits = {}, sandbox, isToolCall, gate, subscriber } = this.#setup;
+    const { program, tools, pinName = this.#setup.pinName, wantsReceipt, inputJson } = request;
+    const { journal: path } = request;
+    const source =
+      path === undefined ? this.#setup.journal : recordTo({ path: () => path, isResumable: true });
+    const subject = this.#subjectOf(request);
+    const run = { ...subject, tools, limits, sandbox, isToolCall, recorded: source?.recorded };
+    const terms = termsOf(run, settings);
+    const observed = { mode, program, pinName, wantsReceipt, inputJson };
+
     let journal: CellJournal | undefined;
-    const refusal = this.#ask([
-      () => this.#owner.requireRoomForCell(),
-      ...this.#owner.gates,
-      this.#rules.gate,
-      () => (journal = this.#openJournal(request, offered)),
-    ]);
-    if (refusal?.code === "invalid_settings") throw refusal;
-    const category = refusal?.code === "limit_exceeded" ? "limit_exceeded" : "unavailable";
-    if (refusal && this.mode === "raw") {
-      observer.refuse(observed, { category, error: refusal.message });
-      throw refusal;
+    let refusal: Ending | undefined;
+    try {
+      this.#owner.requireRoomFor(mode);
+      gate?.();
+      journal = source?.open({ mode, request, terms, tenant, store });
+    } catch (error) {
+      if (!(error instanceof SealrunError) || error.code === "invalid_settings") throw error;
+      refusal = { category: error.code === "limit_exceeded" ? error.code : "unavailable" };
+      if (mode === "raw") {
+        observer.refuse(observed, { ...refusal, error: error.message });
+        throw error;
+      }
     }
-    const terms = journal?.terms ?? offered;
-    const decision = refusal
-      ? ({ category } as const)
-      : this.#owner.admit(request, terms, this.#reuseKey, attester);
+
+    const attester = subject.kind === "reference" ? subject.attester : undefined;
+    const runId = journal?.runId ?? (attester && crypto.randomUUID());
     const listener = observer.accept(
-      { ...observed, journal, terms, reference: attester?.reference, store: this.store },
-      this.#rules.subscriber,
+      { ...observed, runId, journal, terms, reference: attester?.reference, store },
+      subscriber,
     );
-    const cell = new Cell(String(++this.#lastCellId), this, {
-      rules: terms.rules,
-      tools: terms.tools,
-      limits: terms.limits,
-      delegate,
-      listener,
-      attester,
-      inputJson,
-      journal,
-    });
+    const parts = { terms, delegate, listener, attester, inputJson, journal };
+    const cell = new Cell(String(++this.#lastCellId), this, parts);
     this.#cells.set(cell.id, cell);
     this.#owner.cellCountChanged(1);
     const outcome = cell.observe(request);
     delegate.started(cell.id);
-    cell.begin(decision);
+    cell.begin((candidate) => refusal ?? admission.admit(run, candidate));
     return outcome;
   }
 
@@ -181,10 +174,6 @@ export class LocalSession implements SessionBackend, SessionState {
     this.#cells.get(cellId)?.observation.abandon(error);
   }
 
-  get mayStartCell(): boolean {
-    return this.#ask(this.#owner.gates) === undefined;
-  }
-
   collected(cell: Cell): void {
     this.#cells.delete(cell.id);
     this.#owner.cellCountChanged(-1);
@@ -203,15 +192,5 @@ export class LocalSession implements SessionBackend, SessionState {
 
   async terminateAll(): Promise<void> {
     await Promise.all([...this.#cells.values()].map((cell) => cell.terminate()));
-  }
-
-  #ask(gates: (Gate | undefined)[]): SealrunError | undefined {
-    try {
-      for (const gate of gates) gate?.(this.mode);
-      return undefined;
-    } catch (error) {
-      if (error instanceof SealrunError) return error;
-      throw error;
-    }
   }
 }

@@ -9,9 +9,6 @@ const FREE_BYTES = 16 * 1024;
 /** Asking the kernel about every worker takes about 0.1 ms, so the answer is kept this long. */
 const MEASURE_MS = 20;
 
-export const OVER_BUDGET =
-  "the runtime has no memory left for this: it is at limits.totalMemoryMb, or holds half of the application's heap";
-
 export interface Workers {
   readonly privateBytes: number;
   readonly hasLiveCells: boolean;

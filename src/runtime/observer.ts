@@ -1,6 +1,7 @@
 // The one place where a runtime tells of its requests. Evidence, metrics and logs subscribe here,
 // and hear of each event before the request's own client does.
-import type { CellJournal, JournalTerms } from "../journal/cell-journal.js";
+import type { Terms } from "../admission/terms.js";
+import type { CellJournal } from "../journal/cell-journal.js";
 import type { Reference } from "../seal/reference.js";
 import type {
   Answer,
@@ -18,11 +19,13 @@ export interface ObservedRequest extends Pick<CellRequest, "wantsReceipt" | "inp
   program: string;
   /** The operator's name for the program, if it has one. */
   pinName?: string | undefined;
+  /** Every record of a reference holds it. */
+  runId?: string | undefined;
   journal?: CellJournal | undefined;
   /** What the text parses to, if that is known already. */
   reference?: Reference | undefined;
   /** These two are absent for a request that never became a cell. Read the store at once. */
-  terms?: JournalTerms;
+  terms?: Terms;
   store?: { entries(): [key: string, json: string][] };
   /** The signer sets it as the request ends, before any other subscriber hears. */
   receipt?: Receipt | undefined;
@@ -30,6 +33,10 @@ export interface ObservedRequest extends Pick<CellRequest, "wantsReceipt" | "inp
 
 /** Hears the life of one request. No method may throw. */
 export interface RequestListener {
+  /** The cell is about to get its worker. It is refused as `unavailable` if any listener says no. */
+  mayStart?(): boolean;
+  /** Asked as a reference ends: whether it has left something running that no call shows. */
+  isUnfinished?(): boolean;
   toolCalled?(call: ToolCall): void;
   /** A call that the cell's end cancels is not answered. */
   toolAnswered?(call: ToolCall, answer: Answer): void;
@@ -46,10 +53,11 @@ export interface RequestListener {
 export type Subscriber = (request: ObservedRequest) => RequestListener | undefined;
 
 export class Observer {
-  readonly #subscribers: Subscriber[] = [];
+  readonly #subscribers: (Subscriber | undefined)[];
 
-  subscribe(subscriber: Subscriber): void {
-    this.#subscribers.push(subscriber);
+  /** They hear of each event in this order. */
+  constructor(...subscribers: (Subscriber | undefined)[]) {
+    this.#subscribers = subscribers;
   }
 
   /** `own` subscribes to this request alone, as does its journal. */
@@ -58,6 +66,8 @@ export class Observer {
     // It comes last, since it may end the request.
     if (request.journal) all.push(request.journal);
     return {
+      mayStart: () => all.every((each) => each.mayStart?.() ?? true),
+      isUnfinished: () => all.some((each) => each.isUnfinished?.()),
       toolCalled: (call) => all.forEach((each) => each.toolCalled?.(call)),
       toolAnswered: (call, answer) => all.forEach((each) => each.toolAnswered?.(call, answer)),
       storeRead: (key, json) => all.forEach((each) => each.storeRead?.(key, json)),

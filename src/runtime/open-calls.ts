@@ -12,9 +12,9 @@ import type {
   ToolCall,
   ToolSpec,
 } from "../session/backend.js";
+import type { LimitName } from "../session/limit-endings.js";
 import { toolKey } from "../session/tool-key.js";
 import type { Counters } from "./counters.js";
-import type { LimitName } from "./limit-endings.js";
 import { heapBytes, type MemoryAccount } from "./memory-budget.js";
 import type { RequestListener } from "./observer.js";
 
@@ -50,6 +50,7 @@ export class OpenCalls {
   readonly #unstarted = new WeakSet<ToolCall>();
   #inputBytes = 0;
   #lastId = 0;
+  #hasLostResult = false;
 
   constructor(context: Context) {
     this.#context = context;
@@ -100,6 +101,12 @@ export class OpenCalls {
     delegate.callTool(call);
   }
 
+  /** Whether a tool may have acted, with no result to say so. */
+  get hasDoubt(): boolean {
+    const isStarted = (call: ToolCall) => !this.#unstarted.has(call) && !call.isPaused;
+    return this.#hasLostResult || this.#open.keys().some(isStarted);
+  }
+
   cancelAll(): void {
     for (const call of this.#open.keys()) {
       this.#close(call);
@@ -121,6 +128,7 @@ export class OpenCalls {
     const context = this.#context;
     if (!this.#close(call)) return;
     if (why === "input-too-large") return context.exceed("totalMemoryMb");
+    this.#hasLostResult = true;
     if (why === "result-too-large") return context.exceed("toolResultBytes");
     const lost = `call ${call.id}, to tools.${toolKey(call.tool.name)}, has no result and may have happened`;
     const cause =

@@ -1,6 +1,5 @@
 // The workers of one mode, and the cells that wait for one. Workers start on demand.
 import { messageOf } from "../contract/errors.js";
-import type { Greeting } from "../ipc/messages.js";
 import type { MemoryBudget } from "./memory-budget.js";
 import { type Fleet, Placement } from "./placement.js";
 import type { Death } from "./worker-process.js";
@@ -40,11 +39,6 @@ export class Pool implements Fleet {
       changed: () => this.#placeWaiting(),
       died: (worker, death) => this.#remove(worker, death),
     };
-  }
-
-  /** What a worker that is ready said of itself. */
-  get greeting(): Greeting | undefined {
-    return this.inService().find((worker) => worker.isReady)?.greeting;
   }
 
   /** Starts a worker ahead of the first cell. A failure is left for that cell to report. */

@@ -1,12 +1,17 @@
-// A reviewed program as a tool for a model's code. Each call is a run of its own, attested on its own.
+// A reviewed program as a tool that a model calls. Each call is a run of its own, attested on its own.
 import { SealrunError } from "../contract/errors.js";
-import { findBytes, findUnlistedKeys, ownSchema } from "../schema/tool-schema.js";
-import type { Program } from "../seal/program.js";
-import type { AttestedResult } from "../session/session.js";
+import { findBytes, findIssues, type OwnSchema, ownSchema } from "../schema/tool-schema.js";
+import { attestUnparsed } from "../seal/attestation.js";
+import { isProgram, type Reference, referenceText } from "../seal/reference.js";
+import type { Ending } from "../session/backend.js";
+import type { SessionTools } from "../session/cell-callbacks.js";
+import { type AttestedResult, BackedSession, type RunOptions } from "../session/session.js";
+import { CallbackFailure } from "../session/tool-failures.js";
 import { defineTool, type ToolDefinition } from "../session/tools.js";
+import type { SessionSetup } from "./local-session.js";
 import type { Supervisor } from "./supervisor.js";
 
-export const NO_INPUT = { type: "object", additionalProperties: false } as const;
+const NO_INPUT = { type: "object", additionalProperties: false } as const;
 
 const OUTPUT_SCHEMA = {
   type: "object",
@@ -32,44 +37,72 @@ const OUTPUT_SCHEMA = {
 export interface CallableProgram {
   name: string;
   description: string | undefined;
-  /** Shown to the model. Whoever runs the program checks it. */
-  inputSchema: object;
-  run: (input: unknown, signal: AbortSignal) => Promise<AttestedResult & { inputFault?: string }>;
+  reference: Reference;
+  inputSchema: OwnSchema;
 }
 
-/** A run says only `input_refused`. The model that wrote the input needs to know what to mend. */
-export async function withInputFault(
-  result: AttestedResult,
-  { input: schema }: Pick<Program, "input">,
-  { input, signal, tenant }: { input: unknown; signal: AbortSignal; tenant?: string | undefined },
-  supervisor: Supervisor,
-): ReturnType<CallableProgram["run"]> {
-  if (result.category !== "input_refused" || !schema) return result;
-  const cell = { inputJson: JSON.stringify(input), tenant, signal };
-  const inputFault = await supervisor.findInputFault(schema, cell).catch(() => undefined);
-  return inputFault === undefined ? result : { ...result, inputFault };
+export interface ProgramContext extends SessionTools {
+  supervisor: Supervisor;
+  setup: SessionSetup;
 }
 
-export function programTool({
-  name,
-  description,
-  inputSchema,
-  run,
-}: CallableProgram): ToolDefinition {
-  const described = ownSchema(
-    inputSchema,
-    async (value, rules) =>
-      findBytes(value, "a program") ?? findUnlistedKeys(inputSchema, value, rules),
+/** A program's own schema is checked as it is admitted. `declared` is for a source reference. */
+export function inputSchemaOf(reference: Reference, declared: object = NO_INPUT): OwnSchema {
+  const own = isProgram(reference) ? reference.input : undefined;
+  return ownSchema(
+    own ?? declared,
+    async (value, { checking }) =>
+      findBytes(value, "a program") ??
+      (own ? [] : findIssues(declared, value, { isClosed: true, checking })),
   );
+}
+
+/** All that a model is told of a refusal, beyond its category: what to mend in its input. */
+export const inputFaultOf = ({ category, reason }: Ending): string | undefined =>
+  category === "input_refused" ? reason : undefined;
+
+/** A call that gets no session is a result too, and is recorded like any other. */
+export async function callProgram(
+  { reference }: CallableProgram,
+  input: unknown,
+  { supervisor, setup, tools, hooks }: ProgramContext,
+  options: RunOptions,
+): Promise<AttestedResult> {
+  const program = referenceText(reference);
+  const refuse = (category: "cancelled" | "limit_exceeded" | "unavailable"): AttestedResult => {
+    const ending = { category, error: category, attestation: attestUnparsed(program, category) };
+    supervisor.observer.refuse({ mode: "reference", program, pinName: setup.pinName }, ending);
+    return { ...ending, output: [] };
+  };
+  if (options.signal?.aborted) return refuse("cancelled");
+  let backend;
+  try {
+    const store = { ...setup.store, ...(input !== undefined && { input }) };
+    backend = supervisor.openSession("reference", { ...setup, store, isToolCall: true });
+  } catch (error) {
+    if (!(error instanceof SealrunError) || error.code === "invalid_settings") throw error;
+    return refuse(error.code === "limit_exceeded" ? error.code : "unavailable");
+  }
+  await using session = new BackedSession<AttestedResult>(backend, tools, hooks);
+  return await session.run(program, options).catch((error: unknown) => {
+    throw new CallbackFailure(error);
+  });
+}
+
+export function programTool(
+  { name, description, inputSchema }: CallableProgram,
+  call: (input: unknown, signal: AbortSignal) => Promise<AttestedResult>,
+): ToolDefinition {
   return defineTool({
     description,
-    inputSchema: described,
+    inputSchema,
     outputSchema: OUTPUT_SCHEMA,
     async run(input = {}, { signal }) {
-      const { inputFault, ...result } = await run(input, signal);
+      const result = await call(input, signal);
       const { category, output, attestation } = result;
       if (category === "completed") return { output, attestation };
-      const message = `the program ${name} ended as ${category}${inputFault ? `: ${inputFault}` : ""}`;
+      const fault = inputFaultOf(result);
+      const message = `the program ${name} ended as ${category}${fault ? `: ${fault}` : ""}`;
       // Nobody knows how far such a program got.
       const isInDoubt = category === "host_failure" && attestation.parserInputBytes > 0;
       throw new SealrunError(isInDoubt ? "outcome_unknown" : category, message, { cause: result });

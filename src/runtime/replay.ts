@@ -1,12 +1,12 @@
 // Replays a journal in a runtime of its own, which has the settings that the run had.
-import { resolveSettings, type Settings } from "../config/settings.js";
+import { forCheck, type Settings } from "../config/settings.js";
 import type { JournalReader, Summary } from "../journal/reader.js";
 import { Replay } from "../journal/replay.js";
 import { isProgram, referenceIn } from "../seal/reference.js";
 import type { CodeResult } from "../session/code-result.js";
 import { BackedSession, type RunOptions, type RunResult } from "../session/session.js";
 import { toolKey } from "../session/tool-key.js";
-import { Supervisor } from "./supervisor.js";
+import { buildRuntime } from "./supervisor.js";
 
 export interface ReplayOptions extends Pick<RunOptions, "signal" | "onOutput" | "onNotification"> {
   /** Only its root and its policy on files apply. A replay has no effect, so it needs no approval. */
@@ -22,22 +22,20 @@ export async function replayJournal(
 ): Promise<{ result: RunResult | CodeResult; replay: Replay }> {
   const { limits, allowEval, globals } = summary.start;
   const { kind, program } = draft ?? summary.start;
-  const { root, requireConfinement } = settings;
-  const { allowedOwners, allowGroupWrite, allowPortable } = settings.policy;
-  const policy = { allowedOwners, allowGroupWrite, allowPortable };
-  await using supervisor = new Supervisor(
-    resolveSettings({ root, requireConfinement, policy, limits, allowEval, globals }),
-  );
+  await using supervisor = buildRuntime(forCheck(settings, { limits, allowEval, globals }));
 
   const reference = kind === "reference" ? referenceIn(program) : undefined;
   const grants = isProgram(reference) ? reference.grants : undefined;
-  const listed = [...(grants?.tools ?? []).map((name) => ({ name })), ...summary.start.tools];
+  const listed = [
+    ...(grants?.tools ?? []).map((name) => ({ name })),
+    ...(draft ? summary.start.tools : []),
+  ];
   const byKey = new Map(listed.map((tool) => [toolKey(tool.name), tool]));
   const tools = Object.fromEntries(
     byKey.values().map((tool) => [tool.name, { ...tool, run() {} }]),
   );
   const replay = new Replay(reader, summary, draft !== undefined);
-  const setup = { allowEval, sandbox: grants?.sandbox, journal: replay.open };
+  const setup = { sandbox: grants?.sandbox, journal: replay };
   const session = new BackedSession(
     supervisor.openSession(kind === "code" ? "raw" : kind, setup),
     tools,

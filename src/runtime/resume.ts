@@ -1,9 +1,8 @@
 // Goes on with a journal's run, in a session of its own.
-import { checkSettings } from "../config/settings.js";
-import { type CellLimits, CellLimitsSchema, narrowLimits } from "../contract/limits.js";
+import type { CellLimits } from "../contract/limits.js";
 import { type OnDoubt, resolveDoubts } from "../journal/doubts.js";
 import type { ResumableJournal } from "../journal/resume.js";
-import { refuseUnknownOptions } from "../plumbing/schema.js";
+import { definedIn, refuseUnknownOptions } from "../plumbing/schema.js";
 import type { SessionTools } from "../session/cell-callbacks.js";
 import type { CodeResult } from "../session/code-result.js";
 import {
@@ -35,9 +34,9 @@ export async function resumeJournal(
     offered.some(([spec, { idempotent }]) => spec.name === name && idempotent === true),
   );
   const backend = supervisor.openSession(kind === "code" ? "raw" : kind, {
-    limits: narrowLimits(recorded, checkSettings(CellLimitsSchema, limits)),
+    limits: { ...recorded, ...definedIn(limits) },
     tenant,
-    journal: journal.open,
+    journal,
   });
   await using session = new BackedSession(backend, tools, hooks);
   return await (kind === "code"

@@ -12,12 +12,13 @@ import { describeTools } from "../session/declarations.js";
 import {
   type AttestedResult,
   BackedSession,
+  CODE_OPTIONS,
   type RawSession,
+  RUN_OPTIONS,
   type ReferenceSession,
   type RunOptions,
   type RunResult,
 } from "../session/session.js";
-import { CallbackFailure } from "../session/tool-failures.js";
 import {
   checkHooks,
   TOOL_HOOKS,
@@ -27,10 +28,10 @@ import {
 } from "../session/tools.js";
 import type { Counters } from "./counters.js";
 import type { LocalSession } from "./local-session.js";
-import { NO_INPUT, programTool, withInputFault } from "./program-tool.js";
+import { callProgram, inputSchemaOf, programTool } from "./program-tool.js";
 import { resumeJournal, type ResumeOptions } from "./resume.js";
 import type { Store } from "./store.js";
-import { Supervisor } from "./supervisor.js";
+import { buildRuntime } from "./supervisor.js";
 
 export interface RuntimeOptions extends SettingsInput, ToolHooks {
   /** The tools of every cell, unless its session or its own options give others. */
@@ -73,7 +74,8 @@ export interface Runtime extends AsyncDisposable {
   close(): Promise<void>;
 }
 
-const SESSION_OPTIONS = ["tools", "store", "limits", "tenant", ...TOOL_HOOKS];
+const SETUP_OPTIONS = ["store", "limits", "tenant"];
+const SESSION_OPTIONS = ["tools", ...SETUP_OPTIONS, ...TOOL_HOOKS];
 
 class SessionWithStore<Result extends RunResult> extends BackedSession<Result> {
   readonly store: Store;
@@ -98,7 +100,7 @@ export function createRuntime({
   ...settings
 }: RuntimeOptions = {}): Runtime {
   const ownHooks = checkHooks({ approve, onToolCall });
-  const supervisor = new Supervisor(resolveRuntimeSettings(settings));
+  const supervisor = buildRuntime(resolveRuntimeSettings(settings));
 
   function open<Result extends RunResult>(mode: Mode, options: SessionOptions = {}) {
     refuseUnknownOptions(options, SESSION_OPTIONS);
@@ -112,22 +114,19 @@ export function createRuntime({
     refuseUnknownOptions(options, SESSION_OPTIONS);
     const program = parseReference(referenceText(given));
     if (!isProgram(program)) throw new TypeError("asTool takes a program, not a source reference");
-    return programTool({
-      name: program.name,
-      description: program.description,
-      inputSchema: program.input ?? NO_INPUT,
-      async run(input, signal) {
-        if (!program.input && JSON.stringify(input) !== "{}") {
-          throw new TypeError(`the program ${program.name} takes no input`);
-        }
-        const store = { ...options.store, ...(program.input && { input }) };
-        await using session = open<AttestedResult>("reference", { ...options, store });
-        const result = await session.run(program, { signal }).catch((error: unknown) => {
-          throw new CallbackFailure(error);
-        });
-        return await withInputFault(result, program, { ...options, input, signal }, supervisor);
-      },
-    });
+    const { name, description } = program;
+    const callable = { name, description, reference: program, inputSchema: inputSchemaOf(program) };
+    const { limits, store, tenant } = options;
+    const hooks = [ownHooks, checkHooks(options)];
+    const context = {
+      supervisor,
+      setup: { limits, store, tenant },
+      tools: options.tools ?? tools,
+      hooks,
+    };
+    return programTool(callable, (input, signal) =>
+      callProgram(callable, program.input && input, context, { signal }),
+    );
   }
 
   async function resume(path: string, options: ResumeOptions = {}) {
@@ -140,14 +139,17 @@ export function createRuntime({
       return { ...supervisor.counters };
     },
     async run(reference, { store, limits, tenant, ...options } = {}) {
+      refuseUnknownOptions(options, [...RUN_OPTIONS, ...SETUP_OPTIONS]);
       await using session = open<AttestedResult>("reference", { store, limits, tenant });
       return await session.run(reference, options);
     },
     async runRaw(source, { store, limits, tenant, ...options } = {}) {
+      refuseUnknownOptions(options, [...RUN_OPTIONS, ...SETUP_OPTIONS]);
       await using session = open("raw", { store, limits, tenant });
       return await session.run(source, options);
     },
     async runCode(code, { store, limits, tenant, ...options } = {}) {
+      refuseUnknownOptions(options, [...CODE_OPTIONS, ...SETUP_OPTIONS]);
       await using session = open("raw", { store, limits, tenant });
       return await session.runCode(code, options);
     },

@@ -13,16 +13,17 @@ export type TrySign = (statement: Statement) => Receipt | undefined;
 
 export class Signer {
   /** Also sign the runs whose clients did not ask, for the evidence. */
-  signsEveryRun = false;
+  readonly #signsEveryRun: boolean;
   readonly #sign: TrySign;
 
-  constructor(sign: TrySign) {
+  constructor(sign: TrySign, signsEveryRun: boolean) {
+    this.#signsEveryRun = signsEveryRun;
     this.#sign = sign;
   }
 
   readonly subscriber: Subscriber = (request) => {
     const { mode, program, reference, wantsReceipt, terms, journal } = request;
-    if (mode === "raw" || !(wantsReceipt || this.signsEveryRun)) return undefined;
+    if (mode === "raw" || !(wantsReceipt || this.#signsEveryRun)) return undefined;
     const inputs = storeDigests(storeOf(request));
     const output = new OutputDigest();
     return {
@@ -32,7 +33,7 @@ export class Signer {
         if (!attestation) return;
         const statement = statementOf(subjectsOf(program, attestation, reference), {
           version: RECEIPT_VERSION,
-          runId: (ending.runId ??= crypto.randomUUID()),
+          runId: (ending.runId ??= request.runId ?? crypto.randomUUID()),
           time: new Date().toISOString(),
           nonce: wantsReceipt?.nonce ?? null,
           attestation,
@@ -48,7 +49,7 @@ export class Signer {
           ...inputs,
           outputSha256: output.sha256,
           journalSha256: journal?.record?.sha256 ?? null,
-          isResumed: terms?.journal?.setup.mode === "resume",
+          isResumed: journal?.setup.mode === "resume",
           sealrunVersion: VERSION,
           nodeVersion: process.versions.node,
         });

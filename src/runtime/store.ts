@@ -3,8 +3,9 @@
 // that are still open.
 import { SealrunError } from "../contract/errors.js";
 import { ownCopy } from "../plumbing/strings.js";
+import { OVER_BUDGET } from "../session/limit-endings.js";
 import { decodeValue, storedJson } from "../session/values.js";
-import { heapBytes, MemoryAccount, type MemoryBudget, OVER_BUDGET } from "./memory-budget.js";
+import { heapBytes, MemoryAccount, type MemoryBudget } from "./memory-budget.js";
 
 /** What an entry costs to hold, so that a flood of tiny keys meets the limit too. */
 const ENTRY_OVERHEAD_BYTES = 64;

@@ -1,44 +1,42 @@
 // Everything that one runtime owns: the root, the pools and the sessions. Raw and reference cells
 // never share a worker, so code that a model wrote never runs in a process that attests.
+import { Admission, type FindInputFault, type Plan } from "../admission/admit.js";
 import { checkSettings, type Settings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
-import {
-  type CellLimits,
-  CellLimitsSchema,
-  combineLimits,
-  narrowLimits,
-} from "../contract/limits.js";
+import { CellLimitsSchema } from "../contract/limits.js";
 import { wireRefusal } from "../contract/refusals.js";
+import { EvidenceLog, type EvidenceOptions } from "../evidence/evidence-log.js";
 import { MAX_ERROR_LENGTH } from "../ipc/messages.js";
-import type { JournalTerms, OpenJournal, Region } from "../journal/cell-journal.js";
+import type { JournalSource, Region } from "../journal/cell-journal.js";
+import { journalsIn } from "../journal/directory.js";
+import { definedIn } from "../plumbing/schema.js";
 import { readSigningKey } from "../receipt/keys.js";
-import type { Attester } from "../seal/attester.js";
 import { Root } from "../seal/root.js";
-import type { CellRequest, Mode } from "../session/backend.js";
-import {
-  admitSource,
-  type Decision,
-  type FindInputFault,
-  ReferenceAdmission,
-} from "./admission.js";
+import type { Mode } from "../session/backend.js";
+import { judgeConfinement } from "./confinement.js";
 import type { Counters } from "./counters.js";
+import { evidenceSubscriber } from "./evidence.js";
 import { findInputFault } from "./input-check.js";
-import { type Gate, LocalSession, type SessionOwner, type SessionRules } from "./local-session.js";
+import {
+  LocalSession,
+  type SessionKind,
+  type SessionOwner,
+  type SessionSetup,
+} from "./local-session.js";
 import { MemoryBudget } from "./memory-budget.js";
-import { Observer } from "./observer.js";
+import { Observer, type Subscriber } from "./observer.js";
 import { Pool } from "./pool.js";
 import { findRootFault } from "./root-fault.js";
 import { Signer, type TrySign } from "./signer.js";
 
-export interface SessionSetup extends Pick<
-  SessionRules,
-  "tenant" | "gate" | "subscriber" | "pinName" | "sandbox" | "journal" | "runsDrafts"
-> {
-  /** Can only narrow the runtime's. */
-  limits?: Partial<CellLimits> | undefined;
-  store?: Readonly<Record<string, unknown>> | undefined;
-  /** For a raw session; the default is true. The settings alone decide for a reference session. */
-  allowEval?: boolean;
+/** What an entry point adds to the settings. None of it can loosen them. */
+export interface Wiring extends EvidenceOptions {
+  /** Hears of every request, after it is signed and recorded. */
+  subscriber?: Subscriber | undefined;
+  /** For a host that is not trusted with the key. */
+  signElsewhere?: TrySign | undefined;
+  /** Tells the operator something. The default is a process warning. */
+  warn?: ((message: string) => void) | undefined;
 }
 
 interface Pools {
@@ -46,39 +44,54 @@ interface Pools {
   reference: Pool | undefined;
 }
 
-export class Supervisor implements SessionOwner, AsyncDisposable {
+/** Every entry point gets its runtime here, with each of the settings applied. */
+export function buildRuntime(settings: Settings, wiring: Wiring = {}): Supervisor {
+  return new Supervisor(settings, wiring);
+}
+
+export type { Supervisor };
+
+class Supervisor implements SessionOwner, AsyncDisposable {
   readonly settings: Settings;
   readonly counters: Counters = { isolatesClaimed: 0, parses: 0, toolCalls: 0 };
-  readonly observer = new Observer();
-  readonly gates: Gate[] = [];
+  readonly admission: Admission;
+  readonly observer: Observer;
+  readonly evidence: EvidenceLog | undefined;
+  readonly givesReceipts: boolean;
   readonly budget: MemoryBudget;
-  readonly pools: Pools;
-  readonly signer: Signer | undefined;
+  readonly #pools: Pools;
   readonly #poolsByRegion = new Map<string, Pools>();
   /** Apart from the raw pool, whose every worker may hold code that is waiting for such a check. */
   readonly #inputCheckers: Pool;
-  readonly #root: Root | undefined;
   readonly #allPools: Pool[] = [];
-  readonly #references: ReferenceAdmission;
+  readonly #root: Root | undefined;
+  readonly #journals: JournalSource | undefined;
+  readonly #warn: (message: string) => void;
   readonly #sessions = new Set<LocalSession>();
   readonly #closed = new AbortController();
-  /** For every session that is opened without one. */
-  journal: OpenJournal | undefined;
   #cellCount = 0;
   #closing: Promise<void> | undefined;
 
-  /** `signElsewhere` is for a host that is not trusted with the key. */
-  constructor(settings: Settings, signElsewhere?: TrySign) {
+  constructor(settings: Settings, wiring: Wiring) {
+    const { root, signingKey, host } = settings;
+    const sign = signingKey === undefined ? wiring.signElsewhere : readSigningKey(signingKey);
     this.settings = settings;
-    const sign =
-      settings.signingKey === undefined ? signElsewhere : readSigningKey(settings.signingKey);
-    this.signer = sign && new Signer(sign);
-    if (this.signer) this.observer.subscribe(this.signer.subscriber);
+    this.#warn = wiring.warn ?? ((message) => process.emitWarning(message, "SealrunWarning"));
+    this.admission = new Admission(settings, this.findInputFault);
+    this.evidence =
+      host.evidence === undefined ? undefined : new EvidenceLog(host.evidence, wiring);
+    this.#journals =
+      host.journalDir === undefined ? undefined : journalsIn(host.journalDir, this.#warn);
+    this.givesReceipts = sign !== undefined;
+    this.observer = new Observer(
+      sign && new Signer(sign, this.evidence !== undefined).subscriber,
+      this.evidence && evidenceSubscriber(this.evidence),
+      wiring.subscriber,
+    );
     this.budget = new MemoryBudget(settings.limits.totalMemoryMb);
-    this.#root = settings.root === undefined ? undefined : new Root(settings.root);
-    this.pools = this.#makePools();
+    this.#root = root === undefined ? undefined : new Root(root);
+    this.#pools = this.#makePools();
     this.#inputCheckers = this.#makePool();
-    this.#references = new ReferenceAdmission(settings.policy, this.findInputFault);
   }
 
   #makePool(root?: Root, region?: Region): Pool {
@@ -86,11 +99,8 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     const { outputBytes, toolInputBytes, storeBytes, workers } = limits;
     // The guest bounds a text by its UTF-16 length, and a unit can take three bytes.
     const maxMessageBytes = 3 * Math.max(outputBytes, toolInputBytes, storeBytes, MAX_ERROR_LENGTH);
-    const pool = new Pool(
-      { root, region, maxMessageBytes, requireConfinement },
-      workers,
-      this.budget,
-    );
+    const judge = judgeConfinement(requireConfinement, root !== undefined, this.#warn);
+    const pool = new Pool({ root, region, maxMessageBytes, judge }, workers, this.budget);
     this.budget.pools.push(pool);
     this.#allPools.push(pool);
     return pool;
@@ -105,31 +115,33 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
   }
 
   /** A process has one time zone and one locale, and a journaled cell must have those of its journal. */
-  #poolsIn(region: Region | undefined): Pools {
-    if (!region) return this.pools;
-    const key = JSON.stringify(region);
-    const pools = this.#poolsByRegion.get(key) ?? this.#makePools(region);
-    this.#poolsByRegion.set(key, pools);
-    return pools;
+  poolFor({ kind }: Plan, region: Region | undefined): Pool {
+    let pools = this.#pools;
+    if (region) {
+      const key = JSON.stringify(region);
+      this.#poolsByRegion.set(
+        key,
+        (pools = this.#poolsByRegion.get(key) ?? this.#makePools(region)),
+      );
+    }
+    const pool = kind === "reference" ? pools.reference : pools.raw;
+    if (!pool) throw new TypeError("a reference was admitted with no root");
+    return pool;
   }
 
-  readonly findInputFault: FindInputFault = async (schema, cell) => {
+  readonly findInputFault: FindInputFault = async (schema, cell, isClosed = false) => {
     const signal = AbortSignal.any([cell.signal, this.#closed.signal]);
     const place = { pool: this.#inputCheckers, budget: this.budget };
-    return findInputFault(schema, { ...cell, signal }, place);
+    return findInputFault(schema, { ...cell, signal }, isClosed, place);
   };
 
   get servesReferences(): boolean {
     return this.#root !== undefined;
   }
 
-  get givesReceipts(): boolean {
-    return this.signer !== undefined;
-  }
-
   /** Starts the worker that the first cell is likeliest to need. */
-  warmUp(): void {
-    (this.settings.referenceOnly ? this.pools.reference : this.pools.raw)?.warmUp();
+  warmUp(mode: Mode = this.settings.referenceOnly ? "reference" : "raw"): void {
+    this.#pools[mode]?.warmUp();
   }
 
   /** Why it cannot serve: one of its modes has no worker that answers, or its root is gone. */
@@ -139,7 +151,7 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     const modes = referenceOnly ? (["reference"] as const) : (["raw", "reference"] as const);
     const workerFaults = await Promise.all(
       modes.map(async (mode) => {
-        const fault = await this.pools[mode]?.findFault();
+        const fault = await this.#pools[mode]?.findFault();
         return fault && `no ${mode} worker answers: ${fault}`;
       }),
     );
@@ -151,61 +163,29 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     return this.#allPools.reduce((sum, pool) => sum + pool.workerCount, 0);
   }
 
-  openSession(mode: Mode, setup: SessionSetup = {}): LocalSession {
-    const { limits, referenceOnly } = this.settings;
+  openSession(kind: SessionKind, { store = {}, ...setup }: SessionSetup = {}): LocalSession {
     if (this.#closing) throw new SealrunError("closed", "the runtime is closed");
-    if (mode === "raw" && referenceOnly) {
-      throw wireRefusal("this host", "runs references only");
-    }
-    if (this.#sessions.size >= limits.sessions) {
+    this.admission.requireServed(kind);
+    if (this.#sessions.size >= this.settings.limits.sessions) {
       throw wireRefusal("code-mode host", "has too many", "open sessions");
     }
-    if (setup.store instanceof Map) throw new TypeError("store must be a plain object");
-    const wanted = checkSettings(CellLimitsSchema, setup.limits ?? {});
-    const allowEval = mode === "raw" ? (setup.allowEval ?? true) : this.settings.allowEval;
-    const { tenant, gate, subscriber, pinName, sandbox, journal = this.journal } = setup;
-    if (tenant !== undefined && typeof tenant !== "string") {
+    if (store instanceof Map) throw new TypeError("store must be a plain object");
+    if (setup.tenant !== undefined && typeof setup.tenant !== "string") {
       throw new TypeError('"tenant" must be a string');
     }
-    const narrowed = narrowLimits(limits, wanted);
-    const codeLimits = combineLimits(
-      this.settings.codeLimits,
-      wanted,
-      (_base, value, name) => narrowed[name] ?? value,
-    );
-    const session = new LocalSession(this, mode, {
-      tenant,
-      gate,
-      subscriber,
-      pinName,
-      runsDrafts: setup.runsDrafts,
-      sandbox,
-      journal,
-      globals: this.settings.globals,
-      limits: narrowed,
-      codeLimits,
-      allowEval,
+    const session = new LocalSession(this, kind, {
+      ...setup,
+      limits: definedIn(checkSettings(CellLimitsSchema, setup.limits ?? {})),
+      journal: setup.journal ?? this.#journals,
     });
     try {
-      for (const [key, value] of Object.entries(setup.store ?? {})) session.store.set(key, value);
+      for (const [key, value] of Object.entries(store ?? {})) session.store.set(key, value);
     } catch (error) {
       session.store[Symbol.dispose]();
       throw error;
     }
     this.#sessions.add(session);
     return session;
-  }
-
-  admit(
-    request: CellRequest,
-    terms: JournalTerms,
-    reuseKey?: number,
-    attester?: Attester,
-  ): Decision {
-    const { raw, reference } = this.#poolsIn(terms.journal?.region);
-    return attester
-      ? this.#references.decide(attester, terms, reference)
-      : admitSource(request, terms, raw, reuseKey);
   }
 
   /** Cancels every cell, and leaves the sessions open. */
@@ -234,9 +214,11 @@ export class Supervisor implements SessionOwner, AsyncDisposable {
     return this.close();
   }
 
-  requireRoomForCell(): void {
-    if (this.#cellCount < this.settings.limits.cells) return;
-    throw wireRefusal("code-mode host", "has too many", "active cells");
+  requireRoomFor(mode: Mode): void {
+    if (this.#cellCount >= this.settings.limits.cells) {
+      throw wireRefusal("code-mode host", "has too many", "active cells");
+    }
+    if (mode === "reference") this.evidence?.requireWritable();
   }
 
   async #close(): Promise<void> {

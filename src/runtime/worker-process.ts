@@ -28,7 +28,8 @@ export interface WorkerOptions {
   /** Without it, a worker has those of this process. */
   region: Region | undefined;
   maxMessageBytes: number;
-  requireConfinement: boolean;
+  /** Returns why a worker that is confined only so far may run nothing. */
+  judge: (confinement: Greeting["confinement"]) => string | undefined;
 }
 
 export interface Death {
@@ -165,13 +166,8 @@ export class WorkerProcess {
     if (greeting.buildId !== BUILD_ID) {
       return this.kill("it is from a different build of sealrun; restart after an upgrade");
     }
-    const { root, requireConfinement } = this.#options;
-    const { seccomp, landlock } = greeting.confinement;
-    if (requireConfinement && !(seccomp && (landlock || !root))) {
-      return this.kill(
-        `confinement is required, and ${seccomp ? "Landlock" : "seccomp"} is not in force`,
-      );
-    }
+    const fault = this.#options.judge(greeting.confinement);
+    if (fault) return this.kill(fault);
     const { pid } = this.#child;
     if (pid === undefined || this.isDying) return;
     // If this throws, the worker is killed for that reason.

@@ -35,6 +35,7 @@ export interface HostedCell {
 }
 
 export interface WorkerLink {
+  readonly confinement: Greeting["confinement"] | undefined;
   send(kind: number, number: number, text: string): void;
   stop(): void;
   /** Kills the worker as soon as that harms no other cell. */
@@ -124,6 +125,7 @@ export class Worker {
     (this.#ceiling ??= new MemoryCeiling(this.process.memory)).add(cell.memoryMb);
     this.process.setNeeded(true);
     cell.placed({
+      confinement: this.greeting?.confinement,
       send: (kind, argument, text) => {
         slot.parkedAtBytes = undefined;
         this.process.send(kind, number, argument, text);

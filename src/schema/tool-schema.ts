@@ -4,7 +4,7 @@ import { isRecord } from "../plumbing/schema.js";
 import { checkJson } from "./check.js";
 import { SchemaFault } from "./keywords.js";
 import type { Checking } from "./threads.js";
-import { describeIssues, type Issue, type Unlisted } from "./verdict.js";
+import { describeIssues, type Issue, issuesOf } from "./verdict.js";
 
 type Validated =
   | { readonly value: unknown; readonly issues?: undefined }
@@ -109,12 +109,6 @@ export function ownSchema(shown: object, judge: OwnSchema["judge"]): OwnSchema {
   };
 }
 
-const asIssue = ({ path, nearest }: Unlisted): Issue => ({
-  path,
-  message: `is not a field of this tool${nearest === undefined ? "" : `. The nearest is "${nearest}"`}`,
-});
-
-/** A key that is not listed comes first, since it may be why another is missing. */
 export async function findIssues(
   schema: object,
   value: unknown,
@@ -122,23 +116,18 @@ export async function findIssues(
 ): Promise<Issue[]> {
   if (!isSchema(schema)) throw new SchemaFault("it is neither a Standard Schema nor a JSON Schema");
   const purpose = isClosed ? "tool" : "standard";
-  const { issues, unlisted } = await checkJson(schema, value, purpose, checking);
-  if (unlisted.length === 0) return issues;
-  const places = new Set(unlisted.map(({ path }) => JSON.stringify(path)));
-  const others = issues.filter(({ path }) => !places.has(JSON.stringify(path)));
-  return [...unlisted.map(asIssue), ...others];
+  return issuesOf(await checkJson(schema, value, purpose, checking));
 }
 
 /** For a schema whose values somebody else judges. One that cannot be used lists no keys. */
-export async function findUnlistedKeys(
+async function findUnlistedKeys(
   schema: unknown,
   value: unknown,
   { isClosed, checking }: InputRules,
 ): Promise<Issue[]> {
   if (!isClosed || !isRecord(schema)) return [];
   try {
-    const { issues, unlisted } = await checkJson(schema, value, "keys", checking);
-    return [...unlisted.map(asIssue), ...issues];
+    return issuesOf(await checkJson(schema, value, "keys", checking));
   } catch (error) {
     if (error instanceof SchemaFault) return [];
     throw error;

@@ -28,6 +28,18 @@ export interface Verdict {
 export const MOST_ISSUES = 5;
 const MAX_KEY_LENGTH = 100;
 
+/** A key that is not listed comes first, since it may be why another is missing. */
+export function issuesOf({ issues, unlisted }: Verdict): Issue[] {
+  const places = new Set(unlisted.map(({ path }) => JSON.stringify(path)));
+  return [
+    ...unlisted.map(({ path, nearest }) => ({
+      path,
+      message: `is not a field of this tool${nearest === undefined ? "" : `. The nearest is "${nearest}"`}`,
+    })),
+    ...issues.filter(({ path }) => !places.has(JSON.stringify(path))),
+  ];
+}
+
 /** One sentence that names each field at fault, starting from `subject`. */
 export function describeIssues(issues: readonly Issue[], subject: string): string {
   const described = issues.slice(0, MOST_ISSUES).map(({ message, path = [] }) => {

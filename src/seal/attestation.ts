@@ -1,7 +1,7 @@
 import { type Category, isRefusal } from "../contract/categories.js";
 import { sha256 } from "../plumbing/digest.js";
 import type { PinnedFile } from "./pinned-file.js";
-import { filesOf, type Reference, SOURCE_VERSION, type Version } from "./reference.js";
+import { filesOf, type Reference, SOURCE_VERSION, type Version, versionOf } from "./reference.js";
 
 /** What the parser was given, and how the run ended. */
 export interface Attestation {
@@ -31,6 +31,14 @@ export function attest(
     parserInputSha256: digestOf(version, inputs),
     durationMs: Math.round(durationMs),
   };
+}
+
+/** For a request that no `Attester` saw to its end, and for which nothing was parsed. */
+export function attestUnparsed(
+  referenceText: string,
+  category: Exclude<Category, "syntax_error" | "runtime_error" | "completed">,
+): Attestation {
+  return attest(versionOf(referenceText), category);
 }
 
 export function digestOf(version: Version, inputs: readonly ParserInput[]): string | null {

@@ -2,10 +2,11 @@
 // compile step's reports, one for each file, even if the program kills that process.
 //
 // A program acts only by sending messages, on the same pipe as the reports and after them. The runtime
-// carries out none of them unless `isProven`. So if a faulty worker parses other bytes than the
+// carries out only those that `screen` lets through. So if a faulty worker parses other bytes than the
 // pinned ones, they reach no tool, output or store.
 import type { Category } from "../contract/categories.js";
 import { SealrunError } from "../contract/errors.js";
+import { FromWorker } from "../contract/from-worker.js";
 import { attest, type Attestation, fitsReference, type ParserInput } from "./attestation.js";
 import {
   filesOf,
@@ -15,6 +16,17 @@ import {
   type Version,
   versionOf,
 } from "./reference.js";
+
+/** All that a worker may say before its parser's input is proven. None has an effect. */
+const BEFORE_PROOF = new Set<number>([
+  FromWorker.claimed,
+  FromWorker.parked,
+  FromWorker.usage,
+  FromWorker.ended,
+  FromWorker.exceeded,
+  FromWorker.outOfMemory,
+  FromWorker.released,
+]);
 
 export class Attester {
   /** Exactly one of these two is set, by step 2 of the contract. */
@@ -46,12 +58,15 @@ export class Attester {
     return this.#reported.length < this.#pinned.length;
   }
 
-  get isContradicted(): boolean {
-    return this.#isContradicted;
-  }
-
   get isProven(): boolean {
     return this.reference !== undefined && !this.awaitsReport && !this.#isContradicted;
+  }
+
+  /** Takes every message of the cell, in order. False means that the worker is not to be trusted. */
+  screen({ kind, number, text }: { kind: number; number: number; text: string }): boolean {
+    if (kind !== FromWorker.parsing) return this.isProven || BEFORE_PROOF.has(kind);
+    this.report({ byteCount: number, sha256: text });
+    return !this.#isContradicted;
   }
 
   /** Only the first report for each file counts: the program had not begun when those were sent. */

@@ -66,9 +66,15 @@ export interface Ending {
    * Why the cell's worker or a call failed, which strict rule a reference broke, or why approvals
    * could not be checked. It holds nothing of the program's own, and a host never sends it.
    */
-  cause?: string;
+  cause?: string | undefined;
+  /** Why a program's approvals, grants or input were refused. It may quote them, and a host never sends it. */
+  reason?: string | undefined;
+  /** Present if a reference may have left something half done, such as a call that was still open. */
+  effects?: "unknown" | undefined;
+  /** What the kernel enforced, if a reference reached a worker. A host never sends it. */
+  confinement?: { seccomp: boolean; landlock: boolean } | undefined;
   /** Present for a program if this runtime has `approvers`. A host never sends it. */
-  approvers?: Approver[];
+  approvers?: Approver[] | undefined;
   /** The calls for which `approve` answered "pause", if the run was cancelled to wait for them. */
   paused?: JournaledCall[];
   /** Present if the run asked for one, unless it ended before a runtime had taken it on. */
@@ -82,11 +88,16 @@ export type Outcome =
   | (Observed & { state: "yielded" | "missing" })
   | (Observed & { state: "ended" } & Ending);
 
-export interface ToolSpec {
+export interface ShownTool {
   /** The name under `tools`, before it is made an identifier. */
   name: string;
   description: string;
   signature?: string | undefined;
+}
+
+export interface ToolSpec extends ShownTool {
+  /** A journal's run had this tool, and this run does not. */
+  isStandIn?: true;
   /** Opaque to the runtime: how a wire protocol identifies the tool. */
   wireName: { name: string; namespace?: string | undefined };
   kind: "function" | "freeform";
@@ -126,6 +137,7 @@ export interface ToolCall {
   fixInput?(checked: unknown): Promise<Checked>;
   /** Present if the run can be resumed. Says that the tool was not started, and waits for a person. */
   pause?(): void;
+  isPaused?: true;
 }
 
 /** Hears from one cell. `started` comes first and `closed` last. No method may throw. */

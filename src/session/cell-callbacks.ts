@@ -69,10 +69,13 @@ export class CellCallbacks implements CellDelegate {
     return { tools, asksApproval, journal: this.#options.journal };
   }
 
-  /** The field that an ending gains if its run is waiting for a person. */
-  pausedIn({ category }: Ending): Pick<Ending, "paused"> {
+  /** What only this side knows of an ending. A host does not say which calls it left open. */
+  additionsTo({ category, attestation }: Ending): Pick<Ending, "paused" | "effects"> {
     const paused = this.tools.paused.toSorted((a, b) => a.callId - b.callId);
-    return category === "cancelled" && paused.length > 0 ? { paused } : {};
+    return {
+      ...(category === "cancelled" && paused.length > 0 && { paused }),
+      ...(attestation && this.tools.hasDoubt && { effects: "unknown" }),
+    };
   }
 
   callTool: CellDelegate["callTool"] = (call) =>

@@ -1,8 +1,8 @@
 // The session that the library's users hold, the same over the local runtime and a remote host.
 import { SealrunError } from "../contract/errors.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
-import { attest, type Attestation } from "../seal/attestation.js";
-import { type Reference, referenceText, versionOf } from "../seal/reference.js";
+import { type Attestation, attestUnparsed } from "../seal/attestation.js";
+import { type Reference, referenceText } from "../seal/reference.js";
 import type {
   CellRequest,
   Ending,
@@ -63,6 +63,8 @@ type RequestParts = Pick<CellRequest, "code" | "wantsReceipt">;
 
 const DEFAULT_YIELD_MS = 10_000;
 export const CELL_OPTIONS = ["tools", "signal", "onNotification", ...TOOL_HOOKS];
+export const CODE_OPTIONS = [...CELL_OPTIONS, "journal"];
+export const RUN_OPTIONS = [...CODE_OPTIONS, "onOutput", "receipt"];
 
 /** `Result` is `AttestedResult` over a reference backend, whose every ending is attested. */
 export class BackedSession<Result extends RunResult> implements Session<
@@ -83,7 +85,7 @@ export class BackedSession<Result extends RunResult> implements Session<
   }
 
   async #run(program: Reference | string, options: RunOptions): Promise<RunResult> {
-    refuseUnknownOptions(options, [...CELL_OPTIONS, "journal", "onOutput", "receipt"]);
+    refuseUnknownOptions(options, RUN_OPTIONS);
     const wantsReceipt = receiptRequestOf(options.receipt, this.#backend);
     if (options.signal?.aborted) return this.#cancelledBeforeStart(program);
     const callbacks = new CellCallbacks(this.#backend, this.#tools, options);
@@ -101,7 +103,7 @@ export class BackedSession<Result extends RunResult> implements Session<
     options: CellOptions,
     dialect?: Dialect,
   ): Promise<CodeResult> {
-    refuseUnknownOptions(options, [...CELL_OPTIONS, "journal"]);
+    refuseUnknownOptions(options, CODE_OPTIONS);
     if (typeof code !== "string") throw new TypeError("the code must be a string");
     if (session.#backend.mode !== "raw") throw new TypeError("runCode needs a raw session");
     const values = dialect?.values ?? "bytes";
@@ -137,7 +139,7 @@ export class BackedSession<Result extends RunResult> implements Session<
       throw new SealrunError("outcome_unknown", "the cell's result was collected elsewhere");
     }
     const { state: _state, cellId: _cellId, ...ending } = outcome;
-    return { ...ending, ...callbacks.pausedIn(ending), output };
+    return { ...ending, ...callbacks.additionsTo(ending), output };
   }
 
   async execute(
@@ -185,7 +187,7 @@ export class BackedSession<Result extends RunResult> implements Session<
     const result: RunResult = { category: "cancelled", error: "cancelled", output: [] };
     if (this.#backend.isLocal) result.usage = { cpuMs: 0, wallMs: 0, queueMs: 0, peakHeapBytes: 0 };
     if (this.#backend.mode === "raw") return result;
-    result.attestation = attest(versionOf(referenceText(program)), "cancelled");
+    result.attestation = attestUnparsed(referenceText(program), "cancelled");
     return result;
   }
 }

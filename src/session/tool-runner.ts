@@ -45,6 +45,8 @@ export class ToolRunner {
   readonly unanswered = new Set<string>();
   /** The calls that wait for a person. */
   readonly paused: JournaledCall[] = [];
+  /** Whether a tool was started, and the cell never got its answer. */
+  hasDoubt = false;
   readonly #definitions: Map<ToolSpec, ToolDefinition>;
   readonly #options: RunnerOptions;
   readonly #open = new Map<ToolCall, OpenCall>();
@@ -79,6 +81,7 @@ export class ToolRunner {
     const open = this.#open.get(call);
     if (!open) return;
     this.unanswered.add(call.tool.name);
+    this.hasDoubt ||= open.hasStarted === true;
     this.#close(call, { outcome: "cancelled" });
     open.controller.abort();
   }
@@ -213,6 +216,7 @@ export class ToolRunner {
 
   #abandon(call: ToolCall, verdict: Verdict, why: NoAnswer): void {
     if (!this.#close(call, verdict)) return;
+    this.hasDoubt ||= why !== "input-too-large";
     this.#isStopped = RULES[call.rules].keepsDoubt;
     call.abandon(why, why === "lost" ? failureMessage(verdict.error) : undefined);
   }

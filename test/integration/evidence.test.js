@@ -4,7 +4,7 @@ import * as fs from "node:fs";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { connect } from "sealrun/client";
-import { CLI, cli, jsonLines } from "../support/processes.js";
+import { CLI, cli, endLines } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
 import { holding, startService, TOKEN } from "./support/service.js";
 
@@ -16,7 +16,7 @@ describe("evidence", () => {
     log = scratch.write("evidence.jsonl", "");
   });
   const categories = (text = scratch.read("evidence.jsonl")) =>
-    jsonLines(text).map(({ attestation }) => attestation.category);
+    endLines(text).map(({ attestation }) => attestation.category);
   const hostFlags = () => ["host", "--root", scratch.root, "--evidence", log];
   const listen = (...flags) =>
     startService([
@@ -38,7 +38,7 @@ describe("evidence", () => {
         process.kill(Number(scratch.read("pid")), signal);
         const { attestation } = await running;
         assert.equal(attestation.category, "cancelled");
-        assert.partialDeepStrictEqual(jsonLines(scratch.read("evidence.jsonl")), [{ attestation }]);
+        assert.partialDeepStrictEqual(endLines(scratch.read("evidence.jsonl")), [{ attestation }]);
       });
     }
   }
@@ -131,7 +131,8 @@ describe("evidence", () => {
 
     it("stops programs while the disk is full, and loses no line once there is room", async () => {
       await using server = await serve();
-      server.limitFiles(100);
+      // There is room for the line of the run's start, and for a part of its end's.
+      server.limitFiles(300);
       const first = await server.call();
       assert.ok(first.isError);
       assert.match(first.content[0].text, /evidence file cannot be written/);
@@ -141,8 +142,8 @@ describe("evidence", () => {
 
       server.limitFiles("unlimited");
       assert.equal((await server.call()).isError, false);
-      const [torn, ...rest] = scratch.read("evidence.jsonl").split("\n");
-      assert.equal(torn.length, 100);
+      const [started, torn, ...rest] = scratch.read("evidence.jsonl").split("\n");
+      assert.equal(`${started}\n${torn}`.length, 300);
       assert.deepEqual(categories(rest.join("\n")), ["completed", "unavailable", "completed"]);
       assert.equal(scratch.read("marks"), "xx");
     });

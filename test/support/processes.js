@@ -69,6 +69,9 @@ export function procNumber(pid, file, name) {
 
 export const textsOf = ({ output }) => output.map((item) => item.text);
 
+/** The lines of an evidence log that tell of a run's end. */
+export const endLines = (text) => jsonLines(text).filter(({ started }) => !started);
+
 export const jsonLines = (text) =>
   text
     .split("\n")

@@ -25,7 +25,7 @@ process.stdin.on("data", (chunk) => splitter.push(chunk));
 
 const greeting = {
   buildId: BUILD_ID,
-  confinement: { seccomp: false, landlock: false },
+  confinement: { seccomp: true, landlock: true },
   procEntry: process.platform === "linux" ? readlinkSync("/proc/self") : "",
 };
 send(0, [[FromWorker.ready, 0, JSON.stringify(greeting)]]);

@@ -1,9 +1,10 @@
-import { statSync } from "node:fs";
 import { dirname, relative } from "node:path";
 import { build } from "../../build/build.js";
 import { describeChanges, findStaleReferences } from "../../build/changes.js";
 import { findWarnings } from "../../build/warnings.js";
+import type { Settings } from "../../config/settings.js";
 import { messageOf } from "../../contract/errors.js";
+import { requireOwnKind } from "../../contract/output-file.js";
 import { parseExactJson } from "../../plumbing/exact-numbers.js";
 import { isRecord } from "../../plumbing/schema.js";
 import { visibleJson } from "../../plumbing/terminal.js";
@@ -12,7 +13,7 @@ import { type Grants, type Program } from "../../seal/program.js";
 import { isProgram, MAX_REFERENCE_BYTES, parseReference } from "../../seal/reference.js";
 import { Exit, UsageError, warn } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
-import { readReferenceText, readSource } from "../input.js";
+import { readSource } from "../input.js";
 import { checkOutFile } from "../out-file.js";
 import { settingsFrom, sourceOptions } from "../settings.js";
 
@@ -27,11 +28,19 @@ interface BuildFlags extends SettingsFlags {
 
 export default async function (entry: string, flags: BuildFlags): Promise<number> {
   const { out, name, globals, grantTool: tools = [], grantSandbox: sandbox } = flags;
-  const options = sourceOptions(await settingsFrom(flags));
+  const settings = await settingsFrom(flags);
+  const options = sourceOptions(settings);
   await checkOutFile(out);
-  const old = await readOldProgram(out);
+  // It would be written over a module that the build has just made.
+  if (/\.[cm]?[jt]sx?$/.test(out)) {
+    throw new UsageError(`${out} is named like source code. Use a name that ends in .json.`);
+  }
+  const old = readOldProgram(out);
   const input = flags.inputSchema === undefined ? undefined : await readSchema(flags.inputSchema);
-  const [codex, web] = await Promise.all([globalsOfCell("codex"), globalsOfCell("web")]);
+  const [codex, web] = await Promise.all([
+    globalsOfCell("codex", settings),
+    globalsOfCell("web", settings),
+  ]);
   const request = { entry, out, old, name, globals, input, tools, sandbox };
   const { program, isUpToDate, modules, replaced, warnings } = await build(request, options);
 
@@ -71,27 +80,26 @@ async function readSchema(path: string): Promise<Program["input"]> {
 }
 
 /** People edit this file, so one that cannot be understood is never replaced. */
-async function readOldProgram(out: string): Promise<Program | undefined> {
-  if (!statSync(out, { throwIfNoEntry: false })?.size) return undefined;
-  try {
-    const old = parseReference(await readReferenceText(out));
-    if (isProgram(old)) return old;
-    throw new Error("it is a source reference");
-  } catch (error) {
-    throw new UsageError(
-      `${out} is not a valid program, so it was left alone: ${messageOf(error)}`,
-    );
-  }
+function readOldProgram(out: string): Program | undefined {
+  const text = requireOwnKind(out, {
+    name: "a program",
+    isOwn: (old) => isProgram(parseReference(old)),
+  });
+  const old = text === undefined ? undefined : parseReference(text);
+  return isProgram(old) ? old : undefined;
 }
 
 /** A real cell is asked, so that there is no second list to keep right. */
-async function globalsOfCell(globals: "codex" | "web"): Promise<Set<string>> {
-  await using runtime = createRuntime({ globals });
-  const { category, output } = await runtime.runRaw(
+async function globalsOfCell(
+  globals: "codex" | "web",
+  { requireConfinement }: Settings,
+): Promise<Set<string>> {
+  await using runtime = createRuntime({ globals, requireConfinement });
+  const { category, error, output } = await runtime.runRaw(
     "for (let o = globalThis; o; o = Object.getPrototypeOf(o)) Object.getOwnPropertyNames(o).forEach((name) => text(name))",
   );
   if (category !== "completed") {
-    throw new Error(`a cell ended as ${category}; run "sealrun doctor"`);
+    throw new Error(`a cell ended as ${category} (${error}); run "sealrun doctor"`);
   }
   return new Set(output.flatMap((item) => ("text" in item ? item.text : [])));
 }

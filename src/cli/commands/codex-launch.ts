@@ -1,7 +1,6 @@
 import { launch } from "../../codex/launch.js";
 import type { ToolchainOptions } from "../../codex/toolchain.js";
 import { isProgram, parseReference } from "../../seal/reference.js";
-import { checkEvidencePath } from "../evidence-file.js";
 import { UsageError, warn } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
 import { readReferenceText } from "../input.js";
@@ -22,9 +21,6 @@ export default async function (args: string[], flags: Flags): Promise<number> {
   if (stray !== undefined) throw new UsageError(`--repeatable ${stray} names no pin`);
   if (names.size > 0) requireRoot(settings);
   else if (flags.signingKey !== undefined) throw new UsageError("--signing-key needs --pin");
-  if (flags.evidence) {
-    checkEvidencePath(flags.evidence, [flags.config, ...entries.map(([, path]) => path)]);
-  }
 
   const pins = [];
   for (const [name, path] of entries) {

@@ -1,22 +1,23 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { addon, PACKAGE_ROOT } from "../../addon/addon.js";
-import { resolveSettings } from "../../config/settings.js";
+import { addon } from "../../addon/addon.js";
+import { requireWorkingKeygen } from "../../admission/ssh-signature.js";
 import { messageOf } from "../../contract/errors.js";
 import { pin } from "../../pin/pin.js";
-import { requireWorkingKeygen } from "../../policy/ssh-signature.js";
 import { createRuntime } from "../../runtime/runtime.js";
-import { Supervisor } from "../../runtime/supervisor.js";
-import { SOURCE_VERSION } from "../../seal/reference.js";
-import { BackedSession, type RunResult } from "../../session/session.js";
+import type { RunResult } from "../../session/session.js";
 import { Exit } from "../exit.js";
 
 const PROGRAM = "text(await tools.double(21));";
 const options = {
   tools: { double: (input: unknown) => Number(input) * 2 },
   limits: { timeoutMs: 20_000 },
+  // It has a line of its own, and only sealrun's own code runs here.
+  requireConfinement: false,
 };
+
+let confinement: RunResult["confinement"];
 
 function requireAnswer({ output: [item], error }: RunResult): void {
   if (item?.type !== "text" || item.text !== "42") throw new Error(error ?? "the answer is wrong");
@@ -35,7 +36,7 @@ async function checkRawCell(): Promise<string> {
 
 /** V8 does not count a resizable buffer, so only the watch on the worker can stop this. */
 async function checkMemoryWatch(): Promise<string> {
-  await using runtime = createRuntime({ limits: { ...options.limits, memoryMb: 32 } });
+  await using runtime = createRuntime({ ...options, limits: { ...options.limits, memoryMb: 32 } });
   const { category, error } = await runtime.runRaw(`
     const buffer = new ArrayBuffer(0, { maxByteLength: 400e6 });
     buffer.resize(400e6);
@@ -55,29 +56,19 @@ async function checkReference(): Promise<string> {
   writeFileSync(file, PROGRAM, { mode: 0o600 });
   const reference = await pin(file, { root });
   await using runtime = createRuntime({ ...options, root });
-  requireAnswer(await runtime.run(reference));
+  const result = await runtime.run(reference);
+  requireAnswer(result);
+  ({ confinement } = result);
   writeFileSync(file, PROGRAM.replace("21", "22"));
   const { category } = await runtime.run(reference);
   if (category !== "digest_mismatch") throw new Error(`a changed file gave ${category}`);
   return "ran a pinned file, and refused it once changed";
 }
 
-async function checkConfinement(): Promise<string> {
-  await using supervisor = new Supervisor(resolveSettings({ root: PACKAGE_ROOT }));
-  // Any well-formed reference brings up a worker, and this one is refused there.
-  const absent = {
-    version: SOURCE_VERSION,
-    path: "absent",
-    byteCount: 1,
-    sha256: "0".repeat(64),
-    identity: "host-policy",
-  } as const;
-  await new BackedSession(supervisor.openSession("reference"), {}).run(absent);
-  const confinement = supervisor.pools.reference?.greeting?.confinement;
-  if (!confinement) throw new Error("no worker started");
-  const state = (isOn: boolean): string =>
-    isOn ? "in force" : "NOT in force, so --require-confinement fails";
-  return `seccomp ${state(confinement.seccomp)}; Landlock ${state(confinement.landlock)}`;
+function checkSeccomp(): string {
+  if (confinement?.seccomp) return "in force";
+  if (process.platform === "linux") throw new Error("NOT in force, so no code will run");
+  return "only Linux has it";
 }
 
 const PROCFS_FIX = "on Linux, mount a procfs at /proc in which this process appears";
@@ -92,7 +83,11 @@ const CHECKS: [name: string, check: () => string | Promise<string>, fix: string]
   ],
   ["memory", checkMemoryWatch, PROCFS_FIX],
   ["reference", checkReference, "point TMPDIR at a writable directory on a local file system"],
-  ["confinement", checkConfinement, "see docs/security.md"],
+  [
+    "seccomp",
+    checkSeccomp,
+    "allow seccomp filters, or set requireConfinement = false; see docs/security.md",
+  ],
 ];
 
 export default async function (): Promise<number> {
@@ -108,6 +103,8 @@ export default async function (): Promise<number> {
       return Exit.failed;
     }
   }
+  if (confinement?.landlock) report("ok", "landlock", "in force");
+  else report("WARN", "landlock", "NOT in force, so a worker could read files outside the root");
   await requireWorkingKeygen().then(
     () => report("ok", "approvals", "ssh-keygen checked a signature"),
     (error: unknown) => {

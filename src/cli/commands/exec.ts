@@ -1,6 +1,8 @@
-import { Supervisor } from "../../runtime/supervisor.js";
+import { forSource } from "../../config/settings.js";
+import { buildRuntime } from "../../runtime/supervisor.js";
 import { BackedSession } from "../../session/session.js";
 import { consoleRunOptions, printRaw } from "../console-run.js";
+import { warn } from "../exit.js";
 import type { RunFlags } from "../flags.js";
 import { readSource, readStore } from "../input.js";
 import { settingsFrom } from "../settings.js";
@@ -11,13 +13,8 @@ export default async function (file: string, flags: RunFlags): Promise<number> {
   const source = await readSource(file, settings.limits.sourceBytes);
   const store = await readStore(flags, file, settings.limits.storeBytes);
   await using opened = await openTools(flags);
-  await using supervisor = new Supervisor({ ...settings, signingKey: undefined });
-  // A program being written should meet the rules that it will meet once it is pinned.
-  const backend = supervisor.openSession("raw", {
-    store,
-    runsDrafts: true,
-    allowEval: settings.allowEval,
-  });
+  await using supervisor = buildRuntime(forSource(settings), { warn });
+  const backend = supervisor.openSession("draft", { store });
   const session = new BackedSession(backend, opened.tools);
   const result = await session.run(source, {
     ...consoleRunOptions(flags.json),

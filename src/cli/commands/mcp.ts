@@ -1,40 +1,37 @@
+import { findGrantFaults } from "../../admission/grants.js";
 import type { ProgramSettings, Settings } from "../../config/settings.js";
 import { messageOf } from "../../contract/errors.js";
 import { CODE_TOOL_NAMES, codeTools } from "../../mcp/code-tools.js";
 import { selectTools } from "../../mcp/names.js";
 import { programTools } from "../../mcp/program-tools.js";
-import { defineProgram, type ServedProgram } from "../../mcp/programs.js";
+import { defineProgram } from "../../mcp/programs.js";
 import { serveTools } from "../../mcp/tool-server.js";
 import { reviewApprovals } from "../../pin/verify.js";
 import { visibleLine } from "../../plumbing/terminal.js";
-import { findGrantFaults } from "../../policy/grants.js";
-import { Supervisor } from "../../runtime/supervisor.js";
+import type { CallableProgram } from "../../runtime/program-tool.js";
+import { buildRuntime } from "../../runtime/supervisor.js";
 import { isProgram } from "../../seal/reference.js";
 import { toolKey } from "../../session/tool-key.js";
 import { listTools, type Tools } from "../../session/tools.js";
 import { interruption } from "../console-run.js";
-import { keepEvidence, openEvidence } from "../evidence-file.js";
-import { Exit, UsageError, warn } from "../exit.js";
+import { Exit, reportError, UsageError, warn } from "../exit.js";
 import type { RunFlags } from "../flags.js";
 import { readReferenceText } from "../input.js";
-import { keepJournals } from "../journal-directory.js";
 import { requireRoot, settingsFrom } from "../settings.js";
 import { openTools } from "../tools-module.js";
-import { warnOfCauses } from "../worker-warnings.js";
+import { SERVER_WIRING } from "../worker-warnings.js";
 
 interface Flags extends RunFlags {
   code?: boolean;
   codeTool?: string[];
-  evidence?: string;
-  journalDir?: string;
   structuredContent: boolean;
 }
 
 /** Each file that holds a program to serve, with what the settings say of it. */
 type Listed = Partial<ProgramSettings> & { name?: string; reference: string };
 
-async function readPrograms(listed: Listed[]): Promise<ServedProgram[]> {
-  const programs: ServedProgram[] = [];
+async function readPrograms(listed: Listed[]): Promise<CallableProgram[]> {
+  const programs: CallableProgram[] = [];
   for (const entry of listed) {
     try {
       const program = await defineProgram(await readReferenceText(entry.reference), entry);
@@ -48,7 +45,7 @@ async function readPrograms(listed: Listed[]): Promise<ServedProgram[]> {
 }
 
 /** Every call of such a program would be refused, with no word of why. */
-function checkGrants(programs: ServedProgram[], tools: Tools, { allowEval }: Settings): void {
+function checkGrants(programs: CallableProgram[], tools: Tools, { allowEval }: Settings): void {
   const offered = { tools: [...listTools(tools).keys()], allowEval };
   for (const { name, reference } of programs) {
     const [fault] = isProgram(reference) ? findGrantFaults(reference.grants, offered) : [];
@@ -57,7 +54,7 @@ function checkGrants(programs: ServedProgram[], tools: Tools, { allowEval }: Set
 }
 
 /** Only a warning, since an edit of the files of keys applies with no restart. */
-async function warnOfUnapproved(programs: ServedProgram[], { policy }: Settings): Promise<void> {
+async function warnOfUnapproved(programs: CallableProgram[], { policy }: Settings): Promise<void> {
   for (const { name, reference } of programs) {
     const { refusal, faults = [] } = (await reviewApprovals(reference, policy)) ?? {};
     if (!refusal) continue;
@@ -75,14 +72,14 @@ function toolsForCode(tools: Tools, programs: Tools, named: string[] | undefined
   return { ...programs, ...Object.fromEntries(chosen.map(({ name, tool }) => [name, tool])) };
 }
 
-function checkCodeFlag(flags: Flags, settings: Settings, programs: ServedProgram[]): void {
+function checkCodeFlag(settings: Settings, programs: CallableProgram[]): void {
   if (settings.referenceOnly) {
     throw new UsageError("--code runs code that is not pinned, which referenceOnly forbids");
   }
   const rival = programs.find(({ name }) => CODE_TOOL_NAMES.includes(name));
   if (rival) throw new UsageError(`program "${rival.name}": --code reserves that name`);
   if (programs.length > 0) return;
-  if (flags.evidence !== undefined) {
+  if (settings.host.evidence !== undefined) {
     throw new UsageError("--evidence records only pinned programs, and there are none to serve");
   }
   if (settings.policy.approvers !== undefined) {
@@ -92,52 +89,34 @@ function checkCodeFlag(flags: Flags, settings: Settings, programs: ServedProgram
 
 export default async function (files: string[], flags: Flags): Promise<number> {
   // `--code` outranks the default that approvers bring, since its code lacks the programs' tools.
-  const settings = await settingsFrom({ ...flags, wantsRaw: flags.code });
+  const settings = await settingsFrom(flags, flags.code);
   const listed: Listed[] = [
     ...Object.entries(settings.programs).map(([name, entry]) => ({ ...entry, name })),
     ...files.map((reference) => ({ reference })),
   ];
   const programs = await readPrograms(listed);
   if (flags.codeTool && !flags.code) throw new UsageError("--code-tool needs --code");
-  if (flags.code) checkCodeFlag(flags, settings, programs);
+  if (flags.code) checkCodeFlag(settings, programs);
   else if (programs.length === 0) {
     throw new UsageError(
       "there is nothing to serve: name a program's file, give --config a file with a [programs.NAME] table, or add --code",
     );
   }
-  if (flags.signingKey !== undefined && flags.evidence === undefined) {
+  if (flags.signingKey !== undefined && settings.host.evidence === undefined) {
     throw new UsageError("--signing-key needs --evidence, whose lines hold the receipts");
   }
   if (programs.length > 0) requireRoot(settings);
-  const references = listed.map(({ reference }) => reference);
-  const evidence = openEvidence(flags.evidence, "a", [
-    flags.config,
-    flags.tools,
-    flags.mcp,
-    settings.signingKey,
-    ...references,
-  ]);
+  await using supervisor = buildRuntime({ ...settings, referenceOnly: !flags.code }, SERVER_WIRING);
   const signal = interruption();
   await using opened = await openTools(flags, signal);
-  await using supervisor = new Supervisor({ ...settings, referenceOnly: !flags.code });
-  const report = (error: Error): void => warn(error.message);
-  warnOfCauses(supervisor);
-  keepEvidence(supervisor, evidence);
-  keepJournals(supervisor, flags.journalDir);
-  if (evidence) evidence.onFailure = report;
   const { tools } = opened;
   checkGrants(programs, tools, settings);
   await warnOfUnapproved(programs, settings);
-  const { served, forCode } = programTools(programs, {
-    supervisor,
-    tools,
-    evidence,
-    isStructured: flags.structuredContent,
-  });
+  const { served, forCode } = programTools(programs, supervisor, tools, flags.structuredContent);
   if (flags.code) {
     served.push(...codeTools(supervisor, toolsForCode(tools, forCode, flags.codeTool)));
   }
-  await serveTools(served, { supervisor, warn: report, signal });
-  evidence?.finish();
-  return Exit.completed;
+  await serveTools(served, { supervisor, warn: (error) => warn(error.message), signal });
+  const unrecorded = supervisor.evidence?.finish();
+  return unrecorded ? reportError(unrecorded) : Exit.completed;
 }

@@ -1,11 +1,11 @@
-import type { Settings } from "../../config/settings.js";
+import { forSource, type Settings } from "../../config/settings.js";
 import { SealrunError } from "../../contract/errors.js";
 import { ResumableJournal } from "../../journal/resume.js";
 import { resumeJournal, type ResumeOptions } from "../../runtime/resume.js";
-import { Supervisor } from "../../runtime/supervisor.js";
 import { attestedRun } from "../attested-run.js";
 import { consoleRunOptions, printCode, printRaw } from "../console-run.js";
 import type { RunFlags } from "../flags.js";
+import { withRuntime } from "../local-runtime.js";
 import {
   adviseOnDoubts,
   doubtAnswers,
@@ -20,19 +20,17 @@ export default async function (path: string, flags: RunFlags & DoubtFlags): Prom
   const { kind, program } = journal.summary.start;
   const onDoubt = doubtAnswers(flags, journal.inDoubt);
 
-  async function resume(settings: Settings, options: ResumeOptions) {
-    await using supervisor = new Supervisor(settings);
-    await using opened = await openTools(flags, options.signal);
-    const tools = { tools: opened.tools, hooks: [] };
-    return await resumeJournal(journal, supervisor, tools, { ...options, onDoubt }).catch(
-      adviseOnDoubts,
-    );
-  }
+  const resume = (settings: Settings, options: ResumeOptions) =>
+    withRuntime(settings, async (supervisor) => {
+      await using opened = await openTools(flags, options.signal);
+      const tools = { tools: opened.tools, hooks: [] };
+      return await resumeJournal(journal, supervisor, tools, { ...options, onDoubt });
+    }).catch(adviseOnDoubts);
 
   if (kind !== "reference") {
     refuseAttestingFlags(flags);
     const result = await resume(
-      { ...(await settingsFrom(flags)), signingKey: undefined },
+      forSource(await settingsFrom(flags)),
       consoleRunOptions(flags.json || kind === "code"),
     );
     return "logs" in result ? printCode(result) : printRaw(result, flags.json);

@@ -1,9 +1,11 @@
 import { readCertificates, readKeyPair } from "../../config/pem-files.js";
+import { flagOf } from "../../config/table.js";
 import { readTokenFile } from "../../config/token-file.js";
+import { BackedSession, type ReferenceSession } from "../../session/session.js";
 import { attestedRun } from "../attested-run.js";
 import { UsageError } from "../exit.js";
-import { flagOf, type RunFlags } from "../flags.js";
-import { runtimeOptions } from "../settings.js";
+import { type RunFlags } from "../flags.js";
+import { requireRoot } from "../settings.js";
 import { openTools } from "../tools-module.js";
 
 interface Flags extends RunFlags {
@@ -49,20 +51,27 @@ async function connectTo(url: string, { tokenFile, tlsCa, tlsCert, tlsKey }: Fla
 
 export default function (referencePath: string, flags: Flags): Promise<number> {
   checkFlags(flags);
-  return attestedRun(referencePath, flags, async (reference, settings, options) => {
-    await using runner =
-      flags.host === undefined
-        ? (await import("../../runtime/runtime.js")).createRuntime(runtimeOptions(settings))
-        : await connectTo(flags.host, flags);
-    await using opened = await openTools(flags, options.signal).catch((error: unknown) => {
-      // Interrupted while the servers start: the runner attests the cancellation.
-      if (options.signal.aborted) return undefined;
-      throw error;
-    });
-    return await runner.run(reference, {
-      ...options,
-      tools: opened?.tools,
-      journal: flags.journal,
-    });
+  return attestedRun(referencePath, flags, async (reference, settings, { store, ...options }) => {
+    async function runIn(session: ReferenceSession) {
+      await using opened = await openTools(flags, options.signal).catch((error: unknown) => {
+        // Interrupted while the servers start: the session attests the cancellation.
+        if (options.signal.aborted) return undefined;
+        throw error;
+      });
+      return await session.run(reference, {
+        ...options,
+        tools: opened?.tools,
+        journal: flags.journal,
+      });
+    }
+    if (flags.host !== undefined) {
+      await using host = await connectTo(flags.host, flags);
+      return await runIn(host.openSession({ store }));
+    }
+    requireRoot(settings);
+    const { withRuntime } = await import("../local-runtime.js");
+    return withRuntime(settings, (supervisor) =>
+      runIn(new BackedSession(supervisor.openSession("reference", { store }), {})),
+    );
   });
 }

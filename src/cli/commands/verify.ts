@@ -1,9 +1,9 @@
+import { findGrantFaults } from "../../admission/grants.js";
 import { findDrift } from "../../build/drift.js";
-import type { Settings } from "../../config/settings.js";
+import { forCheck, type Settings } from "../../config/settings.js";
 import { SealrunError } from "../../contract/errors.js";
 import { fileFaults, reviewApprovals, verify } from "../../pin/verify.js";
 import { visibleLine } from "../../plumbing/terminal.js";
-import { findGrantFaults } from "../../policy/grants.js";
 import type { Supervisor } from "../../runtime/supervisor.js";
 import { type Program, programDigest } from "../../seal/program.js";
 import {
@@ -59,7 +59,7 @@ export default async function (paths: string[], flags: RunFlags): Promise<number
     inputJson: JSON.stringify(input),
     supervisor: async () =>
       (supervisor ??= stack.use(
-        new (await import("../../runtime/supervisor.js")).Supervisor(settings),
+        (await import("../../runtime/supervisor.js")).buildRuntime(forCheck(settings)),
       )),
   };
   const failed = new Set<string>();

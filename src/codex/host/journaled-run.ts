@@ -1,7 +1,7 @@
 // The host's part in a run that has a journal. It stands between the cell and Codex's tools.
 import { setTimeout as sleep } from "node:timers/promises";
 import { SealrunError } from "../../contract/errors.js";
-import { giveAnswer, type OpenJournal } from "../../journal/cell-journal.js";
+import { giveAnswer, type JournalSource } from "../../journal/cell-journal.js";
 import { recordTo } from "../../journal/recorder.js";
 import { ResumableJournal } from "../../journal/resume.js";
 import type { Answer, CellDelegate, ToolCall } from "../../session/backend.js";
@@ -37,21 +37,25 @@ export class JournaledRun {
     this.#atNextPoll = new Map(planned.resume?.atNextPoll);
   }
 
-  readonly open: OpenJournal = (request) => {
+  /** For the run's one session. */
+  source(): JournalSource {
     const { path, codex, resume } = this.#planned;
-    if (!resume) return recordTo({ path: () => path, isResumable: true, codex })(request);
-    using stack = new DisposableStack();
-    const journal = stack.use(new ResumableJournal(path, codex));
-    // The launcher had to let go of the lock, and another resume may have come between.
-    if (journal.summary.hash !== resume.hash) {
-      throw new SealrunError("unavailable", `the journal ${path} was changed by another run`);
-    }
-    for (const [id, resolution] of resume.resolutions) journal.resolutions.set(id, resolution);
-    journal.answerAhead = (call) => this.#takeAnswer(call);
-    const opened = journal.open(request);
-    stack.move();
-    return opened;
-  };
+    if (!resume) return recordTo({ path: () => path, isResumable: true, codex });
+    const open: JournalSource["open"] = (request) => {
+      using stack = new DisposableStack();
+      const journal = stack.use(new ResumableJournal(path, codex));
+      // The launcher had to let go of the lock, and another resume may have come between.
+      if (journal.summary.hash !== resume.hash) {
+        throw new SealrunError("unavailable", `the journal ${path} was changed by another run`);
+      }
+      for (const [id, resolution] of resume.resolutions) journal.resolutions.set(id, resolution);
+      journal.answerAhead = (call) => this.#takeAnswer(call);
+      const opened = journal.open(request);
+      stack.move();
+      return opened;
+    };
+    return { recorded: resume.recorded, open };
+  }
 
   /** A recorded command is accounted for, unless it was failed and the program never heard so. */
   isSettled(sessionId: number): boolean {

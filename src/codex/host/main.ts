@@ -1,6 +1,6 @@
 // The host as a launched Codex starts it. Arguments: the plan's directory, then Codex's own.
 import { serveStdio } from "../../host/stdio.js";
-import { Supervisor } from "../../runtime/supervisor.js";
+import { buildRuntime, type Wiring } from "../../runtime/supervisor.js";
 import { PinnedService } from "./pinned-service.js";
 import { PlanDirectory } from "./plan.js";
 import { askLauncher } from "./signing-desk.js";
@@ -11,18 +11,23 @@ const directory = new PlanDirectory(process.argv[2] ?? "");
 const { settings, pinned, signerPid } = directory.read();
 // The defaults could be directories that a sandboxed command can write.
 Object.assign(process.env, { PATH: directory.programs, TMPDIR: directory.path });
-const supervisor = new Supervisor(
-  settings,
-  signerPid ? (statement) => askLauncher(directory.path, signerPid, statement) : undefined,
-);
-supervisor.pools[pinned?.mode ?? "raw"]?.warmUp();
+const signElsewhere: Wiring["signElsewhere"] = signerPid
+  ? (statement) => askLauncher(directory.path, signerPid, statement)
+  : undefined;
+const build = (wiring?: Wiring) => buildRuntime(settings, { ...wiring, signElsewhere });
+const service = pinned && new PinnedService(build, directory, pinned);
+const supervisor = service?.supervisor ?? build();
+supervisor.warmUp(pinned?.mode ?? "raw");
 if (pinned?.divertsOutput) {
   // With a journal, no answer reaches the program unless the launcher hears of it.
   const mustStop = () => directory.isCancelled || (pinned.journal && directory.isReportingBroken);
   setInterval(() => mustStop() && void supervisor.close(), CANCEL_POLL_MS);
 }
 
-const service = pinned ? new PinnedService(supervisor, directory, pinned) : supervisor;
-await serveStdio(service, process.argv.includes("grpc+stdio://"), settings.host.sendDuration);
+await serveStdio(
+  service ?? supervisor,
+  process.argv.includes("grpc+stdio://"),
+  settings.host.sendDuration,
+);
 await supervisor.close();
 process.exit();

@@ -1,11 +1,12 @@
 // A host that runs only what its launcher planned. Codex's `exec` text selects a program by name,
 // and goes no further.
 import { SealrunError } from "../../contract/errors.js";
-import { EvidenceLog } from "../../evidence/evidence-log.js";
 import type { HostSession, Service } from "../../host/service.js";
+import type { SessionSetup } from "../../runtime/local-session.js";
 import type { ObservedRequest, RequestListener } from "../../runtime/observer.js";
-import type { SessionSetup, Supervisor } from "../../runtime/supervisor.js";
-import type { CellDelegate, Ending, Outcome } from "../../session/backend.js";
+import { inputFaultOf } from "../../runtime/program-tool.js";
+import type { Supervisor, Wiring } from "../../runtime/supervisor.js";
+import type { CellDelegate, Outcome } from "../../session/backend.js";
 import { type CommandReport, CommandWatch } from "./command-watch.js";
 import { JournaledRun } from "./journaled-run.js";
 import { refuseLostResult } from "./lost-results.js";
@@ -15,59 +16,54 @@ import { type HostReport, reportWriter, readReports, unwrittenEvidence } from ".
 
 export class PinnedService implements Service {
   readonly servesReferences = false;
-  readonly #supervisor: Supervisor;
+  readonly supervisor: Supervisor;
   readonly #directory: PlanDirectory;
   readonly #pinned: NonNullable<Plan["pinned"]>;
   readonly #write: ReturnType<typeof reportWriter>;
-  readonly #evidence: EvidenceLog | undefined;
   readonly #journaled: JournaledRun | undefined;
 
   constructor(
-    supervisor: Supervisor,
+    build: (wiring: Wiring) => Supervisor,
     directory: PlanDirectory,
     pinned: NonNullable<Plan["pinned"]>,
   ) {
-    this.#supervisor = supervisor;
     this.#directory = directory;
     this.#pinned = pinned;
     this.#write = reportWriter(directory.reportFile);
     this.#journaled =
       pinned.journal &&
       new JournaledRun(pinned.journal, directory, (report) => this.#report(report));
-    this.#evidence = pinned.evidence && new EvidenceLog(pinned.evidence.path, "a");
-    // Codex restarts a host that has died, and the new one owes the same lines.
-    this.#evidence?.unwritten.push(...unwrittenEvidence(readReports(directory.reportFile)));
-    supervisor.observer.subscribe((request) => this.#listenTo(request));
+    this.supervisor = build({
+      subscriber: (request) => this.#listenTo(request),
+      warn: (text) => this.#report({ type: "warning", text }),
+      codexVersion: pinned.codexVersion,
+      // Codex kills its host without warning, and restarts it. The launcher or that host then owes them.
+      owed: unwrittenEvidence(readReports(directory.reportFile)),
+      onOwed: (lines) => this.#report({ type: "unwritten", lines }),
+    });
   }
 
   /** To Codex the session is raw, whatever it is inside. */
   openSession(_mode: unknown, { limits }: SessionSetup): HostSession {
-    const { mode, store, programs } = this.#pinned;
-    const { allowEval, limits: hostLimits } = this.#supervisor.settings;
+    const { mode, store, programs, divertsOutput } = this.#pinned;
+    const { supervisor } = this;
     let opened: HostSession | undefined;
     // Opened late: the launcher learns the sandbox only after Codex has started its thread.
     const session = () =>
-      (opened ??= this.#supervisor.openSession(mode, {
+      (opened ??= supervisor.openSession(mode === "raw" ? "draft" : mode, {
         limits,
         store,
-        runsDrafts: mode === "raw",
-        allowEval,
+        isToolCall: !divertsOutput,
         sandbox: this.#directory.sandbox,
-        journal: this.#journaled?.open,
+        journal: this.#journaled?.source(),
       }));
-    const calls = new Map<string, PinCall>();
-    const forCodex = async (pending: Promise<Outcome>) => {
-      const outcome = await pending;
-      const call = calls.get(outcome.cellId);
-      if (outcome.state !== "yielded") calls.delete(outcome.cellId);
-      return this.#forCodex(await this.#explainInput(outcome, call));
-    };
+    const forCodex = async (pending: Promise<Outcome>) => this.#forCodex(await pending);
     return {
       mode: "raw",
       execute: (request, codex) => {
         // Asked before the claim, so that a refusal does not use up a pin's one run.
-        this.#withEvidence((log) => log.requireWritable());
-        const call = parsePinCall(request.program, programs, hostLimits.storeBytes);
+        supervisor.evidence?.requireWritable();
+        const call = parsePinCall(request.program, programs, supervisor.settings.limits.storeBytes);
         const inner = session();
         this.#claim(call);
         const { name: pinName, text: program } = call.pin;
@@ -78,11 +74,10 @@ export class PinnedService implements Service {
           pinName,
           inputJson: call.inputJson,
           knowsPrograms: true,
-          wantsReceipt: this.#supervisor.givesReceipts ? {} : undefined,
+          wantsReceipt: supervisor.givesReceipts ? {} : undefined,
         };
-        const delegate = this.#delegateFor(codex, (cellId) => calls.set(cellId, call));
         try {
-          return forCodex(inner.execute(planned, delegate));
+          return forCodex(inner.execute(planned, this.#delegateFor(codex)));
         } catch (error) {
           if (this.#journaled && error instanceof SealrunError) {
             this.#report({ type: "refused", code: error.code, message: error.message });
@@ -117,39 +112,23 @@ export class PinnedService implements Service {
     }
   }
 
-  /** A refusal says only its category, which would leave the model to guess. */
-  async #explainInput(outcome: Outcome, call: PinCall | undefined): Promise<Outcome> {
-    const isRefused = outcome.state === "ended" && outcome.category === "input_refused";
-    if (!isRefused || !call?.pin.input) return outcome;
-    const cell = {
-      inputJson: call.inputJson,
-      tenant: undefined,
-      signal: new AbortController().signal,
-    };
-    const fault = await this.#supervisor
-      .findInputFault(call.pin.input, cell)
-      .catch(() => undefined);
-    const error = `input_refused: ${call.pin.name} did not run, and may be called again`;
-    return { ...outcome, error: fault ? `${error}: ${fault}` : error };
-  }
-
   /** Hears of a cell as it runs, whether or not Codex ever collects it. */
   #listenTo(request: ObservedRequest): RequestListener {
     const { pinName: name = "" } = request;
     const commands = new CommandWatch();
+    // A resume that never got past its record has started no command.
+    const seen = (): CommandReport =>
+      !request.journal || request.journal.record
+        ? commands.report((id) => this.#journaled?.isSettled(id) ?? false)
+        : { unfinished: [], truncated: [] };
     return {
+      isUnfinished: () => seen().unfinished.length > 0 || this.#directory.isTargetLost,
       toolCalled: (call) => commands.toolCalled(call),
       toolAnswered: (call, { outcome, text }) =>
         commands.toolAnswered(call, outcome === "failed" ? undefined : text),
       emitted: (item) => this.#pinned.divertsOutput && this.#report({ type: "output", item }),
       ended: (ending) => {
-        // A resume that never got past its record has started no command.
-        const isLive = !request.journal || request.journal.record !== undefined;
-        const seen = isLive
-          ? commands.report((id) => this.#journaled?.isSettled(id) ?? false)
-          : { unfinished: [], truncated: [] };
-        this.#keepEvidence(request, ending, seen);
-        this.#report({ type: "ended", name, ending, commands: seen });
+        this.#report({ type: "ended", name, ending, commands: seen() });
         // Nothing was parsed, so the model may try again with better input.
         if (ending.category === "input_refused" && ending.attestation?.parserInputBytes === 0) {
           const index = this.#pinned.programs.findIndex((each) => each.name === name && each.input);
@@ -159,43 +138,11 @@ export class PinnedService implements Service {
     };
   }
 
-  #keepEvidence(
-    request: ObservedRequest,
-    { attestation, approvers, runId }: Ending,
-    commands: CommandReport,
-  ): void {
-    const isInDoubt = commands.unfinished.length > 0 || this.#directory.isTargetLost;
-    this.#withEvidence((log) =>
-      log.record({
-        ...request,
-        codexVersion: this.#pinned.evidence?.codexVersion,
-        attestation: attestation ?? null,
-        approvers,
-        runId,
-        effects: isInDoubt ? "unknown" : undefined,
-      }),
-    );
-  }
-
-  /** Tells the launcher which lines are still owed, since Codex kills its host without warning. */
-  #withEvidence(act: (log: EvidenceLog) => void): void {
-    const log = this.#evidence;
-    if (!log) return;
-    const owed = log.unwritten.length;
-    try {
-      act(log);
-    } finally {
-      if (owed + log.unwritten.length > 0) {
-        this.#report({ type: "unwritten", lines: log.unwritten });
-      }
-    }
-  }
-
-  #delegateFor(codex: CellDelegate, onStart: (cellId: string) => void): CellDelegate {
+  #delegateFor(codex: CellDelegate): CellDelegate {
     const { divertsOutput } = this.#pinned;
     const tools = this.#journaled?.guard(codex) ?? codex;
     return {
-      started: (cellId) => (onStart(cellId), codex.started(cellId)),
+      started: (cellId) => codex.started(cellId),
       callTool: (call) => tools.callTool(refuseLostResult(call)),
       cancelTool: (call) => tools.cancelTool(call),
       notify: (text) =>
@@ -208,8 +155,10 @@ export class PinnedService implements Service {
   /** Codex drops a connection over a field that it does not know. */
   #forCodex(outcome: Outcome): Outcome {
     const output = this.#pinned.divertsOutput ? [] : outcome.output;
-    return outcome.state === "ended"
-      ? { ...outcome, output, attestation: undefined }
-      : { ...outcome, output };
+    if (outcome.state !== "ended") return { ...outcome, output };
+    const fault = inputFaultOf(outcome);
+    const error =
+      fault && `input_refused: the program did not run, and may be called again: ${fault}`;
+    return { ...outcome, output, attestation: undefined, ...(error && { error }) };
   }
 }

@@ -13,6 +13,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
+import type { RecordedTerms } from "../../admission/terms.js";
 import type { Settings } from "../../config/settings.js";
 import type { LineOf } from "../../journal/lines.js";
 import type { Resolution } from "../../journal/resume.js";
@@ -36,6 +37,7 @@ export interface PlannedJournal {
   resume?: {
     /** Of the journal as the launcher judged it. */
     hash: string;
+    recorded: RecordedTerms;
     resolutions: [callId: number, Resolution][];
     /** Every one that the record holds. */
     sessionIds: number[];
@@ -57,7 +59,8 @@ export interface Plan {
     /** Output is reported to the launcher, and is not sent to Codex. */
     divertsOutput: boolean;
     journal?: PlannedJournal | undefined;
-    evidence?: { path: string; codexVersion: string };
+    /** For the lines of `host.evidence`. */
+    codexVersion?: string;
   };
 }
 

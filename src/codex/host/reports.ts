@@ -9,6 +9,7 @@ export type HostReport =
   | { type: "started"; name: string }
   | { type: "output"; item: OutputItem }
   | { type: "notification"; text: string }
+  | { type: "warning"; text: string }
   | { type: "ended"; name: string; ending: Ending; commands: CommandReport }
   /** The journal could not be opened, so nothing ran. */
   | { type: "refused"; code: SealrunError["code"]; message: string }

@@ -26,6 +26,8 @@ export interface Review {
   approvers: Approver[];
   /** Why an approval does not count, in words for the operator. They quote the program. */
   faults: string[];
+  /** Why it is not approved, with the faults. */
+  shortfall?: string;
   /** Why this machine could check none of them. It quotes nothing of the program. */
   cause?: string;
 }
@@ -71,7 +73,9 @@ export class ApprovalChecker {
       blame(approver.by, "another approval has the same name or key");
     }
     const { approvalsNeeded = 1 } = this.#policy;
-    return { isApproved: approvers.length >= approvalsNeeded, approvers, faults };
+    if (approvers.length >= approvalsNeeded) return { isApproved: true, approvers, faults };
+    const count = `it has ${approvers.length} of the ${approvalsNeeded} valid approvals that it needs`;
+    return { isApproved: false, approvers, faults, shortfall: [count, ...faults].join("; ") };
   }
 
   /** Every verdict is of one state of the files, which still holds when the last is in. */

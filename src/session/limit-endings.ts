@@ -1,6 +1,8 @@
 import type { CellLimits } from "../contract/limits.js";
-import type { Ending } from "../session/backend.js";
-import { OVER_BUDGET } from "./memory-budget.js";
+import type { Ending } from "./backend.js";
+
+export const OVER_BUDGET =
+  "the runtime has no memory left for this: it is at limits.totalMemoryMb, or holds half of the application's heap";
 
 const DESCRIPTIONS: Record<keyof CellLimits, [what: string, unit: string]> = {
   timeoutMs: ["time", "ms"],
