@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { PublicInterface } from "../test/support/public-interface.js";
+import { KEY_TYPES, makeKeys } from "../test/support/receipts.js";
 import { JOURNALED_RUNS, summaryOf, toolsFor } from "../test/support/released-journals.js";
 import { PROGRAM_VERSION, Scratch } from "../test/support/scratch.js";
 
@@ -57,6 +58,30 @@ async function recordJournals() {
   save("journals/summaries.json", `${JSON.stringify(summaries, null, 2)}\n`);
 }
 
+/** For each kind of key, the receipts of a run that pauses and of its resume, with their journal. */
+async function recordReceipts() {
+  const { createRuntime, pin } = await release.library();
+  const source = 'text(await tools.pay(load("input")));\n';
+  const file = scratch.write("signed.mjs", source);
+  const reference = await pin(file, { root: scratch.root, portable: true });
+  mkdirSync(join(folder, "receipts"));
+  save("receipts/signed.mjs", source);
+  save("receipts/signed.ref", `${JSON.stringify(reference)}\n`);
+  for (const [name, type] of Object.entries(KEY_TYPES)) {
+    const { key, pub } = makeKeys(scratch, name, type);
+    await using runtime = createRuntime({ root: scratch.root, signingKey: key });
+    const journal = scratch.path(`${name}.jsonl`);
+    const options = { tools: { pay: () => "paid" }, receipt: true };
+    const first = { ...options, journal, store: { input: { salary: 83500 } } };
+    const paused = await runtime.run(reference, { ...first, approve: () => "pause" });
+    const resumed = await runtime.resume(journal, { ...options, approve: () => true });
+    save(`receipts/${name}.pub`, readFileSync(pub));
+    save(`receipts/${name}.jsonl`, readFileSync(journal));
+    save(`receipts/${name}-paused.receipt`, `${JSON.stringify(paused.receipt)}\n`);
+    save(`receipts/${name}-resumed.receipt`, `${JSON.stringify(resumed.receipt)}\n`);
+  }
+}
+
 try {
   const pin = ["pin", scratch.write("jobs/job.mjs", PROGRAM), "--root", "jobs"];
   const [bound, portable] = [await printedBy(...pin), await printedBy(...pin, "--portable")];
@@ -76,6 +101,7 @@ try {
   save("portable.ref", portable);
   save("evidence.jsonl", scratch.read("line"));
   await recordJournals();
+  await recordReceipts();
 } finally {
   scratch.remove();
 }

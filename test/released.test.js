@@ -1,5 +1,6 @@
 // The two promises of CONTRIBUTING.md, against what scripts/record-release.js took from each release.
 import assert from "node:assert/strict";
+import { createPublicKey } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { Ajv2020 } from "ajv/dist/2020.js";
@@ -10,6 +11,7 @@ import { readSettingsFile } from "../dist/cli/settings-file.js";
 import { cutAfter, linesOf, replay } from "./support/journals.js";
 import { CHECKOUT, CLI, cli, jsonLines } from "./support/processes.js";
 import { PublicInterface } from "./support/public-interface.js";
+import { KEY_TYPES, openReceipt } from "./support/receipts.js";
 import { JOURNALED_RUNS, summaryOf, toolsFor } from "./support/released-journals.js";
 import { useScratch } from "./support/scratch.js";
 
@@ -102,6 +104,22 @@ describe("what was released", () => {
         assertKept({ ...line, time, runId, sealrunVersion, attestation: {} }, added);
         assertAttested(added.attestation);
       });
+
+      const receipts = join(RELEASES, release, "receipts");
+      for (const name of fs.existsSync(receipts) ? Object.keys(KEY_TYPES) : []) {
+        it(`still verifies its receipts, with ${name}`, async () => {
+          const publicKey = createPublicKey(read(`receipts/${name}.pub`));
+          const flags = ["--key", `${name}.pub`, "--reference", "signed.ref"];
+          for (const [run, expected] of Object.entries({ paused: 1, resumed: 0 })) {
+            const file = `${name}-${run}.receipt`;
+            const args = ["verify-receipt", file, ...flags, "--journal", `${name}.jsonl`];
+            const { status, stdout, stderr } = await cli(args, { cwd: receipts });
+            assert.equal(status, expected, stderr);
+            const receipt = JSON.parse(read(`receipts/${file}`));
+            assert.deepEqual(JSON.parse(stdout), openReceipt(receipt, { publicKey }));
+          }
+        });
+      }
 
       const journals = join(RELEASES, release, "journals");
       const summaries = fs.existsSync(journals) ? JSON.parse(read("journals/summaries.json")) : {};
