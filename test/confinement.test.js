@@ -139,7 +139,7 @@ describe("a confined worker", () => {
       const { status, stdout, stderr } = await cliWithout("seccomp", args, input);
       assert.deepEqual([status, stdout], [1, ""]);
       assert.match(stderr, /seccomp is not in force.*requireConfinement = false/);
-      assert.equal((await cliWithout("seccomp", [...args, optOut], input)).stdout, "1\n");
+      assert.equal((await cliWithout("seccomp", args.concat(optOut), input)).stdout, "1\n");
     }
     assert.equal(JSON.parse(scratch.read("line")).confinement.seccomp, false);
     const { status, stdout } = await cliWithout("seccomp", ["doctor"]);

@@ -4,7 +4,7 @@ import { createRuntime } from "../dist/index.js";
 import { canonicalJson } from "../dist/plumbing/digest.js";
 import { mockFramedHost } from "./support/hosts.js";
 import { linesOf } from "./support/journals.js";
-import { makeKeys, openReceipt, withEdit } from "./support/receipts.js";
+import { makeKeys, openReceipt, saltedDigest, withEdit } from "./support/receipts.js";
 import { sha256, useScratch, VERSION } from "./support/scratch.js";
 
 describe("a receipt", () => {
@@ -45,14 +45,32 @@ describe("a receipt", () => {
       runId: result.runId,
       nonce: "n-1",
       attestation: result.attestation,
-      inputSha256: sha256('{"a":[1,{"b":[],"c":null}],"z":"é"}'),
-      storeSha256: sha256('{"x":{},"y":2}'),
-      outputSha256: sha256('[{"text":"é","type":"text"}]'),
+      version: "sealrun-receipt-v2",
+      effects: null,
+      inputSha256: saltedDigest(result.salts.input, '{"a":[1,{"b":[],"c":null}],"z":"é"}'),
+      storeSha256: saltedDigest(result.salts.store, '{"x":{},"y":2}'),
+      outputSha256: saltedDigest(result.salts.output, '[{"text":"é","type":"text"}]'),
       journalSha256: null,
       isResumed: false,
     });
     assert.doesNotMatch(JSON.stringify({ subject, predicate }), /secret-name|sealrun-test|uid/);
-    assert.ok(!("receipt" in (await runtime.run(job, { store }))));
+    const unasked = await runtime.run(job, { store });
+    assert.ok(!("receipt" in unasked) && !("salts" in unasked));
+  });
+
+  it("has no digest of a value that repeats in another run, and holds no salt", async () => {
+    const job = scratch.program("pays.mjs", 'text(load("input").salary)');
+    const secrets = [];
+    for (const name of ["first", "second"]) {
+      const options = { store: { input: { salary: 83500 } }, journal: scratch.path(name) };
+      const { receipt, salts } = await runtime.run(job, { ...options, receipt: true });
+      const statement = openReceipt(receipt, keys);
+      const hidden = [...Object.values(salts), linesOf(options.journal)[0].seed];
+      for (const each of hidden) assert.ok(!JSON.stringify([receipt, statement]).includes(each));
+      const digests = Object.entries(statement.predicate).filter(([key]) => key.endsWith("Sha256"));
+      secrets.push(...hidden, ...digests.map(([, digest]) => digest));
+    }
+    assert.equal(new Set(secrets).size, 2 * (4 + 1 + 4));
   });
 
   it("lists a program's files in order, and only the tools that it was granted", async () => {
@@ -71,8 +89,9 @@ describe("a receipt", () => {
     const nested = (depth) => "[".repeat(depth) + "]".repeat(depth);
     const job = scratch.program("deep.mjs", "1");
     const run = (json) => runtime.run(job, { receipt: true, store: { input: JSON.parse(json) } });
-    const { receipt } = await run(nested(2000));
-    assert.equal(openReceipt(receipt, keys).predicate.inputSha256, sha256(nested(2000)));
+    const { receipt, salts } = await run(nested(2000));
+    const { inputSha256 } = openReceipt(receipt, keys).predicate;
+    assert.equal(inputSha256, saltedDigest(salts.input, nested(2000)));
     await assert.rejects(run(nested(2001)), /"input" is nested over 2000 levels deep/);
     assert.equal(canonicalJson(JSON.parse(nested(50_000))), nested(50_000));
   });
@@ -135,22 +154,26 @@ describe("a receipt", () => {
   it("is checked by the client against its request and the attestation", async () => {
     const job = scratch.program("quiet.mjs", "1");
     const options = { receipt: { nonce: "n" }, store: { input: 1 } };
-    const { attestation, receipt: good } = await runtime.run(job, options);
-    async function served(receipt, asked = options) {
+    const { attestation, receipt: good, salts: own } = await runtime.run(job, options);
+    async function served(receipt, asked = options, salts = own) {
       using mock = await mockFramedHost({
-        versions: [VERSION, "sealrun-receipt-v1"],
+        versions: [VERSION, "sealrun-receipt-v2"],
         attestation,
         receipt,
+        salts,
       });
       await using host = await connect(mock.target);
       return await host.run(job, asked);
     }
-    assert.deepEqual((await served(good)).receipt, good);
+    const result = await served(good);
+    assert.deepEqual([result.receipt, result.salts], [good, own]);
     const withField = (name, value) => withEdit(good, ({ predicate }) => (predicate[name] = value));
     const cases = {
       missing: undefined,
       malformed: { ...good, payload: "e30=" },
       subject: withEdit(good, ({ subject }) => subject.pop()),
+      version: withField("version", "sealrun-receipt-v1"),
+      effects: withField("effects", "unknown"),
       nonce: withField("nonce", "m"),
       attestation: withField("attestation", { ...attestation, durationMs: 1e6 }),
       inputSha256: withField("inputSha256", null),
@@ -164,5 +187,12 @@ describe("a receipt", () => {
       });
     }
     await assert.rejects(served(good, {}), /out of place/);
+    await assert.rejects(served(good, { ...options, store: { input: 2 } }), /inputSha256/);
+    for (const name of ["input", "store", "output"]) {
+      const withSalt = (salt) => served(good, options, { ...own, [name]: salt });
+      await assert.rejects(withSalt("0".repeat(32)), RegExp(`${name}Sha256`));
+      await assert.rejects(withSalt(""), /malformed/);
+    }
+    await assert.rejects(served(good, options, null), /malformed/);
   });
 });

@@ -7,7 +7,7 @@ import { UsageError } from "./exit.js";
 import type { RunFlags } from "./flags.js";
 
 /** Reads a file, or stdin for `-`. Stops soon after `maxBytes`, and leaves the refusal to others. */
-async function readBytes(path: string, maxBytes: number): Promise<Buffer> {
+export async function readBytes(path: string, maxBytes: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let total = 0;
   try {

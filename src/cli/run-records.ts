@@ -1,10 +1,19 @@
 // The files that hold the records of one run: `--attestation` and `--receipt`.
-import { closeSync, fstatSync, ftruncateSync, openSync, statSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  fchmodSync,
+  realpathSync,
+  fstatSync,
+  ftruncateSync,
+  openSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import type { Settings } from "../config/settings.js";
 import { messageOf } from "../contract/errors.js";
 import { type OutputKind, requireOwnKind } from "../contract/output-file.js";
 import { type Evidence, evidenceLine } from "../evidence/evidence-log.js";
-import { UsageError } from "./exit.js";
+import { UsageError, warn } from "./exit.js";
 import type { RunFlags } from "./flags.js";
 
 /** One JSON object with these keys. */
@@ -16,6 +25,7 @@ const recordWith = (name: string, ...keys: string[]): OutputKind => ({
 const KINDS = {
   attestation: recordWith("one evidence line", "runId", "requestedSha256", "attestation"),
   receipt: recordWith("a receipt", "payloadType", "payload", "signatures"),
+  salts: recordWith("a receipt's salts", "input", "store", "output", "target"),
 };
 
 type Kind = keyof typeof KINDS;
@@ -27,14 +37,20 @@ export class RunRecords implements Disposable {
 
   constructor({ attestation, receipt }: RunFlags) {
     if (attestation !== undefined) this.#open("attestation", attestation);
-    if (receipt !== undefined) this.#open("receipt", receipt);
+    if (receipt === undefined) return;
+    this.#open("receipt", receipt);
+    // A pipe or a device has no file beside it.
+    if (statSync(receipt).isFile()) this.#open("salts", `${realpathSync(receipt)}.salts`);
   }
 
   #open(kind: Kind, path: string): void {
     if (requireOwnKind(path, KINDS[kind]) !== undefined) this.hasEarlier = true;
     this.requireApart(path);
     try {
-      this.#files.set(kind, { path, file: openSync(path, "a") });
+      // Only the receipt is for others: an evidence line holds the salts too.
+      const file = openSync(path, "a", kind === "receipt" ? 0o666 : 0o600);
+      this.#files.set(kind, { path, file });
+      if (kind === "salts") fchmodSync(file, 0o600);
     } catch (error) {
       throw new UsageError(`cannot write ${KINDS[kind].name} to ${path} (${messageOf(error)})`);
     }
@@ -58,8 +74,12 @@ export class RunRecords implements Disposable {
     const lines = {
       attestation: evidenceLine(evidence),
       receipt: JSON.stringify(evidence.receipt),
+      salts: JSON.stringify(evidence.salts),
     };
     const faults = [];
+    if (lines.salts && this.#files.has("receipt") && !this.#files.has("salts")) {
+      warn(`the receipt's secret salts are ${lines.salts}`);
+    }
     this.empty();
     for (const [kind, { path, file }] of this.#files) {
       try {

@@ -35,7 +35,7 @@ export async function connectGrpc(channel: GrpcChannel): Promise<Connection> {
   const [listed, checked, signs] = await Promise.all([
     ifImplemented(channel.call(ReferenceVersions.method.list, {}, options)),
     ifImplemented(channel.call(CodeHost.method.check, {}, options)),
-    ifImplemented(channel.call(ReferenceHost.method.checkReceipts, {}, options)),
+    ifImplemented(channel.call(ReferenceHost.method.checkReceiptsV2, {}, options)),
   ]).catch(async (error: unknown) => {
     await channel.close();
     throw error;

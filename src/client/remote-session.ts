@@ -177,7 +177,7 @@ export class RemoteSession implements SessionBackend {
     }
     const outcome = checkOutcome(told, cell?.kind ?? this.mode, cell?.program);
     const knownStore = this.#cellsSent === 1 ? (this.#storeJson ?? "{}") : undefined;
-    const signed = checkReceipt(told.receipt, outcome, cell, knownStore);
+    const signed = checkReceipt(told, outcome, cell, knownStore);
     // Over gRPC, the cell's last notifications and calls may still be on their way.
     if (outcome.state === "ended") await cell?.closed;
     return { ...outcome, ...signed };

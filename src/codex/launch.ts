@@ -18,7 +18,7 @@ import { requireOurHost } from "./probe.js";
 import { keepProtections } from "./protections.js";
 import { connectWorkspace, redirect } from "./redirect.js";
 import { withCheckedRoot } from "./run.js";
-import { LauncherSigner } from "./signing.js";
+import { openSigner } from "./signing.js";
 import { parseOverride, type Table } from "./toml.js";
 import { codexEnvironment, Toolchain, type ToolchainOptions } from "./toolchain.js";
 import { workspaceWriteRoots } from "./writable-roots.js";
@@ -50,7 +50,7 @@ export async function launch(args: string[], options: LaunchOptions): Promise<nu
   const writable = workspaceWriteRoots(workspace, added, layers);
   const chosenEvidence =
     options.evidence && writable.requireOutside(options.evidence, "the --evidence file");
-  const signer = pins.length > 0 ? LauncherSigner.open(settings, options) : undefined;
+  const signer = pins.length > 0 ? openSigner(settings, options) : undefined;
   const sshKeygen = guardApprovers(settings, writable);
   const toolchain = new Toolchain(options, writable);
   const ownLayers = [operator.config, ...givenLayers];

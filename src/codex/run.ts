@@ -23,7 +23,7 @@ import { TRIGGER } from "./provider.js";
 import { connectWorkspace, redirect, type TargetOptions } from "./redirect.js";
 import { declineLeaving, findSandboxFault, grantedSandbox, narrower } from "./sandbox-grant.js";
 import { runScriptedTurn } from "./scripted-turn.js";
-import { LauncherSigner } from "./signing.js";
+import { openSigner } from "./signing.js";
 import { Toolchain, type ToolchainOptions } from "./toolchain.js";
 import { Voucher } from "./voucher.js";
 import { realPath, workspaceWriteRoots, WritableRoots } from "./writable-roots.js";
@@ -91,7 +91,7 @@ export async function runUnderCodex(
   const sandbox = narrower(options.sandbox, granted);
   const writable = writableUnder(options, granted, operator);
   if (options.attestation) writable.requireOutside(options.attestation, "the --attestation file");
-  const signer = mode === "reference" ? LauncherSigner.open(settings, options) : undefined;
+  const signer = mode === "reference" ? openSigner(settings, options) : undefined;
   const resume = typeof options.journal === "object" ? options.journal : undefined;
   const journal =
     typeof options.journal === "string"
@@ -210,6 +210,9 @@ export async function runUnderCodex(
   const loss =
     (await redirection?.finish()) ??
     (ending?.category === "cancelled" ? voucher.failure.reason : undefined);
+  if (loss && signer && ending?.receipt) {
+    ending.receipt = signer.withUnknownEffects(text, ending.receipt);
+  }
   if (ending) return { ...ending, output, commands, loss };
   if (refusal) throw refusal;
   if (loss) throw loss;

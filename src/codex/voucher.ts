@@ -7,17 +7,14 @@ export class Voucher {
   readonly #plan: PlanDirectory;
   readonly #ping: () => Promise<unknown>;
   readonly #failure = new AbortController();
+  /** Once this is aborted, the run must be cancelled. */
+  readonly failure: AbortSignal = this.#failure.signal;
   #wanted = 0;
   #isBusy = false;
 
   constructor(plan: PlanDirectory, ping: () => Promise<unknown>) {
     this.#plan = plan;
     this.#ping = ping;
-  }
-
-  /** Once this is aborted, the run must be cancelled. */
-  get failure(): AbortSignal {
-    return this.#failure.signal;
   }
 
   /** For the first `count` answers. Those that come together share a ping. */

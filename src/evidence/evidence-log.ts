@@ -32,6 +32,7 @@ export interface Run {
 
 export interface Evidence extends Run, Pick<Ending, "approvers" | "confinement" | "effects"> {
   receipt?: Ending["receipt"];
+  salts?: Ending["salts"];
   /** `null` when the outcome is unknown. */
   attestation: Attestation | null;
 }
@@ -62,7 +63,7 @@ function fieldsOf({ runId = crypto.randomUUID(), pinName, program, codexVersion 
 }
 
 export function evidenceLine(evidence: Evidence): string {
-  const { approvers, confinement, attestation, receipt } = evidence;
+  const { approvers, confinement, attestation, receipt, salts } = evidence;
   const effects = attestation ? evidence.effects : "unknown";
   return JSON.stringify({
     ...fieldsOf(evidence),
@@ -71,6 +72,7 @@ export function evidenceLine(evidence: Evidence): string {
     attestation,
     effects,
     receipt,
+    salts,
   });
 }
 
@@ -171,13 +173,13 @@ export class EvidenceLog {
   }
 }
 
-/** A pipe, a device and a file that this user may only write are opened for that alone. */
+/** A new log is private, since its lines may hold salts. A pipe, a device and a file that this user may only write are opened for that alone. */
 function openLog(path: string): number {
   const isFile = statSync(path, { throwIfNoEntry: false })?.isFile() ?? true;
   if (!isFile || path.startsWith("/dev/std")) return openSync(path, "a");
   let file: number;
   try {
-    file = openSync(path, "a+");
+    file = openSync(path, "a+", 0o600);
   } catch (error) {
     if (Object(error).code === "EACCES") return openSync(path, "a");
     throw error;

@@ -61,7 +61,7 @@ export function withoutOutput(outcome: Outcome, isCode: boolean): Outcome | unde
   if (!outcome.attestation) return undefined;
   const attestation = { ...outcome.attestation, category } as const;
   // The receipt tells of another ending.
-  const { receipt: _receipt, ...unsigned } = outcome;
+  const { receipt: _receipt, salts: _salts, ...unsigned } = outcome;
   return { ...unsigned, output: [], category, error: category, attestation };
 }
 

@@ -14,7 +14,7 @@ const CHANGED =
 /** Ends the walk of a cycle. */
 const MAX_DEPTH = 8;
 
-export const callValuesOf = ({ kind, rules = "codex" }: LineOf<"start">): CallValues => ({
+export const callValuesOf = ({ kind, rules }: LineOf<"start">): CallValues => ({
   rules,
   code: kind === "code" ? "bytes" : undefined,
 });

@@ -15,7 +15,7 @@ export const Capability = {
   /** Unversioned. A hello that offers it is answered with `referenceVersions`. */
   referenceVersions: "sealrun-reference-versions",
   code: "sealrun-code-v1",
-  receipt: "sealrun-receipt-v1",
+  receipt: "sealrun-receipt-v2",
 } as const;
 
 /** Ids stay text: they are 64-bit. So do tool inputs, results and schemas. */

@@ -23,6 +23,7 @@ const ended = {
   attestation: v.optional(v.unknown()),
   ending: v.optional(v.unknown()),
   receipt: v.optional(v.unknown()),
+  salts: v.optional(v.unknown()),
 };
 
 const Outcome = v.union([

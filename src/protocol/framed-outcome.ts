@@ -17,15 +17,15 @@ export function toFramedOutcome(
   outcome: WireOutcome,
   durationNs: number | undefined,
 ): FramedOutcome {
-  const { state, cellId, output, error = null, attestation, ending, receipt } = outcome;
+  const { state, cellId, output, error = null, ...ended } = outcome;
   const body = {
     cell_id: cellId,
     content_items: output.map(contentItem),
     code_mode_host_duration_ns: durationNs,
   };
   if (state === "yielded") return { Yielded: body };
-  if (state === "terminated") return { Terminated: { ...body, attestation, ending, receipt } };
-  return { Result: { ...body, error_text: error, attestation, ending, receipt } };
+  if (state === "terminated") return { Terminated: { ...body, ...ended } };
+  return { Result: { ...body, error_text: error, ...ended } };
 }
 
 export function toWaitReply(outcome: WireOutcome, durationNs: number | undefined): WaitReply {
@@ -52,6 +52,6 @@ function readBody(body: Body) {
     if (item.type === "input_audio") return { type: "audio", url: item.audio_url };
     return { type: "image", url: item.image_url, detail: item.detail };
   });
-  const { attestation, ending, receipt } = body;
-  return { cellId: body.cell_id, output, attestation, ending, receipt };
+  const { attestation, ending, receipt, salts } = body;
+  return { cellId: body.cell_id, output, attestation, ending, receipt, salts };
 }

@@ -30,7 +30,7 @@ function contentItem(item: OutputItem): MessageInitShape<typeof ContentItemSchem
 }
 
 export function toGrpcOutcome(outcome: WireOutcome, durationNs: number): GrpcOutcome {
-  const { state, cellId, output, error, attestation, ending, receipt } = outcome;
+  const { state, cellId, output, error, attestation, ending, receipt, salts } = outcome;
   return {
     cellId,
     contentItems: output.map(contentItem),
@@ -39,9 +39,11 @@ export function toGrpcOutcome(outcome: WireOutcome, durationNs: number): GrpcOut
         ? { case: state, value: {} }
         : { case: "completed", value: { errorText: error } },
     codeModeHostDurationNs: BigInt(durationNs),
-    attestationJson: attestation === undefined ? undefined : JSON.stringify(attestation),
-    endingJson: ending === undefined ? undefined : JSON.stringify(ending),
-    receiptJson: receipt === undefined ? undefined : JSON.stringify(receipt),
+    // What is undefined stays so.
+    attestationJson: JSON.stringify(attestation),
+    endingJson: JSON.stringify(ending),
+    receiptJson: JSON.stringify(receipt),
+    saltsJson: JSON.stringify(salts),
   };
 }
 
@@ -62,23 +64,18 @@ function readJson(json: string | undefined): unknown {
   return json === undefined ? undefined : parseEnvelope(json, () => false);
 }
 
-export function readOutcome({
-  cellId,
-  contentItems,
-  state,
-  attestationJson,
-  endingJson,
-  receiptJson,
-}: OutcomeMessage): WireOutcome {
+export function readOutcome(message: OutcomeMessage): WireOutcome {
+  const { cellId, contentItems, state } = message;
   if (state.case === undefined) throw new ProtocolError("an outcome with no state");
   return {
     state: state.case,
     cellId,
     output: contentItems.map(readItem),
     error: state.case === "completed" ? state.value.errorText : undefined,
-    attestation: readJson(attestationJson),
-    ending: readJson(endingJson),
-    receipt: readJson(receiptJson),
+    attestation: readJson(message.attestationJson),
+    ending: readJson(message.endingJson),
+    receipt: readJson(message.receiptJson),
+    salts: readJson(message.saltsJson),
   };
 }
 

@@ -10,8 +10,9 @@ export interface WireOutcome {
   attestation?: unknown;
   /** The category and usage of a `runCode` cell. Codex's own messages have no place for them. */
   ending?: unknown;
-  /** Only for a client that asked. */
+  /** These two are only for a client that asked. */
   receipt?: unknown;
+  salts?: unknown;
 }
 
 export function toWireOutcome(outcome: Outcome, isCode: boolean): WireOutcome {
@@ -22,8 +23,8 @@ export function toWireOutcome(outcome: Outcome, isCode: boolean): WireOutcome {
   }
   const { category, error, attestation, usage } = outcome;
   // A host that withholds the attestation, as from Codex, withholds its signed form too.
-  const receipt = attestation && outcome.receipt;
+  const signed = attestation && { receipt: outcome.receipt, salts: outcome.salts };
   const state = category === "cancelled" ? "terminated" : "completed";
   const ending = isCode ? { category, usage } : undefined;
-  return { state, cellId, output, error, attestation, ending, receipt };
+  return { state, cellId, output, error, attestation, ending, ...signed };
 }

@@ -9,8 +9,6 @@ import type { Statement } from "./statement.js";
 export const PAYLOAD_TYPE = "application/vnd.in-toto+json";
 export const MAX_KEY_BYTES = 2 ** 16;
 
-export type Sign = (statement: Statement) => Receipt;
-
 /** Loaded on first use, which keeps it out of the start of a host that has no key. */
 const nodeCrypto = () => process.getBuiltinModule("node:crypto");
 
@@ -40,7 +38,7 @@ function readText(path: string, mustBePipe: boolean): string {
   }
 }
 
-function readKey(path: string, kind: "private" | "public", mustBePipe = false): KeyObject {
+export function readKey(path: string, kind: "private" | "public", mustBePipe = false): KeyObject {
   // The message below would quote the key.
   if (path.includes("-----BEGIN")) {
     throw new SealrunError("invalid_settings", "give the path of the key's file, and not its text");
@@ -62,11 +60,11 @@ function readKey(path: string, kind: "private" | "public", mustBePipe = false): 
 }
 
 /** Reads the file once. From then on the key exists only inside the function that is returned. */
-export function readSigningKey(path: string, { mustBePipe = false } = {}): Sign {
+export function readSigningKey(path: string, { mustBePipe = false } = {}) {
   const { createPublicKey, sign } = nodeCrypto();
   const key = readKey(path, "private", mustBePipe);
   const keyid = fingerprintOf(createPublicKey(key));
-  return (statement) => {
+  return (statement: Statement): Receipt => {
     const payload = Buffer.from(JSON.stringify(statement));
     const sig = sign(hashFor(key), signedBytes(payload), key).toString("base64");
     return {
@@ -92,9 +90,9 @@ function fingerprintOf(key: KeyObject): string {
   return `SHA256:${digest.toString("base64").replace(/=+$/, "")}`;
 }
 
-export function readPublicKey(path: string): KeyObject {
-  return readKey(path, "public");
-}
+/** Unchecked. */
+export const payloadOf = ({ payload }: Receipt) =>
+  JSON.parse(Buffer.from(payload, "base64").toString());
 
 export function isSignedBy({ payload, signatures }: Receipt, key: KeyObject): boolean {
   const signed = signedBytes(Buffer.from(payload, "base64"));

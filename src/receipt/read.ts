@@ -1,17 +1,20 @@
-// Reads a receipt that someone else made. Objects are open, so that a later release can say more.
+// Reads a receipt that someone else made.
 import * as v from "valibot";
-import { CATEGORIES } from "../contract/categories.js";
 import { describeIssue } from "../plumbing/schema.js";
-import { Sha256 } from "../seal/pinned-file.js";
 import type { Receipt } from "../session/backend.js";
-import { PAYLOAD_TYPE } from "./keys.js";
-import { PREDICATE_TYPE, RECEIPT_VERSION, STATEMENT_TYPE } from "./statement.js";
+import { PAYLOAD_TYPE, payloadOf } from "./keys.js";
+import { StatementSchema } from "./statement.js";
 
-/** Node's decoder skips what it does not know, so two texts could pass for one. */
-const Base64 = v.pipe(
-  v.string(),
-  v.check((text) => Buffer.from(text, "base64").toString("base64") === text, "must be base64"),
-);
+/** Either alphabet, padded or not. Node's decoder alone would skip what it does not know. */
+function isBase64(text: string): boolean {
+  const bytes = Buffer.from(text, "base64");
+  const padded = bytes.toString("base64");
+  const urlSafe = bytes.toString("base64url").padEnd(padded.length, "=");
+  return [padded, urlSafe].some((form) => text === form || text === form.replace(/=+$/, ""));
+}
+
+const Base64 = v.pipe(v.string(), v.check(isBase64, "must be base64"));
+const Salt = v.pipe(v.string(), v.regex(/^[0-9a-f]{32}$/, "must be a salt"));
 
 /** Each costs a verification. sealrun itself makes one. */
 const MAX_SIGNATURES = 16;
@@ -26,34 +29,17 @@ const EnvelopeSchema = v.object({
   ),
 });
 
-const StatementSchema = v.looseObject({
-  _type: v.literal(STATEMENT_TYPE),
-  subject: v.array(v.looseObject({ name: v.string(), digest: v.looseObject({ sha256: Sha256 }) })),
-  predicateType: v.literal(PREDICATE_TYPE),
-  predicate: v.looseObject({
-    version: v.literal(RECEIPT_VERSION),
-    runId: v.string(),
-    time: v.string(),
-    nonce: v.nullable(v.string()),
-    attestation: v.looseObject({ version: v.string(), category: v.picklist(CATEGORIES) }),
-    inputSha256: v.nullable(Sha256),
-    storeSha256: Sha256,
-    outputSha256: Sha256,
-    journalSha256: v.nullable(Sha256),
-  }),
-});
-
-function check<Output>(schema: v.GenericSchema<unknown, Output>, value: unknown): Output {
-  const result = v.safeParse(schema, value, { abortEarly: true });
-  if (result.success) return result.output;
-  throw new Error(describeIssue(result.issues));
+function readerOf<Output>(schema: v.GenericSchema<unknown, Output>) {
+  return (value: unknown): Output => {
+    const result = v.safeParse(schema, value, { abortEarly: true });
+    if (result.success) return result.output;
+    throw new Error(describeIssue(result.issues));
+  };
 }
 
-export function readEnvelope(value: unknown): Receipt {
-  return check(EnvelopeSchema, value);
-}
-
+export const readEnvelope = readerOf<Receipt>(EnvelopeSchema);
+export const readSalts = readerOf(
+  v.object({ input: Salt, store: Salt, output: Salt, target: Salt }),
+);
 /** This does not check the signature. */
-export function readStatement({ payload }: Receipt): v.InferOutput<typeof StatementSchema> {
-  return check(StatementSchema, JSON.parse(Buffer.from(payload, "base64").toString()));
-}
+export const readStatement = (receipt: Receipt) => readerOf(StatementSchema)(payloadOf(receipt));

@@ -1,58 +1,49 @@
 // What a receipt says: an in-toto Statement v1. docs/receipts.md describes it, and
 // schema/receipt.schema.json is its twin.
-import type { CellLimits } from "../contract/limits.js";
+import * as v from "valibot";
+import { CATEGORIES } from "../contract/categories.js";
 import { canonicalJson, sha256 } from "../plumbing/digest.js";
-import type { Attestation } from "../seal/attestation.js";
+import { Sha256 } from "../seal/pinned-file.js";
 import { programDigest } from "../seal/program.js";
 import { filesOf, isProgram, type Reference, referenceIn } from "../seal/reference.js";
-import type { Approver } from "../session/backend.js";
 
-export const STATEMENT_TYPE = "https://in-toto.io/Statement/v1";
-export const PREDICATE_TYPE = "urn:sealrun:run:v1";
-export const RECEIPT_VERSION = "sealrun-receipt-v1";
+const STATEMENT_TYPE = "https://in-toto.io/Statement/v1";
+const PREDICATE_TYPE = "urn:sealrun:run:v1";
+export const RECEIPT_VERSION = "sealrun-receipt-v2";
 
-export interface Subject {
-  name: string;
-  digest: { sha256: string };
-}
+/** The fields that sealrun reads back. Objects are open, so that a later release can say more. */
+export const StatementSchema = v.looseObject({
+  _type: v.literal(STATEMENT_TYPE),
+  subject: v.array(v.looseObject({ name: v.string(), digest: v.looseObject({ sha256: Sha256 }) })),
+  predicateType: v.literal(PREDICATE_TYPE),
+  predicate: v.looseObject({
+    version: v.picklist(["sealrun-receipt-v1", RECEIPT_VERSION]),
+    runId: v.string(),
+    time: v.string(),
+    nonce: v.nullable(v.string()),
+    attestation: v.looseObject({ version: v.string(), category: v.picklist(CATEGORIES) }),
+    effects: v.nullish(v.string()),
+    inputSha256: v.nullable(Sha256),
+    storeSha256: Sha256,
+    outputSha256: Sha256,
+    journalSha256: v.nullable(Sha256),
+  }),
+});
 
-export interface Predicate {
-  version: typeof RECEIPT_VERSION;
-  runId: string;
-  /** When the run ended. */
-  time: string;
-  nonce: string | null;
-  attestation: Attestation;
-  approvers: Approver[];
-  /** `null` for a request that was refused before it had a session. */
-  grants: { tools: string[]; limits: Partial<CellLimits>; eval: boolean; globals: string } | null;
-  inputSha256: string | null;
-  storeSha256: string;
-  outputSha256: string;
-  journalSha256: string | null;
-  isResumed: boolean;
-  sealrunVersion: string;
-  nodeVersion: string;
-  codex?: { version: string; sandbox: string; targetSha256: string | null };
-}
-
-export interface Statement {
-  _type: typeof STATEMENT_TYPE;
-  subject: Subject[];
-  predicateType: typeof PREDICATE_TYPE;
-  predicate: Predicate;
-}
+export type Statement = v.InferOutput<typeof StatementSchema>;
+type Predicate = Statement["predicate"];
 
 /**
- * Files are subjects only of a run that completed, because cosign says "Verified OK" without reading
- * the predicate. `text` is the request's, and `reference` is what it parses to.
+ * Files are subjects only of a run that completed with nothing half done, because cosign says
+ * "Verified OK" without reading the predicate. `reference` is what the request's `text` parses to.
  */
 export function subjectsOf(
   text: string,
-  { category }: Pick<Attestation, "category">,
+  { attestation, effects }: Pick<Predicate, "attestation" | "effects">,
   reference = referenceIn(text),
-): Subject[] {
-  const files = reference && category === "completed" ? filesOf(reference) : [];
+) {
+  const isWhole = attestation.category === "completed" && !effects;
+  const files = reference && isWhole ? filesOf(reference) : [];
   return [
     { name: "reference", digest: { sha256: referenceDigest(text, reference) } },
     ...files.map((file, index) => ({ name: `file-${index}`, digest: { sha256: file.sha256 } })),
@@ -65,6 +56,7 @@ function referenceDigest(text: string, reference: Reference | undefined): string
   return sha256(canonicalJson(reference ?? { malformed: text }));
 }
 
-export function statementOf(subject: Subject[], predicate: Predicate): Statement {
+export function statementOf(text: string, predicate: Predicate, reference?: Reference): Statement {
+  const subject = subjectsOf(text, predicate, reference);
   return { _type: STATEMENT_TYPE, subject, predicateType: PREDICATE_TYPE, predicate };
 }

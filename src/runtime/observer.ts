@@ -9,7 +9,6 @@ import type {
   Ending,
   Mode,
   OutputItem,
-  Receipt,
   ToolCall,
 } from "../session/backend.js";
 
@@ -27,8 +26,9 @@ export interface ObservedRequest extends Pick<CellRequest, "wantsReceipt" | "inp
   /** These two are absent for a request that never became a cell. Read the store at once. */
   terms?: Terms;
   store?: { entries(): [key: string, json: string][] };
-  /** The signer sets it as the request ends, before any other subscriber hears. */
-  receipt?: Receipt | undefined;
+  /** The signer sets these as the request ends, before any other subscriber hears. */
+  receipt?: Ending["receipt"];
+  salts?: Ending["salts"];
 }
 
 /** Hears the life of one request. No method may throw. */

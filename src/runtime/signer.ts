@@ -3,13 +3,13 @@
 import { cellLimitsIn } from "../contract/limits.js";
 import { VERSION } from "../generated/build.js";
 import { OutputDigest } from "../journal/output-digest.js";
-import { RECEIPT_VERSION, type Statement, statementOf, subjectsOf } from "../receipt/statement.js";
-import { storeDigests } from "../receipt/store-digests.js";
-import type { Receipt } from "../session/backend.js";
+import { makeSalts, prefixOf, storeDigests } from "../receipt/salts.js";
+import { RECEIPT_VERSION, type Statement, statementOf } from "../receipt/statement.js";
+import type { Receipt, Salts } from "../session/backend.js";
 import type { ObservedRequest, Subscriber } from "./observer.js";
 
 /** Must not throw. It gives nothing if the key is in another process, which does not answer. */
-export type TrySign = (statement: Statement) => Receipt | undefined;
+export type TrySign = (statement: Statement, salts: Salts) => Receipt | undefined;
 
 export class Signer {
   /** Also sign the runs whose clients did not ask, for the evidence. */
@@ -24,19 +24,22 @@ export class Signer {
   readonly subscriber: Subscriber = (request) => {
     const { mode, program, reference, wantsReceipt, terms, journal } = request;
     if (mode === "raw" || !(wantsReceipt || this.#signsEveryRun)) return undefined;
-    const inputs = storeDigests(storeOf(request));
-    const output = new OutputDigest();
+    const salts = makeSalts();
+    const inputs = storeDigests(salts, storeOf(request));
+    const output = new OutputDigest(prefixOf(salts.output));
     return {
       emitted: (item) => output.add(item),
       ended: (ending) => {
-        const { attestation, approvers = [] } = ending;
+        const { attestation, approvers = [], confinement = null } = ending;
         if (!attestation) return;
-        const statement = statementOf(subjectsOf(program, attestation, reference), {
+        const predicate: Statement["predicate"] = {
           version: RECEIPT_VERSION,
           runId: (ending.runId ??= request.runId ?? crypto.randomUUID()),
           time: new Date().toISOString(),
           nonce: wantsReceipt?.nonce ?? null,
-          attestation,
+          attestation: { ...attestation },
+          effects: ending.effects ?? null,
+          confinement,
           approvers,
           grants: terms
             ? {
@@ -52,9 +55,11 @@ export class Signer {
           isResumed: journal?.setup.mode === "resume",
           sealrunVersion: VERSION,
           nodeVersion: process.versions.node,
-        });
-        request.receipt = this.#sign(statement);
-        if (wantsReceipt && request.receipt) ending.receipt = request.receipt;
+        };
+        const receipt = this.#sign(statementOf(program, predicate, reference), salts);
+        if (!receipt) return;
+        Object.assign(request, { receipt, salts });
+        if (wantsReceipt) Object.assign(ending, { receipt, salts });
       },
     };
   };

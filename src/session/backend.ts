@@ -49,6 +49,9 @@ export interface Receipt {
   signatures: { keyid: string; sig: string }[];
 }
 
+/** The secret of each salted digest in a receipt. Whoever has one can test guesses at that value. */
+export type Salts = Record<"input" | "store" | "output" | "target", string>;
+
 export interface ReceiptRequest {
   /** Goes into the receipt, so that an older one cannot pass for this run's. */
   nonce?: string | undefined;
@@ -79,6 +82,8 @@ export interface Ending {
   paused?: JournaledCall[];
   /** Present if the run asked for one, unless it ended before a runtime had taken it on. */
   receipt?: Receipt;
+  /** Present with the receipt, for its owner alone. */
+  salts?: Salts;
   /** Present if the run has a journal or a receipt, which hold the same id. */
   runId?: string;
 }

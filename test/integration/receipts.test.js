@@ -1,14 +1,23 @@
 import assert from "node:assert/strict";
+import * as fs from "node:fs";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { connect } from "../../dist/client/index.js";
 import { connectRemote } from "../../dist/client/remote-host.js";
+import { createRuntime } from "../../dist/index.js";
 import { hostOn, TRANSPORTS } from "../support/hosts.js";
 import { cutAfter, linesOf } from "../support/journals.js";
 import { CLI, cli, jsonLines, start, startCli, until } from "../support/processes.js";
-import { KEY_TYPES, makeKeys, openReceipt, withEdit } from "../support/receipts.js";
-import { need, OFFLINE_COSIGN } from "../support/requirements.js";
-import { useScratch } from "../support/scratch.js";
+import {
+  cosignIn,
+  KEY_TYPES,
+  makeKeys,
+  openReceipt,
+  saltedDigest,
+  withEdit,
+} from "../support/receipts.js";
+import { need } from "../support/requirements.js";
+import { sha256, useScratch } from "../support/scratch.js";
 
 describe("receipts", () => {
   const scratch = useScratch();
@@ -38,15 +47,7 @@ describe("receipts", () => {
     it(`are verified by stock cosign and by verify-receipt, with ${name}`, async function () {
       need(this, "cosign");
       const [own, other] = [makeKeys(scratch, "own", type), makeKeys(scratch, "other", type)];
-      const cosign = (pub, receipt, file) => {
-        const [command, program] = OFFLINE_COSIGN;
-        const flags = ["--key", pub, "--signature", receipt, "--type", "urn:sealrun:run:v1"];
-        const args = [program, "verify-blob-attestation", ...flags, "--insecure-ignore-tlog", file];
-        return start(command, args, {
-          cwd: scratch.root,
-          env: { PATH: process.env.PATH, HOME: scratch.root },
-        }).done;
-      };
+      const cosign = (...args) => cosignIn(scratch.root, ...args);
       const verify = (pub, ...args) => sealrun("verify-receipt", ...args, "--key", pub);
       pin("good", "text(1)");
       pin("bad", "throw 1");
@@ -97,6 +98,7 @@ describe("receipts", () => {
     run.child.kill("SIGKILL");
     await run.done;
     expect(await verify("two"), 3, /it is empty/);
+    assert.equal(scratch.read("job.receipt.salts"), "");
 
     expect(await sealrun("resume", "two", ...runArgs("job").slice(2)), 0);
     assert.equal(openReceipt(receiptIn("job.receipt"), keys).predicate.isResumed, true);
@@ -104,11 +106,74 @@ describe("receipts", () => {
     expect(await verify("one"), 3);
   });
 
+  it("refuse a completed run's journal with anything added", async () => {
+    pin("job", "text(1)");
+    expect(await sealrun(...runArgs("job"), "--journal", "whole"), 0);
+    const body = '{"type":"resumed","at":1,"runId":"x"';
+    const hash = sha256(linesOf(scratch.path("whole")).at(-1).hash + body);
+    const line = `${body},"hash":"${hash}"}`;
+    for (const added of [`${line}\n`, line, body, " ", "\n"]) {
+      const journal = scratch.write("longer", scratch.read("whole") + added);
+      const args = ["job.receipt", "--key", keys.pub, "--journal", journal];
+      const result = await sealrun("verify-receipt", ...args);
+      expect(result, 3, added === "\n" ? /is damaged/ : /after the end of its run/);
+      assert.equal(result.stdout, "");
+    }
+  });
+
+  it("are read in either alphabet of base64, padded or not, and in nothing else", async () => {
+    const job = scratch.program("quiet.mjs", "1");
+    await using runtime = createRuntime({ root: scratch.root, signingKey: keys.key });
+    // At any offset, these encode to both of the characters in which the alphabets differ.
+    const { receipt } = await runtime.run(job, { receipt: { nonce: "???~~~???~~~" } });
+    const verify = (encode) => {
+      const signatures = [{ sig: encode(receipt.signatures[0].sig) }];
+      const recoded = { ...receipt, payload: encode(receipt.payload), signatures };
+      const file = scratch.write("recoded", JSON.stringify(recoded));
+      return sealrun("verify-receipt", file, "--key", keys.pub);
+    };
+    const urlSafe = (text) => text.replaceAll("+", "-").replaceAll("/", "_");
+    const bare = (text) => text.replaceAll("=", "");
+    for (const encode of [urlSafe, bare, (text) => bare(urlSafe(text))]) {
+      expect(await verify(encode), 0);
+      openReceipt({ ...receipt, payload: encode(receipt.payload) }, keys);
+    }
+    const mixed = (text) => text.replace("+", "-");
+    const halfPadded = (text) => text.replace("==", "=");
+    for (const encode of [mixed, halfPadded, (text) => `${text}=`, (text) => ` ${text}`]) {
+      expect(await verify(encode), 3, /must be base64/);
+    }
+  });
+
+  it("leave their salts in a file that only the owner can read", async () => {
+    pin("job", "text(1)");
+    const file = scratch.write("job.receipt.salts", "older", 0o644);
+    expect(await sealrun(...runArgs("job"), "--store", "input=7", "--attestation", "salted"), 0);
+    assert.equal(fs.statSync(file).mode & 0o777, 0o600);
+    const [receipt, salts] = [receiptIn("job.receipt"), receiptIn("job.receipt.salts")];
+    assert.deepEqual(Object.keys(receipt), ["payloadType", "payload", "signatures"]);
+    assert.equal(openReceipt(receipt, keys).predicate.inputSha256, saltedDigest(salts.input, "7"));
+    assert.deepEqual(jsonLines(scratch.read("salted"))[0].salts, salts);
+    expect(await sealrun(...runArgs("job"), "--input", file), 2, /one of this run's inputs/);
+    assert.deepEqual(receiptIn("job.receipt.salts"), salts);
+  });
+
+  it("leave their salts on stderr if they go to a pipe", async () => {
+    pin("job", "1");
+    const args = [process.execPath, CLI, ...runArgs("job").slice(0, -1), "/dev/stdout"];
+    const piped = ["-c", '"$@" | cat', "sh", ...args];
+    const { stdout, stderr } = await start("sh", piped, { cwd: scratch.root }).done;
+    const salts = JSON.parse(/salts are (.*)/.exec(stderr)[1]);
+    const { outputSha256 } = openReceipt(JSON.parse(stdout), keys).predicate;
+    assert.equal(outputSha256, saltedDigest(salts.output, "[]"));
+  });
+
   it("outlive a retry that is refused because the journal exists", async () => {
     pin("job", "text(1)");
     const args = [...runArgs("job"), "--journal", "retried", "--attestation", "retried.log"];
     expect(await sealrun(...args), 0);
-    const kept = () => ["job.receipt", "retried.log"].map((name) => scratch.read(name));
+    const kept = () =>
+      ["job.receipt", "job.receipt.salts", "retried.log"].map((name) => scratch.read(name));
     const first = kept();
     expect(await sealrun(...args), 2, /already exists/);
     assert.deepEqual(kept(), first);
@@ -160,10 +225,15 @@ describe("receipts", () => {
         signal: controller.signal,
         tools: { wait },
       });
-      assert.ok(!("receipt" in unasked));
+      assert.ok(!("receipt" in unasked) && !("salts" in unasked));
       const lines = jsonLines(scratch.read("evidence"));
       assert.deepEqual([lines[0].receipt, lines[2].receipt], [asked.receipt, cancelled.receipt]);
       assert.equal(lines[0].runId, asked.runId);
+      assert.deepEqual([lines[0].salts, lines[2].salts], [asked.salts, cancelled.salts]);
+      assert.deepEqual(
+        lines.map(({ receipt }) => openReceipt(receipt, keys).predicate.storeSha256),
+        lines.map(({ salts }) => saltedDigest(salts.store, "{}")),
+      );
       assert.deepEqual(
         lines.map(({ receipt, runId }) => {
           const { predicate } = openReceipt(receipt, keys);
@@ -221,7 +291,9 @@ describe("receipts", () => {
       }),
     );
     await client.callTool({ name: "job", arguments: {} }).finally(() => client.close());
-    const [{ receipt, programDigest }] = jsonLines(scratch.read("mcp-lines"));
-    assert.equal(openReceipt(receipt, keys).subject[0].digest.sha256, programDigest);
+    const [{ receipt, salts, programDigest }] = jsonLines(scratch.read("mcp-lines"));
+    const { subject, predicate } = openReceipt(receipt, keys);
+    assert.equal(subject[0].digest.sha256, programDigest);
+    assert.equal(predicate.storeSha256, saltedDigest(salts.store, "{}"));
   });
 });

@@ -39,8 +39,19 @@ describe("an operator's slip", () => {
 
   describe("in repeating a flag", () => {
     const COMMANDS = [
-      ...["pin x", "build x --out y", "approve x --key k --by b", "verify x", "run x", "exec x"],
-      ...["replay x", "resume x", "mcp", "host", "codex run x", "codex exec x", "codex resume x"],
+      "pin x",
+      "build x --out y",
+      "approve x --key k --by b",
+      "verify x",
+      "run x",
+      "exec x",
+      "replay x",
+      "resume x",
+      "mcp",
+      "host",
+      "codex run x",
+      "codex exec x",
+      "codex resume x",
       "codex launch",
     ];
     for (const command of COMMANDS) {

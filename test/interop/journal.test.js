@@ -4,8 +4,7 @@ import * as fs from "node:fs";
 import { JournalReader } from "../../dist/journal/reader.js";
 import { lockJournal } from "../../dist/journal/writer.js";
 import { CLI, jsonLines, until } from "../support/processes.js";
-import { makeKeys, openReceipt } from "../support/receipts.js";
-import { sha256 } from "../support/scratch.js";
+import { makeKeys, openReceipt, saltedDigest } from "../support/receipts.js";
 import { childrenOf, descendantsOf } from "./support/codex.js";
 import { assertStatus, hostUnder, Operator, shell } from "./support/operator.js";
 import { itOnce, RELEASES_IN_DEPTH } from "./support/releases.js";
@@ -209,14 +208,15 @@ for (const release of RELEASES_IN_DEPTH) {
         0,
       );
       assert.equal(fs.readFileSync(sshd.file("log"), "utf8"), "a\nb\nc\n");
+      const salts = JSON.parse(operator.read("receipt.salts"));
       assert.partialDeepStrictEqual(
         openReceipt(JSON.parse(operator.read("receipt")), keys).predicate,
         {
           runId: lines("resumed")[0].runId,
           journalSha256: lines("end").at(-1).hash,
           isResumed: true,
-          inputSha256: sha256("[1,2]"),
-          codex: { targetSha256: sha256(sshd.url) },
+          inputSha256: saltedDigest(salts.input, "[1,2]"),
+          codex: { targetSha256: saltedDigest(salts.target, JSON.stringify(sshd.url)) },
         },
       );
     });

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../support/processes.js";
+import { makeKeys, openReceipt } from "../support/receipts.js";
 import { askAppServer } from "./support/codex.js";
 import { ExecClient } from "./support/exec-client.js";
 import { exec, say, startProvider } from "./support/mock-provider.js";
@@ -252,6 +253,22 @@ for (const release of RELEASES_IN_DEPTH) {
       const result = await done;
       assertStatus(result, 1);
       assert.match(result.stderr, /"category":"cancelled"/);
+    });
+
+    it("says in the receipt that the target was lost, though no command was running", async () => {
+      await using doomed = await new Sshd("/var/tmp").start();
+      const operator = operatorOf(doomed, release);
+      const keys = makeKeys(operator, "signer");
+      operator.pin("job", 'text("up"); await new Promise((done) => setTimeout(done, 40_000));');
+      const flags = ["--signing-key", keys.key, "--attestation", operator.path("evidence.jsonl")];
+      const { printed, done } = operator.start(operator.runArgv("job", ...target, ...flags));
+      await until(() => printed.stdout.includes("up"), 40_000);
+      doomed.kill();
+      assertStatus(await done, 4);
+      const [{ receipt, effects }] = operator.evidence();
+      const { predicate } = openReceipt(receipt, keys);
+      assert.deepEqual([effects, predicate.effects], ["unknown", "unknown"]);
+      assert.equal(predicate.codex.version, release.version);
     });
 
     for (const command of ["run", "launch"]) {

@@ -54,7 +54,7 @@ export function useRemote(transport, scratch) {
  * Both mocks serve `versions` (none: Codex's own host), complete every cell with `attestation`, and
  * keep the program of each in `programs`. With `isMute` they hang up on a cell instead.
  */
-export async function mockFramedHost({ versions, attestation, receipt, isMute }) {
+export async function mockFramedHost({ versions, attestation, receipt, salts, isMute }) {
   const server = new WebSocketServer({ host: "127.0.0.1", port: 0 });
   const programs = [];
   server.on("connection", (socket) => {
@@ -71,7 +71,7 @@ export async function mockFramedHost({ versions, attestation, receipt, isMute })
       if (isMute) return socket.terminate();
       reply({ type: "execution/started", cellId: "1" });
       reply(
-        { Result: { cell_id: "1", content_items: [], attestation, receipt } },
+        { Result: { cell_id: "1", content_items: [], attestation, receipt, salts } },
         "execute/initialResponse",
       );
       send({ type: "cell/closed", sessionId, cellId: "1" });

@@ -1,5 +1,8 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { generateKeyPairSync, verify } from "node:crypto";
+import { start } from "./processes.js";
+import { OFFLINE_COSIGN } from "./requirements.js";
 import { compileSchema } from "./schemas.js";
 
 export const KEY_TYPES = { Ed25519: ["ed25519"], "P-256": ["ec", { namedCurve: "P-256" }] };
@@ -37,4 +40,19 @@ export function withEdit(receipt, edit) {
   const statement = JSON.parse(Buffer.from(receipt.payload, "base64").toString());
   edit(statement);
   return { ...receipt, payload: Buffer.from(JSON.stringify(statement)).toString("base64") };
+}
+
+/** What openssl makes of a disclosed value, by the recipe in docs/receipts.md. */
+export function saltedDigest(salt, json) {
+  assert.match(salt, /^[\da-f]{32}$/);
+  const input = `${salt}\n${json}`;
+  return execFileSync("openssl", ["dgst", "-sha256", "-r"], { input }).toString().slice(0, 64);
+}
+
+/** Asks stock cosign whether the file is a subject of the receipt. */
+export function cosignIn(cwd, pub, receipt, file) {
+  const [command, program] = OFFLINE_COSIGN;
+  const flags = ["--key", pub, "--signature", receipt, "--type", "urn:sealrun:run:v1"];
+  const args = [program, "verify-blob-attestation", ...flags, "--insecure-ignore-tlog", file];
+  return start(command, args, { cwd, env: { PATH: process.env.PATH, HOME: cwd } }).done;
 }

@@ -11,9 +11,7 @@ const directory = new PlanDirectory(process.argv[2] ?? "");
 const { settings, pinned, signerPid } = directory.read();
 // The defaults could be directories that a sandboxed command can write.
 Object.assign(process.env, { PATH: directory.programs, TMPDIR: directory.path });
-const signElsewhere: Wiring["signElsewhere"] = signerPid
-  ? (statement) => askLauncher(directory.path, signerPid, statement)
-  : undefined;
+const signElsewhere = signerPid ? askLauncher(directory.path, signerPid) : undefined;
 const build = (wiring?: Wiring) => buildRuntime(settings, { ...wiring, signElsewhere });
 const service = pinned && new PinnedService(build, directory, pinned);
 const supervisor = service?.supervisor ?? build();

@@ -2,9 +2,7 @@
 // the plan's directory, which no sandboxed command can write.
 import * as fs from "node:fs";
 import { join } from "node:path";
-import type { Sign } from "../../receipt/keys.js";
-import type { Statement } from "../../receipt/statement.js";
-import type { Receipt } from "../../session/backend.js";
+import type { TrySign } from "../../runtime/signer.js";
 
 const POLL_MS = 2;
 /** A launcher that is alive may be held up, as by a slow reader of its output. */
@@ -23,32 +21,31 @@ function take(path: string) {
 }
 
 /** For the host. It blocks, since evidence is written before Codex hears of the ending. */
-export function askLauncher(
-  directory: string,
-  launcherPid: number,
-  statement: Statement,
-): Receipt | undefined {
-  const path = join(directory, statement.predicate.runId);
+export function askLauncher(directory: string, launcherPid: number): TrySign {
   const sleeper = new Int32Array(new SharedArrayBuffer(4));
-  const deadline = performance.now() + LONGEST_WAIT_MS;
-  try {
-    writeWhole(`${path}.statement`, statement);
-    while (!fs.existsSync(`${path}.receipt`)) {
-      if (performance.now() > deadline) return undefined;
-      process.kill(launcherPid, 0); // Sends nothing, and throws if the launcher has gone.
-      Atomics.wait(sleeper, 0, 0, POLL_MS);
+  return (statement, salts) => {
+    const path = join(directory, statement.predicate.runId);
+    const deadline = performance.now() + LONGEST_WAIT_MS;
+    try {
+      writeWhole(`${path}.statement`, { statement, salts });
+      while (!fs.existsSync(`${path}.receipt`)) {
+        if (performance.now() > deadline) return undefined;
+        process.kill(launcherPid, 0); // Sends nothing, and throws if the launcher has gone.
+        Atomics.wait(sleeper, 0, 0, POLL_MS);
+      }
+      return take(`${path}.receipt`);
+    } catch {
+      return undefined; // The evidence line is still written, without a receipt.
     }
-    return take(`${path}.receipt`);
-  } catch {
-    return undefined; // The evidence line is still written, without a receipt.
-  }
+  };
 }
 
 /** For the launcher. */
-export function signWaitingStatements(directory: string, sign: Sign): void {
+export function signWaitingStatements(directory: string, sign: TrySign): void {
   for (const name of fs.readdirSync(directory)) {
     if (!name.endsWith(".statement")) continue;
     const path = join(directory, name);
-    writeWhole(path.replace(/statement$/, "receipt"), sign(take(path)));
+    const { statement, salts } = take(path);
+    writeWhole(path.replace(/statement$/, "receipt"), sign(statement, salts));
   }
 }

@@ -79,7 +79,7 @@ export class Router {
     this.#add(ReferenceHost.method.openSession, (call, request) =>
       this.#openReference(call, request),
     );
-    this.#add(ReferenceHost.method.checkReceipts, (call) => {
+    this.#add(ReferenceHost.method.checkReceiptsV2, (call) => {
       requireReceipts(call);
       call.send(EmptySchema, {});
       call.finish();
