@@ -133,6 +133,8 @@ async function buildOwnScripts() {
     bundle: true,
     format: "esm",
     plugins: [withoutRetrieval],
+    // The check of a hostname logs its error to stdout, which may carry a protocol.
+    drop: ["console"],
     metafile: true,
   });
   bundled.push(...Object.keys(engine.metafile.inputs));

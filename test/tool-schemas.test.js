@@ -5,9 +5,12 @@ import { createServer } from "node:http";
 import { pathToFileURL } from "node:url";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import * as fc from "fast-check";
-import { createRuntime } from "sealrun";
+import { createRuntime, defineTool } from "sealrun";
+import { stub } from "sinon";
 import * as v from "valibot";
 import { z } from "zod";
+import * as mini from "zod/mini";
+import { z as z3 } from "zod/v3";
 import { checkJson, vetSchema } from "../dist/schema/check.js";
 import { useScratch } from "./support/scratch.js";
 
@@ -43,6 +46,14 @@ describe("a JSON Schema", () => {
     [{ dependencies: { a: ["b"] } }, [{ a: 1, b: 1 }, {}], [{ a: 1 }]],
     [{ format: "date" }, ["2024-02-29"], ["2023-02-29", "soon"]],
     [{ $schema: "http://json-schema.org/draft-07/schema#", format: "uuid" }, [1], ["1"]],
+    ...["example", "title", "properties"].map((name) => [
+      {
+        $ref: `#/components/schemas/${name}`,
+        components: { schemas: { [name]: { ...string, nullable: true } } },
+      },
+      ["", null],
+      [1],
+    ]),
     [{ required: ["toString"] }, [{ toString: 1 }], [{}]],
   ]) {
     it(`judges as ${JSON.stringify(schema)} says`, async () => {
@@ -122,6 +133,47 @@ describe("a JSON Schema", () => {
     await vetSchema(object({ max: { ...number, "x-unit": "cm", title: "Most" } }));
   });
 
+  it("logs nothing for a hostname that it cannot decode", async () => {
+    const log = stub(console, "log");
+    const isValid = await fits({ format: "hostname" }, "xn--X").finally(() => log.restore());
+    assert.deepEqual([isValid, log.args], [false, []]);
+  });
+
+  it("is refused in a tool for a slip that would turn a check off", async () => {
+    const components = { schemas: { A: { ...string, maxlength: 1 } } };
+    for (const [tool, says] of [
+      [
+        { inputSchema: object({ n: { maximun: 1 } }) },
+        /"inputSchema.properties.n.maximun".*"maximum"/,
+      ],
+      [{ inputSchema: object({}, { requried: ["a"] }) }, /nearest is "required"/],
+      [
+        { inputSchema: { $ref: "#/components/schemas/A", components } },
+        /A.maxlength".*"maxLength"/,
+      ],
+      [{ outputSchema: { type: "object", propertis: { a: string } } }, /nearest is "properties"/],
+      [{ outputSchema: { type: "array", item: string } }, /"outputSchema.item".*"items"/],
+      [{ inputSchema: object({ n: z.number().max(5) }) }, /properties.n" is a library's schema/],
+      [{ inputSchema: object({ n: { anyOf: [v.number()] } }) }, /anyOf.0" is a library's schema/],
+      [{ input_schema: string }, /"input_schema" is not an option.*inputSchema/],
+      [{ outputschema: string }, /"outputschema" is not an option.*outputSchema/],
+    ]) {
+      assert.throws(() => defineTool(Object.assign({ run() {} }, tool)), says);
+      await assert.rejects(call(tool, {}), says);
+    }
+  });
+
+  it("may have a generator's own words, as a plain tool may have its own members", async () => {
+    const words = { id: "n", in: "query", note: "…", types: ["number"], "x-nullable": true };
+    const item = { ...number, ...words, format: "decimal", exampleSetFlag: true };
+    const properties = { item, other: z.toJSONSchema(z.string()) };
+    const components = { schemas: { Item: number } };
+    const inputSchema = object(properties, { components, propertyOrder: ["item"] });
+    const tool = { inputSchema, id: 1, name: "f", title: "F" };
+    assert.equal(await call(tool, { item: 1, other: "" }), "ran");
+    assert.match(await call(tool, { item: "" }), /item: must be number/);
+  });
+
   describe("of a tool's input", () => {
     const [a, b] = [object({ a: number }), object({ b: number })];
     for (const [name, inputSchema, taken, refused] of [
@@ -145,6 +197,14 @@ describe("a JSON Schema", () => {
         { z: 1 },
         { a: { z: 1 } },
       ],
+      ["a pattern", { ...a, patternProperties: { "^x_": {} } }, { a: 1, x_a: 1 }, { A: 1 }],
+      [
+        "a pattern alone",
+        { type: "object", patternProperties: { "^x_": {} } },
+        { x_a: 1 },
+        { a: 1 },
+      ],
+      ["a condition", { ...a, if: { required: ["b"] }, else: a }, { a: 1 }, { b: 1 }],
       ["an object of no fields", object({}), {}, { a: 1 }],
       [
         "zod's object",
@@ -159,6 +219,82 @@ describe("a JSON Schema", () => {
         assert.match(await call({ inputSchema }, refused), /is not a field of this tool/);
       });
     }
+
+    const run = (input) => input;
+
+    it("takes any key for a loose object", async () => {
+      for (const inputSchema of [
+        v.looseObject({ a: v.number() }),
+        z.looseRecord(z.string().regex(/^a/), z.number()),
+      ]) {
+        assert.deepEqual(await call({ inputSchema, run }, { a: 1, b: 2 }), { a: 1, b: 2 });
+      }
+    });
+
+    it("refuses a key that its library would drop", async () => {
+      const [id, idOfV] = [{ id: z.string() }, { id: v.string() }];
+      const old = z3.object({ id: z3.string(), dryRun: z3.boolean().default(false) });
+      const small = z.object({ ...id, dry_run: z.number().refine((n) => n < 5) });
+      const input = { id: "A", dry_run: 5 };
+      for (const inputSchema of [
+        old,
+        old.transform((parsed) => parsed.id),
+        mini.object({ id: mini.string() }),
+        z.object({ id: z.string().meta({ required: true }) }),
+        z.union([z.object(id), z.object({ ...id, dry_run: z.number() })]),
+        z.union([small, z.object(id)]),
+        v.union([v.object(idOfV), v.object({ ...idOfV, dry_run: v.number() })]),
+      ]) {
+        assert.match(await call({ inputSchema }, input), /input\.dry_run: would be dropped/);
+        assert.equal(await call({ inputSchema }, { id: "A" }), "ran");
+      }
+      const inputSchema = z3.object({ all: z3.array(old) }).transform(({ all }) => ({ rows: all }));
+      assert.match(await call({ inputSchema }, { all: [input] }), /all\.0\.dry_run: would be/);
+      assert.match(await call({ inputSchema: old }, input), /nearest is "dryRun"/);
+      const rows = [...Array.from({ length: 12_000 }, () => ({ id: "A" })), input];
+      const list = mini.array(mini.object({ id: mini.string() }));
+      assert.match(await call({ inputSchema: list }, rows), /12000\.dry_run: would be/);
+    });
+
+    it("lets a transform rename a key, use it up, or pass a part on", async () => {
+      const input = { id: "A", old: { deep: 1 } };
+      const rename = ({ old, ...rest }) => ({ ...rest, fresh: old });
+      const renamed = { id: "A", fresh: { deep: 1 } };
+      const of = (lib) => lib.object({ id: lib.string(), old: lib.object({ deep: lib.number() }) });
+      for (const [inputSchema, value] of [
+        [of(z).transform(rename), renamed],
+        [of(z3).transform(rename), renamed],
+        [v.pipe(of(v), v.transform(rename)), renamed],
+        [z3.preprocess(rename, z3.object({ id: z3.string(), fresh: z3.any() })), renamed],
+        [of(z).transform(({ id }) => ({ id })), { id: "A" }],
+        [z.any().transform((all) => ({ all })), { all: input }],
+      ]) {
+        assert.deepEqual(await call({ inputSchema, run }, input), value);
+      }
+      const describeKey = (given) => Object.getOwnPropertyDescriptor(given, "id");
+      assert.deepEqual(
+        await call({ inputSchema: z.any(), run: describeKey }, input),
+        describeKey(input),
+      );
+    });
+
+    it("takes bytes only for an object that lists no fields", async () => {
+      async function send(inputSchema, argument) {
+        const tools = { f: { inputSchema, run: () => "ran" } };
+        return (await runtime.runCode(`await tools.f(${argument}).catch(String)`, { tools })).value;
+      }
+      const [bytes, field] = ['Buffer.from("hi")', "{ a: new Uint8Array(1) }"];
+      for (const schema of [
+        a,
+        { ...a, additionalProperties: false },
+        z.object({ a: z.number().optional() }),
+      ]) {
+        assert.match(await send(schema, bytes), /input: must be an object, and not bytes$/);
+      }
+      assert.match(await send(object({ a }), field), /input\.a: must be an object, and not bytes$/);
+      assert.equal(await send(object({ a: { type: "object" } }), field), "ran");
+      assert.equal(await send(z.object({ a: z.instanceof(Uint8Array) }), field), "ran");
+    });
 
     it("is not checked in a raw cell, unless defineTool made the tool", async () => {
       const tools = { f: { inputSchema: a, outputSchema: number, run: () => "ran" } };
@@ -177,6 +313,40 @@ describe("a JSON Schema", () => {
     assert.match(await call({ outputSchema: numbers, run }, {}), /tool ran, .*result\.0\.amount/);
   });
 
+  it("gives the code no key that only a condition names, or that matches no pattern", async () => {
+    // oxlint-disable-next-line unicorn/no-thenable -- it is JSON Schema's keyword
+    const when = (condition, then) => ({ if: condition, then });
+    const run = () => ({ id: "A", card: "4111", x_a: 1, c: { n: 1, password: "x" } });
+    for (const [rest, shown] of [
+      [{ patternProperties: { "^x_": {} } }, { x_a: 1 }],
+      [when({ required: ["card"] }, { required: ["id"] }), {}],
+      [{ if: object({ card: string }, { additionalProperties: true }) }, {}],
+      [when({}, object({ c: object({ n: number }) })), { c: { n: 1 } }],
+      [{ dependentSchemas: { id: object({ c: object({ n: number }) }) } }, { c: { n: 1 } }],
+    ]) {
+      const outputSchema = object({ id: string }, rest);
+      assert.deepEqual(await call({ outputSchema, run }, {}), { id: "A", ...shown });
+    }
+  });
+
+  it("quotes a rejected result only to the application", async () => {
+    const misfit = "the tool ran, but its result does not fit its outputSchema: result.card:";
+    for (const [outputSchema, says] of [
+      [v.object({ card: v.number() }), `${misfit} expected number`],
+      [z3.object({ card: z3.enum(["a"]) }), `${misfit} is not valid`],
+      [
+        z.object({ card: z.string().transform((text) => JSON.parse(text)) }),
+        "the tool ran, but its outputSchema threw an error",
+      ],
+    ]) {
+      let cause;
+      const onToolCall = ({ error }) => (cause = error.cause);
+      const tool = { outputSchema, run: () => ({ card: "no. 4111" }) };
+      assert.equal(await call(tool, {}, { onToolCall }), says);
+      assert.match([cause].flat()[0].message, /4111/);
+    }
+  });
+
   describe("that is slow to check", () => {
     const branch = (op) => object({ left: { $ref: "#" }, op: { const: op } });
     const tree = Array(40)
@@ -191,9 +361,14 @@ describe("a JSON Schema", () => {
       assert.equal(await fits({ uniqueItems: true }, [...rows, { id: 7 }]), false);
     });
 
-    // Either would outlast the test if it ran in the application's thread.
+    // Each would outlast the test if it ran in the application's thread.
     for (const [name, inputSchema, input] of [
       ["a pattern", { ...string, pattern: "^(a+)+$" }, `${"a".repeat(60)}!`],
+      [
+        "a pattern of keys",
+        { additionalProperties: false, patternProperties: { "^([a-z0-9]+_?)+$": string } },
+        { [`${"a".repeat(60)}!`]: "" },
+      ],
       [
         "a union",
         { anyOf: [number, branch("a"), branch("c")], unevaluatedProperties: false },
@@ -226,6 +401,11 @@ describe("a JSON Schema", () => {
       assert.match(declared, /@format "date" \/ on\?: string/);
       assert.match(declared, /For the payer \/ note\?: \(string \| null\)/);
       assert.match(declared, /@then {"required":\["reason"]}.* reason\?: unknown/);
+    });
+
+    it("has no field that only a condition names", () => {
+      const declared = declare(object({ n: number }, { if: { required: ["card"] } }));
+      assert.match(declared, /{ n\?: number; }/);
     });
 
     it("ends for an object that contains itself, and checks it too", async () => {

@@ -21,8 +21,10 @@ export class InnerTool {
     const { inputSchema } = tool;
     // It describes what `execute` returns, which the code then does not see.
     const outputSchema = tool.toModelOutput ? undefined : tool.outputSchema;
+    // The SDK gives this type to the tools that an MCP server lists.
+    const isForeign = tool.type === "dynamic";
     this.schemas = {
-      inputSchema: toToolSchema(inputSchema, `the input schema of tool "${name}"`),
+      inputSchema: toToolSchema(inputSchema, `the input schema of tool "${name}"`, isForeign),
       outputSchema:
         outputSchema && toToolSchema(outputSchema, `the output schema of tool "${name}"`),
     };

@@ -1,10 +1,20 @@
 // The AI SDK's kinds of schema, as the two kinds that sealrun's tools take.
 import { asSchema, type FlexibleSchema } from "ai";
 import { messageOf } from "../contract/errors.js";
-import { jsonSchemaOf, type StandardSchema, type ToolSchema } from "../schema/tool-schema.js";
+import {
+  findIssues,
+  jsonSchemaOf,
+  ownSchema,
+  type StandardSchema,
+  type ToolSchema,
+} from "../schema/tool-schema.js";
 
-/** `subject` names the schema in an error. */
-export function toToolSchema(given: FlexibleSchema | undefined, subject: string): ToolSchema {
+/** `subject` names the schema in an error. The application cannot mend a slip in one that `isForeign`. */
+export function toToolSchema(
+  given: FlexibleSchema | undefined,
+  subject: string,
+  isForeign = false,
+): ToolSchema {
   const schema = asSchema(given);
   if (given && "~standard" in given) {
     // zod 3 and zod/mini cannot describe themselves, but the SDK can describe them.
@@ -14,6 +24,9 @@ export function toToolSchema(given: FlexibleSchema | undefined, subject: string)
   const { jsonSchema, validate } = schema;
   if ("then" in jsonSchema) {
     throw new TypeError(`${subject} is a promise; await it before you pass it to jsonSchema()`);
+  }
+  if (!validate && isForeign) {
+    return ownSchema(jsonSchema, (value, rules) => findIssues(jsonSchema, value, rules));
   }
   if (!validate) return jsonSchema;
   return describedBy(

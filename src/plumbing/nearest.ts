@@ -6,16 +6,19 @@ const simplified = (name: string): string =>
     .toLowerCase()
     .replace(/[_\s-]/g, "");
 
-/** Levenshtein's, but it costs little to go on past the end of `typed`, as in "max" for "maximum". */
+/** Damerau's, but it costs little to go on past the end of `typed`, as in "max" for "maximum". */
 function distance(typed: string, name: string): number {
   let row = Array.from({ length: name.length + 1 }, (_, index) => index);
+  let before: number[] = [];
   for (let at = 0; at < typed.length; at++) {
     const next = [at + 1];
     for (let index = 0; index < name.length; index++) {
       const replaced = (row[index] ?? 0) + Number(typed[at] !== name[index]);
-      next.push(Math.min(replaced, (row[index + 1] ?? 0) + 1, (next[index] ?? 0) + 1));
+      const isSwap = typed[at] === name[index - 1] && typed[at - 1] === name[index];
+      const swapped = isSwap ? (before[index - 1] ?? 0) + 1 : Infinity;
+      next.push(Math.min(replaced, swapped, (row[index + 1] ?? 0) + 1, (next[index] ?? 0) + 1));
     }
-    row = next;
+    [before, row] = [row, next];
   }
   return Math.min(...row.map((cost, index) => cost + (name.length - index) / 4));
 }
@@ -28,4 +31,12 @@ export function nearest(typed: string, names: Iterable<string>): string | undefi
     if (!best || cost < best.cost) best = { name, cost };
   }
   return best?.name;
+}
+
+/** The nearest name, if `typed` is within one slip of it for every five letters. */
+export function nearMiss(typed: string, names: Iterable<string>): string | undefined {
+  const [word, name] = [simplified(typed), nearest(typed, names)];
+  return name && distance(word, simplified(name)) <= Math.max(1, word.length / 5)
+    ? name
+    : undefined;
 }

@@ -32,8 +32,18 @@ function compileOnce(schema: object, purpose: Purpose) {
 let spentMs = 0;
 let turn: Promise<void> | undefined;
 
-/** Bytes stand for an object, as they do for a library that is given them. */
-const withoutBytes = (_key: string, value: unknown) => (ArrayBuffer.isView(value) ? {} : value);
+/** Bytes stand for an object with this one key. So they fit only an object that takes any key. */
+const BYTES = "\0bytes";
+const withoutBytes = (_key: string, value: unknown) =>
+  ArrayBuffer.isView(value) ? { [BYTES]: true } : value;
+
+function blameBytes(verdict: Verdict): Verdict {
+  const { path } =
+    [...verdict.unlisted, ...verdict.issues].find((each) => each.path?.at(-1) === BYTES) ?? {};
+  if (!path) return verdict;
+  const issue = { path: path.slice(0, -1), message: "must be an object, and not bytes" };
+  return { issues: [issue], unlisted: [] };
+}
 
 /** Rejects with a `SchemaFault` if the schema cannot be used, and if the signal aborts. */
 export async function checkJson(
@@ -50,8 +60,9 @@ export async function checkJson(
   const verdict = json.length > QUICK_LENGTH ? undefined : check(JSON.parse(json), QUICK_VISITS);
   spentMs += performance.now() - began;
   if (spentMs > TURN_MS) turn = nextTurn().then(() => void (spentMs = 0));
-  return (
-    verdict ?? checkInThread({ schemaJson: JSON.stringify(document), json, purpose }, checking)
+  return blameBytes(
+    verdict ??
+      (await checkInThread({ schemaJson: JSON.stringify(document), json, purpose }, checking)),
   );
 }
 

@@ -9,6 +9,26 @@ const MOST_REPEATED_PARTS = 2000;
 const stepOf = (key: string): string =>
   `/${encodeURIComponent(key.toWellFormed().replaceAll("~", "~0").replaceAll("/", "~1"))}`;
 
+function decoded(reference: string): string {
+  try {
+    return decodeURIComponent(reference);
+  } catch {
+    return reference; // A generator has left a bare `%` in a name.
+  }
+}
+
+/** Follows a JSON pointer within the document. No other reference is looked up. */
+export function resolve(root: unknown, reference: unknown): unknown {
+  if (typeof reference !== "string" || !/^#(\/|$)/.test(reference)) return undefined;
+  let node = root;
+  for (const step of decoded(reference).split("/").slice(1)) {
+    const key = step.replaceAll("~1", "/").replaceAll("~0", "~");
+    if (typeof node !== "object" || node === null || !Object.hasOwn(node, key)) return undefined;
+    node = Reflect.get(node, key);
+  }
+  return node;
+}
+
 /** A copy of a schema, with `change` applied to each schema that it holds directly. */
 export function mapSubschemas(
   schema: Schema,
@@ -16,7 +36,8 @@ export function mapSubschemas(
 ): Schema {
   const entries = Object.entries(schema).flatMap(([key, value]): [string, unknown][] => {
     if (value === undefined) return [];
-    const holding = holdingOf(key, value);
+    // OpenAPI's `components.schemas` may name a schema `example`, or like any other keyword.
+    const holding = key === "schemas" ? "map" : holdingOf(key, value);
     const member = (inner: unknown, name: string) => change(inner, stepOf(key) + stepOf(name));
     if (holding === "list" && Array.isArray(value)) {
       return [[key, value.map((inner, index) => member(inner, String(index)))]];

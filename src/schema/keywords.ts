@@ -38,6 +38,12 @@ const HOLDINGS = new Map(
   Object.entries(KEYWORDS).flatMap(([holding, names]) => names.map((name) => [name, holding])),
 );
 
+/** Those whose loss would let more values through. Draft 4's `id` is no slip for `$id`. */
+export const CHECKING_KEYWORDS = [...HOLDINGS.keys()].filter(
+  (name) =>
+    HOLDINGS.get(name) !== "note" && !/^(\$(?!ref)|definitions|contentSchema|nullable)/.test(name),
+);
+
 /** Undefined for a word that is no keyword. */
 export function holdingOf(keyword: string, value: unknown): Holding | undefined {
   if (keyword === "items" && Array.isArray(value)) return "list";
@@ -63,10 +69,15 @@ export function draftOf({ $schema }: Schema): Draft {
   return name.includes("2019-09") ? "2019-09" : "2020-12";
 }
 
-/** Each value that stands where a schema belongs, with its place. The schema must have no cycle. */
-function schemasIn(root: unknown): [place: string, schema: unknown][] {
+/** Each value that stands where a schema belongs, with its place. None in `seen` is entered again. */
+export function schemasIn(
+  root: unknown,
+  seen = new Set<unknown>(),
+): [place: string, schema: unknown][] {
   const found: [string, unknown][] = [["", root]];
   for (const [place, schema] of found) {
+    if (seen.has(schema)) continue;
+    seen.add(schema);
     for (const [key, value] of isRecord(schema) ? Object.entries(schema) : []) {
       const holding = holdingOf(key, value);
       if (holding === "schema") found.push([`${place}.${key}`, value]);
@@ -84,7 +95,7 @@ const isNames = (value: unknown) =>
   Array.isArray(value) && value.every((name) => typeof name === "string");
 
 /** What a keyword must hold, if it holds something else. */
-function expectationOf(keyword: string, value: unknown): string | undefined {
+export function expectationOf(keyword: string, value: unknown): string | undefined {
   const unless = (isRight: boolean, expected: string) => (isRight ? undefined : expected);
   if (keyword === "type") {
     const isType = [value].flat().every((name) => TYPES.includes(name));

@@ -1,14 +1,11 @@
 // A tool's schemas, each a Standard Schema (zod, valibot, arktype) or a JSON Schema.
-import { toJsonSchema } from "@valibot/to-json-schema";
+import { type OverrideSchemaContext, toJsonSchema } from "@valibot/to-json-schema";
 import { isRecord } from "../plumbing/schema.js";
 import { checkJson } from "./check.js";
-import { SchemaFault } from "./keywords.js";
+import { type Validated, validateWhole } from "./dropped-keys.js";
+import { type Schema, SchemaFault } from "./keywords.js";
 import type { Checking } from "./threads.js";
 import { describeIssues, type Issue, issuesOf } from "./verdict.js";
-
-type Validated =
-  | { readonly value: unknown; readonly issues?: undefined }
-  | { readonly issues: readonly Issue[] };
 
 /** The part of https://standardschema.dev that sealrun uses. */
 export interface StandardSchema<Input = unknown, Output = Input> {
@@ -45,15 +42,30 @@ export const isStandard = (schema: ToolSchema): schema is StandardSchema => "~st
 export const isOwn = (schema: StandardSchema): schema is OwnSchema =>
   schema["~standard"].vendor === "sealrun";
 
+/** Neither library says of every loose object that it takes any key. */
+const LIBRARY_OPTIONS = {
+  // Without this option, one date among its fields leaves zod unable to describe any of them.
+  unrepresentable: "any",
+  override({ jsonSchema }: { jsonSchema: Schema }) {
+    if (jsonSchema.patternProperties) jsonSchema.additionalProperties ??= true;
+  },
+  overrideSchema: ({ valibotSchema, jsonSchema }: OverrideSchemaContext) =>
+    valibotSchema.type === "loose_object"
+      ? { ...jsonSchema, additionalProperties: true }
+      : undefined,
+};
+
 function describe(schema: StandardSchema, side: "input" | "output"): unknown {
   const { vendor, jsonSchema } = schema["~standard"];
   try {
     if (vendor === "valibot" && !jsonSchema) {
-      return toJsonSchema(Object(schema), { typeMode: side, errorMode: "ignore" });
+      return toJsonSchema(Object(schema), {
+        ...LIBRARY_OPTIONS,
+        typeMode: side,
+        errorMode: "ignore",
+      });
     }
-    // Without this option, one date among its fields leaves zod unable to describe any of them.
-    const libraryOptions = { unrepresentable: "any" };
-    return jsonSchema?.[side]({ target: "draft-2020-12", libraryOptions });
+    return jsonSchema?.[side]({ target: "draft-2020-12", libraryOptions: LIBRARY_OPTIONS });
   } catch {
     return undefined; // The standard has it throw for a type that JSON Schema lacks.
   }
@@ -140,7 +152,8 @@ async function validate(schema: ToolSchema, value: unknown, rules: InputRules): 
   else if (isOwn(schema)) issues = await schema.judge(value, rules);
   else {
     issues = await findUnlistedKeys(jsonSchemaOf(schema, "input"), value, rules);
-    if (issues.length === 0) return schema["~standard"].validate(value);
+    const parse = (input: unknown) => schema["~standard"].validate(input);
+    if (issues.length === 0) return rules.isClosed ? validateWhole(parse, value) : parse(value);
   }
   return issues.length > 0 ? { issues } : { value };
 }

@@ -1,8 +1,7 @@
 // JSON Schema as TypeScript. A keyword that has no counterpart goes into a comment.
-import { unescape } from "node:querystring";
 import { isRecord } from "../plumbing/schema.js";
 import { indent, literal, notes, tagsOf } from "./comments.js";
-import { toDocument } from "./document.js";
+import { resolve, toDocument } from "./document.js";
 import type { Schema } from "./keywords.js";
 
 type Side = "input" | "output";
@@ -16,18 +15,6 @@ function union(types: string[]): string {
   const distinct = [...new Set(types)];
   if (distinct.includes("unknown")) return "unknown";
   return distinct.length > 1 ? `(${distinct.join(" | ")})` : (distinct[0] ?? "never");
-}
-
-/** Follows a JSON pointer within the document. No other reference is looked up. */
-function resolve(root: unknown, reference: unknown): unknown {
-  if (typeof reference !== "string" || !/^#(\/|$)/.test(reference)) return undefined;
-  let node = root;
-  for (const step of unescape(reference).split("/").slice(1)) {
-    const key = step.replaceAll("~1", "/").replaceAll("~0", "~");
-    if (typeof node !== "object" || node === null || !Object.hasOwn(node, key)) return undefined;
-    node = Reflect.get(node, key);
-  }
-  return node;
 }
 
 /** The schemas that apply to the same value as this one. */
@@ -157,13 +144,13 @@ function arrayType({ items, prefixItems, ...schema }: Schema, inner: (each: unkn
   return `[${members.join(", ")}]`;
 }
 
-/** The schemas that may list further fields, which then apply only under some condition. */
+/** The schemas that may list further fields under some condition. The one under `if` lists none. */
 function conditionsOf(schema: Schema): Schema[] {
   const { dependentSchemas, dependencies, allOf } = schema;
   const dependent = [dependentSchemas, dependencies].flatMap((each) => Object.values(Object(each)));
   const branches = [schema, ...listOf(allOf)]
     .filter(isRecord)
-    .flatMap((each) => [each.if, each.then, each.else]);
+    .flatMap((each) => [each.then, each.else]);
   return [...branches, ...dependent].filter(isRecord);
 }
 
@@ -172,12 +159,14 @@ const propertiesOf = ({ properties }: Schema) =>
 const requiredBy = ({ required }: Schema) =>
   listOf(required).filter((name) => typeof name === "string");
 
-/** Whether only the listed fields are allowed. engine/unlisted.ts refuses the others. */
+/**
+ * Whether only the named fields are allowed. engine/unlisted.ts refuses the others. It also refuses a
+ * key that matches no pattern, which only the tag `@patternProperties` can tell.
+ */
 function isClosed(schema: Schema, isWholeInput: boolean): boolean {
   const others = schema.additionalProperties ?? schema.unevaluatedProperties;
-  if (schema.patternProperties || others !== undefined) {
-    return !schema.patternProperties && others === false;
-  }
+  if (Object.keys(Object(schema.patternProperties)).length > 0) return false;
+  if (others !== undefined) return others === false;
   return propertiesOf(schema).length > 0 || (isWholeInput && isRecord(schema.properties));
 }
 
@@ -186,8 +175,7 @@ function objectType(schema: Schema, inner: Inner, isWholeInput: boolean): string
   const required = new Set(requiredBy(schema));
   const conditions = conditionsOf(schema);
   const conditional = [
-    // The schema under `if` says when the others apply, and not what a field may hold.
-    ...conditions.flatMap((each) => (each === schema.if ? [] : propertiesOf(each))),
+    ...conditions.flatMap(propertiesOf),
     ...[...required, ...conditions.flatMap(requiredBy)].map((name) => [name, true] as const),
   ];
   const counts = Map.groupBy(conditional, ([name, property]) => property !== true && name);

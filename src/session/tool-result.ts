@@ -3,16 +3,43 @@ import { isRecord } from "../plumbing/schema.js";
 import { checkJson } from "../schema/check.js";
 import { SchemaFault } from "../schema/keywords.js";
 import type { Checking } from "../schema/threads.js";
-import { isOwn, isStandard, jsonSchemaOf, type ToolSchema } from "../schema/tool-schema.js";
+import {
+  isOwn,
+  isStandard,
+  jsonSchemaOf,
+  type StandardSchema,
+  type ToolSchema,
+} from "../schema/tool-schema.js";
 import { describeIssues, type Issue, type Purpose } from "../schema/verdict.js";
 import { decodeValue, encodeValue } from "./values.js";
 
-/** These leave out a key that their schema does not list. */
-const STRIPPING_VENDORS: unknown[] = ["zod", "valibot"];
+/** These leave out a key that their schema does not list, and take an issue's `expected` from the schema. */
+const KNOWN_VENDORS: unknown[] = ["zod", "valibot"];
 
-function misfit(issues: readonly Issue[]): TypeError {
+function misfit(issues: readonly Issue[], options?: ErrorOptions): TypeError {
   const fault = describeIssues(issues, "result");
-  return new TypeError(`the tool ran, but its result does not fit its outputSchema: ${fault}`);
+  return new TypeError(
+    `the tool ran, but its result does not fit its outputSchema: ${fault}`,
+    options,
+  );
+}
+
+/** A library's words may quote the result, so they go only to the application, as the `cause`. */
+async function parseResult(schema: StandardSchema, result: unknown): Promise<unknown> {
+  let parsed;
+  try {
+    parsed = await schema["~standard"].validate(result);
+  } catch (cause) {
+    throw new TypeError("the tool ran, but its outputSchema threw an error", { cause });
+  }
+  if (!parsed.issues) return parsed.value;
+  const isKnown = KNOWN_VENDORS.includes(schema["~standard"].vendor);
+  const issues = parsed.issues.map((issue) => {
+    const { expected } = Object(issue);
+    const isTold = isKnown && typeof expected === "string";
+    return { path: issue.path, message: isTold ? `expected ${expected}` : "is not valid" };
+  });
+  throw misfit(issues, { cause: parsed.issues });
 }
 
 /** JSON Schema judges a value as it will travel, so a `Date` is a string by then. */
@@ -50,13 +77,10 @@ export async function checkResult(
       if (issues.length > 0) throw misfit(issues);
       return result;
     }
-    const { validate, vendor } = schema["~standard"];
-    const parsed = await validate(result);
-    if (parsed.issues) throw misfit(parsed.issues);
-    const shown = !STRIPPING_VENDORS.includes(vendor) && jsonSchemaOf(schema, "output");
-    return isRecord(shown)
-      ? await withoutUnlisted(shown, parsed.value, "keys", rules)
-      : parsed.value;
+    const parsed = await parseResult(schema, result);
+    const { vendor } = schema["~standard"];
+    const shown = !KNOWN_VENDORS.includes(vendor) && jsonSchemaOf(schema, "output");
+    return isRecord(shown) ? await withoutUnlisted(shown, parsed, "keys", rules) : parsed;
   } catch (error) {
     if (!(error instanceof SchemaFault)) throw error;
     const message = `the tool ran, but its outputSchema cannot be compiled (${error.message})`;

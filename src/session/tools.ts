@@ -1,6 +1,13 @@
 // Tools as the library's users write them.
+import { nearMiss } from "../plumbing/nearest.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
-import { isSchema, type StandardSchema, type ToolSchema } from "../schema/tool-schema.js";
+import { findSlip } from "../schema/slips.js";
+import {
+  isSchema,
+  isStandard,
+  type StandardSchema,
+  type ToolSchema,
+} from "../schema/tool-schema.js";
 import type { ToolSpec } from "./backend.js";
 import { toolKey } from "./tool-key.js";
 
@@ -86,6 +93,32 @@ export const ALWAYS_CHECKED = Symbol.for("sealrun.alwaysChecked");
 type ValueOf<Schema> = Schema extends StandardSchema<unknown, infer Output> ? Output : unknown;
 type GivenTo<Schema> = Schema extends StandardSchema<infer Input, unknown> ? Input : unknown;
 
+const OPTIONS = ["description", "inputSchema", "outputSchema", "idempotent", "run"];
+const SCHEMAS = ["inputSchema", "outputSchema"] as const;
+
+/** Tools are listed again for every run. */
+const vetted = new WeakSet<object>();
+
+/** A plain object may have members of its own, so only a near miss of an option is refused. */
+function refuseSlips(
+  tool: Pick<ToolDefinition, "inputSchema" | "outputSchema">,
+  prefix = "",
+): void {
+  const absent = OPTIONS.filter((option) => !(option in tool));
+  for (const key of Object.keys(tool).filter((each) => !OPTIONS.includes(each))) {
+    const meant = nearMiss(key, absent);
+    if (meant) throw new TypeError(`${prefix}"${key}" is not an option. The nearest is "${meant}"`);
+  }
+  for (const name of SCHEMAS) {
+    const schema = tool[name];
+    // What is no schema at all fails each call.
+    if (!schema || vetted.has(schema) || !isSchema(schema) || isStandard(schema)) continue;
+    const slip = findSlip(schema, name);
+    if (slip) throw new TypeError(prefix + slip);
+    vetted.add(schema);
+  }
+}
+
 /** A tool whose `run` is typed by its schemas, and never sees input that misses its `inputSchema`. */
 export function defineTool<In extends ToolSchema, Out extends ToolSchema>(tool: {
   description?: string | undefined;
@@ -94,12 +127,13 @@ export function defineTool<In extends ToolSchema, Out extends ToolSchema>(tool: 
   idempotent?: boolean | undefined;
   run(input: ValueOf<In>, context: ToolContext): GivenTo<Out> | PromiseLike<GivenTo<Out>>;
 }): ToolDefinition {
-  refuseUnknownOptions(tool, ["description", "inputSchema", "outputSchema", "idempotent", "run"]);
+  refuseUnknownOptions(tool, OPTIONS);
   if (typeof tool.run !== "function") throw new TypeError('a tool needs a "run" function');
-  for (const name of ["inputSchema", "outputSchema"] as const) {
+  for (const name of SCHEMAS) {
     if (tool[name] === undefined || isSchema(tool[name])) continue;
     throw new TypeError(`"${name}" must be a Standard Schema or a JSON Schema`);
   }
+  refuseSlips(tool);
   const marked = { ...tool, [ALWAYS_CHECKED]: true };
   return marked;
 }
@@ -118,6 +152,7 @@ export function listTools(tools: Tools): Map<ToolSpec, ToolDefinition> {
     if (typeof definition?.run !== "function") {
       throw new TypeError(`tool "${name}" must be a function, or an object with a run function`);
     }
+    refuseSlips(definition, `tool "${name}": `);
     const description = definition.description ?? "";
     listed.set({ name, description, wireName: { name }, kind: "function" }, definition);
   }

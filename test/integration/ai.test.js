@@ -132,6 +132,16 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
       }
     });
 
+    it("refuses a misspelt keyword, except in a tool that a server listed", async () => {
+      const inputSchema = ai.jsonSchema({ type: "object", properties: { n: { maximun: 1 } } });
+      const toolsOf = (rest) => ({ f: toolOf(({ n }) => n, { inputSchema, ...rest }) });
+      await assert.rejects(run({ tools: toolsOf() }, "1"), /nearest is "maximum"/);
+      const code = "[await tools.f({ n: 2 }), await tools.f({ m: 2 }).catch(String)]";
+      const { value } = await run({ tools: toolsOf({ type: "dynamic" }) }, code);
+      assert.equal(value[0], 2);
+      assert.match(value[1], /input\.m: is not a field/);
+    });
+
     it("gives a stream's last value, bytes as base64, logs and a tool's failure", async () => {
       const tools = {
         stream: toolOf(async function* () {

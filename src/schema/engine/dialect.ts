@@ -67,6 +67,8 @@ function useStrictPatterns(schema: Schema): void {
   schema.patternProperties = Object.fromEntries(
     Object.entries(patternProperties).map(([key, inner]) => [withStrictSyntax(key), inner]),
   );
+  // It runs the same patterns, so it goes last: by then trace.ts has weighed what they cost.
+  Object.assign(schema, take(schema, ["additionalProperties"]));
 }
 
 function useStrictReferences(schema: Schema, draft: Draft): void {
