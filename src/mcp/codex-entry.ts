@@ -78,7 +78,13 @@ function whyAsked(tool: ToolListing, settings: Settings, keepsRisky: boolean) {
 }
 
 /** sealrun has nobody to ask, so a tool that Codex would ask about is left out. */
-function restrict(settings: Settings, keepsRisky: boolean, all: ToolListing[], warn: Warn) {
+function restrict(
+  settings: Settings,
+  keepsRisky: boolean,
+  all: ToolListing[],
+  warn: Warn,
+  server: string,
+) {
   const { enabled_tools, disabled_tools } = settings;
   for (const [name, own] of Object.entries(settings.tools)) {
     if (!all.some((tool) => tool.name === name)) {
@@ -87,7 +93,12 @@ function restrict(settings: Settings, keepsRisky: boolean, all: ToolListing[], w
       warn(`"tools.${name}.output_token_limit" is not applied`);
     }
   }
-  const listed = keepListed(all, { only: { enabled_tools }, except: { disabled_tools } }, warn);
+  const listed = keepListed(
+    all,
+    { only: { enabled_tools }, except: { disabled_tools } },
+    warn,
+    server,
+  );
   const byReason = Map.groupBy(listed, (tool) => whyAsked(tool, settings, keepsRisky));
   for (const [reason, tools] of byReason) {
     if (reason === undefined) continue;
@@ -107,7 +118,7 @@ function limitsOf(settings: Settings, keepsRisky: boolean) {
   return {
     startMs: toMs(settings.startup_timeout_sec, 1000) ?? toMs(settings.startup_timeout_ms, 1),
     callMs: toMs(settings.tool_timeout_sec, 1000),
-    restrict: (tools: ToolListing[], warn: Warn) => restrict(settings, keepsRisky, tools, warn),
+    restrict: restrict.bind(undefined, settings, keepsRisky),
     takesTurns: (tool: ToolListing) => !(isParallel ?? isReadOnly(tool)),
   };
 }

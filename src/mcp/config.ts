@@ -38,9 +38,30 @@ interface Format {
 /** The files whose servers started this process, one to a line. */
 const PARENT_FILES = "SEALRUN_MCP_PARENTS";
 
+/** The last three are Gemini CLI's. */
+const OUTER_LISTS = `disabledTools excludeTools includeTools disabled_tools enabled_tools
+  tools.exclude mcp.allowed mcp.excluded`.split(/\s+/);
+
+/** To ignore such a list would keep what it was meant to remove. */
+function refuseOuterLists(config: unknown): void {
+  const valueAt = (path: string) =>
+    path.split(".").reduce((outer, key) => Object(outer)[key], config);
+  const found = OUTER_LISTS.find((path) => valueAt(path) !== undefined);
+  if (found) {
+    throw new Error(
+      `"${found}" is not applied at the top level. Restrict each server in its own entry`,
+    );
+  }
+}
+
 function codexFormat(file: string, canAsk: boolean): Format {
-  const { mcp_servers: entries, approval_policy, sandbox_mode } = readTomlFile(file);
+  const config = readTomlFile(file);
+  refuseOuterLists(config);
+  const { mcp_servers: entries, profile, profiles } = config;
   if (!isRecord(entries)) throw new Error("it has no [mcp_servers.NAME] table");
+  // A profile that is not in this file may override anything.
+  const overrides: unknown = typeof profile === "string" ? Object(profiles)[profile] : {};
+  const { approval_policy, sandbox_mode } = isRecord(overrides) ? { ...config, ...overrides } : {};
   const hasFullAccess = approval_policy === "never" && sandbox_mode === "danger-full-access";
   return {
     entries,
@@ -50,6 +71,7 @@ function codexFormat(file: string, canAsk: boolean): Format {
 }
 
 function jsonFormat(config: unknown, file?: string): Format {
+  refuseOuterLists(config);
   const { mcpServers, servers, sandbox } = isRecord(config) ? config : {};
   const warn = warnerFor(file ?? "the MCP configuration");
   const format = (entries: Format["entries"], read: Format["read"]): Format => ({

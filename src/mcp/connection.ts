@@ -2,7 +2,7 @@
 import { messageOf, SealrunError } from "../contract/errors.js";
 import { LONGEST_NODE_DELAY_MS } from "../plumbing/timer.js";
 import { Turns } from "../plumbing/turns.js";
-import { LostResult } from "../session/tool-failures.js";
+import { LostResult, UnsentCall } from "../session/tool-failures.js";
 import type { ServerEntry } from "./server-entry.js";
 import { type Handshake, isAnswer, isRefusal, McpSession } from "./session.js";
 import { listServerTools, type ToolListing } from "./tool-list.js";
@@ -24,6 +24,10 @@ export const errorResult = (text: string): CallResult => ({
 });
 
 class Unanswered extends Error {}
+class Unsent extends Error {}
+
+/** `fetch` fails with these before it has a connection. */
+const UNREACHED = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"];
 
 export class Connection {
   readonly name: string;
@@ -52,7 +56,7 @@ export class Connection {
           throw new Error(session.explain(cause), { cause });
         });
       });
-      return this.#server.restrict?.(tools, this.#warn) ?? tools;
+      return this.#server.restrict?.(tools, this.#warn, this.name) ?? tools;
     } catch (cause) {
       const message = `MCP server ${JSON.stringify(this.name)} did not start: ${messageOf(cause)}`;
       throw new SealrunError("unavailable", message, { cause: Object(cause).cause ?? cause });
@@ -76,6 +80,7 @@ export class Connection {
       signal.throwIfAborted();
       const message = `${this.name}/${tool.name}: ${messageOf(error)}`;
       const result = errorResult(`tool call error: ${message}`);
+      if (error instanceof Unsent) throw new UnsentCall(message, result);
       if (error instanceof Unanswered) throw new LostResult(message, result);
       return result;
     }
@@ -97,6 +102,7 @@ export class Connection {
     // the result, which Codex does not.
     const toolDefinition = { name, inputSchema: { ...inputSchema, type: "object" as const } };
     const options = { signal, timeout: this.#server.callMs ?? NO_TIMEOUT_MS, toolDefinition };
+    if (session.ending !== undefined) throw new Unsent(session.ending);
     try {
       const result = await session.call({ name, arguments: input }, options);
       if (!result) return undefined;
@@ -107,7 +113,11 @@ export class Connection {
         ...(isError !== undefined && { isError }),
       };
     } catch (cause) {
-      throw new (isAnswer(cause) ? Error : Unanswered)(session.explainToCode(cause), { cause });
+      const isUnsent = UNREACHED.includes(Object(cause).cause?.code);
+      throw new (isUnsent ? Unsent : isAnswer(cause) ? Error : Unanswered)(
+        session.explainToCode(cause),
+        { cause },
+      );
     } finally {
       if (session.hasExpired && session.isIdle) await this.#end(session);
     }

@@ -32,8 +32,8 @@ type Lists = Partial<Record<"disabledTools" | "excludeTools" | "includeTools", s
 
 const restrictionOf =
   ({ disabledTools, excludeTools, includeTools }: Lists): ServerEntry["restrict"] =>
-  (tools, warn) =>
-    keepListed(tools, { only: { includeTools }, except: { disabledTools, excludeTools } }, warn);
+  (tools, ...rest) =>
+    keepListed(tools, { only: { includeTools }, except: { disabledTools, excludeTools } }, ...rest);
 
 const VS_CODE_SHARED = { ...SHARED, ...ignored("dev", "gallery", "version") };
 const StdioType = v.optional(v.literal("stdio", 'must be "stdio" for a server with a "command"'));

@@ -23,8 +23,8 @@ const joined = (prefix: string, suffix: string) =>
 /** The same digits that Codex adds to tell two names apart. */
 const tagOf = (...identity: string[]) => `_${hash("sha1", identity.join("\0")).slice(0, 12)}`;
 
-/** Such a name's key shows only its length. */
-const isBlankKey = (name: string) => !hasTellingKey(name) && !/[\dA-Za-z]/.test(name);
+const serverTag = (server: string) => tagOf(server, server, "");
+const toolTag = ({ server, tool }: Listed) => tagOf(server, server, "", tool, tool);
 
 /** Says of a key whether several distinct values have it. */
 function sharedKeys(pairs: [key: string, value: string][]): (key: string) => boolean {
@@ -37,22 +37,34 @@ function sharedKeys(pairs: [key: string, value: string][]): (key: string) => boo
 }
 
 /**
- * Gives a function that names each of these tools. Unlike Codex, it also tags a name such as 查询
+ * Gives a function that names each of these tools. Unlike Codex, it also tags a name such as 查询SKU
  * while it has no rival, or a later list could give its key, and so its grants, to another tool.
  */
 export function mcpNamer(all: Listed[]): (listed: Listed) => string {
   const isSharedServer = sharedKeys(all.map(({ server }) => [plain(server), server]));
   function prefixOf(server: string): string {
-    const needsTag = isSharedServer(plain(server)) || isBlankKey(server);
-    return `mcp__${plain(server)}${needsTag ? tagOf(server, server, "") : ""}`;
+    const needsTag = isSharedServer(plain(server)) || !hasTellingKey(server);
+    return `mcp__${plain(server)}${needsTag ? serverTag(server) : ""}`;
   }
   const untagged = ({ server, tool }: Listed) => joined(prefixOf(server), plain(tool));
   const isShared = sharedKeys(all.map((each) => [untagged(each), JSON.stringify(each)]));
   return ({ server, tool }) => {
     const name = untagged({ server, tool });
-    const needsTag = isShared(name) || isBlankKey(tool);
-    return needsTag ? name + tagOf(server, server, "", tool, tool) : name;
+    const needsTag = isShared(name) || !hasTellingKey(tool);
+    return needsTag ? name + toolTag({ server, tool }) : name;
   };
+}
+
+/** Each name with the prefix `mcp__` by which a file may mean this tool, whatever its rivals. */
+export function prefixedNames({ server, tool }: Listed): string[] {
+  const keys = ["", serverTag(server)].map((tag) =>
+    joined(`mcp__${plain(server)}${tag}`, plain(tool)),
+  );
+  return [
+    `mcp__${server}__${tool}`,
+    ...keys,
+    ...keys.map((key) => key + toolTag({ server, tool })),
+  ];
 }
 
 /** Without a list, every tool is allowed. Only allowed tools can clash. */

@@ -6,6 +6,14 @@ const USUAL_STEP = /^(|mcp|api|v\d+)$/;
 /** A shorter one is likely to be a word of the message. */
 const MIN_CONCEALED_LENGTH = 6;
 
+/** A server may repeat only the key of `Token KEY`, `a=KEY; b="KEY"` or a Basic `user:KEY`. */
+function partsOf(header: string): string[] {
+  const [, scheme = "", rest = ""] = /^(?:([a-z-]+)\s+)?(.*)$/is.exec(header.trim()) ?? [];
+  const decoded = /^basic$/i.test(scheme) ? Buffer.from(rest, "base64").toString() : "";
+  const words = `${rest} ${decoded}`.split(/[\s",:;]+/);
+  return [rest, ...words.map((word) => word.replace(/^[\w.-]+=(?=[^=])/, ""))];
+}
+
 export function secretsOf(server: ServerEntry): string[] {
   if (!("url" in server)) return [];
   const { pathname, search } = new URL(server.url);
@@ -15,7 +23,7 @@ export function secretsOf(server: ServerEntry): string[] {
       .slice(1)
       .split("&")
       .map((pair) => pair.slice(pair.indexOf("=") + 1)),
-    ...Object.values(server.headers).map((value) => value.trim().replace(/^(Bearer|Basic) +/i, "")),
+    ...Object.values(server.headers).flatMap(partsOf),
   ].filter((secret) => secret !== "");
 }
 

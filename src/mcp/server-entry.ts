@@ -1,6 +1,7 @@
 // A server as sealrun starts it, whichever kind of file it came from, and the fields that they share.
 import * as v from "valibot";
 import { describeIssue, recordOf } from "../plumbing/schema.js";
+import { prefixedNames } from "./names.js";
 import type { ToolListing } from "./tool-list.js";
 import type { Warn } from "./warning.js";
 
@@ -21,7 +22,7 @@ export type ServerEntry = (StdioServer | HttpServer) & {
   startMs?: number;
   callMs?: number;
   /** Keeps the tools that the file allows. */
-  restrict?: (tools: ToolListing[], warn: Warn) => ToolListing[];
+  restrict?: (tools: ToolListing[], warn: Warn, server: string) => ToolListing[];
   /** Whether a call of this tool waits for the server's other such calls to end. */
   takesTurns?: (tool: ToolListing) => boolean;
 };
@@ -71,20 +72,30 @@ export function parseFields<Schema extends v.GenericSchema>(schema: Schema, entr
   return parsed.output;
 }
 
-/** `only` and `except` each give a file's lists of tools by their keys. */
+/**
+ * `only` and `except` each give a file's lists of tools by their keys. A tool that was meant to be
+ * removed must go, so `except` also takes the name that a program uses.
+ */
 export function keepListed(
   tools: ToolListing[],
   { only, except }: Record<"only" | "except", Record<string, string[] | undefined>>,
   warn: Warn,
+  server: string,
 ): ToolListing[] {
+  const known = new Map(
+    tools.map(({ name }) => [name, [name, ...prefixedNames({ server, tool: name })]]),
+  );
+  const excludable = new Set([...known.values()].flat());
   for (const [key, names = []] of Object.entries({ ...only, ...except })) {
-    for (const name of names.filter((each) => !tools.some((tool) => tool.name === each))) {
+    for (const name of names.filter((each) => !(key in except ? excludable : known).has(each))) {
       warn(`"${key}" names "${name}", which is not one of its tools`);
     }
   }
   return tools.filter(
     ({ name }) =>
       Object.values(only).every((names) => names?.includes(name) ?? true) &&
-      !Object.values(except).some((names) => names?.includes(name)),
+      !Object.values(except).some((names) =>
+        names?.some((each) => known.get(name)?.includes(each)),
+      ),
   );
 }

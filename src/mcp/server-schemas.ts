@@ -44,7 +44,8 @@ export function serverResultSchema(listed: object, origin: string): OwnSchema {
   const run = checksOf(listed, `nothing checks the results of ${origin}`);
   return ownSchema(listed, async (result, { checking }) => {
     const { isError, structuredContent: data }: CallResult = Object(result);
-    if (isError || data === undefined) return [];
+    if (isError) return [];
+    if (data === undefined) return [{ message: "is required", path: ["structuredContent"] }];
     const issues = await run(
       async (schema) => (await checkJson(schema, data, "mcp-result", checking)).issues,
     );

@@ -66,6 +66,11 @@ export class McpSession {
     return this.#hasExpired;
   }
 
+  /** Why a stdio server is gone, once it is. */
+  get ending(): string | undefined {
+    return this.#transport instanceof StdioTransport ? this.#transport.ending : undefined;
+  }
+
   get isIdle(): boolean {
     return this.#openCalls === 0;
   }

@@ -130,7 +130,8 @@ export class OpenCalls {
     if (why === "input-too-large") return context.exceed("totalMemoryMb");
     this.#hasLostResult = true;
     if (why === "result-too-large") return context.exceed("toolResultBytes");
-    const lost = `call ${call.id}, to tools.${toolKey(call.tool.name)}, has no result and may have happened`;
+    const fate = why === "unsent" ? "was not sent" : "has no result and may have happened";
+    const lost = `call ${call.id}, to tools.${toolKey(call.tool.name)}, ${fate}`;
     const cause =
       detail === undefined
         ? lost

@@ -122,7 +122,7 @@ export interface Answer {
 }
 
 /** Why a call has no answer that its cell could be given. */
-export const NO_ANSWERS = ["lost", "input-too-large", "result-too-large"] as const;
+export const NO_ANSWERS = ["lost", "unsent", "input-too-large", "result-too-large"] as const;
 
 export type NoAnswer = (typeof NO_ANSWERS)[number];
 

@@ -22,6 +22,9 @@ export class LostResult extends SealrunError {
   }
 }
 
+/** Its server was already gone. The run ends as for a lost result, but leaves nothing in doubt. */
+export class UnsentCall extends LostResult {}
+
 export const isInDoubt = (thrown: unknown): boolean =>
   thrown instanceof SealrunError && thrown.code === "outcome_unknown";
 

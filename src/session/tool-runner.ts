@@ -4,7 +4,13 @@ import { Turns } from "../plumbing/turns.js";
 import type { Checking } from "../schema/threads.js";
 import { checkInput } from "../schema/tool-schema.js";
 import type { JournaledCall, NoAnswer, ToolCall, ToolSpec } from "./backend.js";
-import { CallbackFailure, failureMessage, isInDoubt, LostResult } from "./tool-failures.js";
+import {
+  CallbackFailure,
+  failureMessage,
+  isInDoubt,
+  LostResult,
+  UnsentCall,
+} from "./tool-failures.js";
 import { toolKey } from "./tool-key.js";
 import { checkResult } from "./tool-result.js";
 import {
@@ -184,8 +190,9 @@ export class ToolRunner {
     if (error instanceof TooLarge) {
       return this.#abandon(call, verdict, sent ? "result-too-large" : "input-too-large");
     }
-    if (isInDoubt(error) && RULES[call.rules].keepsDoubt) this.#abandon(call, verdict, "lost");
-    else if (error instanceof LostResult) {
+    if (isInDoubt(error) && RULES[call.rules].keepsDoubt) {
+      this.#abandon(call, verdict, error instanceof UnsentCall ? "unsent" : "lost");
+    } else if (error instanceof LostResult) {
       this.#resolve(call, { outcome: "returned", result: error.standIn });
     } else this.#reject(call, verdict);
   }
@@ -218,7 +225,9 @@ export class ToolRunner {
     if (!this.#close(call, verdict)) return;
     this.hasDoubt ||= why !== "input-too-large";
     this.#isStopped = RULES[call.rules].keepsDoubt;
-    call.abandon(why, why === "lost" ? failureMessage(verdict.error) : undefined);
+    // A resume then makes the call, and has no doubt to settle.
+    if (why === "unsent") call.pause?.();
+    call.abandon(why, why.endsWith("too-large") ? undefined : failureMessage(verdict.error));
   }
 
   /** Returns whether the cell may be told. */

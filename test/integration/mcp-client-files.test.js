@@ -80,6 +80,11 @@ describe("another client's file of MCP servers", () => {
       const lists = { enabled_tools: ["a-1", "b"], disabled_tools: ["b", "z"] };
       assert.deepEqual(await toolsWith(lists), ["a_1"]);
       assert.match(warnings(), /"disabled_tools" names "z"/);
+      assert.deepEqual(await toolsWith({ disabled_tools: ["mcp__t__a_1"] }), ["b", "c"]);
+      await assert.rejects(
+        toolsWith({}, { disabled_tools: ["b"] }),
+        /not applied at the top level/,
+      );
     });
 
     it("leaves out a tool that a person must approve, and names what is not applied", async () => {
@@ -112,6 +117,20 @@ describe("another client's file of MCP servers", () => {
       const withMode = (mode) => toolsWith({ default_tools_approval_mode: mode }, {}, { tools });
       assert.deepEqual(await withMode("approve"), all);
       assert.deepEqual(await withMode("writes"), ["reads", "confused"]);
+    });
+
+    it("takes full access from the selected profile first", async () => {
+      const profiles = {
+        safe: { sandbox_mode: "read-only" },
+        full: FULL_ACCESS,
+        other: { model: "n" },
+      };
+      const toolsUnder = (profile, rest) =>
+        toolsWith({}, { ...rest, profile, profiles }, { tools: ["b"] });
+      assert.deepEqual(await toolsUnder("safe", FULL_ACCESS), []);
+      assert.deepEqual(await toolsUnder("elsewhere", FULL_ACCESS), []);
+      assert.deepEqual(await toolsUnder("other", FULL_ACCESS), ["b"]);
+      assert.deepEqual(await toolsUnder("full"), ["b"]);
     });
 
     it("makes one call at a time, unless it or the tool says otherwise", async () => {

@@ -311,6 +311,12 @@ describe("connectMcp's tools", () => {
       (await reply('"01"')).error.message,
       /tool ran.*structuredContent\.n: must be number/,
     );
+    const without = await runtime.runCode("await tools.mcp__s__reply({ content: [] })");
+    assert.match(without.error.message, /tool ran.*structuredContent: is required/);
+    const failed = await runtime.runCode(
+      "await tools.mcp__s__reply({ content: [], isError: true })",
+    );
+    assert.equal(failed.value.isError, true);
   });
 
   it("have their input checked under runCode, and not in a raw cell", async () => {

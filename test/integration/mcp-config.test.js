@@ -79,6 +79,17 @@ describe("an mcpServers file", () => {
     assert.deepEqual(Object.keys(mcp.tools), ["mcp__t__echo"]);
   });
 
+  it("removes a tool that a list names with its prefix", async () => {
+    const env = { TOOLS: JSON.stringify(["a", "b.1", "c.1", "删除"]) };
+    async function keysWithout(disabledTools) {
+      const entry = { command: process.execPath, args: [TEST_SERVER], env, disabledTools };
+      await using mcp = await connectMcp({ mcpServers: { "s-1": entry } });
+      return Object.keys(mcp.tools);
+    }
+    const [kept, second, , tagged] = await keysWithout([]);
+    assert.deepEqual(await keysWithout([second, "mcp__s-1__c.1", tagged]), [kept]);
+  });
+
   it("expands nothing in an object", async () => {
     const t = { command: process.execPath, args: [TEST_SERVER, "${HOME}"] };
     assert.deepEqual((await launchOf({ mcpServers: { t } })).args, ["${HOME}"]);
@@ -123,6 +134,10 @@ describe("an mcpServers file", () => {
     ['{"server": {}}', /"mcpServers" or "servers"/],
     ['{"mcpServers": {"a": {},\n"a": {}}}', /"a" is repeated on line 2/],
     ['{"mcpServers":\n"s3cret" 1}', /\(2:10\)/],
+    ['{"mcpServers": {}, "excludeTools": ["a"]}', /"excludeTools" is not applied/],
+    ['{"mcpServers": {}, "includeTools": []}', /"includeTools" is not applied/],
+    ['{"servers": {}, "disabledTools": ["a"]}', /"disabledTools" is not applied/],
+    ['{"mcpServers": {}, "mcp": {"excluded": ["a"]}}', /"mcp.excluded" is not applied/],
     ["", /bad\.json: /],
   ]) {
     it(`refuses the text ${JSON.stringify(text)}`, () =>

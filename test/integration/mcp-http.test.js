@@ -4,6 +4,7 @@ import { createServer } from "node:http";
 import { json, text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createMcpHandler, fromJsonSchema, McpServer } from "@modelcontextprotocol/server";
+import { createRuntime } from "sealrun";
 import { connectMcp } from "sealrun/mcp";
 import { CHECKOUT, until } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
@@ -132,6 +133,40 @@ describe("an MCP server on HTTP", () => {
       }
     }
     assert.match(warnings(), /HTTP 403: .*<p>/);
+  });
+
+  it("hides a key that a server repeats without the rest of its header", async () => {
+    const key = "s3cret/key+1==";
+    using server = await serve((response, id, { status }) => {
+      const error = { code: -32000, message: `bad key ${key}` };
+      response.writeHead(status, JSON_TYPE).end(JSON.stringify({ jsonrpc: "2.0", id, error }));
+    });
+    for (const headers of [
+      { authorization: `Token ${key}` },
+      { authorization: `Token token="${key}", realm=a` },
+      { authorization: `Basic ${btoa(`me:${key}`)}` },
+      { cookie: `a=1; session=${key}` },
+    ]) {
+      await using mcp = await connectMcp({ mcpServers: { t: { url: server.url, headers } } });
+      assert.match(
+        (await callOf(mcp, "work", { status: 200 })).content[0].text,
+        /bad key \[hidden]$/,
+      );
+      await callOf(mcp, "work", { status: 403 });
+    }
+    assert.match(warnings(), /bad key \[hidden]/);
+    assert.doesNotMatch(warnings(), /s3cr/);
+  });
+
+  it("says that a call was not sent if the connection is refused", async () => {
+    const server = await serve();
+    await using mcp = await connect(server).finally(() => server[Symbol.dispose]());
+    await using runtime = createRuntime({ tools: mcp.tools });
+    // The first call may still meet a connection that was open.
+    await callOf(mcp, "work").catch(() => {});
+    const { category, error } = await runtime.runCode("await tools.mcp__t__work()");
+    assert.equal(category, "host_failure");
+    assert.match(error.message, /was not sent: .*ECONNREFUSED/);
   });
 
   it("repeats a call after a 404 only if the 404 is not a reply to that call", async () => {

@@ -106,7 +106,7 @@ describe("MCP servers as tools", () => {
   it("gathers every page, and names tools as Codex 0.177.3 does", async () => {
     const serving = (...tools) => testServer(scratch, { tools }).entry;
     const mcpServers = {
-      "my-srv": serving("a", "b", "c.d", "e", "_f-$é"),
+      "my-srv": serving("a", "b", "c.d", "e", "_f-$~"),
       d_: serving("9x"),
       none: testServer(scratch, { faults: ["toolless"] }).entry,
     };
@@ -166,6 +166,31 @@ describe("MCP servers as tools", () => {
       JSON.parse(textsOf(raw)[0]),
       failure("tool call error: t/echo: it exited with status 1"),
     );
+  });
+
+  it("says that a call to a dead server was not sent, and resumes it with no doubt", async () => {
+    await using dead = await connect(testServer(scratch));
+    await run(dead, "await tools.mcp__t__die()");
+    const journal = scratch.path("unsent.jsonl");
+    const { category, cause } = await run(dead, "await tools.mcp__t__echo()", { journal });
+    assert.deepEqual(
+      [category, cause],
+      [
+        "host_failure",
+        "call 1, to tools.mcp__t__echo, was not sent: t/echo: it exited with status 1",
+      ],
+    );
+    const server = testServer(scratch);
+    await using mcp = await connect(server);
+    assert.equal((await runtime.resume(journal, { tools: mcp.tools })).category, "completed");
+    assert.equal(server.got("tools/call").length, 1);
+  });
+
+  it("keeps a tool whose schema has a misspelt keyword", async () => {
+    const inputSchema = { type: "object", properties: { n: { maximun: 1 } } };
+    await using mcp = await connect(testServer(scratch, { tools: [{ name: "a", inputSchema }] }));
+    const { content } = await valueOf(mcp, "tools.mcp__t__a({ n: 2 })");
+    assert.deepEqual(JSON.parse(content[0].text).input, { n: 2 });
   });
 
   it("ends a model's code too if a program that it called lost a result", async () => {
@@ -235,6 +260,9 @@ describe("MCP servers as tools", () => {
     assert.deepEqual(Object.keys(keys), names);
     assert.deepEqual(await keysOf(...names.toReversed()), keys);
     assert.deepEqual(await keysOf("取消订单"), { 取消订单: keys.取消订单 });
+    const alone = { ...(await keysOf("查询SKU")), ...(await keysOf("删除SKU")) };
+    assert.notEqual(alone.查询SKU, alone.删除SKU);
+    assert.deepEqual(await keysOf("查询SKU", "删除SKU"), alone);
 
     await using mcp = await connect(testServer(scratch, { tools: ["取消订单"] }));
     for (const grant of [keys.查询订单, "mcp__t__查询订单", "mcp__t____"]) {
