@@ -128,7 +128,7 @@ export class OpenCalls {
     const context = this.#context;
     if (!this.#close(call)) return;
     if (why === "input-too-large") return context.exceed("totalMemoryMb");
-    this.#hasLostResult = true;
+    this.#hasLostResult ||= why !== "unsent";
     if (why === "result-too-large") return context.exceed("toolResultBytes");
     const fate = why === "unsent" ? "was not sent" : "has no result and may have happened";
     const lost = `call ${call.id}, to tools.${toolKey(call.tool.name)}, ${fate}`;

@@ -223,7 +223,7 @@ export class ToolRunner {
 
   #abandon(call: ToolCall, verdict: Verdict, why: NoAnswer): void {
     if (!this.#close(call, verdict)) return;
-    this.hasDoubt ||= why !== "input-too-large";
+    this.hasDoubt ||= why === "lost" || why === "result-too-large";
     this.#isStopped = RULES[call.rules].keepsDoubt;
     // A resume then makes the call, and has no doubt to settle.
     if (why === "unsent") call.pause?.();

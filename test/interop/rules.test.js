@@ -39,7 +39,7 @@ for (const release of RELEASES) {
     });
 
     it("meet the keys, and the tools that need no approval, that sealrun/mcp gives", async () => {
-      const rivals = ["查询订单", "取消订单", "a-b", "a_b", "_aé"];
+      const rivals = ["查询订单", "取消订单", "a-b", "a_b", "_a~"];
       const scratch = new Operator(release);
       const serving = (tools) => testServer(scratch, { tools, faults: ["nulls"] }).entry;
       const mcpServers = {
