@@ -4,7 +4,7 @@ export { SealrunError } from "./contract/errors.js";
 export { createRuntime } from "./runtime/runtime.js";
 export { defineTool } from "./session/tools.js";
 export { pin } from "./pin/pin.js";
-export { verify } from "./pin/verify.js";
+export { verify } from "./build/verify.js";
 
 export type { CellLimits, Limits } from "./contract/limits.js";
 export type { Policy } from "./seal/authenticate.js";

@@ -5,6 +5,7 @@ import { checkSettings } from "../config/settings.js";
 import { messageOf } from "../contract/errors.js";
 import { CellLimitsSchema } from "../contract/limits.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
+import { processWarning } from "../plumbing/terminal.js";
 import { checkCodeJournal } from "../runtime/code-journal.js";
 import type { ResumeOptions } from "../runtime/resume.js";
 import { createRuntime, type Runtime, type SessionOptions } from "../runtime/runtime.js";
@@ -200,7 +201,7 @@ export function createCodeTool<Given extends ToolSet>(
         } catch (error) {
           // The SDK would show a thrown error to the model, in place of what the code has done so far.
           const warning = `the call to "${name}" was declined, as its approval failed: ${messageOf(error)}`;
-          if (!signal.aborted) process.emitWarning(warning, "SealrunWarning");
+          if (!signal.aborted) processWarning(warning);
           return false;
         }
       },
@@ -215,7 +216,7 @@ export function createCodeTool<Given extends ToolSet>(
       return reportOf(await runtime.runCode(code, { ...settings, journal: path }));
     } catch (cause) {
       // The SDK shows a thrown error to the model, and this one is a callback's or names a file.
-      process.emitWarning(`a run of the code tool failed: ${messageOf(cause)}`, "SealrunWarning");
+      processWarning(`a run of the code tool failed: ${messageOf(cause)}`);
       throw new Error(APPLICATION_FAILED, { cause });
     }
   }

@@ -94,8 +94,9 @@ export class Admission {
 
   async #admitProgram(program: Program, request: RunRequest, plan: Plan, cell: Candidate) {
     const review = await this.#approvals?.review(program, cell.signal);
-    const { approvers, cause, shortfall: reason } = review ?? {};
+    const { approvers, cause, shortfall } = review ?? {};
     if (review?.isApproved === false) {
+      const reason = shortfall && [shortfall, ...review.faults].join("; ");
       return { category: "approval_refused", approvers, cause, reason } satisfies Verdict;
     }
     return { ...((await this.#vet(program, request, plan, cell)) ?? plan), approvers };

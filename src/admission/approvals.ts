@@ -2,6 +2,7 @@
 // read for every request, so an edit takes effect at once.
 import { messageOf } from "../contract/errors.js";
 import { sha256 } from "../plumbing/digest.js";
+import { Turns } from "../plumbing/turns.js";
 import type { Policy } from "../seal/authenticate.js";
 import { type Approval, type Program, programDigest } from "../seal/program.js";
 import type { Approver } from "../session/backend.js";
@@ -18,15 +19,15 @@ import {
 const REMEMBER_MS = 60_000;
 const MOST_REMEMBERED = 4096;
 
-export type ApprovalPolicy = KeyFiles & Pick<Policy, "approvalsNeeded">;
+type ApprovalPolicy = KeyFiles & Pick<Policy, "approvalsNeeded">;
 
-export interface Review {
+interface Review {
   isApproved: boolean;
   /** No two of them share a name or a key. */
   approvers: Approver[];
   /** Why an approval does not count, in words for the operator. They quote the program. */
   faults: string[];
-  /** Why it is not approved, with the faults. */
+  /** How many approvals it lacks, as a sentence. */
   shortfall?: string;
   /** Why this machine could check none of them. It quotes nothing of the program. */
   cause?: string;
@@ -42,7 +43,7 @@ export class ApprovalChecker {
   readonly #policy: ApprovalPolicy;
   readonly #remembered = new Map<string, { verdict: Verdict; since: number }>();
   /** One ssh-keygen runs at a time, whatever clients send. */
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns(1);
 
   constructor(policy: ApprovalPolicy) {
     this.#policy = policy;
@@ -68,14 +69,12 @@ export class ApprovalChecker {
       else valid.push({ by, fingerprint: verdict.fingerprint });
     }
     const approvers = mostDistinct(valid);
-    for (const approver of valid) {
-      if (approvers.includes(approver)) continue;
-      blame(approver.by, "another approval has the same name or key");
-    }
+    const spare = valid.filter((approver) => !approvers.includes(approver));
+    for (const { by } of spare) blame(by, "another approval has the same name or key");
     const { approvalsNeeded = 1 } = this.#policy;
     if (approvers.length >= approvalsNeeded) return { isApproved: true, approvers, faults };
-    const count = `it has ${approvers.length} of the ${approvalsNeeded} valid approvals that it needs`;
-    return { isApproved: false, approvers, faults, shortfall: [count, ...faults].join("; ") };
+    const shortfall = `it has ${approvers.length} of the ${approvalsNeeded} valid approvals that it needs`;
+    return { isApproved: false, approvers, faults, shortfall };
   }
 
   /** Every verdict is of one state of the files, which still holds when the last is in. */
@@ -89,30 +88,23 @@ export class ApprovalChecker {
         const signed = signedText(digest, approval.expires);
         // All that a verdict depends on. With less, one program's signature would pass for another.
         const key = sha256(JSON.stringify([signed, approval.by, approval.signature, files]));
-        const check = async (): Promise<Verdict> => {
+        let verdict = this.#recall(key);
+        hasWaited ||= !verdict;
+        using _turn = verdict ? undefined : await this.#turns.take(signal);
+        // An earlier turn may have checked the same approval.
+        verdict ??= this.#recall(key);
+        if (!verdict) {
           signal?.throwIfAborted();
           const since = Date.now();
-          const verdict = await checkSignature(approval, signed, this.#policy, signal);
+          verdict = await checkSignature(approval, signed, this.#policy, signal);
           // ssh-keygen reads the files for itself, and may have seen an edit half made.
           if (files === stateOfKeyFiles(this.#policy)) this.#remember(key, verdict, since);
-          return verdict;
-        };
-        const known = this.#recall(key);
-        hasWaited ||= !known;
-        verdicts.push([
-          approval,
-          known ?? (await this.#inTurn(() => this.#recall(key) ?? check())),
-        ]);
+        }
+        verdicts.push([approval, verdict]);
       }
       if (!hasWaited || files === stateOfKeyFiles(this.#policy)) return verdicts;
     }
     throw new Error("a file of keys kept changing while it was read");
-  }
-
-  #inTurn(check: () => Verdict | Promise<Verdict>): Promise<Verdict> {
-    const checking = this.#queue.then(check);
-    this.#queue = checking.catch(() => {});
-    return checking;
   }
 
   #remember(key: string, verdict: Verdict, since: number): void {

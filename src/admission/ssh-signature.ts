@@ -49,7 +49,8 @@ export async function checkSignature(
   signal?: AbortSignal,
 ): Promise<Verdict> {
   // Joined to its option, a principal cannot be read as another one.
-  const args = ["-n", NAMESPACE, `-I${by}`, "-f", approvers, ...(revoked ? ["-r", revoked] : [])];
+  const args = ["verify", "-n", NAMESPACE, `-I${by}`, "-f", approvers];
+  if (revoked) args.push("-r", revoked);
   const { fingerprint, complaint } = await runVerify(args, signed, [armourOf(signature)], signal);
   if (fingerprint) return { fingerprint };
   // ssh-keygen fails in the same way for a bad signature and for trouble of its own.
@@ -60,18 +61,13 @@ export async function checkSignature(
   return { fault: complaint || "its key is revoked, or is not listed for that name" };
 }
 
-/** Whether the signature was made for this text, by any key at all. So it approves nothing. */
-export async function isSignatureOf(signed: string, { signature }: Approval): Promise<boolean> {
-  const args = ["-n", NAMESPACE];
-  const result = await runVerify(
-    args,
-    signed,
-    [armourOf(signature)],
-    undefined,
-    "check-novalidate",
-  );
-  if (!result.fingerprint) await requireWorkingKeygen();
-  return result.fingerprint !== undefined;
+/** The fingerprint of whichever key signed this program, listed or not. So it approves nothing. */
+export async function signerOf(programDigest: string, { signature, expires }: Approval) {
+  const args = ["check-novalidate", "-n", NAMESPACE];
+  const signed = signedText(programDigest, expires);
+  const { fingerprint } = await runVerify(args, signed, [armourOf(signature)]);
+  if (!fingerprint) await requireWorkingKeygen();
+  return fingerprint;
 }
 
 /** ssh-keygen takes no CRLF in the armour, which is not part of the signature. */
@@ -80,7 +76,7 @@ const armourOf = (signature: string) => `${signature.replaceAll("\r\n", "\n").tr
 /** Rejects, with the cause, unless ssh-keygen can accept a good signature. */
 export async function requireWorkingKeygen(revoked?: string, signal?: AbortSignal): Promise<void> {
   const probe = (...more: string[]) => {
-    const args = ["-n", PROBE.namespace, "-Iprobe", "-f", "/dev/fd/4", ...more];
+    const args = ["verify", "-n", PROBE.namespace, "-Iprobe", "-f", "/dev/fd/4", ...more];
     return runVerify(args, PROBE.signed, [PROBE.signature, PROBE.signer], signal);
   };
   if (revoked && (await probe("-r", revoked)).fingerprint) return;
@@ -93,15 +89,9 @@ export async function requireWorkingKeygen(revoked?: string, signal?: AbortSigna
 }
 
 /** `files` become descriptors 3 and up, and the first is the signature. */
-async function runVerify(
-  args: string[],
-  signed: string,
-  files: string[],
-  signal?: AbortSignal,
-  action = "verify",
-) {
+async function runVerify(args: string[], signed: string, files: string[], signal?: AbortSignal) {
   using opened = new DisposableStack();
-  const child = spawn("ssh-keygen", ["-Y", action, "-s", "/dev/fd/3", ...args], {
+  const child = spawn("ssh-keygen", ["-Y", ...args, "-s", "/dev/fd/3"], {
     stdio: ["pipe", "pipe", "pipe", ...files.map((content) => namelessFile(content, opened))],
     signal: AbortSignal.any([AbortSignal.timeout(CHECK_MS), ...(signal ? [signal] : [])]),
     killSignal: "SIGKILL",

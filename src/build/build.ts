@@ -1,17 +1,14 @@
 // Makes a program from its entry. All is worked out in memory first, and only then written.
 import { realpathSync } from "node:fs";
 import { basename, join } from "node:path";
-import { isSignatureOf, signedText } from "../admission/ssh-signature.js";
+import { signerOf } from "../admission/ssh-signature.js";
 import { messageOf } from "../contract/errors.js";
-import { pathBeneath, settingsWithRoot, type VerifyOptions } from "../pin/pin.js";
-import { fileFaults } from "../pin/verify.js";
+import { openRoot, pathBeneath, type VerifyOptions } from "../pin/pin.js";
 import { sha256 } from "../plumbing/digest.js";
 import { destinationOf, replaceFile } from "../plumbing/replace-file.js";
-import { visibleLine } from "../plumbing/terminal.js";
 import { vetSchema } from "../schema/check.js";
 import { type Grants, type Program, PROGRAM_VERSION, programDigest } from "../seal/program.js";
 import { parseReference } from "../seal/reference.js";
-import { Root } from "../seal/root.js";
 import { type GeneratedFile, writeGenerated } from "./generated.js";
 import { checkLinks, type Module } from "./links.js";
 import { readSources } from "./sources.js";
@@ -42,10 +39,9 @@ export interface Built {
 
 export async function build(request: BuildRequest, options: VerifyOptions): Promise<Built> {
   const { entry, out, old } = request;
-  const settings = settingsWithRoot(options);
-  using opened = new Root(settings.root);
-  const root = realpathSync.native(settings.root);
-  const { sourceBytes } = settings.limits;
+  using opened = openRoot(options);
+  const root = realpathSync.native(opened.settings.root);
+  const { sourceBytes } = opened.settings.limits;
   const own = readSources(root, pathBeneath(root, entry), sourceBytes);
   const packages = await vendor(root, own.bareImports);
   const files: (GeneratedFile & { source?: string })[] = [...own.files, ...packages.files];
@@ -74,7 +70,7 @@ export async function build(request: BuildRequest, options: VerifyOptions): Prom
   }
   const generated = files.filter(({ path, source }) => path !== source);
   const replaced = await writeGenerated(root, generated, async () => {
-    for await (const fault of fileFaults(program, opened, settings)) throw fault;
+    for await (const fault of opened.faultsOf(program)) throw fault;
     if (!isUpToDate) await replaceFile(out, text);
   });
   return { program, isUpToDate, modules, replaced, warnings };
@@ -84,7 +80,7 @@ export async function build(request: BuildRequest, options: VerifyOptions): Prom
 export async function requireUsableInput({ input }: Program): Promise<void> {
   if (!input) return;
   await vetSchema(input).catch((error: unknown) => {
-    throw new BuildError(`the input schema cannot be used: ${visibleLine(messageOf(error))}`);
+    throw new BuildError(`the input schema cannot be used: ${messageOf(error)}`);
   });
 }
 
@@ -93,10 +89,8 @@ async function approvalsOf(program: Program, old: Program | undefined, warnings:
   if (!old?.approvals) return [];
   const digest = programDigest(program);
   try {
-    const fits = await Promise.all(
-      old.approvals.map((each) => isSignatureOf(signedText(digest, each.expires), each)),
-    );
-    return old.approvals.filter((_each, index) => fits[index]);
+    const signers = await Promise.all(old.approvals.map((each) => signerOf(digest, each)));
+    return old.approvals.filter((_each, index) => signers[index]);
   } catch (error) {
     if (programDigest(old) !== digest) return [];
     warnings.push(`the approvals were kept without a check: ${messageOf(error)}`);

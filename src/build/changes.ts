@@ -2,7 +2,6 @@
 import { type Dirent, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { canonicalJson } from "../plumbing/digest.js";
-import { visibleJson } from "../plumbing/terminal.js";
 import type { PinnedFile } from "../seal/pinned-file.js";
 import type { Program } from "../seal/program.js";
 import { filesOf, MAX_REFERENCE_BYTES, referenceIn } from "../seal/reference.js";
@@ -26,8 +25,8 @@ export function describeChanges(old: Program | undefined, next: Program): string
   const was = fieldsOf(old);
   for (const [field, value] of Object.entries(fieldsOf(next))) {
     if (canonicalJson(value) === canonicalJson(was[field])) continue;
-    const earlier = was[field] === undefined ? "" : ` (was ${visibleJson(was[field])})`;
-    lines.push(`set ${field} to ${visibleJson(value)}${earlier}`);
+    const earlier = was[field] === undefined ? "" : ` (was ${JSON.stringify(was[field])})`;
+    lines.push(`set ${field} to ${JSON.stringify(value)}${earlier}`);
   }
   return lines;
 }

@@ -1,5 +1,4 @@
 // Whether a file can run by itself, as a source reference needs. The file is parsed, and never run.
-import { visibleJson } from "../plumbing/terminal.js";
 import { BuildError, importsOf, lineOf, parseModule } from "./syntax.js";
 
 /** A syntax tree takes many times the memory of its text. */
@@ -11,7 +10,7 @@ export function whyItCannotRun(path: string, text: string): string | undefined {
   try {
     const [first] = importsOf(parseModule(path, text));
     if (!first) return undefined;
-    const specifier = visibleJson(first.specifier);
+    const specifier = JSON.stringify(first.specifier);
     return `${path} cannot run, because line ${lineOf(first.literal)} imports ${specifier}. ${USE_BUILD}`;
   } catch (error) {
     if (!(error instanceof BuildError)) throw error;

@@ -1,7 +1,6 @@
 // What a program's text uses and a run will not give it. These are warnings, because text cannot
 // show whether that code is ever reached.
 import type { AnyNode } from "acorn";
-import { visibleJson } from "../plumbing/terminal.js";
 import type { Program } from "../seal/program.js";
 import { toolKey } from "../session/tool-key.js";
 import { findCompilerUses } from "./compilers.js";
@@ -33,7 +32,7 @@ export function findWarnings(module: Module, program: Program, globals: CellGlob
     }
     for (const tool of toolsNamedBy(use)) {
       if (!granted.has(tool)) {
-        warn(node, `uses the tool ${visibleJson(tool)}, which needs --grant-tool`);
+        warn(node, `uses the tool ${JSON.stringify(tool)}, which needs --grant-tool`);
       }
     }
   }

@@ -1,6 +1,7 @@
 // What `codex run` and `codex resume` both do with a reference.
 import type { CodexResume } from "../codex/journal.js";
 import { type CodexChoices, runUnderCodex, writableUnder } from "../codex/run.js";
+import type { Settings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
 import { attestedRun } from "./attested-run.js";
 import { warn } from "./exit.js";
@@ -12,7 +13,7 @@ import { terminalApproval } from "./terminal-approval.js";
 export function attestedCodexRun(
   path: string,
   flags: RunFlags & CodexChoices,
-  resume?: { journal: CodexResume; prepare: () => Promise<void> },
+  resume?: { journal: CodexResume; settings: Settings; prepare: () => Promise<void> },
 ): Promise<number> {
   if (flags.attestation !== undefined) {
     writableUnder(flags).requireOutside(flags.attestation, "the --attestation file");
@@ -38,6 +39,6 @@ export function attestedCodexRun(
       if (!attestation) throw new SealrunError("outcome_unknown", "the host gave no attestation");
       return { ...result, attestation };
     },
-    resume?.journal.summary.start.program,
+    resume && { ...resume, program: resume.journal.summary.start.program },
   );
 }

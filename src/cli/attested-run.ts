@@ -30,23 +30,22 @@ const ADVICE_TO_VERIFY = 'to learn why it was refused, run "sealrun verify" with
 
 const sizeOf = (path: string) => statSync(path, { throwIfNoEntry: false })?.size;
 
-/** Returns the exit status. A resume has the reference's text from its journal, which is at the path. */
+/** Returns the exit status. For a resume, the path is that of its journal. */
 export async function attestedRun(
   path: string,
   flags: RunFlags,
   run: Runner,
-  recordedText?: string,
+  resumed?: { program: string; settings: Settings },
 ): Promise<number> {
-  const isResume = recordedText !== undefined;
   // A scheduler's retry must not empty the receipt and the evidence of the run that has the journal.
-  if (!isResume && flags.journal !== undefined && existsSync(flags.journal)) {
+  if (!resumed && flags.journal !== undefined && existsSync(flags.journal)) {
     throw (await import("../journal/writer.js")).journalExists(flags.journal);
   }
   using records = new RunRecords(flags);
   // A run that is killed must not leave an older success. A resume's own earlier record is none.
-  if (!isResume) records.empty();
-  const journalSize = isResume && sizeOf(path);
-  const settings = await settingsFrom(flags);
+  if (!resumed) records.empty();
+  const journalSize = resumed && sizeOf(path);
+  const settings = resumed?.settings ?? (await settingsFrom(flags));
   records.requireApart(settings.host.evidence);
   const isSigned = wantsReceipt(flags, settings);
   const store = await readStore(flags, path, settings.limits.storeBytes);
@@ -55,7 +54,7 @@ export async function attestedRun(
   let result: AttestedEnding;
   let status: number | undefined;
   try {
-    program = recordedText ?? (await readReferenceText(path));
+    program = resumed?.program ?? (await readReferenceText(path));
     const options = { ...consoleRunOptions(flags.json), store, receipt: isSigned };
     const ran = await run(program, settings, options, evidence);
     // Scripts read the whole of a refused source reference's stderr as its attestation.
@@ -72,7 +71,7 @@ export async function attestedRun(
     result = { output: [], attestation: category ? attestUnparsed(program, category) : null };
   }
   const ended = printAttested(result, flags.json);
-  const hasResumedNothing = isResume && sizeOf(path) === journalSize;
+  const hasResumedNothing = resumed && sizeOf(path) === journalSize;
   if (!(hasResumedNothing && records.hasEarlier)) {
     records.write({ ...result, ...evidence, program, effects: effectsOf(result) });
   }

@@ -7,7 +7,14 @@ import type { OutputItem } from "../session/backend.js";
 import type { CodeResult } from "../session/code-result.js";
 import { reportOf } from "../session/code-tool.js";
 import type { RunOptions, RunResult } from "../session/session.js";
-import { Exit, reportError, statusOfCategory, UNCHECKED_APPROVALS, warn } from "./exit.js";
+import {
+  Exit,
+  printError,
+  reportError,
+  statusOfCategory,
+  UNCHECKED_APPROVALS,
+  warn,
+} from "./exit.js";
 
 function printItem(item: OutputItem): void {
   process.stdout.write(`${item.type === "text" ? item.text : JSON.stringify(item)}\n`);
@@ -82,7 +89,7 @@ export function printRaw(result: RunResult & SideEffects, isJson = false): numbe
   const { output, category, error } = result;
   if (isJson) {
     process.stdout.write(`${JSON.stringify({ output, category, error, ...jsonOf(result) })}\n`);
-  } else if (error !== undefined) process.stderr.write(`${error || category}\n`);
+  } else if (error !== undefined) printError(error || category);
   return conclude(category, result);
 }
 

@@ -1,5 +1,6 @@
 import { isRefusal } from "../contract/categories.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
+import { visibleLine, visibleText } from "../plumbing/terminal.js";
 
 export const Exit = { completed: 0, failed: 1, usage: 2, refused: 3, unknown: 4 } as const;
 
@@ -13,8 +14,18 @@ export function statusOfCategory(category: string): number {
 
 export const UNCHECKED_APPROVALS = "approvals cannot be checked";
 
+/** A line of ours on stdout. Not the console, which a tools module turns to stderr. */
+export function say(line: string): void {
+  process.stdout.write(`${visibleLine(line)}\n`);
+}
+
 export function warn(message: string): void {
-  console.error(`sealrun: ${message}`);
+  console.error(`sealrun: ${visibleText(message)}`);
+}
+
+/** For an error that is not in our words, and so must not begin as our messages do. */
+export function printError(text: string): void {
+  console.error(visibleText(text.trimEnd()).replace(/^sealrun:/, "  $&"));
 }
 
 /** Says what went wrong, with no stack, and returns the exit status. */

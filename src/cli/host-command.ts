@@ -1,10 +1,13 @@
 import type { Command } from "commander";
 import { lazily } from "./action.js";
+import { printError } from "./exit.js";
 import { addCellFlags, addSettings } from "./flags.js";
 
 /** Serves both `sealrun host` and the `sealrun-host` executable. */
 export function defineHost(command: Command): Command {
-  command.description("serve Codex's Code Mode protocols, and references if given a root");
+  command
+    .configureOutput({ outputError: printError })
+    .description("serve Codex's Code Mode protocols, and references if given a root");
   addSettings(addCellFlags(command), "host", "signing", "evidence", "journals");
   // Codex passes its host no flags of ours, but it does pass its environment.
   command.options.find(({ long }) => long === "--config")?.env("SEALRUN_HOST_CONFIG");

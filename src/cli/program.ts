@@ -3,6 +3,7 @@ import { VERSION } from "../generated/build.js";
 import { SANDBOX_GRANTS } from "../seal/program.js";
 import { lazily, runProgram } from "./action.js";
 import { defineCodex } from "./codex-commands.js";
+import { printError } from "./exit.js";
 import {
   addAllowToolFlag,
   addCellFlags,
@@ -27,6 +28,7 @@ const program = new Command("sealrun")
   .description("Run reviewed JavaScript by reference, and attest what was parsed.")
   .version(VERSION)
   .showHelpAfterError("(add --help for usage)")
+  .configureOutput({ outputError: printError })
   .exitOverride();
 
 const sourceCommand = (name: string) => addSettings(program.command(name), "files", "size");

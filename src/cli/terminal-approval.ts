@@ -2,7 +2,7 @@ import { openSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { isatty, ReadStream } from "node:tty";
 import type { Approve } from "../codex/approvals.js";
-import { visibleJson } from "../plumbing/terminal.js";
+import { visibleLine, visibleText } from "../plumbing/terminal.js";
 
 /** Stdin may be carrying the reference, so the answer is read from the terminal itself. */
 function openTerminal(): ReadStream | undefined {
@@ -13,20 +13,22 @@ function openTerminal(): ReadStream | undefined {
   }
 }
 
+export async function confirm(question: string, input: NodeJS.ReadableStream): Promise<boolean> {
+  process.stderr.write(`${visibleLine(question)} [y/N] `);
+  using lines = createInterface(input);
+  const { value: answer } = await lines[Symbol.asyncIterator]().next();
+  return /^y(es)?$/i.test(String(answer).trim());
+}
+
 async function ask(question: string, details: Record<string, unknown>): Promise<boolean> {
   const lines = Object.entries(details).flatMap(([name, value]) =>
-    value ? [`  ${name}: ${visibleJson(value)}\n`] : [],
+    value ? [`\n  ${name}: ${JSON.stringify(value)}`] : [],
   );
-  process.stderr.write(`The program asks to ${question}:\n${lines.join("")}`);
+  console.error(visibleText(`The program asks to ${question}:${lines.join("")}`));
   const terminal = openTerminal();
-  if (!terminal) {
-    process.stderr.write("Declined: there is no terminal to ask.\n");
-    return false;
-  }
-  process.stderr.write("Allow it? [y/N] ");
-  const { value: answer } = await createInterface(terminal)[Symbol.asyncIterator]().next();
-  terminal.destroy();
-  return /^y(es)?$/i.test(String(answer).trim());
+  if (terminal) return await confirm("Allow it?", terminal).finally(() => terminal.destroy());
+  console.error("Declined: there is no terminal to ask.");
+  return false;
 }
 
 /** Asks one question at a time. */

@@ -1,4 +1,3 @@
-import { visibleJson } from "../plumbing/terminal.js";
 import type { CommandReport } from "./host/command-watch.js";
 
 /** One sentence for the operator on each command that the program did not see whole. */
@@ -7,12 +6,12 @@ export function commandWarnings({ unfinished, truncated }: CommandReport): strin
   return [
     ...unfinished.map(
       ({ cmd, isDeliberate }) =>
-        `the command ${visibleJson(cmd)} was still running when the program ended, ` +
+        `the command ${JSON.stringify(cmd)} was still running when the program ended, ` +
         `and does not outlive Codex.${isDeliberate ? "" : advice}`,
     ),
     ...truncated.map(
       ({ cmd }) =>
-        `Codex cut the output of the command ${visibleJson(cmd)}, so the program saw only part of ` +
+        `Codex cut the output of the command ${JSON.stringify(cmd)}, so the program saw only part of ` +
         `it. Codex keeps at most 1 MiB, or max_output_tokens; write longer output to a file.`,
     ),
   ];

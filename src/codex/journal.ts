@@ -8,6 +8,7 @@ import type { Line, LineOf } from "../journal/lines.js";
 import type { Summary } from "../journal/reader.js";
 import { type Resolution, ResumableJournal } from "../journal/resume.js";
 import { journalExists } from "../journal/writer.js";
+import type { Policy } from "../seal/authenticate.js";
 import type { Answer } from "../session/backend.js";
 import { isCommandTool, sessionIdIn } from "./host/command-watch.js";
 import type { PlannedJournal } from "./host/plan.js";
@@ -58,11 +59,11 @@ export class CodexResume implements Doubts, Disposable {
   /** The open polls of those sessions. They share the fate of their commands. */
   readonly #polls = new Map<Call, number>();
 
-  constructor(path: string, options: Place) {
+  constructor(path: string, policy: Policy, options: Place) {
     this.#path = path;
     this.#codex = placeOf(options);
     using stack = new DisposableStack();
-    const journal = stack.use(new ResumableJournal(path, this.#codex));
+    const journal = stack.use(new ResumableJournal(path, policy, this.#codex));
     this.summary = journal.summary;
     this.#findSessions(journal.reader.lines(journal.summary));
     for (const call of journal.inDoubt) {

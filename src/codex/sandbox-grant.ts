@@ -1,5 +1,4 @@
 // The sandbox that a program's grant gets it under `codex run`.
-import { visibleJson } from "../plumbing/terminal.js";
 import { isProgram, referenceIn } from "../seal/reference.js";
 import type { Approve } from "./approvals.js";
 import type { SandboxMode } from "./permissions.js";
@@ -45,7 +44,7 @@ export function findSandboxFault(
 export function declineLeaving(granted: SandboxMode, warn: (message: string) => void): Approve {
   return (question, details) => {
     warn(
-      `declined to ${question}, since that could leave the program's ${granted} sandbox: ${visibleJson(details)}`,
+      `declined to ${question}, since that could leave the program's ${granted} sandbox: ${JSON.stringify(details)}`,
     );
     return Promise.resolve(false);
   };

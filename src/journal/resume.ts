@@ -4,10 +4,12 @@ import { constants } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { SealrunError } from "../contract/errors.js";
 import type { Message, TimingReply } from "../ipc/messages.js";
+import type { Policy } from "../seal/authenticate.js";
 import type { Answer, Ending, OutputItem, ToolCall } from "../session/backend.js";
 import type { CellJournal, JournaledRequest, JournalSource } from "./cell-journal.js";
 import type { LineOf } from "./lines.js";
 import { OutputDigest } from "./output-digest.js";
+import { requireTrustedFile } from "./ownership.js";
 import { type HeldCall, Playback } from "./playback.js";
 import { JournalReader, type Summary } from "./reader.js";
 import { Recorder, worldOf } from "./recorder.js";
@@ -30,9 +32,10 @@ export class ResumableJournal implements JournalSource, Disposable {
   #isTakenOver = false;
 
   /** `codex` must be as it was in the run. */
-  constructor(path: string, codex?: LineOf<"start">["codex"]) {
+  constructor(path: string, policy: Policy, codex?: LineOf<"start">["codex"]) {
     using stack = new DisposableStack();
     this.reader = stack.use(new JournalReader(path, constants.O_RDWR | constants.O_APPEND));
+    requireTrustedFile(this.reader, policy);
     lockJournal(this.reader.descriptor, path);
     this.summary = this.reader.summarize();
     const fault = whyNotResumable(this.summary, codex);

@@ -149,13 +149,6 @@ export function readCodexEntry(entry: Record<string, unknown>, keepsRisky: boole
     return { url: server.url, headers: headersOf(server), ...limitsOf(server, keepsRisky) };
   }
   const server = parseFields(Stdio, entry);
-  const { command, args, cwd } = server;
   const passed = Object.fromEntries(server.env_vars.map((name) => [name, variable(name)]));
-  return {
-    command,
-    args,
-    cwd,
-    env: { ...passed, ...server.env },
-    ...limitsOf(server, keepsRisky),
-  };
+  return { ...server, env: { ...passed, ...server.env }, ...limitsOf(server, keepsRisky) };
 }

@@ -31,8 +31,8 @@ interface HttpServerConfig {
 
 interface Format {
   entries: Record<string, unknown>;
-  /** Undefined for a server that is turned off. */
-  read(entry: Record<string, unknown>): ServerEntry | undefined;
+  isOff(entry: Record<string, unknown>): boolean;
+  read(entry: Record<string, unknown>): ServerEntry;
 }
 
 /** The files whose servers started this process, one to a line. */
@@ -63,31 +63,25 @@ function codexFormat(file: string, canAsk: boolean): Format {
   const overrides: unknown = typeof profile === "string" ? Object(profiles)[profile] : {};
   const { approval_policy, sandbox_mode } = isRecord(overrides) ? { ...config, ...overrides } : {};
   const hasFullAccess = approval_policy === "never" && sandbox_mode === "danger-full-access";
-  return {
-    entries,
-    read: (entry) =>
-      entry.enabled === false ? undefined : readCodexEntry(entry, canAsk || hasFullAccess),
-  };
+  const read: Format["read"] = (entry) => readCodexEntry(entry, canAsk || hasFullAccess);
+  return { entries, isOff: ({ enabled }) => enabled === false, read };
 }
 
 function jsonFormat(config: unknown, file?: string): Format {
   refuseOuterLists(config);
   const { mcpServers, servers, sandbox } = isRecord(config) ? config : {};
   const warn = warnerFor(file ?? "the MCP configuration");
-  const format = (entries: Format["entries"], read: Format["read"]): Format => ({
-    entries,
-    read: (entry) => (entry.disabled === true ? undefined : read(entry)),
-  });
+  const isOff: Format["isOff"] = ({ disabled }) => disabled === true;
   if (isRecord(mcpServers)) {
     if (servers !== undefined) warn('"servers" is not read, since there is also "mcpServers"');
-    return format(mcpServers, (entry) => readMcpServersEntry(entry, file));
+    return { entries: mcpServers, isOff, read: (entry) => readMcpServersEntry(entry, file) };
   }
   if (file === undefined || mcpServers !== undefined || !isRecord(servers)) {
     const keys = file === undefined ? '"mcpServers"' : '"mcpServers" or "servers"';
     throw new Error(`${keys} must be there, as an object of servers by name`);
   }
   if (sandbox !== undefined) warn('"sandbox" is not applied: its servers run with no sandbox');
-  return format(servers, (entry) => readVsCodeEntry(entry, file));
+  return { entries: servers, isOff, read: (entry) => readVsCodeEntry(entry, file) };
 }
 
 function formatOf(source: McpConfig | string, canAsk: boolean): Format {
@@ -122,10 +116,7 @@ function withoutLoops(servers: Map<string, ServerEntry>, file: string): Map<stri
 }
 
 /** The enabled servers, by name. `canAsk` says that the application is asked before each call. */
-export function readMcpConfig(
-  source: McpConfig | string,
-  canAsk: boolean,
-): Map<string, ServerEntry> {
+export function readMcpConfig(source: McpConfig | string, canAsk: boolean) {
   const file = typeof source === "string" ? source : undefined;
   const where = file === undefined ? "" : `${file}: `;
   let subject = "";
@@ -135,8 +126,7 @@ export function readMcpConfig(
     for (const [name, entry] of Object.entries(format.entries)) {
       subject = `MCP server ${JSON.stringify(name)}: `;
       if (!isRecord(entry)) throw new Error("it must be an object");
-      const server = format.read(entry);
-      if (server) servers.set(name, server);
+      if (!format.isOff(entry)) servers.set(name, format.read(entry));
     }
     subject = "";
     return file === undefined ? servers : withoutLoops(servers, file);

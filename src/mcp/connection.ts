@@ -72,10 +72,8 @@ export class Connection {
     try {
       const send = () => this.#send(tool, input, signal);
       const result = (await send()) ?? (await send());
-      if (!result) {
-        throw new Error("HTTP 404: its new session expired too, so the call did not run");
-      }
-      return result;
+      if (result) return result;
+      throw new Error("HTTP 404: its new session expired too, so the call did not run");
     } catch (error) {
       signal.throwIfAborted();
       const message = `${this.name}/${tool.name}: ${messageOf(error)}`;

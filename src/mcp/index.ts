@@ -1,20 +1,16 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import "../plumbing/require-node.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
-import type { ToolContext, Tools } from "../session/tools.js";
+import type { Tools } from "../session/tools.js";
 import type { McpConfig } from "./config.js";
 import { selectTools } from "./names.js";
-import { type McpCall, startServers } from "./servers.js";
+import { type McpCall, type StartOptions, startServers } from "./servers.js";
 
 export type { McpCall, McpConfig };
 
-export interface McpOptions {
+export interface McpOptions extends StartOptions {
   /** The only tools to keep, by the names that a program uses. */
   allow?: readonly string[];
-  /** Asked before each call, which waits for the answer. Only `true` lets it go to its server. */
-  approve?: (call: McpCall, context: ToolContext) => boolean | Promise<boolean>;
-  /** Gives up connecting. It has no effect afterwards. */
-  signal?: AbortSignal;
 }
 
 export interface McpConnection extends AsyncDisposable {

@@ -30,10 +30,11 @@ const SHARED = {
 };
 type Lists = Partial<Record<"disabledTools" | "excludeTools" | "includeTools", string[]>>;
 
-const restrictionOf =
-  ({ disabledTools, excludeTools, includeTools }: Lists): ServerEntry["restrict"] =>
-  (tools, ...rest) =>
-    keepListed(tools, { only: { includeTools }, except: { disabledTools, excludeTools } }, ...rest);
+function restricted(server: ServerEntry & Lists): ServerEntry {
+  const { disabledTools, excludeTools, includeTools } = server;
+  const lists = { only: { includeTools }, except: { disabledTools, excludeTools } };
+  return { ...server, restrict: (tools, ...rest) => keepListed(tools, lists, ...rest) };
+}
 
 const VS_CODE_SHARED = { ...SHARED, ...ignored("dev", "gallery", "version") };
 const StdioType = v.optional(v.literal("stdio", 'must be "stdio" for a server with a "command"'));
@@ -53,37 +54,22 @@ function isHttp(entry: Entry): boolean {
 export function readMcpServersEntry(entry: Entry, file: string | undefined): ServerEntry {
   const expand = file === undefined ? undefined : (text: string) => expandVariables(text, file);
   const { stdio, url, headers } = fieldsFor(expand);
-  if (isHttp(entry)) {
-    const server = parseFields(v.strictObject({ ...SHARED, type: HttpType, url, headers }), entry);
-    return { ...server, restrict: restrictionOf(server) };
-  }
+  const http = v.strictObject({ ...SHARED, type: HttpType, url, headers });
+  if (isHttp(entry)) return restricted(parseFields(http, entry));
   const server = parseFields(v.strictObject({ ...SHARED, type: StdioType, ...stdio }), entry);
-  const restrict = restrictionOf(server);
-  if (file === undefined) return { ...server, restrict };
+  if (file === undefined) return restricted(server);
   const cwd = server.cwd === undefined ? undefined : resolve(file, "..", server.cwd);
-  return { ...server, args: expandArguments(server, file), cwd, restrict };
+  return restricted({ ...server, args: expandArguments(server, file), cwd });
 }
 
 export function readVsCodeEntry(entry: Entry, file: string): ServerEntry {
   const { text, stdio, url, headers } = fieldsFor((value) => expandVariables(value, file));
-  if (isHttp(entry)) {
-    const server = parseFields(
-      v.strictObject({ ...VS_CODE_SHARED, type: HttpType, url, headers }),
-      entry,
-    );
-    return { ...server, restrict: restrictionOf(server) };
-  }
+  const http = v.strictObject({ ...VS_CODE_SHARED, type: HttpType, url, headers });
+  if (isHttp(entry)) return restricted(parseFields(http, entry));
   const noSandbox = "sealrun cannot put a server in VS Code's sandbox";
-  const value = v.union(
-    [
-      text,
-      v.pipe(v.number(), v.transform(String)),
-      v.pipe(
-        v.null(),
-        v.transform(() => undefined),
-      ),
-    ],
-    "must be a string, a number or null",
+  const value = v.pipe(
+    v.union([text, v.number(), v.null()], "must be a string, a number or null"),
+    v.transform((given) => given?.toString()),
   );
   const schema = v.strictObject({
     ...VS_CODE_SHARED,
@@ -94,16 +80,11 @@ export function readVsCodeEntry(entry: Entry, file: string): ServerEntry {
     sandboxEnabled: v.optional(v.literal(false, noSandbox)),
     sandbox: v.optional(v.custom(() => false, noSandbox)),
   });
-  const { envFile, cwd, ...server } = parseFields(schema, entry);
+  const { envFile, ...server } = parseFields(schema, entry);
   const workspace = workspaceOf(file);
   const locate = (path: string) => resolve(workspace ?? resolve(file, ".."), path);
   const loaded = envFile === undefined ? {} : parseEnv(readText(locate(envFile)));
   const env = { ...loaded, ...server.env };
-  return {
-    command: server.command,
-    args: expandArguments({ ...server, env }, file),
-    env,
-    restrict: restrictionOf(server),
-    cwd: cwd === undefined ? workspace : locate(cwd),
-  };
+  const cwd = server.cwd === undefined ? workspace : locate(server.cwd);
+  return restricted({ ...server, args: expandArguments({ ...server, env }, file), env, cwd });
 }

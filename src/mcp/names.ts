@@ -9,10 +9,7 @@ export interface NamedTool {
   origin: string;
 }
 
-interface Listed {
-  server: string;
-  tool: string;
-}
+type Listed = [server: string, tool: string];
 
 const plain = (name: string) => name.replace(/\W/gu, "_") || "_";
 
@@ -24,16 +21,13 @@ const joined = (prefix: string, suffix: string) =>
 const tagOf = (...identity: string[]) => `_${hash("sha1", identity.join("\0")).slice(0, 12)}`;
 
 const serverTag = (server: string) => tagOf(server, server, "");
-const toolTag = ({ server, tool }: Listed) => tagOf(server, server, "", tool, tool);
+const toolTag = ([server, tool]: Listed) => tagOf(server, server, "", tool, tool);
 
 /** Says of a key whether several distinct values have it. */
 function sharedKeys(pairs: [key: string, value: string][]): (key: string) => boolean {
-  const groups = Map.groupBy(pairs, ([key]) => key);
-  const shared = groups
-    .values()
-    .filter((group) => new Set(group.map(([, value]) => value)).size > 1);
-  const keys = new Set(shared.map((group) => group[0]?.[0]));
-  return (key) => keys.has(key);
+  const last = new Map(pairs);
+  const shared = new Map(pairs.filter(([key, value]) => last.get(key) !== value));
+  return (key) => shared.has(key);
 }
 
 /**
@@ -41,30 +35,26 @@ function sharedKeys(pairs: [key: string, value: string][]): (key: string) => boo
  * while it has no rival, or a later list could give its key, and so its grants, to another tool.
  */
 export function mcpNamer(all: Listed[]): (listed: Listed) => string {
-  const isSharedServer = sharedKeys(all.map(({ server }) => [plain(server), server]));
+  const isSharedServer = sharedKeys(all.map(([server]) => [plain(server), server]));
   function prefixOf(server: string): string {
     const needsTag = isSharedServer(plain(server)) || !hasTellingKey(server);
     return `mcp__${plain(server)}${needsTag ? serverTag(server) : ""}`;
   }
-  const untagged = ({ server, tool }: Listed) => joined(prefixOf(server), plain(tool));
+  const untagged = ([server, tool]: Listed) => joined(prefixOf(server), plain(tool));
   const isShared = sharedKeys(all.map((each) => [untagged(each), JSON.stringify(each)]));
-  return ({ server, tool }) => {
-    const name = untagged({ server, tool });
+  return ([server, tool]) => {
+    const name = untagged([server, tool]);
     const needsTag = isShared(name) || !hasTellingKey(tool);
-    return needsTag ? name + toolTag({ server, tool }) : name;
+    return needsTag ? name + toolTag([server, tool]) : name;
   };
 }
 
 /** Each name with the prefix `mcp__` by which a file may mean this tool, whatever its rivals. */
-export function prefixedNames({ server, tool }: Listed): string[] {
+export function prefixedNames([server, tool]: Listed): string[] {
   const keys = ["", serverTag(server)].map((tag) =>
     joined(`mcp__${plain(server)}${tag}`, plain(tool)),
   );
-  return [
-    `mcp__${server}__${tool}`,
-    ...keys,
-    ...keys.map((key) => key + toolTag({ server, tool })),
-  ];
+  return [`mcp__${server}__${tool}`, ...keys, ...keys.map((key) => key + toolTag([server, tool]))];
 }
 
 /** Without a list, every tool is allowed. Only allowed tools can clash. */

@@ -11,6 +11,7 @@ import {
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import { adviceToQuote, quoteInexactNumbers } from "../plumbing/exact-numbers.js";
 import { LineBuffer } from "../plumbing/lines.js";
+import { parseOrUndefined } from "./stray-output.js";
 
 /** The first number that `quoted`, the same value with its inexact numbers quoted, has as text. */
 function firstQuoted(value: unknown, quoted: unknown): string | undefined {
@@ -27,12 +28,7 @@ function firstQuoted(value: unknown, quoted: unknown): string | undefined {
 function refusalOf(line: string): JSONRPCErrorResponse | undefined {
   const quoted = quoteInexactNumbers(line);
   if (quoted.length === line.length) return undefined;
-  let request: unknown;
-  try {
-    request = JSON.parse(line);
-  } catch {
-    return undefined; // The SDK skips such a line.
-  }
+  const request = parseOrUndefined(line); // The SDK skips a line that is not JSON.
   if (!isJSONRPCRequest(request) || request.method !== "tools/call") return undefined;
   const literal = firstQuoted(request.params?.arguments, JSON.parse(quoted).params?.arguments);
   if (literal === undefined) return undefined;

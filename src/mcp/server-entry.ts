@@ -82,9 +82,7 @@ export function keepListed(
   warn: Warn,
   server: string,
 ): ToolListing[] {
-  const known = new Map(
-    tools.map(({ name }) => [name, [name, ...prefixedNames({ server, tool: name })]]),
-  );
+  const known = new Map(tools.map(({ name }) => [name, [name, ...prefixedNames([server, name])]]));
   const excludable = new Set([...known.values()].flat());
   for (const [key, names = []] of Object.entries({ ...only, ...except })) {
     for (const name of names.filter((each) => !(key in except ? excludable : known).has(each))) {

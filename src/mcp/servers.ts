@@ -18,16 +18,15 @@ export interface McpCall {
   input: Record<string, unknown>;
 }
 
-/** Only `true` lets the call go to its server. */
-type McpApprove = (call: McpCall, context: ToolContext) => boolean | Promise<boolean>;
-
 export interface ServerTool extends NamedTool {
   listing: ToolListing;
   definition: ToolDefinition;
 }
 
 export interface StartOptions {
-  approve?: McpApprove;
+  /** Asked before each call, which waits for the answer. Only `true` lets it go to its server. */
+  approve?: (call: McpCall, context: ToolContext) => boolean | Promise<boolean>;
+  /** Gives up connecting. It has no effect afterwards. */
   signal?: AbortSignal;
 }
 
@@ -35,7 +34,7 @@ function serverTool(
   connection: Connection,
   listing: ToolListing,
   name: string,
-  approve?: McpApprove,
+  approve: StartOptions["approve"],
 ): ServerTool {
   const [server, tool] = [connection.name, listing.name];
   async function run(input: unknown = {}, { signal }: ToolContext) {
@@ -78,13 +77,11 @@ export async function startServers(
   try {
     signal.throwIfAborted();
     const listed = (await Promise.all(connections.map(toolsOf))).flat();
-    const identityOf = ({ connection, listing }: (typeof listed)[number]) => ({
-      server: connection.name,
-      tool: listing.name,
-    });
-    const nameOf = mcpNamer(listed.map(identityOf));
-    const tools = listed.map((each) =>
-      serverTool(each.connection, each.listing, nameOf(identityOf(each)), approve),
+    const nameOf = mcpNamer(
+      listed.map(({ connection, listing }) => [connection.name, listing.name]),
+    );
+    const tools = listed.map(({ connection, listing }) =>
+      serverTool(connection, listing, nameOf([connection.name, listing.name]), approve),
     );
     return { tools, [Symbol.asyncDispose]: close };
   } catch (error) {

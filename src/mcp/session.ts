@@ -1,4 +1,5 @@
 // One handshake with a server, and the calls that follow it.
+import { addAbortListener } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
   Client,
@@ -8,7 +9,6 @@ import {
 } from "@modelcontextprotocol/client";
 import { messageOf } from "../contract/errors.js";
 import { VERSION } from "../generated/build.js";
-import { visibleLine } from "../plumbing/terminal.js";
 import { HttpTransport } from "./http-transport.js";
 import { NO_REPLY } from "./message-reader.js";
 import { conceal, secretsOf } from "./secrets.js";
@@ -78,13 +78,8 @@ export class McpSession {
   async open(options: RequestOptions & { signal: AbortSignal }): Promise<void> {
     options.signal.throwIfAborted();
     // The signal covers neither `server/discover` nor the notification that follows `initialize`.
-    const giveUp = () => void this.close();
-    options.signal.addEventListener("abort", giveUp);
-    try {
-      await this.client.connect(this.#transport, options);
-    } finally {
-      options.signal.removeEventListener("abort", giveUp);
-    }
+    using _givingUp = addAbortListener(options.signal, () => void this.close());
+    await this.client.connect(this.#transport, options);
   }
 
   /** Resolves to undefined if the call did not run because the session has expired. */
@@ -130,7 +125,7 @@ export class McpSession {
   explainToCode(error: unknown): string {
     const explained = this.explain(error);
     if (!(error instanceof SdkHttpError) || this.#secrets.length === 0) return explained;
-    this.#warn(visibleLine(explained));
+    this.#warn(explained);
     return `HTTP ${error.status}`;
   }
 }

@@ -117,9 +117,8 @@ export class StdioTransport implements Transport {
 
   async close(): Promise<void> {
     this.#child?.stdin?.end();
-    const impatience = setTimeout(() => this.#reaper?.stdin?.destroy(), GRACE_SECONDS * 1000);
+    using _impatience = setTimeout(() => this.#reaper?.stdin?.destroy(), GRACE_SECONDS * 1000);
     await this.#exited;
-    clearTimeout(impatience);
     this.#child?.stdout?.destroy();
   }
 }

@@ -27,12 +27,10 @@ export function explain(
   fixes = SOURCE_FIXES,
 ): string {
   const [check, wanted, found, fix] = describe(refusal, expected, settings, fixes);
-  return [
-    `${expected.path} failed the ${check} check`,
-    `  expected: ${wanted}`,
-    `  found:    ${found}`,
-    `  fix:      ${fix}`,
-  ].join("\n");
+  return `${expected.path} failed the ${check} check
+  expected: ${wanted}
+  found:    ${found}
+  fix:      ${fix}`;
 }
 
 function describe(
@@ -40,16 +38,12 @@ function describe(
   expected: Expectation,
   { root, policy, limits }: Settings & { root: string },
   fixes: typeof SOURCE_FIXES,
-): [check: string, expected: string, found: string, fix: string] {
+): readonly [check: string, expected: string, found: string, fix: string] {
   const file = shellQuote(resolve(root, expected.path));
   const reached = expected.path.split("/", depth + 1).join("/");
   const found = identityOf(status);
-  const byPath = (what: string, fix: string): [string, string, string, string] => [
-    "path",
-    "a regular file, reached from the root through no link",
-    what,
-    fix,
-  ];
+  const byPath = (what: string, fix: string) =>
+    ["path", "a regular file, reached from the root through no link", what, fix] as const;
 
   switch (check) {
     case "path":
@@ -66,13 +60,8 @@ function describe(
     case "links":
       return ["link count", "1 link", `${status.links} links`, "replace it with a copy of itself"];
     case "owner": {
-      const owners = `uid ${policy.allowedOwners.join(" or ")}`;
-      return [
-        "owner",
-        owners,
-        `uid ${status.uid}`,
-        `chown ${policy.allowedOwners[0] ?? 0} ${file}`,
-      ];
+      const fix = `chown ${policy.allowedOwners[0] ?? 0} ${file}`;
+      return ["owner", `uid ${policy.allowedOwners.join(" or ")}`, `uid ${status.uid}`, fix];
     }
     case "writable": {
       const [who, bits] = policy.allowGroupWrite ? ["others", "o"] : ["group or others", "go"];

@@ -1,20 +1,14 @@
-// The operator's side: make a reference. It takes the very route that a run takes, with the
-// operator's own file rights, and explains a refusal in full.
+// Makes the reference to one file.
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { resolveSourceSettings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
 import type { Limits } from "../contract/limits.js";
-import {
-  type Policy,
-  authenticate,
-  type Expectation,
-  type SealedSource,
-} from "../seal/authenticate.js";
+import type { Policy } from "../seal/authenticate.js";
 import { isReferencePath, PATH_RULE } from "../seal/pinned-file.js";
 import { SOURCE_VERSION, type SourceReference } from "../seal/reference.js";
-import { Root } from "../seal/root.js";
-import { explain, identityOf } from "./explain.js";
+import { identityOf } from "./explain.js";
+import { SourceRoot } from "./source-root.js";
 
 export interface VerifyOptions {
   root: string;
@@ -41,11 +35,10 @@ export async function pin(file: string, options: PinOptions): Promise<SourceRefe
   if (portable !== undefined && typeof portable !== "boolean") {
     throw new SealrunError("invalid_settings", "portable must be true or false");
   }
-  const settings = settingsWithRoot(rest);
-  using root = new Root(settings.root);
-  const path = pathBeneath(settings.root, file);
-  const expected = { path, sha256: sha256?.toLowerCase() };
-  using source = await authenticateOrExplain(expected, root, settings);
+  using root = openRoot(rest);
+  const path = pathBeneath(root.settings.root, file);
+  const source = await root.check({ path, sha256: sha256?.toLowerCase() });
+  if (source instanceof SealrunError) throw source;
   if (source.status.size === 0) throw new SealrunError("invalid_request", `${path} is empty`);
   return {
     version: SOURCE_VERSION,
@@ -56,25 +49,7 @@ export async function pin(file: string, options: PinOptions): Promise<SourceRefe
   };
 }
 
-export function settingsWithRoot(options: VerifyOptions) {
-  const { root, ...settings } = resolveSourceSettings(options);
-  if (root === undefined) throw new SealrunError("invalid_settings", "a root is required");
-  return { ...settings, root };
-}
-
-async function authenticateOrExplain(
-  expected: Expectation,
-  root: Root,
-  settings: ReturnType<typeof settingsWithRoot>,
-): Promise<SealedSource> {
-  const { policy, limits } = settings;
-  const rules = { root: root.descriptor, policy, sourceBytes: limits.sourceBytes };
-  const result = await authenticate(expected, rules);
-  if ("check" in result) {
-    throw new SealrunError(result.category, explain(result, expected, settings));
-  }
-  return result;
-}
+export const openRoot = (options: VerifyOptions) => new SourceRoot(resolveSourceSettings(options));
 
 /** Links may lead to the root. Beneath it the path stays as written, for the walk to judge. */
 export function pathBeneath(root: string, file: string): string {

@@ -130,7 +130,7 @@ export function createRuntime({
   }
 
   async function resume(path: string, options: ResumeOptions = {}) {
-    using journal = new ResumableJournal(path);
+    using journal = new ResumableJournal(path, supervisor.settings.policy);
     return await resumeJournal(journal, supervisor, { tools, hooks: [ownHooks] }, options);
   }
 

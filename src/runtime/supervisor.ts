@@ -10,6 +10,7 @@ import { MAX_ERROR_LENGTH } from "../ipc/messages.js";
 import type { JournalSource, Region } from "../journal/cell-journal.js";
 import { journalsIn } from "../journal/directory.js";
 import { definedIn } from "../plumbing/schema.js";
+import { processWarning } from "../plumbing/terminal.js";
 import { readSigningKey } from "../receipt/keys.js";
 import { Root } from "../seal/root.js";
 import type { Mode } from "../session/backend.js";
@@ -76,7 +77,7 @@ class Supervisor implements SessionOwner, AsyncDisposable {
     const { root, signingKey, host } = settings;
     const sign = signingKey === undefined ? wiring.signElsewhere : readSigningKey(signingKey);
     this.settings = settings;
-    this.#warn = wiring.warn ?? ((message) => process.emitWarning(message, "SealrunWarning"));
+    this.#warn = wiring.warn ?? processWarning;
     this.admission = new Admission(settings, this.findInputFault);
     this.evidence =
       host.evidence === undefined ? undefined : new EvidenceLog(host.evidence, wiring);

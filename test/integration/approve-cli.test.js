@@ -35,6 +35,72 @@ describe("approve and verify", () => {
     assert.deepEqual(saved(), JSON.parse(JSON.stringify({ ...program, approvals: expected })));
   });
 
+  describe("the key of an approval", () => {
+    const LISTED = '[policy]\napprovers = "approvers"\nrevoked = "revoked"\n';
+    const withList = () => ["--config", scratch.write("settings.toml", LISTED)];
+    const asRelease = (signer, flags) => approve({ ...team[signer], name: "release" }, flags);
+    const approvalBy = (signer, options) => team[signer].approve(team.program, options);
+    const holding = (...approvals) => save({ ...team.program, approvals });
+
+    async function assertRefused(message, signer, flags) {
+      const before = scratch.read("job.json");
+      const { status, stdout, stderr } = await asRelease(signer, flags);
+      assert.match(stderr, message);
+      assert.doesNotMatch(stdout, /Approved/);
+      assert.deepEqual([status, scratch.read("job.json")], [3, before]);
+    }
+
+    async function assertSigned(signer, flags) {
+      const { status, stdout, stderr } = await asRelease(signer, flags);
+      assert.equal(status, 0, stderr);
+      assert.ok(stdout.includes(team[signer].fingerprint), stdout);
+      const own = saved().approvals.filter(({ by }) => by === "release");
+      assert.deepEqual(own, [{ by: "release", signature: approvalBy(signer).signature }]);
+    }
+
+    for (const expires of [undefined, "2020-01-01T00:00:00Z"]) {
+      it(`without approvers, must be that of an ${expires ? "expired" : "earlier"} one`, async () => {
+        holding(approvalBy("release", { expires }));
+        await assertRefused(/approval_refused: .*made with the key SHA256:.*remove/, "stranger");
+        await assertSigned("release");
+      });
+    }
+
+    it("without approvers, may change once the earlier approval is removed or void", async () => {
+      holding(approvalBy("security"));
+      await assertSigned("stranger");
+      holding(team.release.approve({ ...team.program, name: "older" }));
+      await assertSigned("stranger");
+    });
+
+    it("with approvers, must be listed for the name, and not revoked", async () => {
+      const unlisted = /"release" does not count: its key is revoked, or is not listed/;
+      await assertRefused(unlisted, "stranger", withList());
+      save(team.approved);
+      await assertRefused(unlisted, "security", withList());
+      scratch.write("revoked", `${team.release.publicKey}\n`);
+      await assertRefused(/"release" does not count/, "release", withList());
+    });
+
+    it("with approvers, must not be one that already counts under another name", async () => {
+      save(team.approved);
+      fs.appendFileSync(team.policy.approvers, `* ${team.security.publicKey}\n`);
+      await assertRefused(/another approval has the same name or key/, "security", withList());
+    });
+
+    it("with approvers, is refused if they cannot be read", async () => {
+      fs.rmSync(team.policy.approvers);
+      await assertRefused(/approvals cannot be checked/, "release", withList());
+    });
+
+    it("with approvers, may change to one that is listed, while others are awaited", async () => {
+      holding(approvalBy("release"));
+      scratch.write("approvers", `release ${team.stranger.publicKey}\n`);
+      const config = scratch.write("two.toml", `${LISTED}approvalsNeeded = 2\n`);
+      await assertSigned("stranger", ["--config", config]);
+    });
+  });
+
   it("lets no text of a program act on the terminal", async () => {
     const trick = "\u001b[2J\u009b\r\u202e\u3164\ntools        none";
     const input = { type: "object", required: [trick] };

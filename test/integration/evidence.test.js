@@ -96,7 +96,7 @@ describe("evidence", () => {
     const args = ["run", "-", "--root", scratch.root, "--json", "--attestation", "/dev/full"];
     const { status, stderr } = await cli(args, { input: reference });
     assert.equal(status, 1);
-    assert.match(stderr, /ENOSPC.*\n\{"time".*"category":"completed"/);
+    assert.match(stderr, /ENOSPC.*\n {2}\{"time".*"category":"completed"/);
   });
 
   describe("under sealrun mcp", () => {

@@ -173,7 +173,7 @@ describe("journals on the command line", () => {
     const source = scratch.write("loud.mjs", 'await tools.pay("\\x9b2J" + "x".repeat(600))');
     await cli(["exec", source, ...tools(), "--journal", journal]);
     const [brief, full] = [await cli(["show", journal]), await cli(["show", journal, "--full"])];
-    assert.match(brief.stdout, /pay\("\\u\{9b\}2Jx+… \[105 more characters/);
+    assert.match(brief.stdout, /pay\("\\u009b2Jx+… \[105 more characters/);
     assert.ok(full.stdout.includes("x".repeat(600)) && !full.stdout.includes("\x9b"));
   });
 

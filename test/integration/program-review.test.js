@@ -1,4 +1,4 @@
-// What a team is told before a program runs: of its schema, its TypeScript and its approvals.
+// What a team is told before a program runs: of its schema and its approvals.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { tmpdir } from "node:os";
@@ -63,25 +63,6 @@ describe("sealrun build --input-schema", () => {
 });
 
 describe("a program's reviewers and operators", () => {
-  it("are warned when the TypeScript is not what runs", async () => {
-    using project = new Project({
-      "jobs/job.ts": 'import { limit } from "./lib"; text(limit);',
-      "jobs/lib.ts": "export const limit: number = 9000;",
-    });
-    await project.build("job.ts");
-    const { key } = makeSigner(project, "release");
-    const verify = () => project.cli(["verify", "jobs/job.json"]);
-    assert.equal((await verify()).stderr, "");
-    project.write("jobs/lib.ts", "export const limit: number = 1000;");
-    const approving = project.cli(["approve", "jobs/job.json", "--key", key, "--by", "release"]);
-    for (const { status, stderr } of [await approving, await verify()]) {
-      assert.match(stderr, /^.*lib\.mjs is what runs, and it differs from lib\.ts.*\n$/);
-      assert.equal(status, 0);
-    }
-    project.write("jobs/lib.ts", "enum Limit {}");
-    assert.match((await verify()).stderr, /cannot compare job\.mjs with job\.ts: lib\.ts/);
-  });
-
   it("learn at the start of `mcp` which programs lack approvals", async () => {
     using project = new Project(JOB);
     await project.build("job.mjs");

@@ -119,7 +119,10 @@ for (const release of RELEASES_IN_DEPTH) {
       assertStatus(result, 1);
       assert.equal(operator.read("workspace/runs"), "ran\n");
       assert.match(provider.outputOf("two"), /until its evidence can be written/);
-      assert.match(result.stderr, /ENOSPC.*\n\{"time".*"pinName":"job".*"category":"completed"/);
+      assert.match(
+        result.stderr,
+        /ENOSPC.*\n {2}\{"time".*"pinName":"job".*"category":"completed"/,
+      );
     });
   });
 }

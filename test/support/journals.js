@@ -19,7 +19,7 @@ export async function replay(journal, { root, draft } = {}) {
 /** The journal as it was when the process died just after writing `count` lines. */
 export function cutAfter(journal, count, copy = `${journal}.${count}`) {
   const lines = fs.readFileSync(journal, "utf8").split("\n");
-  fs.writeFileSync(copy, `${lines.slice(0, count).join("\n")}\n`);
+  fs.writeFileSync(copy, `${lines.slice(0, count).join("\n")}\n`, { mode: 0o600 });
   return copy;
 }
 

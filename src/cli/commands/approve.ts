@@ -1,21 +1,23 @@
 import { statSync } from "node:fs";
-import { open, rm } from "node:fs/promises";
-import { createInterface } from "node:readline";
+import { rm, writeFile } from "node:fs/promises";
 import { isatty } from "node:tty";
-import { sign, signedText } from "../../admission/ssh-signature.js";
+import { sign, signedText, signerOf } from "../../admission/ssh-signature.js";
 import { requireUsableInput } from "../../build/build.js";
-import { findDrift } from "../../build/drift.js";
+import { requireTypeScript } from "../../build/drift.js";
+import { contentFaults } from "../../build/verify.js";
 import { messageOf, SealrunError } from "../../contract/errors.js";
-import { fileFaults } from "../../pin/verify.js";
+import { SourceRoot } from "../../pin/source-root.js";
+import { reviewApprovals } from "../../pin/verify.js";
 import { destinationOf, replaceFile } from "../../plumbing/replace-file.js";
-import { visibleJson, visibleLine } from "../../plumbing/terminal.js";
+import type { Policy } from "../../seal/authenticate.js";
+import type { PinnedFile } from "../../seal/pinned-file.js";
 import { type Approval, type Program, programDigest } from "../../seal/program.js";
 import { isProgram, parseReference } from "../../seal/reference.js";
-import { Root } from "../../seal/root.js";
-import { Exit, reportError, UsageError, warn } from "../exit.js";
+import { Exit, say, UsageError, warn } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
 import { readReferenceText } from "../input.js";
 import { requireRoot, settingsFrom } from "../settings.js";
+import { confirm } from "../terminal-approval.js";
 
 interface Flags extends SettingsFlags {
   key: string;
@@ -23,19 +25,9 @@ interface Flags extends SettingsFlags {
   expires?: string;
 }
 
-export default function (path: string, flags: Flags): Promise<number> {
-  return approve(path, flags).catch((error: unknown) => {
-    // A message may quote the program, as that of an unknown key does.
-    if (error instanceof Error) {
-      error.message = error.message.split("\n").map(visibleLine).join("\n  ");
-    }
-    return reportError(error);
-  });
-}
-
-async function approve(path: string, flags: Flags): Promise<number> {
-  const given = await settingsFrom(flags);
-  const settings = { ...given, root: requireRoot(given) };
+export default async function (path: string, flags: Flags): Promise<number> {
+  const settings = await settingsFrom(flags);
+  requireRoot(settings);
   if (path === "-" || statSync(path, { throwIfNoEntry: false })?.isFile() === false) {
     throw new UsageError("approve writes to the program's file, so it needs a regular file");
   }
@@ -46,51 +38,69 @@ async function approve(path: string, flags: Flags): Promise<number> {
   }
   const { by } = flags;
   const expires = flags.expires?.replace(/^\d{4}-\d\d-\d\d$/, "$&T00:00:00Z");
-  withApproval(text, { by, expires, signature: "" }); // Refused before anyone is asked for a key.
+  approvedText(text, { by, expires, signature: "" }); // Refused before anyone is asked for a key.
   if (expires && Date.parse(expires) <= Date.now()) {
     throw new UsageError(`--expires ${expires} is in the past`);
   }
   await requireUsableInput(program).catch((error: unknown) => {
     throw new UsageError(messageOf(error));
   });
-  using root = new Root(settings.root);
-  for await (const fault of fileFaults(program, root, settings)) throw fault;
+  using root = new SourceRoot(settings);
+  for (const fault of await contentFaults(program, root)) throw fault;
+  requireTypeScript(program, root.settings.root);
 
-  console.log(summaryOf(program).join("\n"));
-  for (const drift of await findDrift(program, settings.root, settings.limits.sourceBytes)) {
-    warn(visibleLine(`warning: ${drift}`));
-  }
-  const terms = `as ${visibleJson(by)}, ${expires ? `until ${expires}` : "with no expiry"}`;
-  if (!(await isConfirmed(`Approve it ${terms}? [y/N] `))) {
+  summaryOf(program).forEach(say);
+  const terms = `as ${JSON.stringify(by)}, ${expires ? `until ${expires}` : "with no expiry"}`;
+  // Without a terminal there is nobody to ask, and the command itself is the consent.
+  if (isatty(0) && isatty(2) && !(await confirm(`Approve it ${terms}?`, process.stdin))) {
     warn("nothing was signed");
     return Exit.failed;
   }
   const signature = await sign(signedText(programDigest(program), expires), flags.key);
-  await replaceIfUnchanged(path, text, withApproval(text, { by, expires, signature }));
-  const isAgain = program.approvals?.some((approval) => approval.by === by);
-  console.log(`Approved ${terms}${isAgain ? ", in place of that name's earlier approval" : ""}.`);
+  const approval = { by, expires, signature };
+  const key = await requireRightKey(program, approval, settings.policy);
+  await replaceIfUnchanged(path, text, approvedText(text, approval));
+  const isAgain = program.approvals?.some((earlier) => earlier.by === by);
+  say(`Approved ${terms}${isAgain ? ", in place of that name's earlier approval" : ""}.`);
+  say(`The key is ${key}.`);
   return Exit.completed;
+}
+
+/** The approvers say which keys a name has. Without them, its earlier approval is all that does. */
+async function requireRightKey(program: Program, approval: Approval, policy: Policy) {
+  const refusal = (why: string) =>
+    new SealrunError("approval_refused", `nothing was saved: ${why}`);
+  const digest = programDigest(program);
+  const key = await signerOf(digest, approval);
+  if (!key) throw refusal("ssh-keygen does not accept the signature that it made");
+  const review = await reviewApprovals(withApproval(program, approval), policy);
+  if (review?.approvers.some(({ by }) => by === approval.by)) return key;
+  if (review) throw refusal(review.faults.join("; ") || messageOf(review.refusal));
+  for (const earlier of program.approvals ?? []) {
+    const earlierKey = earlier.by === approval.by && (await signerOf(digest, earlier));
+    if (!earlierKey || earlierKey === key) continue;
+    throw refusal(
+      `that name's approval was made with the key ${earlierKey}, and this is ${key}. To change ` +
+        "keys, give a --config whose approvers list the new one, or remove that approval first",
+    );
+  }
+  return key;
 }
 
 /** The grants come last, so that no long text can push them off the screen. */
 function summaryOf(program: Program): string[] {
   const { name, description, files, imports = {}, input, globals, grants } = program;
-  const shown = (value: unknown, absent: string) =>
-    value === undefined ? absent : visibleJson(value);
+  const shown = (value: unknown, absent = "") => JSON.stringify(value) ?? absent;
+  const fileLine = ({ sha256, path, byteCount }: PinnedFile, index: number) =>
+    `${sha256}  ${JSON.stringify(path)}, ${byteCount} bytes${index ? "" : ", the entry"}`;
   const rows: [label: string, lines: string[]][] = [
-    ["program", [visibleJson(name)]],
+    ["program", [JSON.stringify(name)]],
     ["description", [shown(description, "none")]],
     ["input", [shown(input, "not checked")]],
-    [
-      "files",
-      files.map(
-        (file, index) =>
-          `${file.sha256}  ${visibleJson(file.path)}, ${file.byteCount} bytes${index ? "" : ", the entry"}`,
-      ),
-    ],
-    ["imports", Object.entries(imports).map((pair) => pair.map(visibleJson).join(" is "))],
+    ["files", files.map(fileLine)],
+    ["imports", Object.entries(imports).map(([from, path]) => `${shown(from)} is ${shown(path)}`)],
     ["globals", [globals ?? "the host's"]],
-    ["tools", [grants.tools.map(visibleJson).join(", ") || "none"]],
+    ["tools", [grants.tools.map((each) => shown(each)).join(", ") || "none"]],
     ["sandbox", [grants.sandbox ?? "read-only, if run under Codex"]],
     ["eval", [grants.eval ? "allowed" : "not allowed"]],
     ["limits", [shown(grants.limits, "the host's")]],
@@ -101,21 +111,15 @@ function summaryOf(program: Program): string[] {
   );
 }
 
-/** Without a terminal there is nobody to ask, and the command itself is the consent. */
-async function isConfirmed(question: string): Promise<boolean> {
-  if (!isatty(0) || !isatty(2)) return true;
-  process.stderr.write(question);
-  const lines = createInterface({ input: process.stdin });
-  const { value: answer } = await lines[Symbol.asyncIterator]().next();
-  lines.close();
-  return /^y(es)?$/i.test(String(answer).trim());
+function withApproval(program: Program, approval: Approval): Program {
+  const others = (program.approvals ?? []).filter(({ by }) => by !== approval.by);
+  return { ...program, approvals: [...others, approval] };
 }
 
 /** Works on the text, so that the author's order of keys stays. */
-function withApproval(text: string, approval: Approval): string {
-  const program: Program = JSON.parse(text.replace(/^\uFEFF/, ""));
-  const others = (program.approvals ?? []).filter(({ by }) => by !== approval.by);
-  const approved = `${JSON.stringify({ ...program, approvals: [...others, approval] }, null, 2)}\n`;
+function approvedText(text: string, approval: Approval): string {
+  const program = withApproval(JSON.parse(text.replace(/^\uFEFF/, "")), approval);
+  const approved = `${JSON.stringify(program, null, 2)}\n`;
   try {
     parseReference(approved);
   } catch (error) {
@@ -132,15 +136,11 @@ function withApproval(text: string, approval: Approval): string {
 async function replaceIfUnchanged(path: string, before: string, after: string): Promise<void> {
   const lock = `${await destinationOf(path)}.lock`;
   await using stack = new AsyncDisposableStack();
-  stack.use(
-    await open(lock, "wx").catch((error: NodeJS.ErrnoException) => {
-      const cause =
-        error.code === "EEXIST"
-          ? `if no other approve is running, remove ${lock}`
-          : messageOf(error);
-      throw new Error(`cannot write ${path} (${cause})`);
-    }),
-  );
+  const refuse = (error: NodeJS.ErrnoException): never => {
+    const advice = `if no other approve is running, remove ${lock}`;
+    throw new Error(`cannot write ${path} (${error.code === "EEXIST" ? advice : error.message})`);
+  };
+  await writeFile(lock, "", { flag: "wx" }).catch(refuse);
   stack.defer(() => rm(lock));
   if ((await readReferenceText(path).catch(() => undefined)) !== before) {
     throw new Error(`${path} changed meanwhile, and was left as it is; approve it again`);

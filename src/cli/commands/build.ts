@@ -7,11 +7,10 @@ import { messageOf } from "../../contract/errors.js";
 import { requireOwnKind } from "../../contract/output-file.js";
 import { parseExactJson } from "../../plumbing/exact-numbers.js";
 import { isRecord } from "../../plumbing/schema.js";
-import { visibleJson } from "../../plumbing/terminal.js";
 import { createRuntime } from "../../runtime/runtime.js";
 import { type Grants, type Program } from "../../seal/program.js";
 import { isProgram, MAX_REFERENCE_BYTES, parseReference } from "../../seal/reference.js";
-import { Exit, UsageError, warn } from "../exit.js";
+import { Exit, say, UsageError, warn } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
 import { readSource } from "../input.js";
 import { checkOutFile } from "../out-file.js";
@@ -44,18 +43,18 @@ export default async function (entry: string, flags: BuildFlags): Promise<number
   const request = { entry, out, old, name, globals, input, tools, sandbox };
   const { program, isUpToDate, modules, replaced, warnings } = await build(request, options);
 
-  console.log(isUpToDate ? `${out} is up to date` : `wrote ${out}`);
-  for (const line of describeChanges(old, program)) console.log(`  ${line}`);
+  say(isUpToDate ? `${out} is up to date` : `wrote ${out}`);
+  for (const line of describeChanges(old, program)) say(`  ${line}`);
   for (const approval of old?.approvals ?? []) {
     if (program.approvals?.includes(approval)) continue;
-    console.log(`  removed the approval by ${visibleJson(approval.by)}, which is now void`);
+    say(`  removed the approval by ${JSON.stringify(approval.by)}, which is now void`);
   }
 
   for (const module of modules) warnings.push(...findWarnings(module, program, { codex, web }));
   for (const tool of tools.length > 0 ? program.grants.tools : []) {
     if (tools.includes(tool)) continue;
     warnings.push(
-      `${out} still grants the tool ${visibleJson(tool)}. Edit the file to take it away.`,
+      `${out} still grants the tool ${JSON.stringify(tool)}. Edit the file to take it away.`,
     );
   }
   for (const path of replaced.filter((each) => each !== program.files[0]?.path)) {

@@ -18,15 +18,17 @@ export default async function (
   path: string,
   flags: RunFlags & CodexChoices & DoubtFlags,
 ): Promise<number> {
-  using journal = new CodexResume(path, flags);
+  const settings = await settingsFrom(flags);
+  using journal = new CodexResume(path, settings.policy, flags);
   const { kind, program } = journal.summary.start;
   const onDoubt = doubtAnswers(flags, journal.inDoubt);
   // Codex declares none of its tools idempotent.
   const prepare = () => resolveDoubts(journal, onDoubt, () => false).catch(adviseOnDoubts);
-  if (kind === "reference") return await attestedCodexRun(path, flags, { journal, prepare });
+  if (kind === "reference") {
+    return await attestedCodexRun(path, flags, { journal, settings, prepare });
+  }
 
   refuseAttestingFlags(flags);
-  const settings = await settingsFrom(flags);
   await prepare();
   const result = await runUnderCodex("raw", program, {
     ...flags,

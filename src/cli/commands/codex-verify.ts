@@ -3,7 +3,7 @@ import { requireOurHost } from "../../codex/probe.js";
 import { connectTarget, type TargetOptions } from "../../codex/redirect.js";
 import { Toolchain, type ToolchainOptions } from "../../codex/toolchain.js";
 import { WritableRoots } from "../../codex/writable-roots.js";
-import { Exit } from "../exit.js";
+import { Exit, say } from "../exit.js";
 
 export default async function (flags: ToolchainOptions & TargetOptions): Promise<number> {
   // The probe's turn runs no command here, so nothing is writable.
@@ -17,11 +17,10 @@ export default async function (flags: ToolchainOptions & TargetOptions): Promise
     overrides: [],
     ignoresCache: true,
   });
-  console.log(`Codex ${codexVersion} runs its programs on sealrun's host.`);
+  say(`Codex ${codexVersion} runs its programs on sealrun's host.`);
   if (target) {
-    console.log(
-      `Its commands run on ${target.url}.\n${target.sandboxFault ?? "Bubblewrap enforces its sandbox there"}.`,
-    );
+    say(`Its commands run on ${target.url}.`);
+    say(`${target.sandboxFault ?? "Bubblewrap enforces its sandbox there"}.`);
   }
   return Exit.completed;
 }

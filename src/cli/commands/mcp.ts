@@ -7,7 +7,6 @@ import { programTools } from "../../mcp/program-tools.js";
 import { defineProgram } from "../../mcp/programs.js";
 import { serveTools } from "../../mcp/tool-server.js";
 import { reviewApprovals } from "../../pin/verify.js";
-import { visibleLine } from "../../plumbing/terminal.js";
 import type { CallableProgram } from "../../runtime/program-tool.js";
 import { buildRuntime } from "../../runtime/supervisor.js";
 import { isProgram } from "../../seal/reference.js";
@@ -59,7 +58,7 @@ async function warnOfUnapproved(programs: CallableProgram[], { policy }: Setting
     const { refusal, faults = [] } = (await reviewApprovals(reference, policy)) ?? {};
     if (!refusal) continue;
     const reasons = [refusal.message, ...faults].join("; ");
-    warn(visibleLine(`warning: calls of "${name}" will be refused: ${reasons}`));
+    warn(`warning: calls of "${name}" will be refused: ${reasons}`);
   }
 }
 

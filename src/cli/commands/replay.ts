@@ -1,6 +1,6 @@
 import { isRefusal } from "../../contract/categories.js";
 import type { Difference } from "../../journal/playback.js";
-import { JournalReader, type Summary } from "../../journal/reader.js";
+import { JournalReader } from "../../journal/reader.js";
 import { visibleLine } from "../../plumbing/terminal.js";
 import { replayJournal } from "../../runtime/replay.js";
 import { isProgram, referenceIn } from "../../seal/reference.js";
@@ -31,27 +31,12 @@ function warnOfDifference({ recorded, actual }: Difference): void {
   replayed: ${typeof actual === "string" ? INSTEAD[actual] : callText(actual)}`);
 }
 
-/** One file always runs under Codex's name for it. */
-function withRealName(error: string | undefined, name: string | undefined): string | undefined {
-  return name === undefined
-    ? error
-    : error?.replaceAll(/(?<=^ {4}at .*)exec_main\.mjs(?=:\d)/gm, () => name);
-}
-
-function print(
-  result: RunResult | CodeResult,
-  fileName: string | undefined,
-  isJson?: boolean,
-): void {
+function print(result: RunResult | CodeResult, fileName?: string, isJson?: boolean): void {
   if ("logs" in result) return void printCode(result);
-  // Tool results shape an error's text, so it must not be able to drive the terminal.
-  const named = withRealName(result.error, fileName);
-  const error = isJson ? named : named?.split("\n").map(visibleLine).join("\n");
+  // One file always runs under Codex's name for it.
+  const frame = /(?<=^ {4}at .*)exec_main\.mjs(?=:\d)/gm;
+  const error = result.error?.replaceAll(frame, (name) => fileName ?? name);
   printRaw({ ...result, ...(error !== undefined && { error }) }, isJson);
-}
-
-function recordedStatus({ end }: Summary): number {
-  return end ? statusOfCategory(end.category) : Exit.unknown;
 }
 
 export default async function (path: string, flags: Flags): Promise<number> {
@@ -89,7 +74,7 @@ export default async function (path: string, flags: Flags): Promise<number> {
     warn(`the replay ended as ${category}, but the run ended as ${end.category}`);
     return Exit.failed;
   }
-  if (replay.hasSameOutput) return recordedStatus(summary);
+  if (replay.hasSameOutput) return end ? statusOfCategory(end.category) : Exit.unknown;
   warn("the replay's output is not that of the run");
   return Exit.failed;
 }

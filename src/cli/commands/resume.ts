@@ -16,7 +16,9 @@ import { requireRoot, settingsFrom } from "../settings.js";
 import { openTools } from "../tools-module.js";
 
 export default async function (path: string, flags: RunFlags & DoubtFlags): Promise<number> {
-  using journal = new ResumableJournal(path);
+  // Read only once, since the file may be a pipe.
+  const given = await settingsFrom(flags);
+  using journal = new ResumableJournal(path, given.policy);
   const { kind, program } = journal.summary.start;
   const onDoubt = doubtAnswers(flags, journal.inDoubt);
 
@@ -29,10 +31,7 @@ export default async function (path: string, flags: RunFlags & DoubtFlags): Prom
 
   if (kind !== "reference") {
     refuseAttestingFlags(flags);
-    const result = await resume(
-      forSource(await settingsFrom(flags)),
-      consoleRunOptions(flags.json || kind === "code"),
-    );
+    const result = await resume(forSource(given), consoleRunOptions(flags.json || kind === "code"));
     return "logs" in result ? printCode(result) : printRaw(result, flags.json);
   }
   return await attestedRun(
@@ -46,6 +45,6 @@ export default async function (path: string, flags: RunFlags & DoubtFlags): Prom
       }
       return { ...result, attestation: result.attestation };
     },
-    program,
+    { program, settings: given },
   );
 }

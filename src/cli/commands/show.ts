@@ -1,14 +1,9 @@
 import type { Line, LineOf } from "../../journal/lines.js";
 import { JournalReader, type Summary } from "../../journal/reader.js";
-import { visibleLine } from "../../plumbing/terminal.js";
 import { isProgram, referenceIn } from "../../seal/reference.js";
-import { Exit } from "../exit.js";
+import { Exit, say } from "../exit.js";
 
 const SHOWN_LENGTH = 500;
-
-function print(text: string): void {
-  process.stdout.write(`${visibleLine(text)}\n`);
-}
 
 function subjectOf({ kind, program }: LineOf<"start">): string {
   if (kind !== "reference") return kind === "code" ? "a model's code" : "raw source";
@@ -30,24 +25,24 @@ class Timeline {
 
   add(line: Line): void {
     if (line.type === "start") this.#start(line);
-    else if (line.type === "read") print(`store: ${line.key} = ${this.#cut(line.json)}`);
+    else if (line.type === "read") say(`store: ${line.key} = ${this.#cut(line.json)}`);
     else if (line.type === "checked") {
       if (line.json) {
-        print(`${" ".repeat(13)}call ${line.id} was checked as ${this.#cut(line.json)}`);
+        say(`${" ".repeat(13)}call ${line.id} was checked as ${this.#cut(line.json)}`);
       }
     } else if (line.type !== "timing") {
-      print(`${(line.at / 1000).toFixed(3).padStart(9)} s  ${this.#describe(line)}`);
+      say(`${(line.at / 1000).toFixed(3).padStart(9)} s  ${this.#describe(line)}`);
     }
   }
 
   #start(start: LineOf<"start">): void {
     const { runId, time, codex, store = [], kind, program } = start;
     this.#isCode = kind === "code";
-    print(`run ${runId} of ${subjectOf(start)}, begun at ${time}`);
+    say(`run ${runId} of ${subjectOf(start)}, begun at ${time}`);
     if (codex) {
-      print(`under Codex in ${codex.workspace}${codex.target ? `, on ${codex.target}` : ""}`);
+      say(`under Codex in ${codex.workspace}${codex.target ? `, on ${codex.target}` : ""}`);
     }
-    if (kind !== "reference") print(`source: ${this.#cut(JSON.stringify(program))}`);
+    if (kind !== "reference") say(`source: ${this.#cut(JSON.stringify(program))}`);
     for (const [key, json] of store) this.add({ type: "read", key, json });
   }
 
@@ -62,7 +57,7 @@ class Timeline {
           : `call ${line.id} was made again`;
       case "paused":
         this.#paused.add(line.id);
-        return `call ${line.id} was paused for approval`;
+        return `call ${line.id} was paused, and has not been made`;
       case "result":
         return this.#result(line);
       case "resumed":
@@ -95,13 +90,13 @@ class Timeline {
 }
 
 function printWhatIsLeft({ end, open, hasTornLine }: Summary): void {
-  if (hasTornLine) print("The last line is torn, and was ignored.");
-  if (!end) print("The run has no ending: it was killed, or is still going.");
+  if (hasTornLine) say("The last line is torn, and was ignored.");
+  if (!end) say("The run has no ending: it was killed, or is still going.");
   for (const { id, tool, isPaused } of open.values()) {
     const state = isPaused
       ? "was paused, and never started"
       : "has no result: it may have happened";
-    print(`Call ${id}, to ${tool}, ${state}.`);
+    say(`Call ${id}, to ${tool}, ${state}.`);
   }
 }
 

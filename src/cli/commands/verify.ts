@@ -1,9 +1,9 @@
 import { findGrantFaults } from "../../admission/grants.js";
-import { findDrift } from "../../build/drift.js";
-import { forCheck, type Settings } from "../../config/settings.js";
+import { contentFaults, verify } from "../../build/verify.js";
+import { forCheck } from "../../config/settings.js";
 import { SealrunError } from "../../contract/errors.js";
-import { fileFaults, reviewApprovals, verify } from "../../pin/verify.js";
-import { visibleLine } from "../../plumbing/terminal.js";
+import { SourceRoot } from "../../pin/source-root.js";
+import { reviewApprovals } from "../../pin/verify.js";
 import type { Supervisor } from "../../runtime/supervisor.js";
 import { type Program, programDigest } from "../../seal/program.js";
 import {
@@ -14,47 +14,39 @@ import {
   versionOf,
   SOURCE_VERSION,
 } from "../../seal/reference.js";
-import { Root } from "../../seal/root.js";
-import { Exit, UsageError, warn } from "../exit.js";
+import { Exit, say, UsageError, warn } from "../exit.js";
 import type { RunFlags } from "../flags.js";
 import { readReferenceText, readStore } from "../input.js";
-import { requireRoot, settingsFrom, sourceOptions } from "../settings.js";
+import { settingsFrom, sourceOptions } from "../settings.js";
 
-/** A line for stdout, or a reason for which a run would be refused. */
+/** A line for stdout, or a reason to refuse. */
 type Finding = string | SealrunError;
 
 interface Context {
-  settings: Settings & { root: string };
-  root: Root;
+  root: SourceRoot;
   /** Undefined unless the flags name the host's tools. */
   tools: { name: string }[] | undefined;
   inputJson: string | undefined;
   supervisor(): Promise<Supervisor>;
 }
 
-/** Not the console, which a tools module has to share and so writes to stderr. */
-const print = (line: string): void => void process.stdout.write(`${line}\n`);
-
 export default async function (paths: string[], flags: RunFlags): Promise<number> {
   const stdinUsers = paths.filter((path) => path === "-");
   if (stdinUsers.length > 1) throw new UsageError("only one file can come from stdin");
-  const given = await settingsFrom(flags);
-  const settings = { ...given, root: requireRoot(given) };
+  const settings = await settingsFrom(flags);
+  const options = sourceOptions(settings);
   const { input } = await readStore(flags, stdinUsers[0] ?? "", settings.limits.storeBytes);
   const [first = ""] = paths;
   const onlyText = paths.length === 1 ? await readReferenceText(first) : undefined;
   if (onlyText !== undefined && versionOf(onlyText) === SOURCE_VERSION) {
-    for (const line of authenticLines(await verify(onlyText, sourceOptions(settings)))) {
-      print(line);
-    }
+    authenticLines(await verify(onlyText, options)).forEach(say);
     return Exit.completed;
   }
 
   await using stack = new AsyncDisposableStack();
   let supervisor: Supervisor | undefined;
   const context: Context = {
-    settings,
-    root: stack.use(new Root(settings.root)),
+    root: stack.use(new SourceRoot(settings)),
     tools: await toolsOf(flags),
     inputJson: JSON.stringify(input),
     supervisor: async () =>
@@ -65,24 +57,19 @@ export default async function (paths: string[], flags: RunFlags): Promise<number
   const failed = new Set<string>();
   for (const path of paths) {
     for await (const finding of examine(path, onlyText, context)) {
-      report(path, finding);
-      if (finding instanceof SealrunError) failed.add(path);
+      if (typeof finding === "string") say(`${path}: ${finding}`);
+      else {
+        warn(`${path}: ${finding.code}: ${finding.message}`);
+        failed.add(path);
+      }
     }
   }
   if (settings.policy.approvers === undefined) {
-    print("Approvals were not checked. To check them, give --approvers FILE.");
+    say("Approvals were not checked. To check them, give --approvers FILE.");
   }
   if (failed.size === 0) return Exit.completed;
-  warn(visibleLine(`${failed.size} of ${new Set(paths).size} failed: ${[...failed].join(", ")}`));
+  warn(`${failed.size} of ${new Set(paths).size} failed: ${[...failed].join(", ")}`);
   return Exit.refused;
-}
-
-/** Each line begins with the file's name, so text from a program cannot pose as another line. */
-function report(path: string, finding: Finding): void {
-  if (typeof finding === "string") return print(visibleLine(`${path}: ${finding}`));
-  for (const line of `${finding.code}: ${finding.message}`.split("\n")) {
-    warn(visibleLine(`${path}: ${line}`));
-  }
 }
 
 async function toolsOf(flags: RunFlags): Promise<Context["tools"]> {
@@ -103,17 +90,15 @@ async function* examine(
   knownText: string | undefined,
   context: Context,
 ): AsyncGenerator<Finding> {
-  const { settings, root } = context;
+  const { settings } = context.root;
   let reference: Reference;
   try {
     const text = knownText ?? (await readReferenceText(path));
     reference = parseReference(text, settings.limits.sourceBytes);
   } catch (error) {
     if (error instanceof SealrunError) return yield error;
-    if (error instanceof UsageError) {
-      return yield new SealrunError("invalid_request", error.message);
-    }
-    throw error;
+    if (!(error instanceof UsageError)) throw error;
+    return yield new SealrunError("invalid_request", error.message);
   }
   if (isProgram(reference)) {
     yield `program ${JSON.stringify(reference.name)}, digest ${programDigest(reference)}`;
@@ -130,17 +115,13 @@ async function* examine(
     yield* examineGrants(reference, context);
     yield* examineInput(reference, context);
   }
-  const faults = await Array.fromAsync(fileFaults(reference, root, settings));
+  const faults = await contentFaults(reference, context.root);
   yield* faults.length > 0 ? faults : authenticLines(reference);
-  if (faults.length > 0 || !isProgram(reference)) return;
-  for (const drift of await findDrift(reference, settings.root, settings.limits.sourceBytes)) {
-    warn(visibleLine(`${path}: warning: ${drift}`));
-  }
 }
 
 /** Without the host's tools, verify cannot know whether the program is meant for Codex. */
-function* examineGrants({ grants }: Program, { tools, settings }: Context): Generator<Finding> {
-  const { allowEval } = settings;
+function* examineGrants({ grants }: Program, { tools, root }: Context): Generator<Finding> {
+  const { allowEval } = root.settings;
   if (tools) {
     const faults = findGrantFaults(grants, { tools, allowEval });
     return yield* faults.map((fault) => new SealrunError("policy_refused", fault));
@@ -153,13 +134,10 @@ function* examineGrants({ grants }: Program, { tools, settings }: Context): Gene
 async function* examineInput({ input }: Program, context: Context): AsyncGenerator<Finding> {
   if (!input) return;
   const { inputJson } = context;
-  const fault = await (
-    await context.supervisor()
-  ).findInputFault(input, {
-    inputJson: inputJson ?? "null",
-    tenant: undefined,
-    signal: new AbortController().signal,
-  });
+  const supervisor = await context.supervisor();
+  const { signal } = new AbortController();
+  const cell = { inputJson: inputJson ?? "null", tenant: undefined, signal };
+  const fault = await supervisor.findInputFault(input, cell);
   // A fault of the stand-in value begins with "input". Any other is the schema's own.
   if (fault !== undefined && (inputJson !== undefined || !fault.startsWith("input"))) {
     yield new SealrunError("input_refused", fault);

@@ -4,6 +4,7 @@ import { SealrunError } from "../../contract/errors.js";
 import { giveAnswer, type JournalSource } from "../../journal/cell-journal.js";
 import { recordTo } from "../../journal/recorder.js";
 import { ResumableJournal } from "../../journal/resume.js";
+import type { Policy } from "../../seal/authenticate.js";
 import type { Answer, CellDelegate, ToolCall } from "../../session/backend.js";
 import { isCommandTool, sessionIdIn } from "./command-watch.js";
 import type { PlanDirectory, PlannedJournal } from "./plan.js";
@@ -16,6 +17,7 @@ type Tools = Pick<CellDelegate, "callTool" | "cancelTool">;
 
 export class JournaledRun {
   readonly #planned: PlannedJournal;
+  readonly #policy: Policy;
   readonly #directory: PlanDirectory;
   readonly #report: (report: HostReport) => void;
   readonly #recordedSessions: Set<number>;
@@ -26,10 +28,12 @@ export class JournaledRun {
 
   constructor(
     planned: PlannedJournal,
+    policy: Policy,
     directory: PlanDirectory,
     report: (report: HostReport) => void,
   ) {
     this.#planned = planned;
+    this.#policy = policy;
     this.#directory = directory;
     this.#report = report;
     this.#recordedSessions = new Set(planned.resume?.sessionIds);
@@ -43,7 +47,7 @@ export class JournaledRun {
     if (!resume) return recordTo({ path: () => path, isResumable: true, codex });
     const open: JournalSource["open"] = (request) => {
       using stack = new DisposableStack();
-      const journal = stack.use(new ResumableJournal(path, codex));
+      const journal = stack.use(new ResumableJournal(path, this.#policy, codex));
       // The launcher had to let go of the lock, and another resume may have come between.
       if (journal.summary.hash !== resume.hash) {
         throw new SealrunError("unavailable", `the journal ${path} was changed by another run`);

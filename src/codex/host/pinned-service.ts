@@ -30,9 +30,6 @@ export class PinnedService implements Service {
     this.#directory = directory;
     this.#pinned = pinned;
     this.#write = reportWriter(directory.reportFile);
-    this.#journaled =
-      pinned.journal &&
-      new JournaledRun(pinned.journal, directory, (report) => this.#report(report));
     this.supervisor = build({
       subscriber: (request) => this.#listenTo(request),
       warn: (text) => this.#report({ type: "warning", text }),
@@ -41,6 +38,10 @@ export class PinnedService implements Service {
       owed: unwrittenEvidence(readReports(directory.reportFile)),
       onOwed: (lines) => this.#report({ type: "unwritten", lines }),
     });
+    const { policy } = this.supervisor.settings;
+    this.#journaled =
+      pinned.journal &&
+      new JournaledRun(pinned.journal, policy, directory, (report) => this.#report(report));
   }
 
   /** To Codex the session is raw, whatever it is inside. */
