@@ -21,7 +21,7 @@ describe("an answer of Codex's in a run with a journal", () => {
     interruption = new AbortController();
     voucher = new Voucher(plan, () => ping.promise);
     given = [];
-    const run = new JournaledRun({}, plan, ({ count }) =>
+    const run = new JournaledRun({}, {}, plan, ({ count }) =>
       voucher.vouchFor(count, interruption.signal),
     );
     const tools = run.guard({ callTool: (call) => call.reject("aborted") });

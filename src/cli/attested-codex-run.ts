@@ -1,9 +1,16 @@
-// What `codex run` and `codex resume` both do with a reference.
+// What `codex resume` shares with `codex run`, for a reference, and with `codex exec`, for a draft.
+import { guardFiles } from "../codex/guarded-files.js";
 import type { CodexResume } from "../codex/journal.js";
-import { type CodexChoices, runUnderCodex, writableUnder } from "../codex/run.js";
+import {
+  type CodexChoices,
+  type CodexRunOptions,
+  runUnderCodex,
+  writableUnder,
+} from "../codex/run.js";
 import type { Settings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
 import { attestedRun } from "./attested-run.js";
+import { consoleRunOptions, printRaw } from "./console-run.js";
 import { warn } from "./exit.js";
 import type { RunFlags } from "./flags.js";
 import { requireRoot } from "./settings.js";
@@ -15,12 +22,9 @@ export function attestedCodexRun(
   flags: RunFlags & CodexChoices,
   resume?: { journal: CodexResume; settings: Settings; prepare: () => Promise<void> },
 ): Promise<number> {
-  if (flags.attestation !== undefined) {
-    writableUnder(flags).requireOutside(flags.attestation, "the --attestation file");
-  }
-  if (flags.receipt !== undefined) {
-    writableUnder(flags).requireOutside(flags.receipt, "the --receipt file");
-  }
+  // These two are emptied before the rest is known, and must not be a link that a command has left.
+  const outputs = { attestation: flags.attestation, receipt: flags.receipt };
+  if (flags.attestation ?? flags.receipt) guardFiles(outputs, writableUnder(flags));
   return attestedRun(
     path,
     flags,
@@ -30,8 +34,10 @@ export function attestedCodexRun(
       const { attestation, ...result } = await runUnderCodex("reference", reference, {
         ...flags,
         ...options,
+        ...outputs,
         settings,
-        journal: resume?.journal ?? flags.journal,
+        references: resume ? [] : [path],
+        resume: resume?.journal,
         approve: terminalApproval(),
         warn,
         onVerified: (codexVersion) => Object.assign(evidence, { codexVersion }),
@@ -41,4 +47,19 @@ export function attestedCodexRun(
     },
     resume && { ...resume, program: resume.journal.summary.start.program },
   );
+}
+
+export async function draftCodexRun(
+  source: string,
+  flags: RunFlags & CodexChoices,
+  given: Pick<CodexRunOptions, "settings" | "store" | "resume">,
+): Promise<number> {
+  const terminal = { ...consoleRunOptions(flags.json), approve: terminalApproval(), warn };
+  const result = await runUnderCodex("raw", source, {
+    ...terminal,
+    ...flags,
+    ...given,
+    receipt: undefined,
+  });
+  return printRaw(result, flags.json);
 }

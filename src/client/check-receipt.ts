@@ -38,7 +38,7 @@ export function checkReceipt(
   const known = {
     version: RECEIPT_VERSION,
     attestation,
-    effects: null,
+    ...(category === "completed" && { effects: null }),
     subject: subjectsOf(cell.program, predicate),
     nonce: cell.wantsReceipt.nonce ?? null,
     // The answer to a termination can overtake output that was yielded before it.

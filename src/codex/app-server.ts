@@ -19,7 +19,7 @@ const Line = v.pipe(
   }),
 );
 
-export interface AppServerListener {
+interface AppServerListener {
   notified(method: string, params: unknown): void;
   /** Resolves to the result, or to undefined to refuse the request. */
   asked(method: string, params: unknown): Promise<object | undefined>;
@@ -29,14 +29,14 @@ export class AppServer implements AsyncDisposable {
   /** Rejects when Codex ends. */
   readonly ended: Promise<never>;
   readonly #child: ChildProcessWithoutNullStreams;
-  readonly #listener: AppServerListener;
+  readonly #listener: AppServerListener | undefined;
   readonly #pending = new Map<unknown, PromiseWithResolvers<unknown>>();
 
   constructor(
     codex: string,
     args: string[],
     options: { cwd: string; env: NodeJS.ProcessEnv; timeout?: number },
-    listener: AppServerListener,
+    listener?: AppServerListener,
   ) {
     // In a group of its own, so that Ctrl-C reaches only the launcher, which cancels in order.
     const child = spawn(codex, [...args, "app-server"], { ...options, detached: true });
@@ -57,18 +57,18 @@ export class AppServer implements AsyncDisposable {
 
   async initialize(): Promise<void> {
     await this.request("initialize", { clientInfo: { name: "sealrun", version: VERSION } });
-    this.send({ method: "initialized" });
+    this.#send({ method: "initialized" });
   }
 
   request(method: string, params: object): Promise<unknown> {
     const answer = Promise.withResolvers();
     const id = this.#pending.size + 1;
     this.#pending.set(id, answer);
-    this.send({ id, method, params });
+    this.#send({ id, method, params });
     return Promise.race([answer.promise, this.ended]);
   }
 
-  send(message: object): void {
+  #send(message: object): void {
     this.#child.stdin.write(`${JSON.stringify(message)}\n`);
   }
 
@@ -87,10 +87,10 @@ export class AppServer implements AsyncDisposable {
       if (error) this.#pending.get(id)?.reject(new Error(error.message));
       else this.#pending.get(id)?.resolve(result);
     } else if (id === undefined) {
-      this.#listener.notified(method, params);
+      this.#listener?.notified(method, params);
     } else {
-      const answer = await this.#listener.asked(method, params);
-      this.send(
+      const answer = await this.#listener?.asked(method, params);
+      this.#send(
         answer ? { id, result: answer } : { id, error: { code: -32601, message: "declined" } },
       );
     }

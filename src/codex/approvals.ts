@@ -4,7 +4,18 @@ import * as v from "valibot";
 /** Resolves to true only if the operator says yes. */
 export type Approve = (question: string, details: Record<string, unknown>) => Promise<boolean>;
 
-const Fields = v.fallback(v.record(v.string(), v.unknown()), {});
+/** What the operator is shown of each request. */
+const COMMAND_DETAILS = [
+  "command",
+  "cwd",
+  "reason",
+  "additionalPermissions",
+  "networkApprovalContext",
+];
+const PATCH_DETAILS = ["changes", "reason", "grantRoot"];
+const MCP_DETAILS = ["serverName", "message"];
+
+const Fields = v.fallback(v.record(v.string(), v.unknown()), () => ({}));
 const FileChange = v.object({
   item: v.object({ type: v.literal("fileChange"), id: v.string(), changes: v.unknown() }),
 });
@@ -29,46 +40,26 @@ export class Approvals {
 
   async asked(method: string, params: unknown): Promise<object | undefined> {
     const fields = v.parse(Fields, params);
-    const pick = (...names: string[]) =>
-      Object.fromEntries(names.map((name) => [name, fields[name]]));
-    const decide = async (approve: Approve, ...question: Parameters<Approve>) =>
-      (await approve(...question)) ? "accept" : "decline";
+    const ask = (approve: Approve, question: string, names: string[]) =>
+      approve(question, Object.fromEntries(names.map((name) => [name, fields[name]])));
+    const decide = async (...asked: Parameters<typeof ask>) =>
+      (await ask(...asked)) ? "accept" : "decline";
+    const leave = this.#approveLeaving;
     switch (method) {
-      case "item/commandExecution/requestApproval": {
-        const details = pick(
-          "command",
-          "cwd",
-          "reason",
-          "additionalPermissions",
-          "networkApprovalContext",
-        );
+      case "item/commandExecution/requestApproval":
         // Once a command is approved, Codex may retry it outside the sandbox and not ask again.
-        return { decision: await decide(this.#approveLeaving, "run a command", details) };
-      }
-      case "item/fileChange/requestApproval": {
-        const details = {
-          changes: this.#changes.get(fields.itemId),
-          ...pick("reason", "grantRoot"),
-        };
-        return { decision: await decide(this.#approveLeaving, "change files", details) };
-      }
+        return { decision: await decide(leave, "run a command", COMMAND_DETAILS) };
+      case "item/fileChange/requestApproval":
+        fields.changes = this.#changes.get(fields.itemId);
+        return { decision: await decide(leave, "change files", PATCH_DETAILS) };
       case "item/permissions/requestApproval": {
-        const isGranted = await this.#approveLeaving(
-          "widen the sandbox",
-          pick("permissions", "reason"),
-        );
+        const isGranted = await ask(leave, "widen the sandbox", ["permissions", "reason"]);
         return { permissions: isGranted ? fields.permissions : {}, scope: "turn" };
       }
-      case "mcpServer/elicitation/request":
-        return {
-          action: await decide(
-            this.#approve,
-            "go on with an MCP server",
-            pick("serverName", "message"),
-          ),
-          content: {},
-          _meta: null,
-        };
+      case "mcpServer/elicitation/request": {
+        const action = await decide(this.#approve, "go on with an MCP server", MCP_DETAILS);
+        return { action, content: {}, _meta: null };
+      }
       default:
         return undefined;
     }

@@ -1,6 +1,6 @@
 // Reads just enough of Codex's command line to keep it on our host, and on a target.
 import { parseArgs } from "node:util";
-import { SealrunError } from "../contract/errors.js";
+import { unusable } from "./errors.js";
 import { removeLocalPrograms } from "./local-programs.js";
 import { isTable, parseOverride } from "./toml.js";
 
@@ -37,12 +37,14 @@ export interface CodexArguments {
   overrides: string[];
   rest: string[];
   command: string;
+  /** The name of the one that applies. */
+  profile: string | undefined;
   /** The values of each flag, by its long name. */
   flags: Map<string, string[]>;
 }
 
 function refuseArgument(argument: string, reason: string): never {
-  throw new SealrunError("invalid_settings", `Codex's ${argument} is refused: ${reason}`);
+  throw unusable(`Codex's ${argument} is refused: ${reason}`);
 }
 
 function switchesHostOff(key: string, value: unknown): boolean {
@@ -85,7 +87,9 @@ export function readCodexArguments(args: string[]): CodexArguments {
       refuseArgument(`setting ${key}`, "it would switch the host off");
     }
   }
-  return { overrides, flags, command, rest: args.filter((_arg, index) => !taken.has(index)) };
+  const profile = flags.has("ignore-user-config") ? undefined : flags.get("profile")?.at(-1);
+  const rest = args.filter((_arg, index) => !taken.has(index));
+  return { overrides, flags, command, profile, rest };
 }
 
 export function refuseLocalWork(
@@ -97,8 +101,6 @@ export function refuseLocalWork(
   if (LOCAL_COMMANDS.includes(command)) refuseArgument(command, reason);
   const [setting] = overrides.flatMap((each) => removeLocalPrograms(parseOverride(each).layer));
   if (setting === undefined || allowsPrograms) return;
-  refuseArgument(
-    `setting ${setting}`,
-    "it runs programs on this machine, which needs --allow-local-programs",
-  );
+  const advice = "it runs programs on this machine, which needs --allow-local-programs";
+  refuseArgument(`setting ${setting}`, advice);
 }

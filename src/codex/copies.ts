@@ -47,6 +47,10 @@ export function replaceFile(path: string, write: (draft: string) => void): void 
   fs.renameSync(`${path}.${process.pid}`, path);
 }
 
+export function replaceText(path: string, text: string): void {
+  replaceFile(path, (draft) => fs.writeFileSync(draft, text, { mode: 0o600 }));
+}
+
 /** Returns a directory that holds the files as they are now, making it if there is none. */
 export function copyOnce(files: FileSet, copies: string): string {
   const directory = join(copies, identityOf(files));

@@ -1,6 +1,8 @@
 import type { Settings } from "../config/settings.js";
 import { override } from "./toml.js";
 
+const ACTIVE_FEATURES = ["apps", "multi_agent", "goals", "memories"];
+
 /** Given last, so that they win. Without the third, a failed host brings back the direct tools. */
 export function hostOverrides(isPinned: boolean): string[] {
   return [
@@ -15,13 +17,7 @@ export function hostOverrides(isPinned: boolean): string[] {
 
 /** Nothing but the program should act, and nothing should need a model or the network. */
 export function offlineOverrides(keepsPlugins = false): string[] {
-  const features = [
-    ...(keepsPlugins ? [] : ["plugins"]),
-    "apps",
-    "multi_agent",
-    "goals",
-    "memories",
-  ];
+  const features = keepsPlugins ? ACTIVE_FEATURES : ["plugins", ...ACTIVE_FEATURES];
   return [
     ...features.map((name) => override(`features.${name}`, false)),
     override("analytics.enabled", false),

@@ -1,31 +1,15 @@
-// Codex runs a hook only if `[hooks.state."FILE:EVENT:GROUP:INDEX"]` holds the hook's digest.
+// Which of the operator's hooks are in force.
 import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { SealrunError } from "../contract/errors.js";
-import type { Hook, Inspection } from "./inspection.js";
+import { join } from "node:path";
+import { unusable } from "./errors.js";
+import { statesIn } from "./hook-keys.js";
+import type { Inspection } from "./inspection.js";
 import { isTable, type Table } from "./toml.js";
 
 /** A plugin's key starts with its id, where any other starts with a path. */
 const PLUGIN_KEY = /^[^/]*@/;
 const PATH_IN_HOME = /\$\{?CODEX_HOME\b[^/\s]*\/([^\s"';|&<>)]+)/g;
-
-function statesIn({ hooks }: Table): Table {
-  return isTable(hooks) && isTable(hooks.state) ? hooks.state : {};
-}
-
-/** A key further down belongs to a project that lies in the home, and does not move. */
-function moveKey(key: string, from: string, to: string): string {
-  return dirname(key) === from ? join(to, key.slice(from.length)) : key;
-}
-
-/** Makes what a configuration says of the hooks in one home hold for their copies in another. */
-export function moveHookStates(config: Table, from: string, to: string): void {
-  const states = statesIn(config);
-  for (const [key, state] of Object.entries(states)) {
-    delete states[key];
-    states[moveKey(key, from, to)] = state;
-  }
-}
+const TARGET_ADVICE = "with --target, hooks need --allow-local-programs";
 
 export function trustsPluginHook(layers: Table[]): boolean {
   return layers
@@ -34,23 +18,14 @@ export function trustsPluginHook(layers: Table[]): boolean {
 }
 
 /** `plain` is of a copy of the operator's home, `own`, with nothing left out or switched off. */
-export function requireHooks(
-  plain: Inspection,
-  managed: Inspection,
-  own: string,
-  advice: string,
-): void {
-  const running = ({ hooks, home }: Inspection): Hook[] =>
-    hooks
-      .filter(({ enabled, trustStatus }) => enabled && ["trusted", "managed"].includes(trustStatus))
-      .map((hook) => ({ ...hook, key: moveKey(hook.key, home, own) }));
-  const inForce = new Map(running(managed).map(({ key, currentHash }) => [key, currentHash]));
-  for (const { key, currentHash, command } of running(plain)) {
+export function requireHooks(plain: Inspection, managed: Inspection, own: string): void {
+  const inForce = new Map(managed.running.map(({ key, currentHash }) => [key, currentHash]));
+  for (const { key, currentHash, command } of plain.running) {
     const refuse = (reason: string): never => {
       const message = `plain Codex would run the hook ${key}, which would not be in force here; ${reason}`;
-      throw new SealrunError("invalid_settings", message);
+      throw unusable(message);
     };
-    if (inForce.get(key) !== currentHash) refuse(advice);
+    if (inForce.get(key) !== currentHash) refuse(TARGET_ADVICE);
     // Codex carries on when a hook's script is missing.
     for (const [, path = ""] of command.matchAll(PATH_IN_HOME)) {
       if (existsSync(join(own, path)) && !existsSync(join(managed.home, path))) {

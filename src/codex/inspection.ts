@@ -1,8 +1,12 @@
 // Asks Codex what it makes of a home and a workspace. No thread starts, so no hook or server does.
+import { rmSync } from "node:fs";
+import { join } from "node:path";
 import * as v from "valibot";
-import { messageOf, SealrunError } from "../contract/errors.js";
 import { AppServer } from "./app-server.js";
+import { unavailable } from "./errors.js";
 import { offlineOverrides, toFlags } from "./forced-settings.js";
+import { betweenHomes, foldProfile, moveHookOverrides } from "./hook-keys.js";
+import type { Place } from "./managed-home.js";
 import { startProvider } from "./provider.js";
 import type { Table } from "./toml.js";
 import { codexEnvironment } from "./toolchain.js";
@@ -16,7 +20,7 @@ const Hook = v.object({
   currentHash: v.string(),
   trustStatus: v.string(),
 });
-export type Hook = v.InferOutput<typeof Hook>;
+type Hook = v.InferOutput<typeof Hook>;
 
 const Hooks = v.object({ data: v.strictTuple([v.object({ hooks: v.array(Hook) })]) });
 const Layers = v.object({
@@ -31,44 +35,52 @@ const Layers = v.object({
 
 export interface Inspection {
   home: string;
-  hooks: Hook[];
+  /** These two have the keys of the operator's own home, and leave out what is switched off. */
+  running: Hook[];
+  skipped: Hook[];
   /** The configurations that apply. */
   layers: Table[];
   /** The `.codex` directories of projects that are not trusted. */
   ignored: string[];
 }
 
-export interface InspectionOptions {
-  codex: string;
-  workspace: string;
-  keepsPlugins: boolean;
-}
-
+/** It changes the home, as Codex does. */
 export async function inspectCodex(
+  path: string,
   home: string,
   overrides: string[],
-  { codex: path, workspace: cwd, keepsPlugins }: InspectionOptions,
+  { operator, workspace: cwd, args, keepsPlugins }: Place & { keepsPlugins: boolean },
 ): Promise<Inspection> {
+  if (args?.flags.has("ignore-user-config")) rmSync(join(home, "config.toml"), { force: true });
+  const swap = args?.profile ? foldProfile(home, args.profile) : (key: string) => key;
+  const there = betweenHomes(operator.pathInKeys, home);
+  const back = betweenHomes(home, operator.pathInKeys);
+  const moved = moveHookOverrides(overrides, (key) => swap(there(key)));
+  const runs = ({ trustStatus }: Hook): boolean =>
+    ["trusted", "managed"].includes(trustStatus) ||
+    args?.flags.has("dangerously-bypass-hook-trust") === true;
   using provider = await startProvider();
   await using codex = new AppServer(
     path,
-    toFlags([...overrides, ...offlineOverrides(keepsPlugins), ...provider.overrides]),
+    toFlags([...moved, ...offlineOverrides(keepsPlugins), ...provider.overrides]),
     { cwd, env: codexEnvironment(home), timeout: TIMEOUT_MS },
-    { notified() {}, asked: () => Promise.resolve(undefined) },
   );
   try {
     await codex.initialize();
     const read = await codex.request("config/read", { cwd, includeLayers: true });
     const layers = v.parse(Layers, read).layers;
     const [{ hooks }] = v.parse(Hooks, await codex.request("hooks/list", { cwds: [cwd] })).data;
+    const own = hooks.flatMap((hook) =>
+      hook.enabled ? { ...hook, key: back(swap(hook.key)) } : [],
+    );
     return {
       home,
-      hooks,
+      running: own.filter(runs),
+      skipped: own.filter((hook) => !runs(hook)),
       layers: layers.filter((layer) => !layer.disabledReason).map((layer) => layer.config),
       ignored: layers.flatMap((layer) => (layer.disabledReason && layer.name.dotCodexFolder) || []),
     };
   } catch (cause) {
-    const message = `Codex did not report its configuration and hooks: ${messageOf(cause)}`;
-    throw new SealrunError("unavailable", message, { cause });
+    throw unavailable("Codex did not report its configuration and hooks", cause);
   }
 }

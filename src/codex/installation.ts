@@ -2,33 +2,27 @@
 import { accessSync, constants, existsSync, globSync, realpathSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, delimiter, dirname, join } from "node:path";
-import { SealrunError } from "../contract/errors.js";
 import { filesUnder, type FileSet } from "./copies.js";
+import { unusable } from "./errors.js";
+import { orElse } from "./or-else.js";
 
 export const HOST_NAME = "codex-code-mode-host";
 
 function isExecutable(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
+  accessSync(path, constants.X_OK);
+  return statSync(path).isFile();
 }
 
 export function findOnPath(name: string): string | undefined {
   const directories = (process.env.PATH ?? "").split(delimiter).filter(Boolean);
   const candidates = name.includes("/") ? [name] : directories.map((each) => join(each, name));
-  return candidates.find(isExecutable);
+  return candidates.find((path) => orElse(() => isExecutable(path), false));
 }
 
 function locate(name: string): string {
   const found = findOnPath(name);
   if (found) return realpathSync(found);
-  throw new SealrunError(
-    "invalid_settings",
-    `${name} is not a program; install Codex, or give --codex PATH`,
-  );
+  throw unusable(`${name} is not a program; install Codex, or give --codex PATH`);
 }
 
 /** npm's launcher is a script that runs the binary of a platform package. */
@@ -42,10 +36,7 @@ function behindLauncher(launcher: string): string {
     const [binary] = globSync("vendor/*/bin/codex", { cwd });
     if (binary) return realpathSync(join(cwd, binary));
   }
-  throw new SealrunError(
-    "invalid_settings",
-    `${launcher} has no ${platformPackage}; reinstall Codex`,
-  );
+  throw unusable(`${launcher} has no ${platformPackage}; reinstall Codex`);
 }
 
 /** Codex's package tree without its host: Codex would prefer one in `codex-resources` to ours. */

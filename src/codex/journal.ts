@@ -2,7 +2,6 @@
 import { accessSync, constants, lstatSync } from "node:fs";
 import { dirname } from "node:path";
 import * as v from "valibot";
-import { messageOf, SealrunError } from "../contract/errors.js";
 import type { Doubts } from "../journal/doubts.js";
 import type { Line, LineOf } from "../journal/lines.js";
 import type { Summary } from "../journal/reader.js";
@@ -10,11 +9,12 @@ import { type Resolution, ResumableJournal } from "../journal/resume.js";
 import { journalExists } from "../journal/writer.js";
 import type { Policy } from "../seal/authenticate.js";
 import type { Answer } from "../session/backend.js";
+import { unusable } from "./errors.js";
 import { isCommandTool, sessionIdIn } from "./host/command-watch.js";
 import type { PlannedJournal } from "./host/plan.js";
 import type { SandboxMode } from "./permissions.js";
 import type { TargetOptions } from "./redirect.js";
-import type { WritableRoots } from "./writable-roots.js";
+import { realPath } from "./writable-roots.js";
 
 type Call = LineOf<"call">;
 
@@ -29,28 +29,23 @@ type Place = TargetOptions & { sandbox: SandboxMode };
 /** A resume in a narrower sandbox would fail its commands, and with them the run, for good. */
 const placeOf = ({ target, sandbox }: Place) => ({ workspace: process.cwd(), target, sandbox });
 
-export function planNewJournal(
-  given: string,
-  options: Place,
-  writable: WritableRoots,
-): PlannedJournal {
-  const path = writable.requireOutside(given, "the journal");
+export function planNewJournal(given: string, options: Place): PlannedJournal {
+  const path = realPath(given);
   try {
     accessSync(dirname(path), constants.W_OK);
     if (!lstatSync(path, { throwIfNoEntry: false })) return { path, codex: placeOf(options) };
   } catch (cause) {
-    const message = `cannot write the journal ${given} (${messageOf(cause)})`;
-    throw new SealrunError("invalid_settings", message, { cause });
+    throw unusable(`cannot write the journal ${given}`, cause);
   }
   throw journalExists(given);
 }
 
 /** A journal of a run under Codex. It stays locked until this is disposed of, for the host to take. */
 export class CodexResume implements Doubts, Disposable {
+  readonly path: string;
   readonly summary: Summary;
   readonly inDoubt: Call[];
   readonly resolutions = new Map<number, Resolution>();
-  readonly #path: string;
   readonly #codex: PlannedJournal["codex"];
   readonly #lock: DisposableStack;
   readonly #sessionIds = new Set<number>();
@@ -60,7 +55,7 @@ export class CodexResume implements Doubts, Disposable {
   readonly #polls = new Map<Call, number>();
 
   constructor(path: string, policy: Policy, options: Place) {
-    this.#path = path;
+    this.path = path;
     this.#codex = placeOf(options);
     using stack = new DisposableStack();
     const journal = stack.use(new ResumableJournal(path, policy, this.#codex));
@@ -76,8 +71,7 @@ export class CodexResume implements Doubts, Disposable {
   }
 
   /** For once every doubt has its resolution. */
-  plan(writable: WritableRoots): PlannedJournal {
-    const path = writable.requireOutside(this.#path, "the journal");
+  plan(): PlannedJournal {
     const resolutions = new Map(this.resolutions);
     for (const call of this.inDoubt) requireEnded(call, resolutions.get(call.id));
     const atNextPoll = new Map<number, Answer>();
@@ -87,7 +81,7 @@ export class CodexResume implements Doubts, Disposable {
         const message =
           `call ${id} cannot be made again, because the program has already seen its command start. ` +
           "Fail it, or finish the command yourself and supply its result";
-        throw new SealrunError("invalid_settings", message);
+        throw unusable(message);
       }
       resolutions.delete(id);
       atNextPoll.set(sessionId, answer);
@@ -104,7 +98,7 @@ export class CodexResume implements Doubts, Disposable {
       sessionIds: [...this.#sessionIds],
       atNextPoll: [...atNextPoll],
     };
-    return { path, codex: this.#codex, resume };
+    return { path: realPath(this.path), codex: this.#codex, resume };
   }
 
   [Symbol.dispose](): void {
@@ -139,5 +133,5 @@ function requireEnded({ id, tool }: Call, resolution: Resolution | undefined): v
   if (!isCommandTool(tool) || typeof resolution !== "object") return;
   if (resolution.outcome === "failed" || v.safeParse(EndedCommand, resolution.text).success) return;
   const message = `the result for call ${id} must be that of a command that has ended, such as {"exit_code":0,"output":""}, with no session_id`;
-  throw new SealrunError("invalid_settings", message);
+  throw unusable(message);
 }

@@ -15,7 +15,7 @@ async function readFinalReports(path: string) {
     const started = reports.filter((report) => report.type === "started");
     const ended = reports.filter((report) => report.type === "ended");
     const isFinal = started.length === ended.length || performance.now() > deadline;
-    if (isFinal) return { started, ended, unwritten: unwrittenEvidence(reports) };
+    if (isFinal) return { reports, started, ended };
   }
 }
 
@@ -24,27 +24,27 @@ export async function finishLaunch(
   plan: PlanDirectory,
   pins: PlannedProgram[],
   log: EvidenceLog,
-  codexVersion: string,
   warn: (message: string) => void,
 ): Promise<boolean> {
-  const { started, ended, unwritten } = await readFinalReports(plan.reportFile);
-  for (const { name, commands } of ended) {
+  const { reports, started, ended } = await readFinalReports(plan.reportFile);
+  for (const report of reports) if (report.type === "warning") warn(report.text);
+  for (const { name, ending, commands } of ended) {
+    const why = ending.cause ?? ending.reason;
+    if (why) warn(`${name}: ${ending.category}: ${why}`);
     for (const warning of commandWarnings(commands)) warn(`${name}: ${warning}`);
   }
 
-  log.unwritten.push(...unwritten);
+  log.unwritten.push(...unwrittenEvidence(reports));
   const { isReportingBroken } = plan;
   if (isReportingBroken) {
     warn(
       "the state directory could not be written, so pins were refused from then on, and the evidence of a run that was under way may be missing",
     );
   }
-  for (const { name: pinName, text: program } of isReportingBroken ? [] : pins) {
-    const countIn = (list: { name: string }[]) =>
-      list.filter(({ name }) => name === pinName).length;
-    for (let cutOff = countIn(started) - countIn(ended); cutOff > 0; cutOff--) {
-      log.record({ pinName, program, codexVersion, attestation: null });
-    }
+  const endedIds = new Set(ended.map(({ ending }) => ending.runId));
+  for (const { name: pinName, runId } of isReportingBroken ? [] : started) {
+    const program = pins.find(({ name }) => name === pinName)?.text ?? "";
+    if (!endedIds.has(runId)) log.record({ runId, pinName, program, attestation: null });
   }
   const unrecorded = log.finish();
   if (unrecorded) warn(unrecorded.message);

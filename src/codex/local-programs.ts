@@ -1,6 +1,6 @@
 // Settings that make Codex itself start programs on this machine, whichever exec-server it has.
-import { SealrunError } from "../contract/errors.js";
-import { isTable, override, type Table } from "./toml.js";
+import { unusable } from "./errors.js";
+import { isTable, override, type Table, tableOf } from "./toml.js";
 
 /** Plugins bring hooks and servers, and a skill can ask for a server to be installed. */
 const LOCAL_FEATURES = [
@@ -13,27 +13,22 @@ const LOCAL_FEATURES = [
 const LOCAL_SERVER_KEYS = ["command", "http_headers_helper"];
 
 function localServers({ mcp_servers: servers }: Table): [name: string, server: Table][] {
-  return Object.entries(isTable(servers) ? servers : {}).flatMap(([name, server]) =>
+  return Object.entries(tableOf(servers)).flatMap(([name, server]) =>
     isTable(server) && LOCAL_SERVER_KEYS.some((key) => key in server) ? [[name, server]] : [],
   );
 }
 
 /** Returns the names of the settings that it took out. */
 export function removeLocalPrograms(config: Table): string[] {
-  const { mcp_servers: servers, features } = config;
-  const remove = (table: unknown, prefix: string, names: string[]): string[] =>
-    names
-      .filter((name) => isTable(table) && name in table && delete table[name])
-      .map((name) => prefix + name);
-  const enabled = LOCAL_FEATURES.filter((name) => isTable(features) && features[name] !== false);
+  const features = tableOf(config.features);
+  const remove = (table: Table, prefix: string, names: string[]): string[] =>
+    names.filter((name) => name in table && delete table[name]).map((name) => prefix + name);
+  const enabled = LOCAL_FEATURES.filter((name) => features[name] !== false);
+  const servers = localServers(config).map(([name]) => name);
   return [
     ...remove(config, "", ["notify", "hooks"]),
     ...remove(features, "features.", enabled),
-    ...remove(
-      servers,
-      "mcp_servers.",
-      localServers(config).map(([name]) => name),
-    ),
+    ...remove(tableOf(config.mcp_servers), "mcp_servers.", servers),
   ];
 }
 
@@ -42,7 +37,7 @@ export function localProgramOverrides(layers: Table[]): string[] {
   const servers = layers.flatMap(localServers).flatMap(([name, { url }]) => {
     if (!/^[\w-]+$/.test(name)) {
       const message = `the local MCP server ${JSON.stringify(name)} cannot be switched off; rename it, or say --allow-local-programs`;
-      throw new SealrunError("invalid_settings", message);
+      throw unusable(message);
     }
     // Codex may skip that layer, and then refuses an entry with no transport.
     const transport: [string, string] =

@@ -4,19 +4,12 @@ import { existsSync, lstatSync, readdirSync, readFileSync, rmdirSync } from "nod
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { orElse } from "./or-else.js";
 
 const NAMES = [".git", ".agents", ".codex", ".aws"];
 /** How long a killed sandbox has to go. */
 const EXIT_MS = 1000;
 const POLL_MS = 50;
-
-function orElse<T>(read: () => T, fallback: T): T {
-  try {
-    return read();
-  } catch {
-    return fallback;
-  }
-}
 
 /** Each of Codex's sandboxes records its use of a path, under the path's FNV-1a hash and its own pid. */
 function recordsOf(path: string): { pid: string; madeAt: number }[] {

@@ -3,11 +3,18 @@ import * as fs from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, relative, resolve } from "node:path";
 import * as v from "valibot";
-import { SealrunError } from "../contract/errors.js";
-import { copyFile, filesUnder, type FileSet, placeFiles, replaceFile } from "./copies.js";
-import { moveHookStates } from "./hooks.js";
+import {
+  copyFile,
+  filesUnder,
+  type FileSet,
+  placeFiles,
+  replaceFile,
+  replaceText,
+} from "./copies.js";
+import { unusable } from "./errors.js";
+import { betweenHomes, moveHookStates } from "./hook-keys.js";
 import { isTable, readToml, type Table, toToml } from "./toml.js";
-import { realPath } from "./writable-roots.js";
+import { expandHome, realPath } from "./writable-roots.js";
 
 const CARRIED_FILES = ["*.toml", "*.md", "*.txt", "*.json", ".env"];
 const CARRIED_DIRECTORIES = ["rules", "skills", "prompts", "agents", "hooks", "plugins", "themes"];
@@ -19,7 +26,10 @@ const FREE_FORM_TABLE = /^(env|set|filesystem|query_params|(env_)?http_headers)$
 const IS_CONFIGURATION = /^([^/]*config|agents\/.*)\.toml$/s;
 const MANIFEST = ".sealrun-carried";
 
-const Login = v.looseObject({ tokens: v.nullish(v.looseObject({ access_token: v.string() })) });
+const Json = v.pipe(v.string(), v.trim(), v.parseJson());
+const Tokens = v.looseObject({ access_token: v.string() });
+const Login = v.pipe(Json, v.looseObject({ tokens: v.nullish(Tokens) }));
+const Claims = v.pipe(Json, v.object({ exp: v.number() }));
 
 export class OperatorHome {
   readonly path = resolve(process.env.CODEX_HOME || join(homedir(), ".codex"));
@@ -47,10 +57,7 @@ export class OperatorHome {
   }
 
   /** Copies, not links, since Codex writes to some of these. `edit` is given each configuration. */
-  carryTo(
-    home: string,
-    { omitted, edit }: { omitted: string[]; edit: (config: Table) => void },
-  ): void {
+  carryTo(home: string, omitted: string[] = [], edit?: (config: Table) => void): void {
     const files: FileSet = [
       ...fs
         .globSync(CARRIED_FILES, { cwd: this.path, exclude: ["auth.json", ...omitted] })
@@ -66,10 +73,10 @@ export class OperatorHome {
       const config = readToml(from);
       for (const name of DROPPED_SETTINGS) delete config[name];
       anchorPaths(config, dirname(from));
-      moveHookStates(config, this.pathInKeys, home);
+      moveHookStates(config, betweenHomes(this.pathInKeys, home));
       moveSkillSettings(config, dirname(from), files, home);
-      edit(config);
-      replaceFile(to, (draft) => fs.writeFileSync(draft, toToml(config), { mode: 0o600 }));
+      edit?.(config);
+      replaceText(to, toToml(config));
     });
   }
 
@@ -84,30 +91,21 @@ export class OperatorHome {
       const isInKeyring = (this.config.cli_auth_credentials_store ?? "file") !== "file";
       return isInKeyring ? "a login in the system keyring does not carry over" : undefined;
     }
-    const login = v.safeParse(
-      v.pipe(v.string(), v.trim(), v.parseJson(), Login),
-      fs.readFileSync(path, "utf8"),
-    );
-    if (!login.success) {
-      throw new SealrunError("invalid_settings", `${path} is not a login of Codex's`);
-    }
+    const login = v.safeParse(Login, fs.readFileSync(path, "utf8"));
+    if (!login.success) throw unusable(`${path} is not a login of Codex's`);
     const { tokens } = login.output;
     const copy = { ...login.output, tokens: tokens && { ...tokens, refresh_token: "" } };
-    replaceFile(join(home, "auth.json"), (draft) =>
-      fs.writeFileSync(draft, JSON.stringify(copy), { mode: 0o600 }),
-    );
+    replaceText(join(home, "auth.json"), JSON.stringify(copy));
     return tokens && hasExpired(tokens.access_token)
       ? "your login has expired; run plain codex once to renew it"
       : undefined;
   }
 }
 
-/** Where a workspace's project could keep its settings. */
+/** Where the project of a workspace, given by its full path, could keep its settings. */
 export function projectFolders(workspace: string): string[] {
-  const directory = resolve(workspace);
-  return directory === "/"
-    ? []
-    : [join(directory, ".codex"), ...projectFolders(dirname(directory))];
+  if (workspace === "/") return [];
+  return [join(workspace, ".codex"), ...projectFolders(dirname(workspace))];
 }
 
 /** `[[skills.config]]` switches a skill off by its real path, which its copy does not have. */
@@ -121,7 +119,7 @@ function moveSkillSettings(
   const copies = Map.groupBy(files, ([, source]) => realPath(source));
   skills.config = skills.config.flatMap((entry: unknown) => {
     if (!isTable(entry) || typeof entry.path !== "string") return [entry];
-    const path = realPath(resolve(directory, entry.path.replace(/^~(?=\/)/, homedir)));
+    const path = realPath(resolve(directory, expandHome(entry.path)));
     const moved = (copies.get(path) ?? []).map(([name]) => join(home, name));
     return [path, ...moved].map((each) => ({ ...entry, path: each }));
   });
@@ -146,14 +144,11 @@ function removeCarried(home: string, files: FileSet): void {
   for (const path of earlier.difference(new Set(current))) {
     fs.rmSync(join(home, path), { force: true });
   }
-  replaceFile(join(home, MANIFEST), (draft) => fs.writeFileSync(draft, current.join("\0")));
+  replaceText(join(home, MANIFEST), current.join("\0"));
 }
 
 function hasExpired(jwt: string): boolean {
   const claims = Buffer.from(jwt.split(".")[1] ?? "", "base64url").toString();
-  const parsed = v.safeParse(
-    v.pipe(v.string(), v.parseJson(), v.object({ exp: v.number() })),
-    claims,
-  );
+  const parsed = v.safeParse(Claims, claims);
   return parsed.success && parsed.output.exp * 1000 < Date.now();
 }

@@ -1,20 +1,26 @@
 // The operator's permission profiles, which can deny reads as no sandbox mode does.
-import { homedir } from "node:os";
 import { isAbsolute, join, relative } from "node:path";
 import * as v from "valibot";
-import { SealrunError } from "../contract/errors.js";
 import { isWithin } from "../plumbing/paths.js";
 import type { AppServer } from "./app-server.js";
-import { isTable, type Table } from "./toml.js";
-import { realPath } from "./writable-roots.js";
+import { unusable } from "./errors.js";
+import { isTable, type Table, tableOf } from "./toml.js";
+import { expandHome, realPath } from "./writable-roots.js";
 
 export type SandboxMode = "read-only" | "workspace-write" | "danger-full-access";
 
-/** Codex's names for the sandboxes that are no wider than each mode. */
-const WITHIN_MODE = {
-  "read-only": ["readOnly"],
-  "workspace-write": ["readOnly", "workspaceWrite"],
-};
+/** From the narrowest, with Codex's name for each. */
+export const MODES = new Map<string, SandboxMode>([
+  ["readOnly", "read-only"],
+  ["workspaceWrite", "workspace-write"],
+  ["dangerFullAccess", "danger-full-access"],
+]);
+const widthOf = (mode: SandboxMode) => [...MODES.values()].indexOf(mode);
+
+export function narrower(allowed: SandboxMode, granted = allowed): SandboxMode {
+  return widthOf(granted) < widthOf(allowed) ? granted : allowed;
+}
+
 /** The second is an older spelling. */
 const DENIALS: unknown[] = ["deny", "none"];
 
@@ -74,16 +80,15 @@ function withoutWrites(entries: Table): Table {
 
 /** Where the machine's requirements rule a mode out, Codex takes their default without an error. */
 export function requireWithinMode(sandbox: SandboxMode, type: string): void {
-  if (sandbox === "danger-full-access" || WITHIN_MODE[sandbox].includes(type)) return;
-  throw new SealrunError(
-    "invalid_settings",
+  if (widthOf(MODES.get(type) ?? "danger-full-access") <= widthOf(sandbox)) return;
+  throw unusable(
     `Codex's managed settings impose the sandbox ${type}, which is wider than --sandbox ${sandbox}`,
   );
 }
 
 /** A profile denies a file by its path, which the file's copy in a managed home does not have. */
 export function denyCopies({ permissions }: Table, original: string, home: string): void {
-  for (const profile of Object.values(isTable(permissions) ? permissions : {})) {
+  for (const profile of Object.values(tableOf(permissions))) {
     if (!isTable(profile) || !isTable(profile.filesystem)) continue;
     const denied = deniedPaths(profile.filesystem).filter((path) => isAbsolute(path));
     for (const path of denied.map(realPath)) {
@@ -98,7 +103,7 @@ export function denyCopies({ permissions }: Table, original: string, home: strin
 
 function deniedPaths(entries: Table): string[] {
   return Object.entries(entries).flatMap(([key, access]) => {
-    const path = key.replace(/^~(?=\/|$)/, homedir);
+    const path = expandHome(key);
     if (isTable(access)) return deniedPaths(access).map((inner) => join(path, inner));
     return DENIALS.includes(access) ? [path] : [];
   });

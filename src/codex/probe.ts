@@ -2,15 +2,17 @@
 // machine when it runs a command?
 import { hash } from "node:crypto";
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import * as v from "valibot";
 import { resolveSettings } from "../config/settings.js";
-import { messageOf, SealrunError } from "../contract/errors.js";
+import { SealrunError } from "../contract/errors.js";
 import { PathMap } from "../exec-server/paths.js";
 import type { Target } from "../target/target.js";
-import { replaceFile } from "./copies.js";
+import { replaceText } from "./copies.js";
+import { unavailable } from "./errors.js";
 import { settingsFor } from "./forced-settings.js";
 import type { OperatorHome } from "./operator-home.js";
+import { orElse } from "./or-else.js";
 import { TRIGGER } from "./provider.js";
 import { redirect } from "./redirect.js";
 import { runScriptedTurn } from "./scripted-turn.js";
@@ -30,13 +32,13 @@ const ProbeResult = v.object({
   /** Null if our host answered, and the target if there is one. */
   fault: v.nullable(v.string()),
 });
-export type ProbeResult = v.InferOutput<typeof ProbeResult>;
+type ProbeResult = v.InferOutput<typeof ProbeResult>;
 
-export interface ProbeOptions {
+interface ProbeOptions {
   toolchain: Toolchain;
   operator: OperatorHome;
   /** The operator's own. Only those of features can bear on the host. */
-  overrides: string[];
+  overrides?: string[] | undefined;
   target: Target | undefined;
   ignoresCache?: boolean;
 }
@@ -44,7 +46,7 @@ export interface ProbeOptions {
 /** Rejects as `unavailable` unless our host is known to answer. */
 export async function requireOurHost(options: ProbeOptions): Promise<ProbeResult> {
   const { toolchain, operator, target } = options;
-  const overrides = options.overrides.filter((each) => /^\s*features\b/.test(each));
+  const overrides = (options.overrides ?? []).filter((each) => /^\s*features\b/.test(each));
   const config = toToml({ features: operator.config.features });
   const cacheKey = [
     toolchain.identity,
@@ -53,30 +55,20 @@ export async function requireOurHost(options: ProbeOptions): Promise<ProbeResult
     operator.systemLayers().map(toToml),
     target?.url,
   ];
-  const path = join(
-    toolchain.stateDir,
-    "verdicts",
-    `${hash("sha256", JSON.stringify(cacheKey))}.json`,
-  );
+  const directory = join(toolchain.stateDir, "verdicts");
+  const path = join(directory, `${hash("sha256", JSON.stringify(cacheKey))}.json`);
 
   if (options.ignoresCache) rmSync(path, { force: true });
-  const result = readProbeResult(path) ?? (await probe(options, config, overrides));
+  const read = () => v.parse(ProbeResult, JSON.parse(readFileSync(path, "utf8")));
+  const result = orElse(read, undefined) ?? (await probe(options, config, overrides));
   // A target can be mended with no change that the key would show.
   if (result.fault === null || !target) {
-    mkdirSync(dirname(path), { recursive: true });
-    replaceFile(path, (draft) => writeFileSync(draft, JSON.stringify(result)));
+    mkdirSync(directory, { recursive: true });
+    replaceText(path, JSON.stringify(result));
   }
   if (result.fault === null) return result;
   const message = `Codex ${result.codexVersion} failed the probe: ${result.fault}\n${ADVICE}`;
   throw new SealrunError("unavailable", message);
-}
-
-function readProbeResult(path: string): ProbeResult | undefined {
-  try {
-    return v.parse(ProbeResult, JSON.parse(readFileSync(path, "utf8")));
-  } catch {
-    return undefined;
-  }
 }
 
 /** A probe that cannot be made throws, and leaves no result. */
@@ -102,15 +94,13 @@ async function probe(
   const answer = await runScriptedTurn({
     launchDir,
     overrides,
-    variables: redirection?.variables,
+    redirection,
     workspace: launchDir.home,
     sandbox: target?.sandboxFault ? "danger-full-access" : "read-only",
     approve: () => Promise.resolve(false),
     signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
   }).catch((cause: unknown) => {
-    throw new SealrunError("unavailable", `Codex could not be probed: ${messageOf(cause)}`, {
-      cause,
-    });
+    throw unavailable("Codex could not be probed", cause);
   });
   const silent = !answer.includes(secret)
     ? "sealrun's host"

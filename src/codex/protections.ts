@@ -4,12 +4,12 @@ import { dirname, join } from "node:path";
 import { minorOf } from "./forced-settings.js";
 import { requireHooks, trustsPluginHook } from "./hooks.js";
 import { inspectCodex } from "./inspection.js";
-import { type OperatorHome, projectFolders } from "./operator-home.js";
-import { isTable, override, parseOverride, readToml, type Table } from "./toml.js";
+import type { Place } from "./managed-home.js";
+import { projectFolders } from "./operator-home.js";
+import { merge, override, parseOverride, readToml, type Table, tableOf } from "./toml.js";
 import type { LaunchDirectory } from "./toolchain.js";
 import { realPath } from "./writable-roots.js";
 
-const SYSTEM_HOOKS = "/etc/codex/hooks.json";
 const SANDBOX_FLAGS = [
   "sandbox",
   "full-auto",
@@ -19,63 +19,51 @@ const SANDBOX_FLAGS = [
 ];
 const GRACE = "mcp_optional_startup_grace_ms";
 
-export interface ProtectionOptions {
+interface Options extends Place {
   /** Its home has been filled. */
   launchDir: LaunchDirectory;
-  operator: OperatorHome;
-  workspace: string;
-  /** The operator's own overrides, and those that came with the home. */
-  given: string[];
+  /** The overrides that came with that home. */
   forced: string[];
   codexVersion: string;
-  /** Set for a launch, whose threads Codex starts by itself. */
-  flags?: Map<string, string[]>;
-  command?: string;
   /** A reviewed program cannot look again for a tool that was late, as a model can. */
   requiresServers: boolean;
   warn(message: string): void;
 }
 
-export interface Protections {
-  /** All of them, with `given` and `forced`. */
-  overrides: string[];
-  /** Whether a plugin brings a hook that the operator trusts. */
-  keepsPlugins: boolean;
-}
-
-/** Rejects if a hook that plain Codex would run is not in force. */
-export async function keepProtections(options: ProtectionOptions): Promise<Protections> {
-  const { launchDir, operator, workspace, given, forced, flags } = options;
-  const ignoresUserConfig = flags?.has("ignore-user-config");
+/** Resolves to all of Codex's overrides. Rejects if a hook that plain Codex would run is not in force. */
+export async function keepProtections(options: Options) {
+  const { launchDir, operator, workspace, forced, args } = options;
+  const given = args?.overrides ?? [];
   const layers = [...operator.layers(workspace), ...given.map((each) => parseOverride(each).layer)];
   const has = (key: string): boolean => layers.some((layer) => key in layer);
-  const keepsPlugins = trustsPluginHook(layers);
+  // A launch never switches plugins off.
+  const keepsPlugins = trustsPluginHook(layers) || (args !== undefined && has("plugins"));
   // Zero gives each server its own startup timeout. An older Codex does not know the setting.
   const waits = minorOf(options.codexVersion) >= 177 && !has(GRACE);
   const overrides = [...(waits ? [override(GRACE, 0n)] : []), ...given, ...forced];
   const isProject = (folder: string): boolean =>
     existsSync(folder) && realPath(folder) !== realPath(operator.path);
-  const hasHooks = has("hooks") || existsSync(SYSTEM_HOOKS);
+  const projects = projectFolders(workspace).filter(isProject);
+  const folders = ["/etc/codex", operator.path, ...projects];
+  const hasHooks =
+    has("hooks") || keepsPlugins || folders.some((each) => existsSync(join(each, "hooks.json")));
   const hasServers = options.requiresServers && has("mcp_servers");
-  if (!hasHooks && !hasServers && !projectFolders(workspace).some(isProject)) {
-    return { overrides, keepsPlugins };
-  }
+  if (!hasHooks && !hasServers && projects.length === 0) return { overrides, keepsPlugins };
 
-  // `app-server` takes no profile, so it is told which projects the profile trusts.
-  const name = flags?.get("profile")?.at(-1);
-  const profile =
-    name && !ignoresUserConfig ? readToml(join(launchDir.home, `${name}.config.toml`)) : {};
-  const trust = isTable(profile.projects) ? [override("projects", profile.projects)] : [];
-  const asking = { codex: launchDir.codex, workspace, keepsPlugins };
-  const home = ignoresUserConfig ? launchDir.makeHome() : launchDir.home;
-  const managed = await inspectCodex(home, [...trust, ...overrides], asking);
+  const inspect = (home: string, asked: string[]) =>
+    inspectCodex(launchDir.codex, home, asked, { ...options, keepsPlugins });
+  const profile = args?.profile
+    ? readToml(join(launchDir.home, `${args.profile}.config.toml`))
+    : {};
+  const managed = await inspect(launchDir.home, overrides);
   if (hasHooks) {
     // Codex writes to any home that it starts in, so it is never asked in the operator's own.
     const copy = launchDir.makeHome();
-    if (!ignoresUserConfig) operator.carryTo(copy, { omitted: [], edit() {} });
-    const plain = await inspectCodex(copy, [...trust, ...given], asking);
-    const advice = "with --target, hooks need --allow-local-programs";
-    requireHooks(plain, managed, operator.pathInKeys, advice);
+    operator.carryTo(copy);
+    requireHooks(await inspect(copy, given), managed, operator.pathInKeys);
+  }
+  for (const { key, trustStatus } of managed.skipped) {
+    options.warn(`Codex skips the hook ${key}, which is ${trustStatus}; review it in plain codex`);
   }
 
   const ignored = managed.ignored.filter(isProject);
@@ -86,10 +74,10 @@ export async function keepProtections(options: ProtectionOptions): Promise<Prote
   // told, a mark of either kind would change its default from read-only to workspace-write.
   const applied = [profile, ...managed.layers];
   const isSandboxChosen =
-    SANDBOX_FLAGS.some((flag) => flags?.has(flag)) ||
+    SANDBOX_FLAGS.some((flag) => args?.flags.has(flag)) ||
     applied.some((layer) => "sandbox_mode" in layer || "default_permissions" in layer);
-  const mayTrustByItself = !(options.command === "exec" && minorOf(options.codexVersion) >= 177);
-  const marked = flags && isSandboxChosen && mayTrustByItself ? ignored.map(dirname) : [];
+  const mayTrustByItself = !(args?.command === "exec" && minorOf(options.codexVersion) >= 177);
+  const marked = args && isSandboxChosen && mayTrustByItself ? ignored.map(dirname) : [];
   if (marked.length > 0) {
     options.warn(
       `marked ${marked.join(", ")} as untrusted, so Codex may skip AGENTS.md and ask more often`,
@@ -105,10 +93,8 @@ export async function keepProtections(options: ProtectionOptions): Promise<Prote
 
 /** Those of which no layer says whether they are required. Codex skips any that are disabled. */
 function undecidedServers(layers: Table[]): string[] {
-  const servers = layers.flatMap(({ mcp_servers: table }) =>
-    Object.entries(isTable(table) ? table : {}),
-  );
-  const decided = servers.filter(([, server]) => isTable(server) && "required" in server);
+  const servers = layers.flatMap(({ mcp_servers: table }) => Object.entries(tableOf(table)));
+  const decided = servers.filter(([, server]) => "required" in tableOf(server));
   return [...new Set(new Map(servers).keys()).difference(new Map(decided))];
 }
 
@@ -127,11 +113,5 @@ function withEntries(
   const earlier = overrides.map(parseOverride).filter(({ layer }) => table in layer);
   const added = Object.fromEntries(names.map((name) => [name, { [key]: value }]));
   const merged = [...earlier.map(({ layer }) => layer[table]), added].reduce(merge);
-  return [...overrides, override(table, isTable(merged) ? merged : added)];
-}
-
-function merge(base: unknown, over: unknown): unknown {
-  if (!isTable(base) || !isTable(over)) return over;
-  const entries = Object.entries(over).map(([key, value]) => [key, merge(base[key], value)]);
-  return { ...base, ...Object.fromEntries(entries) };
+  return [...overrides, override(table, tableOf(merged))];
 }

@@ -1,7 +1,6 @@
 // Makes a target the only place where a Codex can run commands and touch files. The launcher itself
 // is the exec-server, so ssh can ask for a passphrase before Codex starts, and a loss is seen at once.
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { SealrunError } from "../contract/errors.js";
@@ -9,7 +8,8 @@ import { PathMap } from "../exec-server/paths.js";
 import { serveExec } from "../exec-server/server.js";
 import { makeSocketDirectory } from "../plumbing/socket-directory.js";
 import { Target } from "../target/target.js";
-import { replaceFile } from "./copies.js";
+import { replaceText } from "./copies.js";
+import { unusable } from "./errors.js";
 import { toToml } from "./toml.js";
 import type { LaunchDirectory } from "./toolchain.js";
 
@@ -32,7 +32,7 @@ export interface TargetOptions {
 export async function connectTarget({ target, allowLocalPrograms }: TargetOptions) {
   if (target !== undefined) return Target.connect(target);
   if (!allowLocalPrograms) return undefined;
-  throw new SealrunError("invalid_settings", "--allow-local-programs needs --target");
+  throw unusable("--allow-local-programs needs --target");
 }
 
 /** Connects to the target, if one was given, and maps the workspace onto its directory. */
@@ -58,7 +58,7 @@ export async function redirect(
   launchDir: LaunchDirectory,
   home = launchDir.home,
 ) {
-  replaceFile(join(home, ENVIRONMENTS_FILE), (draft) => writeFileSync(draft, ENVIRONMENTS));
+  replaceText(join(home, ENVIRONMENTS_FILE), ENVIRONMENTS);
   await using stack = new AsyncDisposableStack();
   const path = join(stack.use(makeSocketDirectory(process.env.XDG_RUNTIME_DIR)).path, "exec");
   let hasHungUp = false;

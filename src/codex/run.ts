@@ -1,32 +1,24 @@
 // Runs one program under Codex, with no model.
 import { resolve } from "node:path";
-import type { Settings } from "../config/settings.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
 import { attestUnparsed } from "../seal/attestation.js";
-import { Root } from "../seal/root.js";
 import type { Ending, Mode, OutputItem } from "../session/backend.js";
 import type { RunOptions, RunResult } from "../session/session.js";
 import { resolveAddedRoots } from "./added-roots.js";
 import type { Approve } from "./approvals.js";
-import { guardApprovers, refuseUnapprovedCode } from "./approver-files.js";
-import { settingsFor } from "./forced-settings.js";
 import type { CommandReport } from "./host/command-watch.js";
 import { ReportReader } from "./host/reports.js";
 import { type CodexResume, planNewJournal } from "./journal.js";
-import { fillHome, type HomeOptions } from "./managed-home.js";
-import { watchMountPoints } from "./mount-points.js";
 import { OperatorHome } from "./operator-home.js";
-import { requireWithinMode, type SandboxMode } from "./permissions.js";
-import { requireOurHost } from "./probe.js";
-import { keepProtections } from "./protections.js";
+import { narrower, requireWithinMode, type SandboxMode } from "./permissions.js";
 import { TRIGGER } from "./provider.js";
-import { connectWorkspace, redirect, type TargetOptions } from "./redirect.js";
-import { declineLeaving, findSandboxFault, grantedSandbox, narrower } from "./sandbox-grant.js";
+import type { TargetOptions } from "./redirect.js";
+import { declineLeaving, findSandboxFault, grantedSandbox } from "./sandbox-grant.js";
 import { runScriptedTurn } from "./scripted-turn.js";
-import { openSigner } from "./signing.js";
-import { Toolchain, type ToolchainOptions } from "./toolchain.js";
+import { setStage, type StageOptions } from "./stage.js";
+import type { ToolchainOptions } from "./toolchain.js";
 import { Voucher } from "./voucher.js";
-import { realPath, workspaceWriteRoots, WritableRoots } from "./writable-roots.js";
+import { workspaceWriteRoots, WritableRoots } from "./writable-roots.js";
 
 const REPORT_POLL_MS = 20;
 /** How long Codex has to finish its turn once the program has ended, or was told to. */
@@ -39,16 +31,12 @@ export interface CodexChoices extends ToolchainOptions, TargetOptions {
   approvalPolicy?: string | undefined;
 }
 
-interface CodexRunOptions
-  extends CodexChoices, HomeOptions, Pick<RunOptions, "signal" | "onOutput" | "onNotification"> {
-  settings: Settings;
+export interface CodexRunOptions
+  extends CodexChoices, StageOptions, Pick<RunOptions, "signal" | "onOutput" | "onNotification"> {
   store: Record<string, unknown>;
   approve: Approve;
-  /** The path of the evidence file. */
-  attestation?: string | undefined;
-  /** The path of a new journal, or one to go on with, whose doubts are resolved. */
-  journal?: string | CodexResume | undefined;
-  onVerified?: (codexVersion: string) => void;
+  /** A journal to go on with, whose doubts are resolved. `journal` is the path of a new one. */
+  resume?: CodexResume | undefined;
 }
 
 export interface CodexRunResult extends RunResult {
@@ -57,13 +45,6 @@ export interface CodexRunResult extends RunResult {
   commands?: CommandReport | undefined;
   /** Holds the lines that the evidence log could not take. */
   unrecorded?: unknown;
-}
-
-/** The host has another working directory, and no way to report a bad root. */
-export function withCheckedRoot(settings: Settings): Settings {
-  if (settings.root === undefined) return settings;
-  using _root = new Root(settings.root);
-  return { ...settings, root: realPath(resolve(settings.root)) };
 }
 
 /** A narrower grant lifts no guard: another job may have run with the same flags. */
@@ -83,66 +64,29 @@ export async function runUnderCodex(
   text: string,
   options: CodexRunOptions,
 ): Promise<CodexRunResult> {
+  const { resume, store } = options;
   const workspace = process.cwd();
-  const settings = withCheckedRoot(options.settings);
   const operator = new OperatorHome();
-  if (mode === "raw") refuseUnapprovedCode(settings, 'build one and use "codex run"');
   const granted = mode === "reference" ? grantedSandbox(text) : undefined;
   const sandbox = narrower(options.sandbox, granted);
-  const writable = writableUnder(options, granted, operator);
-  if (options.attestation) writable.requireOutside(options.attestation, "the --attestation file");
-  const signer = mode === "reference" ? openSigner(settings, options) : undefined;
-  const resume = typeof options.journal === "object" ? options.journal : undefined;
+  const programs = [{ name: TRIGGER, text, isRepeatable: false }];
   const journal =
-    typeof options.journal === "string"
-      ? planNewJournal(options.journal, options, writable)
-      : resume?.plan(writable);
-  const sshKeygen = guardApprovers(settings, writable);
-  const toolchain = new Toolchain(options, writable);
-  // A grant that the target cannot enforce is the host's to refuse, after the approvals.
-  const needsSandbox = !granted && sandbox !== "danger-full-access";
-  await using remote = await connectWorkspace(options, workspace, needsSandbox);
+    options.journal === undefined ? resume?.plan() : planNewJournal(options.journal, options);
+  await using stage = await setStage(
+    { ...options, journal: resume?.path ?? options.journal },
+    {
+      operator,
+      workspace,
+      sandbox,
+      writable: writableUnder(options, granted, operator),
+      // A grant that the target cannot enforce is the host's to refuse, after the approvals.
+      needsSandbox: !granted && sandbox !== "danger-full-access",
+      pinned: { mode, programs, store, divertsOutput: true, journal },
+    },
+  );
+  const { launchDir, remote, redirection, signer, log } = stage;
   const target = remote?.target;
   const addedRoots = await resolveAddedRoots(options.writableRoot ?? [], options.sandbox, remote);
-  const { codexVersion } = await requireOurHost({ toolchain, operator, target, overrides: [] });
-  options.onVerified?.(codexVersion);
-
-  const programs = [{ name: TRIGGER, text, isRepeatable: false }];
-  const pinned = {
-    mode,
-    programs,
-    store: options.store,
-    divertsOutput: true,
-    journal,
-    codexVersion,
-  };
-  using launchDir = toolchain.makeLaunchDirectory({
-    settings: settingsFor(codexVersion, settings),
-    sshKeygen,
-    signerPid: signer && process.pid,
-    pinned,
-  });
-  using _signing = signer?.serve(launchDir.plan.path, codexVersion, sandbox);
-  // The script needs a model that Codex itself knows.
-  const forced = fillHome(
-    launchDir.home,
-    operator,
-    workspace,
-    options,
-    (config) => delete config.model_catalog_json,
-  );
-  const { overrides, keepsPlugins } = await keepProtections({
-    launchDir,
-    operator,
-    workspace,
-    codexVersion,
-    given: [],
-    forced,
-    requiresServers: true,
-    warn: options.warn,
-  });
-  await using _mountPoints = watchMountPoints(remote ? [] : writable.paths);
-  await using redirection = remote && (await redirect(remote, launchDir));
   let pingCodex: (() => Promise<unknown>) | undefined;
   const voucher = new Voucher(launchDir.plan, () =>
     Promise.all([pingCodex?.(), redirection?.ping()]),
@@ -166,6 +110,8 @@ export async function runUnderCodex(
     }
     for (const report of reports.read()) {
       if (report.type === "notification") options.onNotification?.(report.text);
+      if (report.type === "warning") options.warn(report.text);
+      if (report.type === "unwritten") log?.unwritten.splice(0, Infinity, ...report.lines);
       if (report.type === "ended") ({ ending, commands } = report);
       if (report.type === "refused") refusal = new SealrunError(report.code, report.message);
       if (report.type === "answered") voucher.vouchFor(report.count, cancellation);
@@ -179,7 +125,7 @@ export async function runUnderCodex(
   const polling = setInterval(follow, REPORT_POLL_MS);
   const turn = {
     ...options,
-    launchDir,
+    ...stage,
     workspace,
     sandbox,
     addedRoots,
@@ -196,11 +142,8 @@ export async function runUnderCodex(
     },
     approveLeaving:
       granted && granted !== "danger-full-access"
-        ? declineLeaving(granted, (line) => options.warn(line))
+        ? declineLeaving(granted, options.warn)
         : undefined,
-    overrides,
-    keepsPlugins,
-    variables: redirection?.variables,
     signal: stop.signal,
   };
   const answer = await runScriptedTurn(turn).catch((error: unknown) => error);
@@ -213,7 +156,7 @@ export async function runUnderCodex(
   if (loss && signer && ending?.receipt) {
     ending.receipt = signer.withUnknownEffects(text, ending.receipt);
   }
-  if (ending) return { ...ending, output, commands, loss };
+  if (ending) return { ...ending, output, commands, loss, unrecorded: log?.finish() };
   if (refusal) throw refusal;
   if (loss) throw loss;
   if (answer instanceof SealrunError) throw answer;

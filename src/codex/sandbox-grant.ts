@@ -1,15 +1,7 @@
 // The sandbox that a program's grant gets it under `codex run`.
 import { isProgram, referenceIn } from "../seal/reference.js";
 import type { Approve } from "./approvals.js";
-import type { SandboxMode } from "./permissions.js";
-
-/** From the narrowest, with Codex's name for each. */
-const MODES = new Map<string, SandboxMode>([
-  ["readOnly", "read-only"],
-  ["workspaceWrite", "workspace-write"],
-  ["dangerFullAccess", "danger-full-access"],
-]);
-const widthOf = (mode: SandboxMode) => [...MODES.values()].indexOf(mode);
+import { MODES, narrower, type SandboxMode } from "./permissions.js";
 
 /** Undefined for a reference that takes the operator's mode and approvals. */
 export function grantedSandbox(referenceText: string): SandboxMode | undefined {
@@ -17,10 +9,6 @@ export function grantedSandbox(referenceText: string): SandboxMode | undefined {
   if (!isProgram(reference)) return undefined;
   const { sandbox = "read-only" } = reference.grants;
   return sandbox === "any" ? undefined : sandbox;
-}
-
-export function narrower(allowed: SandboxMode, granted = allowed): SandboxMode {
-  return widthOf(granted) < widthOf(allowed) ? granted : allowed;
 }
 
 /** Why Codex, having chosen a sandbox of this type, would not hold a program to its grant. */

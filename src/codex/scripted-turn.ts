@@ -26,12 +26,11 @@ const FailedHook = v.object({
   }),
 });
 
-export interface Turn {
+interface Turn {
   launchDir: LaunchDirectory;
   overrides: string[];
   keepsPlugins?: boolean;
-  /** To add to Codex's environment. */
-  variables: NodeJS.ProcessEnv | undefined;
+  redirection: { variables: NodeJS.ProcessEnv } | undefined;
   workspace: string;
   sandbox: SandboxMode;
   /** Under `workspace-write`, beside those of Codex's configuration. */
@@ -63,7 +62,7 @@ export async function runScriptedTurn(turn: Turn): Promise<string> {
   ];
   const env = {
     ...codexEnvironment(launchDir.home),
-    ...turn.variables,
+    ...turn.redirection?.variables,
     ...bypassProxy("NO_PROXY"),
     ...bypassProxy("no_proxy"),
   };

@@ -1,22 +1,34 @@
 // Codex's configuration, in files and in `-c KEY=VALUE` overrides.
 import { existsSync, readFileSync } from "node:fs";
 import { parse, stringify } from "smol-toml";
-import { messageOf, SealrunError } from "../contract/errors.js";
+import { messageOf } from "../contract/errors.js";
 import { isRecord } from "../plumbing/schema.js";
+import { unusable } from "./errors.js";
+import { orElse } from "./or-else.js";
+
+/** Integers and floats stay apart, since Codex tells them apart. */
+const EXACT = { integersAsBigInt: true };
 
 export type Table = Record<string, unknown>;
 
 export const isTable = isRecord;
 
-/** A missing file is empty. Integers and floats stay apart, since Codex tells them apart. */
+export const tableOf = (value: unknown): Table => (isTable(value) ? value : {});
+
+/** As Codex lays one configuration over another. */
+export function merge(base: unknown, over: unknown): unknown {
+  if (!isTable(base) || !isTable(over)) return over;
+  const entries = Object.entries(over).map(([key, value]) => [key, merge(base[key], value)]);
+  return { ...base, ...Object.fromEntries(entries) };
+}
+
+/** A missing file is empty. */
 export function readToml(path: string): Table {
   try {
     if (!existsSync(path)) return {};
-    return parse(new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)), {
-      integersAsBigInt: true,
-    });
+    return parse(new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)), EXACT);
   } catch (error) {
-    throw new SealrunError("invalid_settings", `${path}: ${messageOf(error)}`);
+    throw unusable(`${path}: ${messageOf(error)}`);
   }
 }
 
@@ -38,12 +50,7 @@ function inline(value: unknown): string {
 /** As Codex reads one: the key splits at dots, and a value that is not TOML is a string. */
 export function parseOverride(text: string): { key: string; value: unknown; layer: Table } {
   const [key = "", written = ""] = text.split(/=(.*)/s).map((part) => part.trim());
-  let value: unknown;
-  try {
-    ({ value } = parse(`value = ${written}`, { integersAsBigInt: true }));
-  } catch {
-    value = written;
-  }
+  const value = orElse<unknown>(() => parse(`value = ${written}`, EXACT).value, written);
   const layer = key.split(".").reduceRight((inner, name) => ({ [name]: inner }), value);
-  return { key, value, layer: isTable(layer) ? layer : {} };
+  return { key, value, layer: tableOf(layer) };
 }

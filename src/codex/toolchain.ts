@@ -4,14 +4,14 @@ import * as fs from "node:fs";
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
 import { promisify } from "node:util";
-import { messageOf, SealrunError } from "../contract/errors.js";
 import { shellQuote } from "../plumbing/shell.js";
 import { workerEnvironment } from "../runtime/spawn-worker.js";
 import { copyOnce, filesUnder, identityOf, placeFiles, removeUnused } from "./copies.js";
+import { unavailable, unusable } from "./errors.js";
 import { nodeFiles, sealrunFiles } from "./host-files.js";
 import { type Plan, PlanDirectory } from "./host/plan.js";
 import { codexFiles, HOST_NAME } from "./installation.js";
-import type { WritableRoots } from "./writable-roots.js";
+import { realPath, type WritableRoots } from "./writable-roots.js";
 
 const MARKER = ".sealrun-state";
 
@@ -37,6 +37,10 @@ export function codexEnvironment(home: string): NodeJS.ProcessEnv {
   return { ...process.env, CODEX_HOME: home, CODEX_SQLITE_HOME: undefined };
 }
 
+export function stateDirOf({ stateDir }: ToolchainOptions): string {
+  return stateDir ?? join(process.env.XDG_STATE_HOME || join(homedir(), ".local/state"), "sealrun");
+}
+
 export class Toolchain {
   readonly stateDir: string;
   /** Changes if Codex, Node or sealrun does. */
@@ -45,13 +49,9 @@ export class Toolchain {
   readonly #sealrun: string;
   readonly #node: string;
 
-  constructor({ codex = "codex", stateDir }: ToolchainOptions, writable: WritableRoots) {
-    const stateHome = process.env.XDG_STATE_HOME || join(homedir(), ".local/state");
-    this.stateDir = writable.requireOutside(
-      stateDir ?? join(stateHome, "sealrun"),
-      "the state directory (--state-dir)",
-    );
-    const files = codexFiles(codex);
+  constructor(options: ToolchainOptions, writable: WritableRoots) {
+    this.stateDir = realPath(stateDirOf(options));
+    const files = codexFiles(options.codex ?? "codex");
     const node = nodeFiles(writable);
     makePrivateDirectory(this.stateDir);
     const copies = join(this.stateDir, "copies");
@@ -76,7 +76,7 @@ export class Toolchain {
         hasDaemon: help.stdout.includes("--no-daemon"),
       };
     } catch (cause) {
-      throw new SealrunError("unavailable", `Codex does not start: ${messageOf(cause)}`, { cause });
+      throw unavailable("Codex does not start", cause);
     }
   }
 
@@ -124,10 +124,6 @@ function makePrivateDirectory(path: string): void {
     fs.chmodSync(path, 0o700);
     fs.mkdirSync(join(path, "launches"), { recursive: true });
   } catch (cause) {
-    throw new SealrunError(
-      "invalid_settings",
-      `cannot use the state directory ${path} (${messageOf(cause)})`,
-      { cause },
-    );
+    throw unusable(`cannot use the state directory ${path}`, cause);
   }
 }

@@ -1,26 +1,36 @@
 // The directories that Codex's sandbox may let a command write.
-import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
+import { existsSync, lstatSync, readlinkSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, join, resolve } from "node:path";
-import { SealrunError } from "../contract/errors.js";
+import { isAbsolute, join, resolve } from "node:path";
 import { isWithin } from "../plumbing/paths.js";
-import { isTable, type Table } from "./toml.js";
+import { unusable } from "./errors.js";
+import { orElse } from "./or-else.js";
+import { isTable, type Table, tableOf } from "./toml.js";
 
-/** The real path, as far as it exists. */
-export function realPath(path: string): string {
-  const absolute = resolve(path);
-  return existsSync(absolute)
-    ? realpathSync(absolute)
-    : join(realPath(dirname(absolute)), basename(absolute));
-}
+const MAX_LINKS = 40;
 
-function linkTarget(path: string): string | undefined {
-  try {
-    return resolve(realpathSync(dirname(path)), readlinkSync(path));
-  } catch {
-    return undefined;
+/** Each real path that the kernel passes on its way to a file, but for those it goes up to. */
+function follow(path: string): { real: string; passed: string[] } {
+  const names = path.split("/");
+  const passed = [];
+  let real = isAbsolute(path) ? "/" : process.cwd();
+  for (let name, links = 0; (name = names.shift()) !== undefined;) {
+    const next = join(real, name);
+    if (!["", ".", ".."].includes(name)) passed.push(next);
+    const target = orElse(() => readlinkSync(next), undefined);
+    if (target === undefined || ++links > MAX_LINKS) real = next;
+    else {
+      names.unshift(...target.split("/"));
+      if (isAbsolute(target)) real = "/";
+    }
   }
+  return { real, passed };
 }
+
+/** The path need not exist. */
+export const realPath = (path: string): string => follow(path).real;
+
+export const expandHome = (path: string): string => path.replace(/^~(?=\/|$)/, homedir);
 
 export class WritableRoots {
   readonly paths: readonly string[];
@@ -29,27 +39,22 @@ export class WritableRoots {
     this.paths = roots.flatMap((root) => [resolve(root), realPath(root)]);
   }
 
-  /** A link on the way to a path decides what the path means, so each step counts. */
-  rootOf(path: string, seen = new Set<string>()): string | undefined {
-    const step = resolve(path);
-    if (seen.has(step)) return undefined;
-    seen.add(step);
-    const root = this.paths.find((each) => isWithin(each, step) || isWithin(each, realPath(step)));
-    const next = linkTarget(step);
-    return root ?? this.rootOf(dirname(step), seen) ?? (next && this.rootOf(next, seen));
+  /** A command can replace whatever lies beneath a root, so each step on the way counts. */
+  rootOf(path: string): string | undefined {
+    const { real, passed } = follow(path);
+    const isPassed = (root: string) => passed.some((step) => step !== root && isWithin(root, step));
+    return this.paths.find((root) => isWithin(root, real) || isPassed(root));
   }
 
-  /** Returns the real path. */
-  requireOutside(path: string, what: string): string {
-    const real = realPath(path);
+  requireOutside(path: string, what: string): void {
     // Writing through such a link would make its target, wherever that is.
-    if (lstatSync(real, { throwIfNoEntry: false })?.isSymbolicLink()) {
-      throw new SealrunError("invalid_settings", `${what}, ${path}, is a link to nothing`);
+    if (!existsSync(path) && lstatSync(path, { throwIfNoEntry: false })) {
+      throw unusable(`${what}, ${path}, is a link to nothing`);
     }
-    const root = this.rootOf(path) ?? this.paths.find((each) => isWithin(real, each));
-    if (root === undefined) return real;
+    const root = this.rootOf(path) ?? this.paths.find((each) => isWithin(realPath(path), each));
+    if (root === undefined) return;
     const message = `${what}, ${path}, must lie outside ${root}, which Codex's sandbox can write`;
-    throw new SealrunError("invalid_settings", message);
+    throw unusable(message);
   }
 }
 
@@ -70,11 +75,9 @@ export function workspaceWriteRoots(
   layers: Table[],
 ): WritableRoots {
   const settings = layers.flatMap((layer) => [...settingsIn(layer)]);
-  const main = layers[0]?.sandbox_workspace_write;
+  const main = tableOf(layers[0]?.sandbox_workspace_write);
   const isExcluded = (name: string): boolean =>
-    isTable(main) &&
-    main[name] === true &&
-    !settings.some(([key, value]) => key === name && !value);
+    main[name] === true && !settings.some(([key, value]) => key === name && !value);
   const granted = settings.flatMap(([key, value]): unknown[] => {
     if (key === "writable_roots" && Array.isArray(value)) return value;
     if (key === "workspace_roots" && isTable(value)) return Object.keys(value);
@@ -90,7 +93,5 @@ export function workspaceWriteRoots(
     isExcluded("exclude_tmpdir_env_var") ? "." : process.env.TMPDIR,
     ".",
   ].filter((root) => typeof root === "string");
-  return new WritableRoots(
-    roots.map((root) => resolve(workspace, root.replace(/^~(?=\/|$)/, homedir))),
-  );
+  return new WritableRoots(roots.map((root) => resolve(workspace, expandHome(root))));
 }

@@ -3,7 +3,7 @@ import * as fs from "node:fs";
 import { connect } from "sealrun/client";
 import { makeTeam, SPOILED } from "../support/approval-cases.js";
 import { hostOn, TOKEN, TRANSPORTS } from "../support/hosts.js";
-import { cli, jsonLines, startCli, textsOf, until } from "../support/processes.js";
+import { cli, endLines, startCli, textsOf, until } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
 import { digestOf } from "../support/signers.js";
 
@@ -32,7 +32,7 @@ describe("a host with approvers", () => {
 
       it("runs an approved program, and records who approved it", async () => {
         assert.deepEqual([textsOf(await run(team.approved)), calls], [["42"], 1]);
-        const [{ programName, programDigest, approvers }] = jsonLines(scratch.read("evidence"));
+        const [{ programName, programDigest, approvers }] = endLines(scratch.read("evidence"));
         assert.deepEqual([programName, programDigest], ["job", digestOf(team.program)]);
         assert.deepEqual(
           approvers,

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "sealrun/client";
 import { makeCertificate } from "../support/certificates.js";
-import { CHECKOUT, CLI, freePort, start, textsOf, jsonLines, until } from "../support/processes.js";
+import { CHECKOUT, CLI, freePort, start, textsOf, endLines, until } from "../support/processes.js";
 import { has } from "../support/requirements.js";
 import { Scratch } from "../support/scratch.js";
 import { startService, TOKEN } from "./support/service.js";
@@ -39,7 +39,7 @@ async function startHost(scratch, name, scheme) {
     ca: scratch.read("ca.crt"),
   });
   assert.equal(await service.readiness(), 200);
-  return { ...service, evidence: () => jsonLines(scratch.read(`${name}/evidence.jsonl`)) };
+  return { ...service, evidence: () => endLines(scratch.read(`${name}/evidence.jsonl`)) };
 }
 
 async function startBalancer(scratch, hosts) {

@@ -5,7 +5,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { createRuntime } from "sealrun";
 import { connectMcp } from "sealrun/mcp";
 import { stringify } from "smol-toml";
-import { jsonLines, CHECKOUT, CLI, cli, start, until } from "../support/processes.js";
+import { endLines, jsonLines, CHECKOUT, CLI, cli, start, until } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
 import { approvedBy, makeSigner } from "../support/signers.js";
 import { configFile, realServer, testServer } from "./support/mcp.js";
@@ -212,7 +212,7 @@ describe("sealrun mcp --code", () => {
     assert.deepEqual(value, ["8", ["eight", "mcp__s__echo"]]);
     assert.match((await server.run("await tools.eight({ a: 1 })")).error.message, /invalid input/);
     assert.equal((await server.call("eight", {})).content[0].text, "8");
-    const lines = jsonLines(scratch.read("evidence.jsonl"));
+    const lines = endLines(scratch.read("evidence.jsonl"));
     assert.deepEqual(
       lines.map(({ attestation }) => attestation.category),
       ["completed", "completed"],

@@ -7,7 +7,7 @@ import { connectRemote } from "../../dist/client/remote-host.js";
 import { createRuntime } from "../../dist/index.js";
 import { hostOn, TRANSPORTS } from "../support/hosts.js";
 import { cutAfter, linesOf } from "../support/journals.js";
-import { CLI, cli, jsonLines, start, startCli, until } from "../support/processes.js";
+import { CLI, cli, endLines, jsonLines, start, startCli, until } from "../support/processes.js";
 import {
   cosignIn,
   KEY_TYPES,
@@ -147,7 +147,11 @@ describe("receipts", () => {
 
   it("leave their salts in a file that only the owner can read", async () => {
     pin("job", "text(1)");
-    const file = scratch.write("job.receipt.salts", "older", 0o644);
+    const file = scratch.write(
+      "job.receipt.salts",
+      '{"input":"","store":"","output":"","target":""}',
+      0o644,
+    );
     expect(await sealrun(...runArgs("job"), "--store", "input=7", "--attestation", "salted"), 0);
     assert.equal(fs.statSync(file).mode & 0o777, 0o600);
     const [receipt, salts] = [receiptIn("job.receipt"), receiptIn("job.receipt.salts")];
@@ -226,7 +230,7 @@ describe("receipts", () => {
         tools: { wait },
       });
       assert.ok(!("receipt" in unasked) && !("salts" in unasked));
-      const lines = jsonLines(scratch.read("evidence"));
+      const lines = endLines(scratch.read("evidence"));
       assert.deepEqual([lines[0].receipt, lines[2].receipt], [asked.receipt, cancelled.receipt]);
       assert.equal(lines[0].runId, asked.runId);
       assert.deepEqual([lines[0].salts, lines[2].salts], [asked.salts, cancelled.salts]);
@@ -291,7 +295,7 @@ describe("receipts", () => {
       }),
     );
     await client.callTool({ name: "job", arguments: {} }).finally(() => client.close());
-    const [{ receipt, salts, programDigest }] = jsonLines(scratch.read("mcp-lines"));
+    const [{ receipt, salts, programDigest }] = endLines(scratch.read("mcp-lines"));
     const { subject, predicate } = openReceipt(receipt, keys);
     assert.equal(subject[0].digest.sha256, programDigest);
     assert.equal(predicate.storeSha256, saltedDigest(salts.store, "{}"));

@@ -39,11 +39,11 @@ describe("sealrun run", () => {
     });
   }
 
-  it("suggests verify for a refused program, and records its name and digest", async () => {
+  it("says why a program was refused, and records its name and digest", async () => {
     const flags = ["--store", "input={}", "--attestation", scratch.path("evidence")];
     const { status, stderr } = await run([saved(program()), ...flags]);
     const [advice, last] = stderr.trimEnd().split("\n");
-    assert.match(advice, /sealrun verify/);
+    assert.match(advice, /was refused: input\.a: is required/);
     const { programName, programDigest, attestation } = JSON.parse(scratch.read("evidence"));
     assert.deepEqual([status, attestation.category], [3, "input_refused"]);
     assert.deepEqual(

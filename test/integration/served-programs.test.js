@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { stringify } from "smol-toml";
-import { CHECKOUT, CLI, cli, isAlive, until, workersOf } from "../support/processes.js";
+import { CHECKOUT, CLI, cli, isAlive, endLines, until, workersOf } from "../support/processes.js";
 import { sha256, useScratch } from "../support/scratch.js";
 
 const SOURCES = {
@@ -47,12 +47,7 @@ describe("sealrun mcp", () => {
     });
   }
 
-  const evidence = () =>
-    scratch
-      .read("evidence.jsonl")
-      .split("\n")
-      .filter(Boolean)
-      .map((line) => JSON.parse(line));
+  const evidence = () => endLines(scratch.read("evidence.jsonl"));
 
   it("sends an image only once with --no-structured-content", async () => {
     const config = configure({ media: pinned("media") });

@@ -263,7 +263,11 @@ describe("a listener's access", () => {
     ["wss://127.0.0.1:0", token, /needs --tls-cert/],
     ["ws://127.0.0.1:0", () => file("--client-ca", "ca.crt"), /needs --tls-cert/],
     ["ws://127.0.0.1:0", () => file("--tls-cert", "host.crt"), /go together/],
-    ["ws://127.0.0.1:0", () => [...tls(), ...file("--tls-key", "client.key")], /is not the key of/],
+    [
+      "ws://127.0.0.1:0",
+      () => [...file("--tls-cert", "host.crt"), ...file("--tls-key", "client.key")],
+      /is not the key of/,
+    ],
     [
       "ws://127.0.0.1:0",
       () => [...tls(), ...file("--client-ca", "token")],

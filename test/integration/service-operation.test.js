@@ -1,6 +1,15 @@
 import assert from "node:assert/strict";
 import { connect } from "sealrun/client";
-import { CLI, isAlive, start, textsOf, jsonLines, until, workersOf } from "../support/processes.js";
+import {
+  CLI,
+  isAlive,
+  start,
+  textsOf,
+  endLines,
+  jsonLines,
+  until,
+  workersOf,
+} from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
 import { holding, startService, TOKEN } from "./support/service.js";
 
@@ -27,7 +36,10 @@ describe("a listener in operation", () => {
         ]);
 
       it("logs, counts and records each cell, with no word of its path or source", async () => {
-        const evidence = scratch.write(`${scheme}.jsonl`, '{"earlier":true}\n');
+        const evidence = scratch.write(
+          `${scheme}.jsonl`,
+          '{"time":"2026-01-01T00:00:00Z","runId":"earlier"}\n',
+        );
         await using service = await serve("--evidence", evidence);
         await using host = await connect(service.url, { token: TOKEN });
         const failing = scratch.program(
@@ -39,8 +51,8 @@ describe("a listener in operation", () => {
         for (const each of references) attestations.push((await host.run(each)).attestation);
         await host.runRaw("throw new Error('hush-raw')");
 
-        const [earlier, ...lines] = jsonLines(scratch.read(`${scheme}.jsonl`));
-        assert.deepEqual(earlier, { earlier: true });
+        const [earlier, ...lines] = endLines(scratch.read(`${scheme}.jsonl`));
+        assert.deepEqual(earlier, { time: "2026-01-01T00:00:00Z", runId: "earlier" });
         assert.deepEqual(
           lines.map(({ attestation }) => attestation),
           attestations,
@@ -189,7 +201,7 @@ describe("a listener in operation", () => {
     assert.ok(!isAlive(worker));
   });
 
-  it("runs no further reference, and stops, once it cannot keep evidence", async () => {
+  it("runs no reference, and stops, once it cannot keep evidence", async () => {
     const flags = ["--root", scratch.root, "--evidence", "/dev/full"];
     const reference = scratch.program("once.mjs", "await tools.count()");
     await using service = await startService([
@@ -206,9 +218,8 @@ describe("a listener in operation", () => {
     ]) {
       let runs = 0;
       await using host = await connect(target, { token: TOKEN, tools: { count: () => ++runs } });
-      await host.run(reference);
       assert.equal((await host.run(reference)).attestation.category, "unavailable");
-      assert.equal(runs, 1);
+      assert.equal(runs, 0);
     }
     assert.equal((await service.done).status, 1);
   });

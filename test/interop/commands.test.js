@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
+import { jsonLines } from "../support/processes.js";
 import { start, until } from "../support/processes.js";
+import { PROGRAM_VERSION, sha256 } from "../support/scratch.js";
 import { exec, say, startProvider } from "./support/mock-provider.js";
 import { assertStatus, hostUnder, Operator, shell } from "./support/operator.js";
 import { itOnce, RELEASES_IN_DEPTH } from "./support/releases.js";
@@ -87,7 +89,7 @@ for (const release of RELEASES_IN_DEPTH) {
     it("ends the cell, records it once and exits with 1 when the host's own files fill up", async () => {
       let turn;
       const fillDisk = () => {
-        execFileSync("prlimit", [`--pid=${hostUnder(turn.child.pid)}`, "--fsize=1200"]);
+        execFileSync("prlimit", [`--pid=${hostUnder(turn.child.pid)}`, "--fsize=2200"]);
         return exec("two", "job");
       };
       using provider = await startProvider([
@@ -98,7 +100,7 @@ for (const release of RELEASES_IN_DEPTH) {
       ]);
       const operator = new Operator(release, provider);
       // The long command's name goes into the host's report, and not into the evidence.
-      operator.pin("job", `await ${call(`seq 99 #${"x".repeat(400)}`, { max_output_tokens: 1 })}`);
+      operator.pin("job", `await ${call(`seq 99 #${"x".repeat(1000)}`, { max_output_tokens: 1 })}`);
       turn = operator.startTurn(["job"], ["--repeatable", "job"]);
       const result = await turn.done;
       assertStatus(result, 1);
@@ -110,18 +112,42 @@ for (const release of RELEASES_IN_DEPTH) {
       );
     });
 
-    it("runs no further pin of a launch once evidence cannot be written", async () => {
+    it("keeps the evidence and the journals that the settings file asks for", async () => {
+      const operator = new Operator(release);
+      const config = operator.write("c.toml", '[host]\nevidence = "log"\njournalDir = "journals"');
+      operator.pin("job", shell("true"));
+      assertStatus(await operator.run("job", "--config", config), 0);
+      const [started, ended] = jsonLines(operator.read("log"));
+      assert.partialDeepStrictEqual(ended, {
+        runId: started.runId,
+        codexVersion: release.version,
+        attestation: { category: "completed" },
+      });
+      assert.ok(operator.has(`journals/${started.runId}.jsonl`));
+    });
+
+    it("names the tool that a refused program lacks", async () => {
+      const operator = new Operator(release);
+      const files = [{ path: "job.mjs", byteCount: 1, sha256: sha256("1") }];
+      const program = { version: PROGRAM_VERSION, name: "job", files, grants: { tools: ["pay"] } };
+      const file = operator.write("job.json", JSON.stringify(program));
+      const result = await operator.sealrun("run", file, "--root", operator.root);
+      assertStatus(result, 3);
+      assert.match(result.stderr, /needs the tool "pay"/);
+    });
+
+    it("runs no pin of a launch while evidence cannot be written", async () => {
       using provider = await startProvider([exec("one", "job"), exec("two", "job"), say("done")]);
       const operator = new Operator(release, provider);
       operator.pin("job", shell("echo ran >> runs"));
       fs.symlinkSync("/dev/full", operator.path("evidence.jsonl"));
       const result = await operator.startTurn(["job"], ["--repeatable", "job"]).done;
       assertStatus(result, 1);
-      assert.equal(operator.read("workspace/runs"), "ran\n");
+      assert.equal(operator.has("workspace/runs"), false);
       assert.match(provider.outputOf("two"), /until its evidence can be written/);
       assert.match(
         result.stderr,
-        /ENOSPC.*\n {2}\{"time".*"pinName":"job".*"category":"completed"/,
+        /ENOSPC.*\n {2}\{"time".*"pinName":"job".*"category":"unavailable"/,
       );
     });
   });

@@ -235,6 +235,20 @@ for (const release of RELEASES_IN_DEPTH) {
       },
     );
 
+    itOnce(release, "have the cause of a refusal shown to the operator alone", async () => {
+      const missing = ["--approvers", "../missing"];
+      const cause = /cannot use \S+missing \(ENOENT/;
+      assertRefused(await operator.run("job", ...missing), "approval_refused", cause);
+
+      using provider = await startProvider([exec("job", "job"), say("done")]);
+      operator = new Operator(release, provider);
+      writeProgram(operator, "job", "text(1)", { sandbox: "any", signers: [signer] });
+      const { stderr } = await operator.turn(["job"], missing);
+      assert.match(stderr, new RegExp(`^sealrun: job: approval_refused: ${cause.source}`, "m"));
+      assert.match(provider.outputOf("job"), /approval_refused/);
+      assert.doesNotMatch(provider.outputOf("job"), cause);
+    });
+
     itOnce(
       release,
       "rule out a draft, a launch without pins, and a pin that is no program",

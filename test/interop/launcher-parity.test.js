@@ -136,12 +136,16 @@ for (const release of RELEASES_IN_DEPTH) {
       const writeHooks = (path, command = DENY) =>
         operator.write(path, JSON.stringify({ hooks: hooksOf(command) }));
 
-      /** Records what the TUI would, under the keys that plain Codex gives. */
-      async function trustHooks() {
+      /** What the TUI would record, under the keys that plain Codex gives. */
+      async function stateOfTrust() {
         const { data } = await askAppServer(release.codex, operator.options, "hooks/list", {});
         assert.equal(data[0].hooks.length, 1, JSON.stringify(data));
         const [{ key, currentHash }] = data[0].hooks;
-        const state = { [key]: { trusted_hash: currentHash } };
+        return { [key]: { trusted_hash: currentHash } };
+      }
+
+      async function trustHooks() {
+        const state = await stateOfTrust();
         configure((config) => (config.hooks = { ...config.hooks, state }));
       }
 
@@ -162,7 +166,7 @@ for (const release of RELEASES_IN_DEPTH) {
         });
       }
 
-      it("starts a trusted one in a plugin", async () => {
+      function installPlugin() {
         const plugin = "home/plugins/cache/market/guard/local";
         operator.write(`${plugin}/.codex-plugin/plugin.json`, '{ "name": "guard" }');
         writeHooks(`${plugin}/hooks/hooks.json`);
@@ -170,6 +174,10 @@ for (const release of RELEASES_IN_DEPTH) {
           config.features.plugins = true;
           config.plugins = { "guard@market": { enabled: true } };
         });
+      }
+
+      it("starts a trusted one in a plugin", async () => {
+        installPlugin();
         await trustHooks();
         // The newer release starts the hook, then fails it for a plugin that was placed by hand.
         const [marks, said] = {
@@ -182,11 +190,90 @@ for (const release of RELEASES_IN_DEPTH) {
         assert.equal(operator.has("workspace/ran"), marks.length > 0);
       });
 
-      it("skips one that has changed since it was trusted", async () => {
+      async function assertSkipped(way, args, named) {
+        const { stderr } = await ways[way](source, args);
+        assert.match(stderr, named, way);
+        fs.rmSync(operator.path("workspace/ran"));
+      }
+
+      it("skips one that is untrusted or has changed since it was trusted, and names it", async () => {
+        const named = (state) =>
+          new RegExp(
+            `skips the hook ${operator.path("home/hooks.json")}:pre_tool_use:0:0.*${state}`,
+          );
         writeHooks("home/hooks.json", "true");
+        for (const way of ["run", "launch"]) await assertSkipped(way, [], named("untrusted"));
         await trustHooks();
         writeHooks("home/hooks.json");
-        await assertAllLeave(["workspace/ran"], source);
+        assert.deepEqual(await marksOf("plain", source), ["workspace/ran"]);
+        for (const way of ["run", "launch"]) await assertSkipped(way, [], named("modified"));
+      });
+
+      it("names an untrusted one of a plugin", async () => {
+        installPlugin();
+        await assertSkipped("launch", [], /skips the hook guard@market.*untrusted/);
+      });
+
+      describe("that only Codex's arguments bring into force", () => {
+        const PROFILE = ["--profile", "work"];
+        /** Each is given the state that trusts the hook of hooks.json, and returns the arguments. */
+        const means = {
+          "a profile that trusts it"(state) {
+            operator.write("home/work.config.toml", stringify({ hooks: { state } }));
+            return PROFILE;
+          },
+          "a profile that holds it, after a hook of the main file"(state) {
+            const { hooks } = JSON.parse(operator.read("home/hooks.json"));
+            fs.rmSync(operator.path("home/hooks.json"));
+            const [[key, trust]] = Object.entries(state);
+            hooks.state = { [key.replace("hooks.json", "work.config.toml")]: trust };
+            operator.write("dotfiles/work.toml", stringify({ hooks, features: { hooks: true } }));
+            fs.symlinkSync("../dotfiles/work.toml", operator.path("home/work.config.toml"));
+            configure((config) => {
+              const off = { [key.replace("hooks.json", "config.toml")]: { enabled: false } };
+              config.hooks = { ...hooksOf("true"), state: off };
+              config.features.hooks = false;
+            });
+            return PROFILE;
+          },
+          "-c"(state) {
+            const [[key, { trusted_hash }]] = Object.entries(state);
+            return ["-c", `hooks.state={ "${key}" = { trusted_hash = "${trusted_hash}" } }`];
+          },
+          "--dangerously-bypass-hook-trust": () => ["--dangerously-bypass-hook-trust"],
+        };
+        for (const [name, arrange] of Object.entries(means)) {
+          it(`obeys it: ${name}`, async () => {
+            writeHooks("home/hooks.json");
+            const args = arrange(await stateOfTrust());
+            for (const way of ["plain", "launch"]) {
+              const { told, stderr } = await ways[way](source, args);
+              assert.match(told, /blocked by PreToolUse hook/, way);
+              assert.doesNotMatch(stderr, /skips the hook/);
+              assert.equal(operator.has("workspace/ran"), false);
+            }
+          });
+
+          it(`refuses to start without its script: ${name}`, async () => {
+            writeHooks("home/hooks.json", '"$CODEX_HOME/bin/deny.sh"');
+            const args = arrange(await stateOfTrust());
+            operator.write("home/bin/deny.sh", `#!/bin/sh\n${DENY}`, 0o755);
+            assert.deepEqual(await marksOf("plain", source, args), []);
+            const refused = await ways.launch(source, args);
+            assertStatus(refused, 2);
+            assert.match(
+              refused.stderr,
+              /home\/(hooks.json|work.config.toml):pre_tool_use:0:0.*not copied/,
+            );
+            assert.equal(operator.has("workspace/ran"), false);
+          });
+        }
+
+        it("names one that a profile holds and nobody trusts", async () => {
+          operator.write("home/work.config.toml", stringify({ hooks: hooksOf(DENY) }));
+          assert.deepEqual(await marksOf("plain", source, PROFILE), ["workspace/ran"]);
+          await assertSkipped("launch", PROFILE, /work.config.toml:pre_tool_use:0:0.*untrusted/);
+        });
       });
 
       it("refuses to start without a script that the hook needs", async () => {

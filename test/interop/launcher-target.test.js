@@ -153,18 +153,30 @@ for (const release of RELEASES_IN_DEPTH) {
             SessionStart: [{ hooks: [{ type: "command", command: `touch ${marks}/${name}` }] }],
           },
         });
-      operator.write("home/hooks.json", hook("own"));
       operator.write("workspace/.codex/hooks.json", hook("project"));
       operator.write("workspace/.codex/config.toml", "features.codex_hooks = true");
-      const args = ["exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", "go"];
-      const turn = (...flags) =>
-        operator.start(operator.launchArgv([], args, [...target, ...flags])).done;
+      const turn = (codexFlags, ...flags) => {
+        const args = ["exec", "--skip-git-repo-check", ...codexFlags, "go"];
+        return operator.start(operator.launchArgv([], args, [...target, ...flags])).done;
+      };
+      const trustAll = ["--dangerously-bypass-hook-trust"];
+      async function assertSwitchedOff(file) {
+        const result = await turn(trustAll);
+        assertStatus(result, 2);
+        assert.ok(
+          result.stderr.includes(`would run the hook ${operator.path(file)}`),
+          result.stderr,
+        );
+      }
 
-      const strict = await turn();
+      await assertSwitchedOff("workspace/.codex/hooks.json");
+      operator.write("home/hooks.json", hook("own"));
+      await assertSwitchedOff("home/hooks.json");
+      const strict = await turn([]);
       assertStatus(strict, 0);
       assert.match(strict.stderr, /left out hooks.json, notify;/);
       assert.deepEqual(fs.readdirSync(marks), []);
-      assertStatus(await turn("--allow-local-programs"), 0);
+      assertStatus(await turn(trustAll, "--allow-local-programs"), 0);
       await until(() => fs.readdirSync(marks).length === 3);
     });
 

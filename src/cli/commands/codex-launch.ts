@@ -9,7 +9,6 @@ import { requireRoot, settingsFrom } from "../settings.js";
 interface Flags extends SettingsFlags, ToolchainOptions {
   pin?: [name: string, path: string][];
   repeatable?: string[];
-  evidence?: string;
 }
 
 export default async function (args: string[], flags: Flags): Promise<number> {
@@ -21,6 +20,7 @@ export default async function (args: string[], flags: Flags): Promise<number> {
   if (stray !== undefined) throw new UsageError(`--repeatable ${stray} names no pin`);
   if (names.size > 0) requireRoot(settings);
   else if (flags.signingKey !== undefined) throw new UsageError("--signing-key needs --pin");
+  const references = entries.map(([, path]) => path);
 
   const pins = [];
   for (const [name, path] of entries) {
@@ -42,10 +42,5 @@ export default async function (args: string[], flags: Flags): Promise<number> {
     const { description, input } = program ?? {};
     pins.push({ name, text, description, input, isRepeatable: repeatable.includes(name) });
   }
-  return launch(args, {
-    ...flags,
-    settings,
-    pins,
-    warn,
-  });
+  return launch(args, { ...flags, settings, references, pins, warn });
 }

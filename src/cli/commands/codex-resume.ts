@@ -1,9 +1,7 @@
 import { CodexResume } from "../../codex/journal.js";
-import { type CodexChoices, runUnderCodex } from "../../codex/run.js";
+import type { CodexChoices } from "../../codex/run.js";
 import { resolveDoubts } from "../../journal/doubts.js";
-import { attestedCodexRun } from "../attested-codex-run.js";
-import { consoleRunOptions, printRaw } from "../console-run.js";
-import { warn } from "../exit.js";
+import { attestedCodexRun, draftCodexRun } from "../attested-codex-run.js";
 import type { RunFlags } from "../flags.js";
 import {
   adviseOnDoubts,
@@ -12,7 +10,6 @@ import {
   refuseAttestingFlags,
 } from "../resume-flags.js";
 import { settingsFrom } from "../settings.js";
-import { terminalApproval } from "../terminal-approval.js";
 
 export default async function (
   path: string,
@@ -30,14 +27,5 @@ export default async function (
 
   refuseAttestingFlags(flags);
   await prepare();
-  const result = await runUnderCodex("raw", program, {
-    ...flags,
-    ...consoleRunOptions(flags.json),
-    settings,
-    store: {},
-    journal,
-    approve: terminalApproval(),
-    warn,
-  });
-  return printRaw(result, flags.json);
+  return await draftCodexRun(program, flags, { settings, store: {}, resume: journal });
 }

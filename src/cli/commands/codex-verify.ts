@@ -14,7 +14,6 @@ export default async function (flags: ToolchainOptions & TargetOptions): Promise
     toolchain,
     operator,
     target,
-    overrides: [],
     ignoresCache: true,
   });
   say(`Codex ${codexVersion} runs its programs on sealrun's host.`);

@@ -107,7 +107,7 @@ export class PinnedService implements Service {
     if (!isRepeatable && !this.#directory.claimRun(index)) {
       throw refusal(`${name} has already run, and may run only once`);
     }
-    this.#report({ type: "started", name });
+    this.#report({ type: "claimed" });
     if (this.#directory.isReportingBroken) {
       throw refusal("sealrun cannot write to its state directory");
     }
@@ -117,6 +117,7 @@ export class PinnedService implements Service {
   #listenTo(request: ObservedRequest): RequestListener {
     const { pinName: name = "" } = request;
     const commands = new CommandWatch();
+    this.#report({ type: "started", name, runId: request.runId });
     // A resume that never got past its record has started no command.
     const seen = (): CommandReport =>
       !request.journal || request.journal.record

@@ -6,7 +6,8 @@ import type { Ending, OutputItem } from "../../session/backend.js";
 import type { CommandReport } from "./command-watch.js";
 
 export type HostReport =
-  | { type: "started"; name: string }
+  | { type: "claimed" }
+  | { type: "started"; name: string; runId: string | undefined }
   | { type: "output"; item: OutputItem }
   | { type: "notification"; text: string }
   | { type: "warning"; text: string }

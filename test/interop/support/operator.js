@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { CLI, jsonLines, start, workersOf } from "../../support/processes.js";
+import { CLI, endLines, start, workersOf } from "../../support/processes.js";
 import { Scratch, sha256, useScratch } from "../../support/scratch.js";
 import { codexHome, descendantsOf } from "./codex.js";
 
@@ -57,7 +57,7 @@ export class Operator extends Scratch {
   }
 
   evidence() {
-    return this.has("evidence.jsonl") ? jsonLines(this.read("evidence.jsonl")) : [];
+    return this.has("evidence.jsonl") ? endLines(this.read("evidence.jsonl")) : [];
   }
 
   /** The whole command line of `sealrun codex COMMAND`. */
