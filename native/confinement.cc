@@ -12,12 +12,11 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
 
-#include "every_thread.h"
+#include "channel.h"
 #include "seal/descriptor.h"
 
 namespace sealrun {
@@ -29,16 +28,12 @@ constexpr uint32_t kArchitecture = AUDIT_ARCH_X86_64;
 constexpr uint32_t kArchitecture = AUDIT_ARCH_AARCH64;
 #endif
 
-// Memory, threads, time, and the descriptors that the worker already has. io_uring is left out on
+// Memory, time, isolated-vm's timer thread, and the worker's socket. io_uring is left out on
 // purpose: it could open files and sockets unseen by this filter.
 constexpr uint32_t kAllowed[] = {
     SYS_futex,
     SYS_read,
-    SYS_write,
-    SYS_writev,
     SYS_close,
-    SYS_epoll_pwait,
-    SYS_epoll_ctl,
     SYS_ppoll,
 #ifdef SYS_poll
     SYS_poll,
@@ -68,7 +63,7 @@ constexpr uint32_t kAllowed[] = {
     SYS_rt_sigreturn,
     SYS_exit,
     SYS_exit_group,
-    SYS_pread64,
+    SYS_setitimer,
     SYS_sched_getparam,
     SYS_sched_getscheduler,
 };
@@ -89,23 +84,14 @@ class Filter {
   }
 
   // Judges the argument's low 32 bits, which are all that the kernel reads of these calls'.
-  void AllowIf(uint32_t call, size_t argument, uint32_t mask, uint32_t value) {
+  void AllowIf(uint32_t call, size_t argument, uint32_t mask, uint32_t value,
+               int otherwise = EPERM) {
     SkipUnlessEqual(call, 5);
     Load(offsetof(seccomp_data, args) + argument * sizeof(uint64_t));
     code_.push_back(BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask));
     SkipUnlessEqual(value, 1);
     Return(SECCOMP_RET_ALLOW);
-    Return(SECCOMP_RET_ERRNO | EPERM);
-  }
-
-  void AllowIfFirstTwoAreZero(uint32_t call) {
-    SkipUnlessEqual(call, 6);
-    Load(offsetof(seccomp_data, args));
-    SkipUnlessEqual(0, 3);
-    Load(offsetof(seccomp_data, args) + sizeof(uint64_t));
-    SkipUnlessEqual(0, 1);
-    Return(SECCOMP_RET_ALLOW);
-    Return(SECCOMP_RET_ERRNO | EPERM);
+    Return(SECCOMP_RET_ERRNO | otherwise);
   }
 
   bool Install() {
@@ -131,7 +117,8 @@ bool InstallSeccomp(bool may_read_files) {
   filter.Decide(SYS_clone3, SECCOMP_RET_ERRNO | ENOSYS);
   filter.AllowIf(SYS_clone, 0, CLONE_THREAD, CLONE_THREAD);
   filter.AllowIf(SYS_tgkill, 0, UINT32_MAX, getpid());  // For abort().
-  filter.AllowIfFirstTwoAreZero(SYS_setpriority);       // That is, for the calling thread alone.
+  // Node would wake a loop through a descriptor that is gone. libuv takes this answer for success.
+  filter.AllowIf(SYS_write, 0, UINT32_MAX, kChannel, EAGAIN);
   if (may_read_files) {
     filter.AllowIf(SYS_openat, 2, O_ACCMODE | O_CREAT | O_TRUNC | O_APPEND, O_RDONLY);
     filter.Decide(SYS_newfstatat, SECCOMP_RET_ALLOW);
@@ -155,15 +142,7 @@ uint64_t EveryFileAccess(long abi) {
   return (uint64_t{1} << rights) - 1;
 }
 
-std::atomic<int> ruleset_of_threads;
-
-bool RestrictOwnThread() {
-  // Landlock needs no_new_privs, which also belongs to a thread.
-  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-         syscall(kRestrictSelf, ruleset_of_threads.load(), 0) == 0;
-}
-
-bool InstallLandlock(int root) {
+bool InstallLandlock(bool has_one_thread) {
   long abi = syscall(kCreateRuleset, nullptr, size_t{0}, kAskForAbi);
   if (abi < 1) return false;
   uint64_t handled = EveryFileAccess(abi);
@@ -171,33 +150,37 @@ bool InstallLandlock(int root) {
   struct __attribute__((packed)) {
     uint64_t allowed;
     int32_t directory;
-  } beneath{kReadFile, root};
+  } beneath{kReadFile, kRoot};
   if (!ruleset || syscall(kAddRule, ruleset.get(), kRulePathBeneath, &beneath, 0) != 0)
     return false;
   if (abi >= kAbiWithAllThreads) return syscall(kRestrictSelf, ruleset.get(), kAllThreads) == 0;
-  ruleset_of_threads = ruleset.get();
-  return BindEveryThread(RestrictOwnThread);
+  return syscall(kRestrictSelf, ruleset.get(), 0) == 0 && has_one_thread;
 }
 
 }  // namespace
 
-Confinement Confine(std::optional<int> root) {
+Confinement Confine(bool has_root, bool is_fork) {
   // A core dump would put source on disk. The kernel ignores a limit of 0 for a piped dump, but
   // takes 1 to mean none.
   rlimit no_core{1, 1};
   setrlimit(RLIMIT_CORE, &no_core);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);  // It ends even a worker that has been stopped.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
   // Node's own handlers make calls that the filter refuses, and would turn these into a crash.
   for (int name : {SIGINT, SIGTERM}) signal(name, SIG_DFL);
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return {};
-  bool landlock = root && InstallLandlock(*root);
-  return {InstallSeccomp(root.has_value()), landlock};
+  bool landlock = has_root && InstallLandlock(is_fork);
+  bool seccomp = InstallSeccomp(has_root);
+  // A template has about 20. Without the filter's answer to `write`, libuv would abort over them.
+  for (int each = 0; each < 64 && seccomp && is_fork; ++each) {
+    if (each != kChannel && each != kRoot) close(each);
+  }
+  return {seccomp, landlock};
 }
 
 }  // namespace sealrun
 
 #else
 
-sealrun::Confinement sealrun::Confine(std::optional<int>) { return {}; }
+sealrun::Confinement sealrun::Confine(bool, bool) { return {}; }
 
 #endif

@@ -1,8 +1,6 @@
 // The second wall: what a worker may still ask of the kernel if a cell breaks out of V8.
 #pragma once
 
-#include <optional>
-
 namespace sealrun {
 
 struct Confinement {
@@ -10,8 +8,8 @@ struct Confinement {
   bool landlock = false;
 };
 
-// Binds every thread, for good. With a root, files may still be opened for reading. Returns what
-// is in force, which is nothing outside Linux.
-Confinement Confine(std::optional<int> root);
+// Binds the process for good, and closes what a fork has inherited. With a root, files may still be
+// opened for reading. Returns what is in force, which is nothing outside Linux.
+Confinement Confine(bool has_root, bool is_fork);
 
 }  // namespace sealrun

@@ -2,22 +2,24 @@
 // It drives a cell's event loop. src/worker/sandbox.ts describes the functions that the worker
 // gets, and src/worker/guest/engine.ts those that the guest gets. A program gets none.
 
-#include <pthread.h>
+#include "engine.h"
+
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #include <v8.h>
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
-#include <string_view>
+#include <deque>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include "channel.h"
-#include "inbox.h"
-#include "running_cell.h"
+#include "meter.h"
 #include "seal/compile.h"
 
 namespace sealrun {
@@ -26,8 +28,47 @@ namespace {
 using namespace v8;
 using Arguments = FunctionCallbackInfo<Value>;
 
-// How long a cell that has nothing to do keeps its thread. A quick tool answers in 0.1 to 1 ms.
-constexpr double kLingerMs = 3;
+// A cell that has waited this long reports its usage. A quick tool answers in 0.1 to 1 ms.
+constexpr double kPauseMs = 3;
+// One that has waited this long gives back the memory of its garbage.
+constexpr double kRestMs = 500;
+// Answers become the arguments of one call, which can take only so many.
+constexpr size_t kMostAnswers = 512;
+// As in src/worker/guest/engine.ts.
+constexpr double kCellCompleted = -2, kNeedsParser = -3;
+
+std::optional<Incoming> start;
+// Those that came while the cell was waiting for a reply.
+std::deque<Incoming> answers;
+
+double NowMs() {
+  auto elapsed = std::chrono::steady_clock::now().time_since_epoch();
+  return std::chrono::duration<double, std::milli>(elapsed).count();
+}
+
+// False if none has come by then.
+bool AwaitAnswer(double until_ms) {
+  do {
+    double wait_ms = std::clamp(std::ceil(until_ms - NowMs()), 0.0, 1e9);
+    if (auto answer = answers.empty() ? Receive(wait_ms) : std::nullopt) {
+      answers.push_back(std::move(*answer));
+    }
+  } while (answers.empty() && NowMs() < until_ms);
+  return !answers.empty();
+}
+
+void Sleep(double sleep_ms) {
+  double began_ms = NowMs();
+  auto is_woken_within = [&](double most_ms) {
+    FlushMessages();
+    return AwaitAnswer(began_ms + std::min(sleep_ms, most_ms)) || sleep_ms <= most_ms;
+  };
+  if (is_woken_within(kPauseMs)) return;
+  QueueUsage(kResting);
+  if (is_woken_within(kRestMs)) return;
+  ShrinkIfWorthwhile();
+  AwaitAnswer(began_ms + sleep_ms);
+}
 
 uint32_t ToUint32(Local<Value> value) { return value.As<Uint32>()->Value(); }
 
@@ -36,7 +77,7 @@ Local<String> Name(Isolate* isolate, const char* name) {
 }
 
 // No message is longer than half of V8's longest string.
-Local<String> ToString(Isolate* isolate, const std::string& text) {
+Local<String> ToString(Isolate* isolate, std::string_view text) {
   return String::NewFromUtf8(isolate, text.data(), NewStringType::kNormal, text.size())
       .ToLocalChecked();
 }
@@ -52,35 +93,26 @@ void IsFulfilled(const Arguments& args) {
 
 // isolated-vm gives JavaScript all but 24 KB of the thread's stack, too little for ICU to run in.
 // V8's usual 984 KB leaves room, and is the depth that programs get from Codex.
-void LimitStack([[maybe_unused]] Isolate* isolate) {
-#ifdef __linux__
-  thread_local const uintptr_t limit = [] {
-    pthread_attr_t attributes;
-    void* lowest = nullptr;
-    size_t size = 0;
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return uintptr_t{0};
-    pthread_attr_getstack(&attributes, &lowest, &size);
-    pthread_attr_destroy(&attributes);
-    return reinterpret_cast<uintptr_t>(lowest) + size - std::min<size_t>(984 * 1024, size / 2);
-  }();
-  if (limit != 0) isolate->SetStackLimit(limit);
-#endif
-}
+const uintptr_t stack_bytes = [] {
+  rlimit limit{};
+  getrlimit(RLIMIT_STACK, &limit);
+  return std::min<rlim_t>(984 * 1024, limit.rlim_cur / 2);
+}();
 
 // The guest's functions, in the order in which its `install` returns them.
 enum GuestHook { kAdmit, kReceive, kNextStep, kStepEnded, kParse, kReceiveParsed, kRejections };
 
-// One turn of a cell, on whichever thread isolated-vm has chosen.
+// A cell's time in its isolate. Only a cell that needs the parser has more than one.
 class Turn {
  public:
-  explicit Turn(const Arguments& args)
-      : args_(args), isolate_(args.GetIsolate()), running_(ToUint32(args[0]), isolate_) {
-    LimitStack(isolate_);
+  explicit Turn(const Arguments& args) : args_(args), isolate_(args.GetIsolate()) {
+    isolate_->SetStackLimit(reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - stack_bytes);
     current_ = this;
   }
   ~Turn() {
     current_ = nullptr;
-    FlushMessages();
+    // Only isolated-vm terminates a cell, and only for its memory.
+    if (isolate_->IsExecutionTerminating()) ExitWith(kOutOfMemory);
   }
 
   MaybeLocal<Value> CallGuest(GuestHook hook, std::vector<Local<Value>> values = {}) {
@@ -102,7 +134,7 @@ class Turn {
     if (ignored.HasTerminated()) ignored.ReThrow();
   }
 
-  // Runs a step and its microtasks, and tells the guest. False if the cell was terminated.
+  // Runs a step and its microtasks, and tells the guest. False if the guest threw.
   template <typename Step>
   bool RunStep(Step step) {
     Local<Value> result, place = Undefined(isolate_);
@@ -111,7 +143,7 @@ class Turn {
       TryCatch caught(isolate_);
       threw = !step().ToLocal(&result);
       if (!threw) isolate_->PerformMicrotaskCheckpoint();
-      if (caught.HasTerminated() || isolate_->IsExecutionTerminating()) return false;
+      if (caught.HasTerminated() || isolate_->IsExecutionTerminating()) ExitWith(kOutOfMemory);
       if (threw) result = caught.Exception();
       if (threw && !caught.Message().IsEmpty()) place = PlaceOf(caught.Message());
     }
@@ -133,18 +165,14 @@ class Turn {
   // Gives the guest any answers that come before its next timer is due. False if the turn is over.
   bool AwaitWork(double sleep_ms) {
     if (sleep_ms < 0) return End(sleep_ms);
-    FlushMessages();
-    auto answers = TakeAnswers(RunningCell::Current(), std::min(sleep_ms, kLingerMs));
-    if (!answers) return false;
-    if (answers->empty() && sleep_ms > kLingerMs) {
-      QueueUsage(RunningCell::Current());
-      return End(sleep_ms - kLingerMs);
-    }
+    Sleep(sleep_ms);
+    while (HasReceived() && answers.size() < kMostAnswers) answers.push_back(*Receive(0));
     std::vector<Local<Value>> values;
-    for (Answer& answer : *answers) {
+    for (; !answers.empty() && values.size() < 3 * kMostAnswers; answers.pop_front()) {
+      const Incoming& answer = answers.front();
       values.insert(values.end(), {Integer::NewFromUnsigned(isolate_, answer.kind),
                                    Integer::NewFromUnsigned(isolate_, answer.number),
-                                   ToString(isolate_, std::exchange(answer.text, {}))});
+                                   ToString(isolate_, answer.text)});
     }
     return !CallGuest(kReceive, std::move(values)).IsEmpty();
   }
@@ -165,7 +193,10 @@ class Turn {
     return String::Concat(isolate_, file.As<String>(), ToString(isolate_, position));
   }
 
+  // The turn returns only if the worker has more to do.
   bool End(double result) {
+    bool is_reusable = result == kCellCompleted && IsFitForReuse();
+    if (!is_reusable && result != kNeedsParser) ExitWith(kReleased);
     args_.GetReturnValue().Set(result);
     return false;
   }
@@ -175,16 +206,19 @@ class Turn {
                                          values.data());
   }
 
-  static inline thread_local Turn* current_ = nullptr;
+  static inline Turn* current_ = nullptr;
   const Arguments& args_;
   Isolate* isolate_;
-  RunningCell running_;
 };
 
 // Reads `SealedProgram` of src/worker/sandbox.ts. No program has run in this context yet.
 MaybeLocal<Module> CompileProgram(Isolate* isolate, Local<Value> program) {
-  uint32_t cell = RunningCell::Current();
-  if (program->IsString()) return CompileText(isolate, cell, program.As<String>());
+  if (program->IsUndefined()) {
+    Local<String> text = ToString(isolate, std::string_view(start->text).substr(start->number));
+    start->text = SetupJson();
+    start->text.shrink_to_fit();
+    return CompileText(isolate, text);
+  }
   auto at = [&](Local<Value> list, uint32_t index) {
     return list.As<Array>()->Get(isolate->GetCurrentContext(), index).ToLocalChecked();
   };
@@ -202,15 +236,16 @@ MaybeLocal<Module> CompileProgram(Isolate* isolate, Local<Value> program) {
   for (uint32_t index = 0; index < imports->Length(); index += 2) {
     bare[text_at(imports, index)] = text_at(imports, index + 1);
   }
-  return CompileSealed(isolate, cell, files, bare);
+  return CompileSealed(isolate, files, bare);
 }
 
 void Start(const Arguments& args) {
   Isolate* isolate = args.GetIsolate();
-  Local<Value> setup_json = args[1], allows_eval = args[2], program = args[3];
+  Local<Value> allows_eval = args[0], program = args[1];
+  BeginCell();
   Turn turn(args);
   if (!allows_eval->IsTrue()) ForbidEval(isolate);
-  if (turn.CallGuest(kAdmit, {setup_json}).IsEmpty()) return;
+  if (turn.CallGuest(kAdmit, {ToString(isolate, SetupJson())}).IsEmpty()) return;
   auto evaluate = [&]() -> MaybeLocal<Value> {
     MaybeLocal<Module> module = CompileProgram(isolate, program);
     if (module.IsEmpty()) return {};
@@ -221,13 +256,13 @@ void Start(const Arguments& args) {
 
 void Resume(const Arguments& args) {
   Turn turn(args);
-  if (args[1]->IsString() && turn.CallGuest(kReceiveParsed, {args[1]}).IsEmpty()) return;
+  if (turn.CallGuest(kReceiveParsed, {args[0]}).IsEmpty()) return;
   if (turn.AwaitWork(0)) turn.RunUntilIdle();
 }
 
 void Parse(const Arguments& args) {
   Local<Value> parsed;
-  if (Turn(args).CallGuest(kParse, {args[1], args[2]}).ToLocal(&parsed))
+  if (Turn(args).CallGuest(kParse, {args[0], args[1]}).ToLocal(&parsed))
     args.GetReturnValue().Set(parsed);
 }
 
@@ -238,18 +273,18 @@ void Send(const Arguments& args) {
   size_t size = text->Utf8LengthV2(isolate);
   auto bytes = std::make_unique_for_overwrite<char[]>(size);
   text->WriteUtf8V2(isolate, bytes.get(), size, String::WriteFlags::kReplaceInvalidUtf8);
-  QueueMessage(ToUint32(args[0]), RunningCell::Current(), ToUint32(args[1]), {bytes.get(), size});
+  QueueMessage(ToUint32(args[0]), ToUint32(args[1]), {bytes.get(), size});
 }
 
 void Ask(const Arguments& args) {
   Send(args);
   FlushMessages();
-  auto reply = TakeReply(RunningCell::Current());
-  if (!reply) args.GetIsolate()->TerminateExecution();
-  args.GetReturnValue().Set(ToString(args.GetIsolate(), std::move(reply).value_or("")));
+  Incoming reply;
+  while ((reply = *Receive(-1)).kind != kReply) answers.push_back(std::move(reply));
+  args.GetReturnValue().Set(ToString(args.GetIsolate(), reply.text));
 }
 
-void SendUsage(const Arguments&) { QueueUsage(RunningCell::Current()); }
+void SendUsage(const Arguments&) { QueueUsage(kUsage); }
 
 MaybeLocal<Value> RunOwnScript(Isolate* isolate, const std::string& name) {
   Local<Script> script;
@@ -263,14 +298,14 @@ void Load(const Arguments& args) {
   if (RunOwnScript(args.GetIsolate(), *name).ToLocal(&library)) args.GetReturnValue().Set(library);
 }
 
-void Shrink(const Arguments& args) { args.GetIsolate()->LowMemoryNotification(); }
-
-void Terminate(const Arguments& args) { args.GetIsolate()->TerminateExecution(); }
-
-void Now(const Arguments& args) {
-  auto elapsed = std::chrono::steady_clock::now().time_since_epoch();
-  args.GetReturnValue().Set(std::chrono::duration<double, std::milli>(elapsed).count());
+void Meter(const Arguments& args) {
+  String::Utf8Value icu_major(args.GetIsolate(), args[1]);
+  args.GetReturnValue().Set(StartMeter(args.GetIsolate(), ToUint32(args[0]), *icu_major));
 }
+
+void Exit(const Arguments&) { ExitWith(kReleased); }
+
+void Now(const Arguments& args) { args.GetReturnValue().Set(NowMs()); }
 
 // 256 bytes is the most that getentropy gives at once.
 void FillRandom(const Arguments& args) {
@@ -334,14 +369,6 @@ void ReplaceCallbacks(Isolate* isolate) {
   isolate->SetHostImportModuleDynamicallyCallback(RejectImport);
   // Node turns `import.source()` on, and V8 aborts on it if this callback is missing.
   isolate->SetHostImportModuleWithPhaseDynamicallyCallback(RejectImport);
-  isolate->SetOOMErrorHandler(
-      [](const char*, const OOMDetails&) { ExitOutOfMemory(RunningCell::Current()); });
-  // V8 treats an array or table past its largest size as a fatal error, not as a lack of memory.
-  V8::SetFatalErrorHandler([](const char*, int, const char* message) {
-    if (std::string_view(message).starts_with("Fatal JavaScript invalid")) {
-      ExitOutOfMemory(RunningCell::Current());
-    }
-  });
 }
 
 using Functions = std::initializer_list<std::pair<const char*, FunctionCallback>>;
@@ -360,26 +387,32 @@ Local<Object> Define(Local<Context> context, Local<Object> target, Functions fun
 void Install(const Arguments& args) {
   Isolate* isolate = args.GetIsolate();
   Local<Context> context = isolate->GetCurrentContext();
-  Functions for_guest = {{"isFulfilled", IsFulfilled},
-                         {"send", Send},
-                         {"ask", Ask},
-                         {"load", Load},
-                         {"sendUsage", SendUsage},
-                         {"terminate", Terminate},
-                         {"now", Now},
-                         {"fillRandom", FillRandom},
-                         {"isCloneable", IsCloneable}};
+  Functions for_guest = {
+      {"isFulfilled", IsFulfilled}, {"send", Send}, {"ask", Ask}, {"load", Load},
+      {"sendUsage", SendUsage},     {"exit", Exit}, {"now", Now}, {"fillRandom", FillRandom},
+      {"isCloneable", IsCloneable}};
   Local<Value> values[] = {Define(context, Object::New(isolate), for_guest), args[0]};
   Local<Value> install, hooks;
   if (RunOwnScript(isolate, "guest").ToLocal(&install) &&
       install.As<Function>()->Call(context, Undefined(isolate), 2, values).ToLocal(&hooks)) {
     Functions for_worker = {
-        {"start", Start}, {"resume", Resume}, {"parse", Parse}, {"shrink", Shrink}};
+        {"start", Start}, {"resume", Resume}, {"parse", Parse}, {"startMeter", Meter}};
     args.GetReturnValue().Set(Define(context, Object::New(isolate), for_worker, hooks));
   }
 }
 
 }  // namespace
+
+bool AwaitStart(int wait_ms) {
+  FlushMessages();
+  // Answers to the calls that the last cell left open may still come first.
+  answers.clear();
+  do start = Receive(wait_ms);
+  while (start && start->kind != kStart);
+  return start.has_value();
+}
+
+std::string_view SetupJson() { return std::string_view(start->text).substr(0, start->number); }
 
 extern "C" __attribute__((visibility("default"))) void InitForContext(Isolate* isolate,
                                                                       Local<Context> context,

@@ -10,13 +10,10 @@ import { PREBUILD, prebuildAddon } from "./compile-addon.js";
 
 const PROTOBUF_OPTIONS = ["target=ts", "import_extension=js", "erasable_syntax=true"];
 
-const REQUIRE_IN_MODULE = `const { url: moduleUrl, dirname: moduleDirectory } = import.meta;
-const require = process.getBuiltinModule("module").createRequire(moduleUrl);`;
-
 const BUNDLED_NOTICE = `// May include code of these dependencies, under the licences in their packages:
 // @bufbuild/protobuf, commander, valibot.`;
 
-/** Unlike REQUIRE_IN_MODULE, this runs on a Node so old that it must be told to upgrade. */
+/** This runs on a Node so old that it must be told to upgrade. */
 const REQUIRE_IN_CHUNK = `import { createRequire as requireFrom } from "node:module";
 const require = requireFrom(import.meta.url);`;
 
@@ -167,17 +164,15 @@ async function buildJavaScript(buildId) {
   run("tsc");
 
   await buildOwnScripts();
-  // The worker is one file, to start fast.
+  // The template is one file of CommonJS, which starts faster and leaves less memory to fork.
   buildSync({
     entryPoints: ["dist/worker/main.js"],
     bundle: true,
-    format: "cjs", // So that Node's modules are required, as above.
-    banner: { js: REQUIRE_IN_MODULE },
-    define: { "import.meta.url": "moduleUrl", "import.meta.dirname": "moduleDirectory" },
+    format: "cjs",
+    define: { "import.meta.url": "__filename", "import.meta.dirname": "__dirname" },
     platform: "node",
     packages: "external",
-    outfile: "dist/worker/main.js",
-    allowOverwrite: true,
+    outfile: "dist/worker/main.cjs",
   });
   // Codex waits for its host, and loading 150 small modules takes longer than Node does to start.
   await bundle({

@@ -56,45 +56,19 @@ Napi::ArrayBuffer ViewOf(Napi::Env env, const std::shared_ptr<const SealedBuffer
       new std::shared_ptr(buffer));
 }
 
-// Runs on libuv's thread pool, so that a slow disk or a large file stalls nothing else.
-class ReadTask final : public Napi::AsyncWorker {
- public:
-  ReadTask(Napi::Promise::Deferred deferred, SourceRequest request)
-      : AsyncWorker(deferred.Env()), deferred_(deferred), request_(std::move(request)) {}
-
- private:
-  void Execute() override {
-    result_ = ReadSourceFile(request_);
-    if (result_.buffer) sha256_ = Sha256({result_.buffer->data(), result_.buffer->size()});
-  }
-
-  void OnOK() override {
-    auto result = Napi::Object::New(Env());
-    result["status"] = FromStatus(Env(), result_.status);
-    if (result_.failed_check) {
-      result["failedCheck"] = result_.failed_check;
-      result["depth"] = result_.depth;
-    } else {
-      result["sealedId"] = result_.buffer->id();
-      result["sha256"] = sha256_;
-      result["view"] = ViewOf(Env(), result_.buffer);
-    }
-    deferred_.Resolve(result);
-  }
-
-  void OnError(const Napi::Error& error) override { deferred_.Reject(error.Value()); }
-
-  Napi::Promise::Deferred deferred_;
-  SourceRequest request_;
-  SourceResult result_;
-  std::string sha256_;
-};
-
 Napi::Value ReadSource(const Napi::CallbackInfo& args) {
-  SourceRequest request = ToSourceRequest(args[0].As<Napi::Object>());
-  auto deferred = Napi::Promise::Deferred::New(args.Env());
-  (new ReadTask(deferred, std::move(request)))->Queue();  // It deletes itself.
-  return deferred.Promise();
+  SourceResult read = ReadSourceFile(ToSourceRequest(args[0].As<Napi::Object>()));
+  auto result = Napi::Object::New(args.Env());
+  result["status"] = FromStatus(args.Env(), read.status);
+  if (read.failed_check) {
+    result["failedCheck"] = read.failed_check;
+    result["depth"] = read.depth;
+  } else {
+    result["sealedId"] = read.buffer->id();
+    result["sha256"] = Sha256({read.buffer->data(), read.buffer->size()});
+    result["view"] = ViewOf(args.Env(), read.buffer);
+  }
+  return result;
 }
 
 void ReleaseView(const Napi::CallbackInfo& args) { args[0].As<Napi::ArrayBuffer>().Detach(); }

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "../channel.h"
@@ -34,8 +33,7 @@ struct OwnScript final : String::ExternalOneByteStringResource {
   void Dispose() override {}
 
   std::string text;
-  std::mutex mutex;
-  std::shared_ptr<CachedData> cache;
+  std::unique_ptr<CachedData> cache;
 };
 
 auto& own_scripts = *new std::map<std::string, OwnScript>;
@@ -49,24 +47,23 @@ bool IsAscii(std::string_view bytes) {
 // Flushed at once, so the runtime holds the report even if the program kills this process. No
 // answer is awaited: the runtime's check withholds a program's effects, and does not delay its
 // parse.
-void Report(uint32_t cell, std::string_view parser_input) {
-  QueueMessage(kParsing, cell, parser_input.size(), Sha256(parser_input));
+void Report(std::string_view parser_input) {
+  QueueMessage(kParsing, parser_input.size(), Sha256(parser_input));
   FlushMessages();
 }
 
-MaybeLocal<String> InPlace(Isolate* isolate, uint32_t cell,
-                           const std::shared_ptr<const SealedBuffer>& buffer) {
+MaybeLocal<String> InPlace(Isolate* isolate, const std::shared_ptr<const SealedBuffer>& buffer) {
   Local<String> text;
   if (!String::NewExternalOneByte(isolate, new SealedAscii(buffer)).ToLocal(&text)) return {};
   const auto* held = text->GetExternalOneByteStringResource();
   if (!held || held->data() != buffer->data() || held->length() != buffer->size()) return {};
-  Report(cell, {held->data(), held->length()});
+  Report({held->data(), held->length()});
   return text;
 }
 
 // V8 has no UTF-8 strings. The report is of V8's own string, encoded back to UTF-8, so it differs
 // from the buffer's digest if the conversion dropped or replaced anything.
-MaybeLocal<String> Transcoded(Isolate* isolate, uint32_t cell, const SealedBuffer& buffer) {
+MaybeLocal<String> Transcoded(Isolate* isolate, const SealedBuffer& buffer) {
   Local<String> text;
   if (!String::NewFromUtf8(isolate, buffer.data(), NewStringType::kNormal, buffer.size())
            .ToLocal(&text)) {
@@ -74,7 +71,7 @@ MaybeLocal<String> Transcoded(Isolate* isolate, uint32_t cell, const SealedBuffe
   }
   std::string encoded(text->Utf8LengthV2(isolate), 0);
   text->WriteUtf8V2(isolate, encoded.data(), encoded.size());
-  Report(cell, encoded);
+  Report(encoded);
   return text;
 }
 
@@ -141,7 +138,7 @@ class ModuleGraph {
   }
 
   // V8's callback takes no data of ours.
-  static inline thread_local ModuleGraph* linking_ = nullptr;
+  static inline ModuleGraph* linking_ = nullptr;
   Isolate* isolate_;
   const BareImports& bare_;
   Local<Module> entry_;
@@ -151,14 +148,14 @@ class ModuleGraph {
 
 }  // namespace
 
-MaybeLocal<Module> CompileSealed(Isolate* isolate, uint32_t cell,
-                                 const std::vector<SealedFile>& files, const BareImports& bare) {
+MaybeLocal<Module> CompileSealed(Isolate* isolate, const std::vector<SealedFile>& files,
+                                 const BareImports& bare) {
   ModuleGraph graph(isolate, bare);
   for (const SealedFile& file : files) {
     MaybeLocal<String> text;
     if (auto buffer = SealedBuffer::Find(file.sealed_id)) {
       bool is_ascii = IsAscii({buffer->data(), buffer->size()});
-      text = is_ascii ? InPlace(isolate, cell, buffer) : Transcoded(isolate, cell, *buffer);
+      text = is_ascii ? InPlace(isolate, buffer) : Transcoded(isolate, *buffer);
     }
     if (text.IsEmpty()) isolate->ThrowError("the sealed buffer could not be given to the parser");
     if (text.IsEmpty() || !graph.Parse(text.ToLocalChecked(), file.path)) return {};
@@ -166,12 +163,12 @@ MaybeLocal<Module> CompileSealed(Isolate* isolate, uint32_t cell,
   return graph.Link();
 }
 
-MaybeLocal<Module> CompileText(Isolate* isolate, uint32_t cell, Local<String> text) {
+MaybeLocal<Module> CompileText(Isolate* isolate, Local<String> text) {
   if (SealedBuffer::WasEverSealed()) {
     isolate->ThrowError("a process that authenticates files parses no other text");
     return {};
   }
-  QueueMessage(kParsing, cell, 0, {});
+  QueueMessage(kParsing, 0);
   BareImports none;
   ModuleGraph graph(isolate, none);
   return graph.Parse(text, "") ? graph.Link() : MaybeLocal<Module>();
@@ -184,9 +181,7 @@ void AddOwnScript(const std::string& name, std::string text) {
 // It is compiled in full, once. A lazy compile would leave each cell to compile what it calls.
 MaybeLocal<Script> CompileOwnScript(Isolate* isolate, const std::string& name) {
   OwnScript& own = own_scripts.at(name);
-  std::unique_lock lock(own.mutex);
-  std::shared_ptr<CachedData> cache = own.cache;
-  lock.unlock();
+  auto& cache = own.cache;
   bool is_cached = cache && cache->CompatibilityCheck(isolate) == CachedData::kSuccess;
   ScriptCompiler::Source source(String::NewExternalOneByte(isolate, &own).ToLocalChecked(),
                                 ScriptOrigin(String::NewFromUtf8Literal(isolate, "sealrun:guest")),
@@ -196,11 +191,7 @@ MaybeLocal<Script> CompileOwnScript(Isolate* isolate, const std::string& name) {
   if (!ScriptCompiler::Compile(isolate->GetCurrentContext(), &source, options).ToLocal(&script)) {
     return {};
   }
-  if (!is_cached) {
-    cache.reset(ScriptCompiler::CreateCodeCache(script->GetUnboundScript()));
-    lock.lock();
-    own.cache = cache;
-  }
+  if (!is_cached) cache.reset(ScriptCompiler::CreateCodeCache(script->GetUnboundScript()));
   return script;
 }
 

@@ -22,17 +22,15 @@ struct SealedFile {
 // Before each parse it measures the string that V8 is about to be given, and writes that size and
 // digest to the runtime. It knows no reference: the caller must pass ids from `authenticate`, and
 // the runtime judges the reports. Empty if it threw, as it does for an import of anything else.
-v8::MaybeLocal<v8::Module> CompileSealed(v8::Isolate* isolate, uint32_t cell,
-                                         const std::vector<SealedFile>& files,
+v8::MaybeLocal<v8::Module> CompileSealed(v8::Isolate* isolate, const std::vector<SealedFile>& files,
                                          const BareImports& bare);
 
 // The same for a raw cell's text. Its report is empty, and so matches no reference. It throws once
 // this process has sealed any buffer.
-v8::MaybeLocal<v8::Module> CompileText(v8::Isolate* isolate, uint32_t cell,
-                                       v8::Local<v8::String> text);
+v8::MaybeLocal<v8::Module> CompileText(v8::Isolate* isolate, v8::Local<v8::String> text);
 
 // Names one of sealrun's own scripts: the guest, or a library that the guest loads on first use.
-// The text is ASCII. A worker adds them all as it starts, before it has an isolate.
+// The text is ASCII. A template adds them all as it starts, before it has an isolate.
 void AddOwnScript(const std::string& name, std::string text);
 
 // Parses one of those scripts, and reports nothing. Empty if it threw.

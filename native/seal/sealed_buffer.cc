@@ -22,7 +22,7 @@ struct Registry {
   std::unordered_map<uint32_t, std::weak_ptr<const SealedBuffer>> buffers;
 };
 
-// Never destroyed: an isolate's thread can drop a buffer while the process exits.
+// Never destroyed: a thread of the application can drop a buffer while the process exits.
 Registry& registry = *new Registry;
 
 }  // namespace

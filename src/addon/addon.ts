@@ -5,13 +5,6 @@ import { join } from "node:path";
 import { SealrunError } from "../contract/errors.js";
 import { ADDON_ID } from "../generated/build.js";
 
-export interface MemoryWatch {
-  privateBytes(): number;
-  setCeiling(bytes: number): void;
-  /** Returns whether the watch killed the process. */
-  stop(): boolean;
-}
-
 /** Which of the kernel's mechanisms bind a worker. */
 export interface Confinement {
   seccomp: boolean;
@@ -22,27 +15,20 @@ interface Addon {
   id: string;
   /** Only src/seal/binding.ts knows its type, so only that folder can call native/seal/. */
   seal: unknown;
-  addScript(name: string, ascii: Buffer): void;
-  queue(kind: number, cell: number, number: number, text: string): void;
-  flush(): void;
-  confine(root: number | undefined): Confinement;
-  /** native/inbox.h describes these four. */
-  watchInbox(wake: (cell: number) => void): void;
-  openMailbox(cell: number): void;
-  closeMailbox(cell: number): void;
-  park(cell: number): boolean;
-  /** native/running_cell.h describes these five. */
-  cpuMs(cell: number): number;
-  queueUsage(cell: number): void;
-  forgetCell(cell: number): void;
-  requestCollection(cell: number): void;
-  lowerPriority(cell: number): void;
-  processCpuMs(pid: number): number;
   /** `flock`, which the kernel lets go of if the process dies. False if another holds it. */
   setLock(file: number, isHeld: boolean): boolean;
-  exitNow: () => never;
-  /** Throws unless the memory can be read. `procEntry` is the name of the process in /proc. */
-  MemoryWatch: new (pid: number, procEntry: string) => MemoryWatch;
+  socketPair(): [number, number];
+  /** native/template.h describes these two. */
+  requestFork(socket: number, id: number, profile: number, descriptors: number[]): void;
+  serveForks(prepared: number[]): { profile: number; isWorker: boolean };
+  addScript(name: string, ascii: Buffer): void;
+  confine(hasRoot: boolean, isFork: boolean): Confinement;
+  /** native/engine.h describes these two. */
+  awaitStart(waitMs: number): boolean;
+  setupJson(): string;
+  /** native/channel.h describes these two. */
+  queue(kind: number, number: number, text: string): void;
+  exitWith(kind: number, text: string): never;
 }
 
 /** A bundler's CommonJS has no `import.meta`. `packageFile` reports that when it matters. */

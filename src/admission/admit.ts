@@ -32,6 +32,7 @@ export interface Candidate {
   /** What the cell's `load("input")` will give. */
   readonly inputJson: string | undefined;
   readonly tenant: string | undefined;
+  readonly depth?: number;
   /** Aborts if the cell ends first. */
   readonly signal: AbortSignal;
 }

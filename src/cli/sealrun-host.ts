@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import "./node-version.js";
-import { spawnEarly } from "../runtime/spawn-worker.js";
+import { spawnEarly } from "../runtime/template.js";
 
 spawnEarly();
 

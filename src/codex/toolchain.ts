@@ -5,7 +5,7 @@ import { homedir } from "node:os";
 import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import { shellQuote } from "../plumbing/shell.js";
-import { workerEnvironment } from "../runtime/spawn-worker.js";
+import { workerEnvironment } from "../runtime/template.js";
 import { copyOnce, filesUnder, identityOf, placeFiles, removeUnused } from "./copies.js";
 import { unavailable, unusable } from "./errors.js";
 import { nodeFiles, sealrunFiles } from "./host-files.js";

@@ -23,17 +23,16 @@ export const FromWorker = {
   ended: 12,
   /** The text is the name of a limit. */
   exceeded: 13,
-  /** The cell gave its thread back (1), or took one again (0). */
-  parked: 14,
-  /** Nothing of the cell is left in the worker. Always its last message. */
+  /** Sent by native/meter.cc as the worker crashes. The text is V8's, and quotes no program. */
+  fatal: 14,
+  /** The cell's last message. The number is 1 if the worker will take another cell. */
   released: 15,
-  pong: 16,
   /** The cell waits until its client has read what it was sent. */
   pace: 17,
-  /** The cell's CPU time so far in microseconds, as text. The number is its peak heap in KiB. */
+  /** The cell's CPU time in microseconds, a space, and the bytes that it holds. The number is its peak heap in KiB. */
   usage: 18,
-  /** The cell was told to stop, and is still computing. */
-  stuck: 19,
+  /** The same, from a cell that has begun to wait. */
+  resting: 19,
   /**
    * From a journaled cell: the steps of a `Timing`, a semicolon, and its clock, each number with a
    * comma. The number is 1 if the cell is going to sleep, so that no later line will bring it to disk.
@@ -41,6 +40,8 @@ export const FromWorker = {
   timing: 20,
   /** The number is a `Need`. The text is how many answers the cell has taken, a space, and its clock. */
   timingWanted: 21,
+  /** The cell's text is TypeScript or Markdown, so later cells should find the parser warm. */
+  parsingText: 23,
   /** Which strict rule the cell is about to fail by, in words that hold nothing of the program's. */
   cause: 22,
 } as const;

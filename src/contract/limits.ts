@@ -36,7 +36,9 @@ export interface Limits extends CellLimits {
   /** Cells that are running, or whose result is not yet collected. */
   cells: number;
   sessions: number;
-  /** Worker processes of each mode. */
+  /** One tenant's cells that run at once. Its further ones wait their turn. */
+  cellsPerTenant: number;
+  /** Worker processes that are kept ready, with no cell. */
   workers: number;
   /** The whole runtime with its workers. By default, three quarters of the machine's or cgroup's. */
   totalMemoryMb?: number | undefined;
@@ -56,6 +58,7 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   logBytes: 64 * 1024,
   cells: 2048,
   sessions: 1024,
+  cellsPerTenant: 512,
   workers: 8,
 };
 
@@ -88,7 +91,8 @@ export const LimitsSchema = v.strictObject({
   ...CellLimitsSchema.entries,
   cells: limit("number of cells running or not yet collected"),
   sessions: limit("number of open sessions"),
-  workers: limit("number of worker processes of each mode", 1024),
+  cellsPerTenant: limit("number of cells that one tenant or connection runs at once"),
+  workers: limit("number of idle worker processes that are kept", 1024),
   totalMemoryMb: limit(
     "memory of the host and its workers (default: 3/4 of the machine's or cgroup's)",
     2 ** 30,

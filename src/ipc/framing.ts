@@ -1,15 +1,14 @@
 import { FrameSplitter } from "../plumbing/frames.js";
 import type { Message } from "./messages.js";
 
-const HEADER_BYTES = 16;
+const HEADER_BYTES = 12;
 
-export function encodeMessage(kind: number, cell: number, number: number, text: string): Buffer {
+export function encodeMessage(kind: number, number: number, text: string): Buffer {
   const textBytes = Buffer.byteLength(text);
   const frame = Buffer.allocUnsafe(HEADER_BYTES + textBytes);
   frame.writeUInt32LE(textBytes, 0);
   frame.writeUInt32LE(kind, 4);
-  frame.writeUInt32LE(cell, 8);
-  frame.writeUInt32LE(number, 12);
+  frame.writeUInt32LE(number, 8);
   frame.write(text, HEADER_BYTES);
   return frame;
 }
@@ -26,8 +25,7 @@ export function messageSplitter(
   return new FrameSplitter(HEADER_BYTES, textBytes, (frame) =>
     onMessage({
       kind: frame.readUInt32LE(4),
-      cell: frame.readUInt32LE(8),
-      number: frame.readUInt32LE(12),
+      number: frame.readUInt32LE(8),
       text: frame.toString("utf8", HEADER_BYTES),
       textBytes: frame.length - HEADER_BYTES,
     }),

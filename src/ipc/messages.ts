@@ -1,6 +1,6 @@
 // The messages between a runtime and its worker. The guest imports this file, so it is only data.
 //
-// Each is a header of four little-endian 32-bit numbers (text length, kind, cell, number), then
+// Each is a header of three little-endian 32-bit numbers (text length, kind, number), then
 // UTF-8 text. Payloads travel as that text, so they are never escaped a second time.
 import type { Confinement } from "../addon/addon.js";
 import type { CellLimits } from "../contract/limits.js";
@@ -11,11 +11,8 @@ import type { ShownTool } from "../session/backend.js";
 import type { Dialect } from "../session/code-protocol.js";
 
 export const ToWorker = {
-  /** A `CellSetup` as JSON, then any raw source. The number is the length of the first. */
+  /** A `CellSetup` as JSON, then any raw source. The number is the size of the first. */
   start: 0,
-  stop: 1,
-  ping: 6,
-  // The rest travel on the answer pipe, which native/inbox.cc reads.
   /** These three answer the call with that number. */
   toolResult: 2,
   mcpResult: 3,
@@ -59,7 +56,6 @@ export interface JournalSetup {
 
 export interface Message {
   kind: number;
-  cell: number;
   number: number;
   text: string;
   textBytes: number;
@@ -68,8 +64,6 @@ export interface Message {
 export interface Greeting {
   buildId: string;
   confinement: Confinement;
-  /** Its name in /proc. That is not its process id if /proc belongs to an outer PID namespace. */
-  procEntry: string;
 }
 
 export interface CellSetup {
@@ -81,8 +75,6 @@ export interface CellSetup {
   /** For `runCode`. The cell's module is then empty. */
   code?: { text: string; dialect?: Dialect | undefined };
   journal?: JournalSetup | undefined;
-  /** Raw cells with the same key may follow each other in one isolate. */
-  reuseKey?: number | undefined;
   /** Only a program has `imports`, and only then can its files import each other. */
   sealed?: {
     files: Omit<SourceReference, "version">[];
@@ -91,7 +83,7 @@ export interface CellSetup {
   };
 }
 
-/** A reference worker inherits its root here. Its messages leave on 3, and answers come on 5. */
+/** A worker for a reference has its root here, and every worker has its socket on 3. */
 export const ROOT_DESCRIPTOR = 4;
 
 /** An error text is cut to this many UTF-16 units. */

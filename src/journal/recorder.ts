@@ -26,7 +26,7 @@ export interface RecordOptions extends Pick<LineOf<"start">, "codex"> {
 }
 
 /** ICU reads these variables in this order. */
-function currentRegion(): Region {
+export function currentRegion(): Region {
   const { TZ, LC_ALL, LC_MESSAGES, LANG } = process.env;
   return {
     timeZone: TZ ?? new Intl.DateTimeFormat().resolvedOptions().timeZone ?? "UTC",

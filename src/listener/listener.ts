@@ -93,7 +93,7 @@ export class Listener {
       "Cells that are running or not yet collected",
       () => this.#quotas.open.cells,
     );
-    telemetry.gauge("workers", "Worker processes", () => supervisor.workerCount);
+    telemetry.gauge("workers", "Worker processes", () => supervisor.pool.workerCount);
   }
 
   get log() {

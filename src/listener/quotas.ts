@@ -22,6 +22,7 @@ export class Quotas {
   readonly #most: Share;
   readonly #changes = new EventEmitter();
   #lastCollectedAt = -Infinity;
+  #connections = 0;
   #isRefusing = false;
 
   constructor(service: Service, settings: HostSettings) {
@@ -31,6 +32,7 @@ export class Quotas {
 
   serviceForConnection(): Service & { holdsSession(): boolean } {
     const share: Share = { sessions: 0, cells: 0 };
+    const tenant = `connection ${++this.#connections}`;
     return {
       holdsSession: () => share.sessions > 0,
       servesReferences: this.#service.servesReferences,
@@ -44,7 +46,7 @@ export class Quotas {
           this.#requireRoom(share, "cells");
         };
         const subscriber = () => this.#trackCell(share);
-        const session = this.#service.openSession(mode, { ...setup, gate, subscriber });
+        const session = this.#service.openSession(mode, { ...setup, tenant, gate, subscriber });
         return this.#trackSession(session, share);
       },
     };

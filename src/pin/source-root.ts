@@ -17,10 +17,10 @@ export class SourceRoot extends Root {
   }
 
   /** Gives the file's status and digest, or else its refusal. */
-  async check(expected: Expectation, fixes?: typeof PROGRAM_FIXES) {
+  check(expected: Expectation, fixes?: typeof PROGRAM_FIXES) {
     const { policy, limits } = this.settings;
     const rules = { root: this.descriptor, policy, sourceBytes: limits.sourceBytes };
-    const result = await authenticate(expected, rules);
+    const result = authenticate(expected, rules);
     if ("check" in result) {
       return new SealrunError(result.category, explain(result, expected, this.settings, fixes));
     }
@@ -28,9 +28,9 @@ export class SourceRoot extends Root {
     return { status: result.status, sha256: result.sha256 };
   }
 
-  async *faultsOf(reference: Reference): AsyncGenerator<SealrunError> {
+  *faultsOf(reference: Reference): Generator<SealrunError> {
     for (const file of filesOf(reference)) {
-      const result = await this.check(file, isProgram(reference) ? PROGRAM_FIXES : undefined);
+      const result = this.check(file, isProgram(reference) ? PROGRAM_FIXES : undefined);
       if (result instanceof SealrunError) yield result;
     }
   }

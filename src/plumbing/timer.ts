@@ -13,3 +13,13 @@ export function startTimer(delayMs: number, callback: () => void): () => void {
   arm(Math.max(delayMs, 0));
   return () => clearTimeout(timer);
 }
+
+/** A deadline that first lets the event loop read what is waiting. Returns its canceller. */
+export function afterPendingInput(delayMs: number, callback: () => void): () => void {
+  let immediate: NodeJS.Immediate | undefined;
+  const timer = setTimeout(() => (immediate = setImmediate(callback)), delayMs).unref();
+  return () => {
+    clearTimeout(timer);
+    clearImmediate(immediate);
+  };
+}

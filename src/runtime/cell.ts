@@ -2,17 +2,18 @@
 //
 //   running -> [stopping] -> ended -> collected
 //
-// A cell is `stopping` only if it is a reference that was cut short before its worker reported all of
-// the parser's input. The attestation has to wait for the worker's word on that, or for its death.
+// A cell is `stopping` while it waits for its worker's last words: the output that was still queued
+// there, and for a reference the report of what the parser was given.
 import type { Candidate, Plan, Verdict } from "../admission/admit.js";
 import type { Terms } from "../admission/terms.js";
 import { CATEGORIES } from "../contract/categories.js";
 import { messageOf } from "../contract/errors.js";
 import type { CellLimits } from "../contract/limits.js";
 import { FromWorker, type Message, ToWorker } from "../ipc/messages.js";
-import type { CellJournal, Region } from "../journal/cell-journal.js";
+import type { Profile } from "../ipc/profile.js";
+import type { CellJournal } from "../journal/cell-journal.js";
 import { ownSlice } from "../plumbing/strings.js";
-import { startTimer } from "../plumbing/timer.js";
+import { afterPendingInput, startTimer } from "../plumbing/timer.js";
 import type { Attester } from "../seal/attester.js";
 import {
   type CellDelegate,
@@ -27,14 +28,22 @@ import { MemoryAccount, type MemoryBudget } from "./memory-budget.js";
 import { Observation } from "./observation.js";
 import type { RequestListener } from "./observer.js";
 import { OpenCalls } from "./open-calls.js";
-import type { Pool } from "./pool.js";
+import type { Pool, PooledCell } from "./pool.js";
 import type { SessionStore, Transaction } from "./store.js";
 import { UsageMeter } from "./usage-meter.js";
-import { afterPendingInput } from "./worker-process.js";
-import type { WorkerLink, HostedCell } from "./worker.js";
+import type { Worker } from "./worker.js";
 
-/** Short enough that a terminate is answered within 250 ms, if the worker can then be killed. */
-const WORKER_WORD_MS = 150;
+/** Short enough that a terminate is answered within 250 ms. */
+const LAST_WORDS_MS = 150;
+/** A cell that has used this much CPU time and is not waiting counts as computing at length. */
+const COMPUTING_MS = 15;
+
+const OUTPUT = new Set<number>([
+  FromWorker.text,
+  FromWorker.image,
+  FromWorker.audio,
+  FromWorker.notify,
+]);
 
 /** What the cells of one session share. */
 export interface SessionState {
@@ -43,14 +52,12 @@ export interface SessionState {
   readonly budget: MemoryBudget;
   /** Absent for a cell of sealrun's own. */
   readonly counters?: Counters;
-  /** Raw cells with the same key may follow each other in one isolate. */
-  readonly reuseKey: number | undefined;
+  readonly pool: Pool;
   openCalls: number;
-  poolFor(plan: Plan, region: Region | undefined): Pool;
   collected(cell: Cell): void;
 }
 
-interface CellParts {
+interface CellParts extends Pick<PooledCell, "owner" | "depth"> {
   terms: Terms;
   delegate: CellDelegate;
   listener: Required<RequestListener>;
@@ -60,9 +67,14 @@ interface CellParts {
   journal?: CellJournal | undefined;
 }
 
-type State = { name: "running" | "collected" } | { name: "stopping" | "ended"; ending: Ending };
+type State =
+  | { name: "running" | "collected" }
+  | { name: "stopping"; ending: Ending; takesOutput?: boolean }
+  | { name: "ended"; ending: Ending };
 
-export class Cell implements HostedCell {
+export class Cell implements PooledCell {
+  readonly owner: string | undefined;
+  readonly depth: number;
   readonly id: string;
   readonly session: SessionState;
   readonly observation: Observation;
@@ -79,10 +91,11 @@ export class Cell implements HostedCell {
   #state: State = { name: "running" };
   /** Nothing is obeyed until a plan says what may be. */
   #gate: Plan["gate"] = { screen: () => false };
-  #waiting: { plan: Plan; pool: Pool; reuseKey: number | undefined } | undefined;
+  /** Kept only until a worker has it. */
+  #plan: Plan | undefined;
   /** What a reference's ending tells the operator. */
   readonly #facts: Pick<Ending, "approvers" | "confinement"> = {};
-  #link: WorkerLink | undefined;
+  #worker: Worker | undefined;
   #termination: PromiseWithResolvers<Outcome> | undefined;
   #cancelDeadline: (() => void) | undefined;
   #exceeded: LimitName | undefined;
@@ -91,12 +104,14 @@ export class Cell implements HostedCell {
   constructor(
     id: string,
     session: SessionState,
-    { terms, delegate, listener, attester, inputJson, journal }: CellParts,
+    { terms, delegate, listener, attester, inputJson, journal, owner, depth }: CellParts,
   ) {
     const { rules, tools, limits } = terms;
     this.#limits = limits;
     this.#attester = attester;
     this.id = id;
+    this.owner = owner;
+    this.depth = depth;
     this.session = session;
     this.observation = new Observation(id);
     this.#delegate = delegate;
@@ -121,38 +136,38 @@ export class Cell implements HostedCell {
     });
   }
 
-  get memoryMb(): number {
-    return this.#limits.memoryMb;
+  get tenant(): string | undefined {
+    return this.session.tenant;
   }
 
   begin(admit: (cell: Candidate) => Verdict | Promise<Verdict>): void {
     if (this.#state.name !== "running") return;
-    const { tenant, reuseKey } = this.session;
+    const { tenant, depth } = this;
     const controller = new AbortController();
     const inputJson = this.#transaction.read("input");
     // Node makes the signal on first use, and only a program's checks use it.
     const verdict = admit({
       inputJson,
       tenant,
+      depth,
       get signal() {
         return controller.signal;
       },
     });
-    if (!(verdict instanceof Promise)) return this.#follow(verdict, reuseKey);
+    if (!(verdict instanceof Promise)) return this.#follow(verdict);
     this.#cancelDeadline = () => controller.abort();
     void verdict
       .catch((error: unknown): Ending => ({ category: "host_failure", cause: messageOf(error) }))
-      .then((decided) => this.#follow(decided, reuseKey));
+      .then((decided) => this.#follow(decided));
   }
 
-  #follow(verdict: Verdict, reuseKey: number | undefined): void {
+  #follow(verdict: Verdict): void {
     if (this.#state.name !== "running") return;
     if (verdict.approvers) this.#facts.approvers = verdict.approvers;
     if ("category" in verdict) return this.#end(verdict);
-    const pool = this.session.poolFor(verdict, this.#journal?.region);
     this.#gate = verdict.gate;
-    this.#waiting = { plan: verdict, pool, reuseKey };
-    pool.place(this);
+    this.#plan = verdict;
+    this.session.pool.place(this, profileOf(verdict), this.#journal?.region);
   }
 
   observe(policy: YieldPolicy): Promise<Outcome> {
@@ -164,7 +179,7 @@ export class Cell implements HostedCell {
   /** A cell that has already ended keeps its own ending. */
   terminate(): Promise<Outcome> {
     this.#termination ??= Promise.withResolvers();
-    this.#cutShort({ category: "cancelled", error: "cancelled" });
+    this.#cutShort({ category: "cancelled", error: "cancelled" }, true);
     this.#collectIfWanted();
     return this.#termination.promise;
   }
@@ -174,56 +189,50 @@ export class Cell implements HostedCell {
     return this.#state.name === "running";
   }
 
-  placed(link: WorkerLink): void {
-    this.#link = link;
+  placed(worker: Worker): void {
+    this.#worker = worker;
+    this.#facts.confinement = worker.confinement;
     this.#usage.placed();
-    // The clock starts here, or a cell would pay for replacing the worker that the last one broke.
     const { timeoutMs = Infinity } = this.#limits;
     this.#cancelDeadline = startTimer(timeoutMs, () => this.#exceed("timeoutMs"));
-    this.#facts.confinement = link.confinement;
-    const { plan, reuseKey } = this.#waiting ?? {};
-    this.#waiting = undefined;
-    const setupJson = JSON.stringify({ ...plan?.setup, journal: this.#journal?.setup, reuseKey });
-    link.send(ToWorker.start, setupJson.length, setupJson + plan?.source);
+    const { setup, source = "" } = this.#plan ?? {};
+    this.#plan = undefined;
+    const setupJson = JSON.stringify({ ...setup, journal: this.#journal?.setup });
+    worker.send(ToWorker.start, Buffer.byteLength(setupJson), setupJson + source);
   }
 
   receive(message: Message): void {
     const { kind } = message;
+    const { counters } = this.session;
     const state = this.#state;
     const mayObey = this.#gate.screen(message);
-    if (state.name === "stopping") {
-      const isSettled = kind === FromWorker.ended || kind === FromWorker.released;
-      if (isSettled || !this.#attester?.awaitsReport) this.#end(state.ending);
-    } else if (state.name === "running") {
-      if (mayObey) this.#obey(message);
-      else this.#distrustWorker();
-    }
+    if (counters && kind === FromWorker.claimed) counters.isolatesClaimed++;
+    if (counters && kind === FromWorker.parsing) counters.parses++;
+    if (kind === FromWorker.usage || kind === FromWorker.resting) this.#usage.report(message);
+    if (state.name === "running") return mayObey ? this.#obey(message) : this.#distrustWorker();
+    if (state.name !== "stopping") return;
+    if (kind === FromWorker.released) this.#end(state.ending);
+    else if (mayObey && state.takesOutput && OUTPUT.has(kind)) this.#emit(message);
   }
 
-  lost(reason: string, ranOutOfMemory: boolean): void {
-    if (this.#state.name === "stopping") this.#end(this.#state.ending);
-    else if (ranOutOfMemory) this.#end(limitEnding((this.#exceeded = "memoryMb"), this.#limits));
-    else {
-      const error = `the cell's worker failed: ${reason}`;
-      this.#end({ category: "host_failure", error, cause: reason });
-    }
+  lost(reason: string): void {
+    if (this.#state.name === "stopping") return this.#end(this.#state.ending);
+    const error = `the cell's worker failed: ${reason}`;
+    this.#end({ category: "host_failure", error, cause: reason });
   }
 
-  /** Whatever else is in the pipe must not be obeyed while the worker dies. */
+  /** Nothing more is obeyed, but a report that is on its way still says what was parsed. */
   #distrustWorker(): void {
-    const cause = "its parser was not given the pinned bytes";
-    this.#state = { name: "stopping", ending: { category: "host_failure", cause } };
-    this.#link?.kill(cause);
+    this.#cutShort({
+      category: "host_failure",
+      cause: "its parser was not given the pinned bytes",
+    });
   }
 
   #obey(message: Message): void {
     const { kind, number, text } = message;
+    if (OUTPUT.has(kind)) return this.#emit(message);
     switch (kind) {
-      case FromWorker.text:
-      case FromWorker.image:
-      case FromWorker.audio:
-      case FromWorker.notify:
-        return this.#emit(message);
       case FromWorker.parsing:
         return this.#attester?.awaitsReport ? undefined : this.#journal?.parsed?.();
       case FromWorker.timing:
@@ -240,7 +249,8 @@ export class Cell implements HostedCell {
         return fault && this.#exceed(fault);
       }
       case FromWorker.usage:
-        return this.#usage.report(message);
+      case FromWorker.resting:
+        return this.#judgeUsage(kind === FromWorker.usage);
       case FromWorker.load:
         return this.#load(text);
       case FromWorker.pace:
@@ -255,8 +265,15 @@ export class Cell implements HostedCell {
       case FromWorker.outOfMemory:
         return this.#exceed("memoryMb");
       case FromWorker.released:
-        return this.lost("it dropped the cell", false);
+        return this.lost("it could not run the cell");
     }
+  }
+
+  #judgeUsage(isComputing: boolean): void {
+    const { cpuMs, heldBytes } = this.#usage;
+    if (cpuMs > (this.#limits.cpuMs ?? Infinity)) return this.#exceed("cpuMs");
+    const isLong = isComputing && cpuMs > COMPUTING_MS;
+    if (this.#worker) this.session.pool.noteUsage(this.#worker, heldBytes, isLong);
   }
 
   async #resumeWhenDrained(): Promise<void> {
@@ -265,7 +282,10 @@ export class Cell implements HostedCell {
   }
 
   #send(kind: number, number: number, text: string): void {
-    if (this.#state.name === "running") this.#link?.send(kind, number, text);
+    if (this.#state.name !== "running" || !this.#worker) return;
+    this.#worker.send(kind, number, text);
+    // A cell that computes reads no answer, and they would pile up in this process.
+    if (this.#worker.unreadBytes > 2 * this.#limits.memoryMb * 2 ** 20) this.#exceed("memoryMb");
   }
 
   #load(key: string): void {
@@ -276,6 +296,7 @@ export class Cell implements HostedCell {
 
   #emit(message: Message): void {
     const limit = this.#output.add(message);
+    if (limit && this.#state.name === "stopping") this.#state.takesOutput = false;
     if (limit) return this.#exceed(limit);
     if (message.kind === FromWorker.notify) return this.#delegate.notify(message.text);
     const item = toOutputItem(message);
@@ -291,27 +312,28 @@ export class Cell implements HostedCell {
     if (ranToEnd) this.#journal?.finishing();
     if (this.#state.name !== "running") return;
     if (ranToEnd && !this.#transaction.commit()) return this.#exceed("storeBytes");
-    if (category === "host_failure") return this.lost("it could not run the cell", false);
-    this.#end(category === "completed" ? { category } : { category, error: text, ...this.#cause });
+    if (category === "host_failure") return this.lost("it could not run the cell");
+    if (category === "completed") this.#end({ category }, true);
+    else this.#end({ category, error: text, ...this.#cause });
   }
 
   #exceed(limit: LimitName): void {
     if (this.#state.name === "running") this.#exceeded = limit;
-    this.#cutShort(limitEnding(limit, this.#limits));
+    this.#cutShort(limitEnding(limit, this.#limits), limit === "timeoutMs");
   }
 
-  #cutShort(ending: Ending): void {
+  /** `takesOutput` is for a stop from outside, which must not cost the cell what it has printed. */
+  #cutShort(ending: Ending, takesOutput = false): void {
     if (this.#state.name !== "running") return;
-    const link = this.#link;
-    this.#waiting?.pool.withdraw(this);
-    link?.stop();
-    if (!link || !this.#attester?.awaitsReport) return this.#end(ending);
-    this.#state = { name: "stopping", ending };
+    if (!this.#worker || !(takesOutput || this.#attester?.awaitsReport)) return this.#end(ending);
+    this.#state = { name: "stopping", ending, takesOutput };
+    this.#calls.startNoMore();
+    this.#worker.stop();
     this.#cancelDeadline?.();
-    this.#cancelDeadline = afterPendingInput(WORKER_WORD_MS, () => link.retire());
+    this.#cancelDeadline = afterPendingInput(LAST_WORDS_MS, () => this.#end(ending));
   }
 
-  #end(ending: Ending): void {
+  #end(ending: Ending, isClean = false): void {
     if (this.#state.name !== "running" && this.#state.name !== "stopping") return;
     let concluded = this.#attest(ending);
     const cause = this.#journal?.close(concluded, this.#exceeded);
@@ -319,6 +341,7 @@ export class Cell implements HostedCell {
     if (this.#journal?.record) concluded.runId = this.#journal.runId;
     this.#state = { name: "ended", ending: concluded };
     this.#cancelDeadline?.();
+    this.session.pool.release(this, this.#worker, isClean);
     this.#transaction.close();
     this.#listener.ended(this.#state.ending);
     this.#calls.cancelAll();
@@ -357,4 +380,15 @@ export class Cell implements HostedCell {
     this.#listener.collected();
     this.#delegate.closed();
   }
+}
+
+function profileOf({ kind, setup }: Plan): Omit<Profile, "hasParser"> {
+  const { limits, allowEval, globals } = setup;
+  const isReference = kind === "reference";
+  return {
+    memoryMb: limits.memoryMb,
+    globals: kind === "code" ? kind : globals,
+    isReference,
+    allowEval,
+  };
 }

@@ -22,9 +22,6 @@ const TERMS = {
   globals: "web",
 } as const;
 
-/** A worker has one tenant, so every check in it may follow another in one isolate. */
-const REUSE_KEY = 0;
-
 const ignore = (): void => {};
 const NO_DELEGATE = {
   started: ignore,
@@ -39,7 +36,7 @@ let source: string | undefined;
 /** Rejects if the check itself failed, so that a dead worker is not blamed on the input. */
 export async function findInputFault(
   schema: object,
-  { inputJson, tenant, signal }: Candidate,
+  { inputJson, tenant, depth = 0, signal }: Candidate,
   isClosed: boolean,
   { pool, budget }: { pool: Pool; budget: MemoryBudget },
 ): Promise<string | undefined> {
@@ -54,14 +51,16 @@ export async function findInputFault(
     store,
     tenant,
     budget,
-    reuseKey: REUSE_KEY,
-    poolFor: () => pool,
+    pool,
     openCalls: 0,
     collected: ignore,
   };
   const listener = new Observer().accept({ mode: "raw", program });
   const cell = new Cell("", session, {
     terms: TERMS,
+    // Never a worker that has run the tenant's own code, which could have tampered with it.
+    owner: `checker ${JSON.stringify(tenant)}`,
+    depth,
     delegate: NO_DELEGATE,
     listener,
   });

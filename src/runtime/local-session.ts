@@ -1,9 +1,9 @@
-import type { Admission, Plan } from "../admission/admit.js";
+import type { Admission } from "../admission/admit.js";
 import { type RunRequest, type Subject, termsOf } from "../admission/terms.js";
 import type { Settings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
 import { type CellLimits, narrowLimits } from "../contract/limits.js";
-import type { CellJournal, JournalSource, Region } from "../journal/cell-journal.js";
+import type { CellJournal, JournalSource } from "../journal/cell-journal.js";
 import { recordTo } from "../journal/recorder.js";
 import { Attester } from "../seal/attester.js";
 import {
@@ -20,6 +20,8 @@ import { Cell, type SessionState } from "./cell.js";
 import type { Counters } from "./counters.js";
 import type { MemoryBudget } from "./memory-budget.js";
 import type { Observer, Subscriber } from "./observer.js";
+import type { Pool } from "./pool.js";
+import type { Shares } from "./shares.js";
 import { SessionStore } from "./store.js";
 
 /** A `draft` session runs the source of a job that has not been pinned yet. */
@@ -39,15 +41,15 @@ export interface SessionSetup extends Pick<RunRequest, "sandbox" | "isToolCall">
   pinName?: string | undefined;
 }
 
-export interface SessionOwner extends Pick<SessionState, "budget" | "poolFor"> {
+export interface SessionOwner extends Pick<SessionState, "budget" | "pool"> {
   readonly settings: Settings;
   readonly admission: Admission;
   readonly observer: Observer;
   readonly givesReceipts: boolean;
   readonly counters: Counters;
   /** Throws as a session's `gate` does. */
-  requireRoomFor(mode: Mode): void;
-  cellCountChanged(change: number): void;
+  requireRoomFor(session: LocalSession): void;
+  readonly cellCount: Shares;
   closed(session: LocalSession): void;
 }
 
@@ -59,6 +61,7 @@ export class LocalSession implements SessionBackend, SessionState {
   readonly isLocal = true;
   readonly tenant: string | undefined;
   readonly budget: MemoryBudget;
+  readonly pool: Pool;
   readonly store: SessionStore;
   readonly counters: Counters;
   openCalls = 0;
@@ -79,6 +82,7 @@ export class LocalSession implements SessionBackend, SessionState {
     this.mode = kind === "reference" ? kind : "raw";
     this.tenant = setup.tenant;
     this.budget = owner.budget;
+    this.pool = owner.pool;
     this.store = new SessionStore(this.#limits.storeBytes, owner.budget);
     this.counters = owner.counters;
   }
@@ -87,15 +91,11 @@ export class LocalSession implements SessionBackend, SessionState {
     return this.#owner.givesReceipts;
   }
 
-  /** A worker has one tenant. A session with none may well end after its first cell. */
-  get reuseKey(): number | undefined {
+  /** A reference gets a process that has run nothing else. A session may well end after one cell. */
+  get #workerOwner(): string | undefined {
     if (this.mode === "reference") return undefined;
-    if (this.tenant !== undefined) return 0;
-    return this.#lastCellId > 1 ? this.#serial : undefined;
-  }
-
-  poolFor(plan: Plan, region: Region | undefined) {
-    return this.#owner.poolFor(plan, region);
+    if (this.tenant !== undefined) return `tenant ${this.tenant}`;
+    return this.#lastCellId > 0 ? `session ${this.#serial}` : undefined;
   }
 
   #subjectOf({ program: text, code, knowsPrograms }: CellRequest): Subject {
@@ -127,7 +127,7 @@ export class LocalSession implements SessionBackend, SessionState {
     let journal: CellJournal | undefined;
     let refusal: Ending | undefined;
     try {
-      this.#owner.requireRoomFor(mode);
+      this.#owner.requireRoomFor(this);
       gate?.();
       journal = source?.open({ mode, request, terms, tenant, store });
     } catch (error) {
@@ -145,10 +145,19 @@ export class LocalSession implements SessionBackend, SessionState {
       { ...observed, runId, journal, terms, reference: attester?.reference, store },
       subscriber,
     );
-    const parts = { terms, delegate, listener, attester, inputJson, journal };
+    const parts = {
+      terms,
+      delegate,
+      listener,
+      attester,
+      inputJson,
+      journal,
+      owner: this.#workerOwner,
+      depth: request.depth ?? 0,
+    };
     const cell = new Cell(String(++this.#lastCellId), this, parts);
     this.#cells.set(cell.id, cell);
-    this.#owner.cellCountChanged(1);
+    this.#owner.cellCount.add(tenant, 1);
     const outcome = cell.observe(request);
     delegate.started(cell.id);
     cell.begin((candidate) => refusal ?? admission.admit(run, candidate));
@@ -176,7 +185,7 @@ export class LocalSession implements SessionBackend, SessionState {
 
   collected(cell: Cell): void {
     this.#cells.delete(cell.id);
-    this.#owner.cellCountChanged(-1);
+    this.#owner.cellCount.add(this.tenant, -1);
   }
 
   close(): Promise<void> {

@@ -6,13 +6,8 @@ import { getHeapStatistics } from "node:v8";
 const MIB = 2 ** 20;
 /** Every account may hold this much whatever the budget, so that small cells outlive a large one. */
 const FREE_BYTES = 16 * 1024;
-/** Asking the kernel about every worker takes about 0.1 ms, so the answer is kept this long. */
-const MEASURE_MS = 20;
-
-export interface Workers {
-  readonly privateBytes: number;
-  readonly hasLiveCells: boolean;
-}
+/** New cells wait well before the budget is full, so that those that run have room to finish. */
+const SHARE_FOR_STARTING = 0.75;
 
 /** V8 keeps ASCII in one byte a character. Other text can take two for each of its characters. */
 export function heapBytes(length: number, utf8Bytes: number): number {
@@ -25,34 +20,23 @@ function defaultBytes(): number {
 }
 
 export class MemoryBudget {
-  readonly pools: Workers[] = [];
+  /** Of the workers that have a cell, by their own reports. */
+  workerBytes = 0;
   heldBytes = 0;
   readonly #totalBytes: number;
   readonly #mostHeldBytes = getHeapStatistics().heap_size_limit / 2;
-  #measured = { at: -Infinity, bytes: 0 };
 
   constructor(totalMemoryMb: number | undefined) {
     this.#totalBytes = totalMemoryMb === undefined ? defaultBytes() : totalMemoryMb * MIB;
   }
 
-  /** With no cell running, waiting would free nothing. */
   get admitsCell(): boolean {
-    return this.pools.every((pool) => !pool.hasLiveCells) || this.#fitsTotal(0);
+    return this.workerBytes + this.heldBytes <= SHARE_FOR_STARTING * this.#totalBytes;
   }
 
   canHold(bytes: number): boolean {
-    return this.heldBytes + bytes <= this.#mostHeldBytes && this.#fitsTotal(bytes);
-  }
-
-  #fitsTotal(bytes: number): boolean {
-    const now = performance.now();
-    if (now - this.#measured.at > MEASURE_MS) {
-      this.#measured = {
-        at: now,
-        bytes: this.pools.reduce((sum, pool) => sum + pool.privateBytes, 0),
-      };
-    }
-    return this.#measured.bytes + this.heldBytes + bytes <= this.#totalBytes;
+    const held = this.heldBytes + bytes;
+    return held <= this.#mostHeldBytes && this.workerBytes + held <= this.#totalBytes;
   }
 }
 

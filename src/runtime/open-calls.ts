@@ -51,6 +51,7 @@ export class OpenCalls {
   #inputBytes = 0;
   #lastId = 0;
   #hasLostResult = false;
+  #isStopping = false;
 
   constructor(context: Context) {
     this.#context = context;
@@ -95,7 +96,7 @@ export class OpenCalls {
 
   #start(call: ToolCall): void {
     const { session, delegate } = this.#context;
-    if (!this.#open.has(call)) return;
+    if (!this.#open.has(call) || this.#isStopping) return;
     this.#unstarted.delete(call);
     if (session.counters) session.counters.toolCalls++;
     delegate.callTool(call);
@@ -105,6 +106,12 @@ export class OpenCalls {
   get hasDoubt(): boolean {
     const isStarted = (call: ToolCall) => !this.#unstarted.has(call) && !call.isPaused;
     return this.#hasLostResult || this.#open.keys().some(isStarted);
+  }
+
+  /** For a cell that is about to end. */
+  startNoMore(): void {
+    this.#isStopping = true;
+    this.#context.delegate.stopping?.();
   }
 
   cancelAll(): void {

@@ -1,177 +1,270 @@
-// The workers of one mode, and the cells that wait for one. Workers start on demand.
-import { messageOf } from "../contract/errors.js";
+// Gives each cell a worker of its own, in order of arrival, and ends that worker with the cell.
+//
+// A cell waits only for its tenant's turn, for memory, or for the machine to have room for a process.
+// Only cells of its own depth or deeper count for that, so it never waits for one that waits for it.
+import { availableParallelism } from "node:os";
+import type { Settings } from "../config/settings.js";
+import type { Limits } from "../contract/limits.js";
+import { FromWorker, MAX_ERROR_LENGTH, type Message } from "../ipc/messages.js";
+import { encodeProfile, type Profile } from "../ipc/profile.js";
+import type { Region } from "../journal/cell-journal.js";
+import type { Root } from "../seal/root.js";
+import { judgeConfinement } from "./confinement.js";
 import type { MemoryBudget } from "./memory-budget.js";
-import { type Fleet, Placement } from "./placement.js";
-import type { Death } from "./worker-process.js";
-import { type HostedCell, Worker, type WorkerContext } from "./worker.js";
+import { type Order, Supply } from "./supply.js";
+import type { Worker } from "./worker.js";
 
-/** After a worker fails to start, cells fail with its error for this long, and none is started. */
-const START_RETRY_MS = 1000;
-/** Every worker but one is ended after this long without a cell. */
-const IDLE_MS = 30_000;
-/** How often cells that wait for memory look again. */
+/** A waiting worker has about 1 MB of its own, and 0.7 MB of page tables. */
+const WORKER_BYTES = 2 * 2 ** 20;
+const SPARES = 2;
+/** Lets a quick cell's reply reach its client before the next fork, as 2 cores need. */
+const SPARE_DELAY_MS = 3;
 const MEMORY_RETRY_MS = 50;
+const PROBE_MS = 3000;
+/** Past this many cells that compute at length, they all get the lowest priority. */
+const MOST_COMPUTING = 4 * availableParallelism();
 
-type Context = Omit<WorkerContext, "changed" | "died">;
+export interface PooledCell {
+  readonly tenant: string | undefined;
+  /** Its worker may be kept for the next cell of this owner. */
+  readonly owner: string | undefined;
+  /** How many cells wait for it, one through another's tool. */
+  readonly depth: number;
+  /** Asked as it leaves the queue. A cell that says no has ended. */
+  confirmStart(): boolean;
+  placed(worker: Worker): void;
+  receive(message: Message): void;
+  /** Its worker died, or could not be started. */
+  lost(reason: string): void;
+}
 
-export class Pool implements Fleet {
-  readonly #context: WorkerContext;
-  readonly #size: number;
+interface Running {
+  cell: PooledCell;
+  order: Order;
+  bytes: number;
+}
+
+/** A profile but for `hasParser`, which the pool decides. */
+export type Need = Omit<Profile, "hasParser">;
+
+const turnOf = ({ depth, tenant }: PooledCell) =>
+  tenant === undefined ? undefined : `${depth} ${tenant}`;
+
+export class Pool {
+  readonly #limits: Limits;
   readonly #budget: MemoryBudget;
-  readonly #workers = new Set<Worker>();
-  /** In their order of arrival, each with its time of arrival. */
-  readonly #waiting = new Map<HostedCell, number>();
-  readonly #recentlyUsed = new Set<Worker>();
-  readonly #sweeper = setInterval(() => this.#sweep(), IDLE_MS).unref();
-  #startFailure: { reason: string; until: number } | undefined;
-  /** Why the latest worker ended, or could not start. */
-  #lastLoss = "none has started";
+  readonly #supply: Supply;
+  readonly #orderOf: (need: Need, region?: Region) => Order;
+  readonly #waiting = new Map<PooledCell, Order>();
+  readonly #running = new Map<Worker, Running>();
+  /** Their cells have completed, and they have yet to say whether they can take another. */
+  readonly #releasing = new Map<Worker, Running>();
+  readonly #turns = new Map<string | undefined, number>();
+  readonly #computing = new Set<Worker>();
+  readonly #lowered = new WeakSet<Worker>();
+  readonly #probes = new Set<() => void>();
+  /** Keeps the application alive while there are cells. */
+  readonly #pulse = setInterval(() => {}, 2 ** 30).unref();
+  #retry: NodeJS.Timeout | undefined;
+  #spares: { order: Order; timer: NodeJS.Timeout } | undefined;
+  /** Whether any cell has needed the parser of TypeScript. */
+  #needsParser = false;
+  #isDue = false;
+  #isClosed = false;
 
-  #memoryRetry: NodeJS.Timeout | undefined;
-  #isPlacing = false;
-  #hasChanged = false;
-
-  constructor(context: Context, size: number, budget: MemoryBudget) {
-    this.#budget = budget;
-    this.#size = size;
-    this.#context = {
-      ...context,
-      changed: () => this.#placeWaiting(),
-      died: (worker, death) => this.#remove(worker, death),
+  constructor(
+    { limits, requireConfinement }: Settings,
+    root: Root | undefined,
+    budget: MemoryBudget,
+    warn: (message: string) => void,
+  ) {
+    const { outputBytes, toolInputBytes, storeBytes } = limits;
+    // The guest bounds a text by its UTF-16 length, and a unit can take three bytes.
+    const maxMessageBytes = 3 * Math.max(outputBytes, toolInputBytes, storeBytes, MAX_ERROR_LENGTH);
+    this.#orderOf = (need, region) => {
+      const profile = encodeProfile({
+        ...need,
+        hasParser: this.#needsParser && need.globals === "code",
+      });
+      const key = `${profile} ${region?.timeZone} ${region?.locale}`;
+      const judge = judgeConfinement(requireConfinement, need.isReference, warn);
+      return {
+        key,
+        profile,
+        region,
+        root: need.isReference ? root?.descriptor : undefined,
+        maxMessageBytes,
+        judge,
+      };
     };
-  }
-
-  /** Starts a worker ahead of the first cell. A failure is left for that cell to report. */
-  warmUp(): void {
-    if (this.inService().length === 0) this.start();
+    this.#limits = limits;
+    this.#budget = budget;
+    this.#supply = new Supply(limits.workers, {
+      changed: () => this.#dispatchSoon(),
+      message: (worker, message) => this.#receive(worker, message),
+      died: (worker, reason) => {
+        this.#releasing.delete(worker);
+        this.#running.get(worker)?.cell.lost(reason);
+        this.#dispatchSoon();
+      },
+    });
   }
 
   get workerCount(): number {
-    return this.#workers.size;
+    return this.#supply.all.size;
   }
 
-  get isFull(): boolean {
-    return this.inService().length >= this.#size;
+  /** Starts a worker ahead of the first cell. A failure is left for that cell to report. */
+  warmUp(need: Need, region: Region | undefined): void {
+    this.#supply.provide([this.#orderOf(need, region)]);
   }
 
-  get privateBytes(): number {
-    return this.#workers.values().reduce((sum, { process }) => sum + process.privateBytes, 0);
+  /** Why such a worker cannot be started now, or undefined if one just was. */
+  async findFault(need: Need, region: Region | undefined): Promise<string | undefined> {
+    const order = this.#orderOf(need, region);
+    const worker = this.#supply.start(order);
+    const { promise, resolve } = Promise.withResolvers<void>();
+    const check = () =>
+      void ((!worker || worker.confinement || !this.#supply.all.has(worker)) && resolve());
+    using _deadline = setTimeout(resolve, PROBE_MS);
+    this.#probes.add(check);
+    check();
+    await promise;
+    this.#probes.delete(check);
+    if (worker?.confinement) return undefined;
+    return this.#supply.failureOf(order)?.reason ?? "its template does not answer";
   }
 
-  get hasLiveCells(): boolean {
-    return this.#workers.values().some((worker) => worker.hasLiveCells);
+  place(cell: PooledCell, need: Need, region: Region | undefined): void {
+    this.#waiting.set(cell, this.#orderOf(need, region));
+    this.#pulse.ref();
+    this.#dispatchSoon();
   }
 
-  inService(): Worker[] {
-    return [...this.#workers].filter((worker) => worker.isInService);
+  /** For a cell that has ended. Only one that completed by itself leaves its worker alive. */
+  release(cell: PooledCell, worker: Worker | undefined, isClean: boolean): void {
+    this.#waiting.delete(cell);
+    const running = worker && this.#running.get(worker);
+    if (worker && running) {
+      this.#running.delete(worker);
+      this.#budget.workerBytes -= running.bytes;
+      this.#count(cell, -1);
+      this.#computing.delete(worker);
+      const mayKeep = isClean && cell.owner !== undefined && !this.#lowered.has(worker);
+      if (mayKeep) this.#releasing.set(worker, running);
+      else setImmediate(() => worker.kill());
+    }
+    this.#dispatchSoon();
   }
 
-  /** Why no worker answers, or undefined if one does. If there is none, one is started. */
-  findFault(): Promise<string | undefined> {
-    this.warmUp();
-    const answers = [...this.#workers].map(
-      async ({ process }) => (await process.probe()) || Promise.reject(new Error("dead")),
-    );
-    return Promise.any(answers).then(
-      () => undefined,
-      () => this.#lastLoss,
-    );
+  /** `isComputing` says that it has been for a while. Hundreds of those must not starve the application. */
+  noteUsage(worker: Worker, heldBytes: number, isComputing: boolean): void {
+    const running = this.#running.get(worker);
+    if (!running) return;
+    this.#budget.workerBytes += WORKER_BYTES + heldBytes - running.bytes;
+    running.bytes = WORKER_BYTES + heldBytes;
+    if (!isComputing) return void this.#computing.delete(worker);
+    if (this.#computing.add(worker).size <= MOST_COMPUTING) return;
+    for (const each of this.#computing) {
+      if (!this.#lowered.has(each)) each.lowerPriority();
+      this.#lowered.add(each);
+    }
   }
 
-  place(cell: HostedCell): void {
-    this.#waiting.set(cell, performance.now());
-    this.#placeWaiting();
+  close(): Promise<void> {
+    this.#isClosed = true;
+    for (const timer of [this.#pulse, this.#retry, this.#spares?.timer]) clearTimeout(timer);
+    return this.#supply.close();
   }
 
-  /** Takes back a cell that has no worker yet. */
-  withdraw(cell: HostedCell): void {
-    // Others may have been held back for it. They start later, since all may be about to be cancelled.
-    if (this.#waiting.delete(cell)) queueMicrotask(() => this.#placeWaiting());
+  #receive(worker: Worker, message: Message): void {
+    if (message.kind === FromWorker.parsingText) this.#needsParser = true;
+    const done = this.#releasing.get(worker);
+    if (!done) return this.#running.get(worker)?.cell.receive(message);
+    if (message.kind === FromWorker.usage) return;
+    this.#releasing.delete(worker);
+    const isReusable = message.kind === FromWorker.released && message.number === 1;
+    const { owner } = done.cell;
+    if (isReusable && owner !== undefined) this.#supply.keep(worker, done.order, owner);
+    else worker.kill();
+    this.#dispatchSoon();
   }
 
-  async close(): Promise<void> {
-    clearInterval(this.#sweeper);
-    clearTimeout(this.#memoryRetry);
-    await Promise.all(this.#workers.values().map((worker) => worker.process.close()));
+  #count(cell: PooledCell, change: number): void {
+    const turn = turnOf(cell);
+    const count = (this.#turns.get(turn) ?? 0) + change;
+    if (turn !== undefined && count > 0) this.#turns.set(turn, count);
+    else this.#turns.delete(turn);
   }
 
-  /** A cell that fails in a pass can start another from its callbacks, which calls this again. */
-  #placeWaiting(): void {
-    this.#hasChanged = true;
-    if (this.#isPlacing) return;
-    this.#isPlacing = true;
-    try {
-      while (this.#hasChanged && this.#waiting.size > 0) {
-        this.#hasChanged = false;
-        this.#placeInOrder();
+  /** Later, since many cells may be about to come or go together, some from inside these callbacks. */
+  #dispatchSoon(): void {
+    if (!this.#isDue) queueMicrotask(() => this.#dispatch());
+    this.#isDue = true;
+  }
+
+  #dispatch(): void {
+    this.#isDue = false;
+    if (this.#isClosed) return;
+    for (const check of this.#probes) check();
+    const unserved: Order[] = [];
+    let deepest: number | undefined;
+    const canWait = ({ depth }: PooledCell) =>
+      depth <= (deepest ??= Math.max(-1, ...this.#running.values().map(({ cell }) => cell.depth)));
+    for (const [cell, order] of this.#waiting) {
+      if (this.#supply.isBusy) break;
+      if ((this.#turns.get(turnOf(cell)) ?? 0) >= this.#limits.cellsPerTenant) continue;
+      if (!this.#budget.admitsCell && canWait(cell)) this.#retryLater();
+      else if (this.#start(cell, order)) deepest = undefined;
+      else {
+        const failure = this.#supply.failureOf(order);
+        if (!failure) unserved.push(order);
+        else if (!failure.isShortage || !(canWait(cell) || this.#mayFreeRoom()))
+          cell.lost(failure.reason);
       }
-    } finally {
-      this.#isPlacing = false;
     }
+    this.#supply.provide(unserved);
+    this.#supply.trim();
+    if (this.#waiting.size + this.#running.size === 0) this.#pulse.unref();
   }
 
-  #placeInOrder(): void {
-    const placement = new Placement(this, this.#waiting.size);
-    for (const [cell, arrivedAt] of this.#waiting) {
-      if (!this.#budget.admitsCell) return this.#waitForMemory();
-      const worker = placement.choose(cell.session, arrivedAt);
-      if (worker) {
-        this.#waiting.delete(cell);
-        this.#recentlyUsed.add(worker);
-        if (cell.confirmStart()) worker.accept(cell);
-      } else if (!this.isFull && !this.#hasWorkerFor(cell)) {
-        this.#waiting.delete(cell);
-        cell.lost(`it could not start: ${this.#startFailure?.reason}`, false);
-      }
-    }
+  /** Whether there are processes with no cell, whose end will give another its place. */
+  #mayFreeRoom(): boolean {
+    this.#supply.trim(0);
+    return this.#supply.all.size > this.#running.size;
   }
 
-  #hasWorkerFor({ session }: HostedCell): boolean {
-    return this.inService().some(({ owner }) => !owner || owner.tenant === session.tenant);
-  }
-
-  #waitForMemory(): void {
-    for (const worker of this.inService()) {
-      // One that has had no cell stays, or the room that it left would only start another.
-      if (worker.lastSession && worker.load === 0) worker.process.kill("its memory was needed");
-    }
-    this.#memoryRetry ??= setTimeout(() => {
-      this.#memoryRetry = undefined;
-      this.#placeWaiting();
+  #retryLater(): void {
+    this.#retry ??= setTimeout(() => {
+      this.#retry = undefined;
+      this.#dispatch();
     }, MEMORY_RETRY_MS);
   }
 
-  start(): Worker | undefined {
-    if (this.isFull) return undefined;
-    if (this.#startFailure && performance.now() < this.#startFailure.until) return undefined;
-    try {
-      const worker = new Worker(this.#context);
-      this.#workers.add(worker);
-      return worker;
-    } catch (error) {
-      this.#failedToStart(messageOf(error));
-      return undefined;
-    }
+  #start(cell: PooledCell, order: Order): boolean {
+    const { worker, isBlank } = this.#supply.take(order, cell.owner) ?? {};
+    if (!worker) return false;
+    this.#waiting.delete(cell);
+    if (!cell.confirmStart()) return (worker.kill(), true);
+    this.#running.set(worker, { cell, order, bytes: 0 });
+    this.noteUsage(worker, 0, false);
+    this.#count(cell, 1);
+    cell.placed(worker);
+    if (isBlank) this.#replenish(order);
+    return true;
   }
 
-  #failedToStart(reason: string): void {
-    this.#lastLoss = `it could not start: ${reason}`;
-    this.#startFailure = { reason, until: performance.now() + START_RETRY_MS };
-  }
-
-  #remove(worker: Worker, death: Death): void {
-    this.#workers.delete(worker);
-    this.#recentlyUsed.delete(worker);
-    if (death.wasReady) this.#lastLoss = death.reason;
-    else this.#failedToStart(death.reason);
-    this.#placeWaiting();
-  }
-
-  #sweep(): void {
-    for (const worker of this.inService().slice(1)) {
-      const isIdle = worker.isReady && worker.load === 0 && !this.#recentlyUsed.has(worker);
-      if (isIdle) worker.process.kill("it was idle");
-    }
-    this.#recentlyUsed.clear();
+  #replenish(order: Order): void {
+    const provide = () => {
+      this.#spares = undefined;
+      this.#supply.provide(
+        Array.from({ length: Math.min(SPARES, this.#limits.workers) }, () => order),
+      );
+    };
+    // Cells that follow each other this closely need their next worker at once.
+    const isSteady = this.#spares !== undefined;
+    clearTimeout(this.#spares?.timer);
+    if (isSteady) provide();
+    this.#spares = { order, timer: setTimeout(provide, SPARE_DELAY_MS).unref() };
   }
 }

@@ -1,20 +1,18 @@
-// Everything that one runtime owns: the root, the pools and the sessions. Raw and reference cells
-// never share a worker, so code that a model wrote never runs in a process that attests.
-import { Admission, type FindInputFault, type Plan } from "../admission/admit.js";
+// Everything that one runtime owns: the root, the workers and the sessions.
+import { Admission, type FindInputFault } from "../admission/admit.js";
 import { checkSettings, type Settings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
 import { CellLimitsSchema } from "../contract/limits.js";
 import { wireRefusal } from "../contract/refusals.js";
 import { EvidenceLog, type EvidenceOptions } from "../evidence/evidence-log.js";
-import { MAX_ERROR_LENGTH } from "../ipc/messages.js";
 import type { JournalSource, Region } from "../journal/cell-journal.js";
 import { journalsIn } from "../journal/directory.js";
+import { currentRegion } from "../journal/recorder.js";
 import { definedIn } from "../plumbing/schema.js";
 import { processWarning } from "../plumbing/terminal.js";
 import { readSigningKey } from "../receipt/keys.js";
 import { Root } from "../seal/root.js";
 import type { Mode } from "../session/backend.js";
-import { judgeConfinement } from "./confinement.js";
 import type { Counters } from "./counters.js";
 import { evidenceSubscriber } from "./evidence.js";
 import { findInputFault } from "./input-check.js";
@@ -26,8 +24,9 @@ import {
 } from "./local-session.js";
 import { MemoryBudget } from "./memory-budget.js";
 import { Observer, type Subscriber } from "./observer.js";
-import { Pool } from "./pool.js";
+import { type Need, Pool } from "./pool.js";
 import { findRootFault } from "./root-fault.js";
+import { Shares } from "./shares.js";
 import { Signer, type TrySign } from "./signer.js";
 
 /** What an entry point adds to the settings. None of it can loosen them. */
@@ -38,11 +37,6 @@ export interface Wiring extends EvidenceOptions {
   signElsewhere?: TrySign | undefined;
   /** Tells the operator something. The default is a process warning. */
   warn?: ((message: string) => void) | undefined;
-}
-
-interface Pools {
-  raw: Pool;
-  reference: Pool | undefined;
 }
 
 /** Every entry point gets its runtime here, with each of the settings applied. */
@@ -60,29 +54,27 @@ class Supervisor implements SessionOwner, AsyncDisposable {
   readonly evidence: EvidenceLog | undefined;
   readonly givesReceipts: boolean;
   readonly budget: MemoryBudget;
-  readonly #pools: Pools;
-  readonly #poolsByRegion = new Map<string, Pools>();
-  /** Apart from the raw pool, whose every worker may hold code that is waiting for such a check. */
-  readonly #inputCheckers: Pool;
-  readonly #allPools: Pool[] = [];
+  readonly pool: Pool;
+  readonly cellCount: Shares;
   readonly #root: Root | undefined;
   readonly #journals: JournalSource | undefined;
-  readonly #warn: (message: string) => void;
   readonly #sessions = new Set<LocalSession>();
   readonly #closed = new AbortController();
-  #cellCount = 0;
+  readonly #sessionCount: Shares;
   #closing: Promise<void> | undefined;
 
   constructor(settings: Settings, wiring: Wiring) {
     const { root, signingKey, host } = settings;
     const sign = signingKey === undefined ? wiring.signElsewhere : readSigningKey(signingKey);
+    const { cells, sessions, cellsPerTenant } = settings.limits;
     this.settings = settings;
-    this.#warn = wiring.warn ?? processWarning;
+    this.cellCount = new Shares(cells, cellsPerTenant);
+    this.#sessionCount = new Shares(sessions, cellsPerTenant);
+    const { warn = processWarning } = wiring;
     this.admission = new Admission(settings, this.findInputFault);
     this.evidence =
       host.evidence === undefined ? undefined : new EvidenceLog(host.evidence, wiring);
-    this.#journals =
-      host.journalDir === undefined ? undefined : journalsIn(host.journalDir, this.#warn);
+    this.#journals = host.journalDir === undefined ? undefined : journalsIn(host.journalDir, warn);
     this.givesReceipts = sign !== undefined;
     this.observer = new Observer(
       sign && new Signer(sign, this.evidence !== undefined).subscriber,
@@ -91,49 +83,12 @@ class Supervisor implements SessionOwner, AsyncDisposable {
     );
     this.budget = new MemoryBudget(settings.limits.totalMemoryMb);
     this.#root = root === undefined ? undefined : new Root(root);
-    this.#pools = this.#makePools();
-    this.#inputCheckers = this.#makePool();
-  }
-
-  #makePool(root?: Root, region?: Region): Pool {
-    const { requireConfinement, limits } = this.settings;
-    const { outputBytes, toolInputBytes, storeBytes, workers } = limits;
-    // The guest bounds a text by its UTF-16 length, and a unit can take three bytes.
-    const maxMessageBytes = 3 * Math.max(outputBytes, toolInputBytes, storeBytes, MAX_ERROR_LENGTH);
-    const judge = judgeConfinement(requireConfinement, root !== undefined, this.#warn);
-    const pool = new Pool({ root, region, maxMessageBytes, judge }, workers, this.budget);
-    this.budget.pools.push(pool);
-    this.#allPools.push(pool);
-    return pool;
-  }
-
-  #makePools(region?: Region): Pools {
-    const root = this.#root;
-    return {
-      raw: this.#makePool(undefined, region),
-      reference: root && this.#makePool(root, region),
-    };
-  }
-
-  /** A process has one time zone and one locale, and a journaled cell must have those of its journal. */
-  poolFor({ kind }: Plan, region: Region | undefined): Pool {
-    let pools = this.#pools;
-    if (region) {
-      const key = JSON.stringify(region);
-      this.#poolsByRegion.set(
-        key,
-        (pools = this.#poolsByRegion.get(key) ?? this.#makePools(region)),
-      );
-    }
-    const pool = kind === "reference" ? pools.reference : pools.raw;
-    if (!pool) throw new TypeError("a reference was admitted with no root");
-    return pool;
+    this.pool = new Pool(settings, this.#root, this.budget, warn);
   }
 
   readonly findInputFault: FindInputFault = async (schema, cell, isClosed = false) => {
     const signal = AbortSignal.any([cell.signal, this.#closed.signal]);
-    const place = { pool: this.#inputCheckers, budget: this.budget };
-    return findInputFault(schema, { ...cell, signal }, isClosed, place);
+    return findInputFault(schema, { ...cell, signal }, isClosed, this);
   };
 
   get servesReferences(): boolean {
@@ -142,17 +97,32 @@ class Supervisor implements SessionOwner, AsyncDisposable {
 
   /** Starts the worker that the first cell is likeliest to need. */
   warmUp(mode: Mode = this.settings.referenceOnly ? "reference" : "raw"): void {
-    this.#pools[mode]?.warmUp();
+    this.pool.warmUp(...this.#usualNeed(mode));
+  }
+
+  /** A journaled cell has the time zone and the locale of its journal, and so a template of its own. */
+  #usualNeed(mode: Mode): [Need, Region | undefined] {
+    const { limits, globals, allowEval } = this.settings;
+    const isReference = mode === "reference";
+    const need = {
+      memoryMb: limits.memoryMb,
+      globals,
+      isReference,
+      allowEval: allowEval || !isReference,
+    };
+    return [need, this.#journals && currentRegion()];
   }
 
   /** Why it cannot serve: one of its modes has no worker that answers, or its root is gone. */
   async findFault(): Promise<string | undefined> {
     const { root, referenceOnly } = this.settings;
     if (this.#closing) return "the runtime is closed";
-    const modes = referenceOnly ? (["reference"] as const) : (["raw", "reference"] as const);
+    const modes = (["raw", "reference"] as const).filter((mode) =>
+      mode === "raw" ? !referenceOnly : root,
+    );
     const workerFaults = await Promise.all(
       modes.map(async (mode) => {
-        const fault = await this.#pools[mode]?.findFault();
+        const fault = await this.pool.findFault(...this.#usualNeed(mode));
         return fault && `no ${mode} worker answers: ${fault}`;
       }),
     );
@@ -160,14 +130,10 @@ class Supervisor implements SessionOwner, AsyncDisposable {
     return rootFault ?? workerFaults.find(Boolean);
   }
 
-  get workerCount(): number {
-    return this.#allPools.reduce((sum, pool) => sum + pool.workerCount, 0);
-  }
-
   openSession(kind: SessionKind, { store = {}, ...setup }: SessionSetup = {}): LocalSession {
     if (this.#closing) throw new SealrunError("closed", "the runtime is closed");
     this.admission.requireServed(kind);
-    if (this.#sessions.size >= this.settings.limits.sessions) {
+    if (!this.#sessionCount.hasRoom(setup.tenant)) {
       throw wireRefusal("code-mode host", "has too many", "open sessions");
     }
     if (store instanceof Map) throw new TypeError("store must be a plain object");
@@ -186,6 +152,7 @@ class Supervisor implements SessionOwner, AsyncDisposable {
       throw error;
     }
     this.#sessions.add(session);
+    this.#sessionCount.add(session.tenant, 1);
     return session;
   }
 
@@ -194,12 +161,9 @@ class Supervisor implements SessionOwner, AsyncDisposable {
     await Promise.all([...this.#sessions].map((session) => session.terminateAll()));
   }
 
-  cellCountChanged(change: number): void {
-    this.#cellCount += change;
-  }
-
   closed(session: LocalSession): void {
     this.#sessions.delete(session);
+    this.#sessionCount.add(session.tenant, -1);
   }
 
   close(): Promise<void> {
@@ -215,8 +179,8 @@ class Supervisor implements SessionOwner, AsyncDisposable {
     return this.close();
   }
 
-  requireRoomFor(mode: Mode): void {
-    if (this.#cellCount >= this.settings.limits.cells) {
+  requireRoomFor({ mode, tenant }: LocalSession): void {
+    if (!this.cellCount.hasRoom(tenant)) {
       throw wireRefusal("code-mode host", "has too many", "active cells");
     }
     if (mode === "reference") this.evidence?.requireWritable();
@@ -225,7 +189,7 @@ class Supervisor implements SessionOwner, AsyncDisposable {
   async #close(): Promise<void> {
     await Promise.all([...this.#sessions].map((session) => session.close()));
     this.#closed.abort();
-    await Promise.all(this.#allPools.map((pool) => pool.close()));
+    await this.pool.close();
     this.#root?.[Symbol.dispose]();
   }
 }

@@ -1,27 +1,44 @@
 // Why a worker ended, in words that tell an operator what to do about it.
+import { constants } from "node:os";
+import { getSystemErrorMessage } from "node:util";
 
-const CRASHES = ["SIGSEGV", "SIGBUS", "SIGILL", "SIGTRAP", "SIGFPE", "SIGABRT"];
-/** The lines in which V8, Node and the C++ library say why they give up. None quotes a program. */
-const FATAL_LINE =
-  /^(?:# (?:Check failed|Fatal|unreachable)|FATAL ERROR|terminate called| +what\(\):).*/gm;
 const START_ERROR = /^\w*Error\b.*/m;
+/** The last is of a template that has just died, and is about to be replaced. */
+const SHORTAGES = ["EAGAIN", "ENOMEM", "EMFILE", "ENFILE", "EPIPE"];
 
 export interface Exit {
-  status: number | null;
-  signal: string | null;
-  wasReady: boolean;
-  /** The end of what it wrote to stderr. */
-  log: string;
+  status?: number | null;
+  signal?: string | null | undefined;
+  /** Why it never started. */
+  error?: NodeJS.ErrnoException | undefined;
+  /** The end of what a whole Node wrote to stderr. No cell has that pipe. */
+  log?: string;
+  /** It was the worker's template that ended in this way. */
+  isTemplate?: boolean;
 }
 
-export function describeExit({ status, signal, wasReady, log }: Exit): string {
-  const startError = wasReady ? undefined : START_ERROR.exec(log)?.[0];
+/** From a status of `waitpid`, or the negative errno of a fork that failed. */
+export function exitOf(report: number): Exit {
+  if (report < 0)
+    return { error: Object.assign(new Error(getSystemErrorMessage(report)), { errno: report }) };
+  const isStopped = (report & 0xff) === 0x7f;
+  const number = isStopped ? report >> 8 : report & 0x7f;
+  const [signal] = Object.entries(constants.signals).find(([, each]) => each === number) ?? [];
+  return { status: report >> 8, signal };
+}
+
+/** Whether the end of another worker may make room for this one. */
+export function isShortage({ error }: Exit): boolean {
+  return SHORTAGES.some((name) => Reflect.get(constants.errno, name) === -(error?.errno ?? 0));
+}
+
+export const CRASH_ADVICE =
+  'Run "sealrun doctor", and check the limits on processes and address space';
+
+export function describeExit({ status, signal, error, log = "", isTemplate }: Exit): string {
+  const startError = error?.message ?? START_ERROR.exec(log)?.[0];
   if (startError) return startError;
-  const fatal = log
-    .match(FATAL_LINE)
-    ?.at(-1)
-    ?.replace(/^[# ]+/, "");
-  const ended = `it ended with ${signal ?? `status ${status}`}${fatal ? ` (${fatal})` : ""}`;
+  const ended = `${isTemplate ? "its template" : "it"} ended with ${signal ?? `status ${status}`}`;
   if (signal === "SIGKILL") {
     return (
       `${ended}, which sealrun did not send. If the kernel's log shows that memory ran out, ` +
@@ -29,11 +46,6 @@ export function describeExit({ status, signal, wasReady, log }: Exit): string {
     );
   }
   if (signal === "SIGXCPU") return `${ended}. Raise the CPU time limit of this process (ulimit -t)`;
-  if (signal !== null && !CRASHES.includes(signal)) {
-    return `${ended}, which another process sent. Signal only the application, not its workers`;
-  }
-  return (
-    `${ended}. Run "sealrun doctor", and check the limits on threads and address space. ` +
-    `If a program causes this, give each user a tenant so that it harms no other`
-  );
+  if (!signal || /SEGV|BUS|ILL|TRAP|FPE|ABRT/.test(signal)) return `${ended}. ${CRASH_ADVICE}`;
+  return `${ended}, which another process sent. Signal only the application, not its workers`;
 }

@@ -20,7 +20,7 @@ import {
 /** All that a worker may say before its parser's input is proven. None has an effect. */
 const BEFORE_PROOF = new Set<number>([
   FromWorker.claimed,
-  FromWorker.parked,
+  FromWorker.fatal,
   FromWorker.usage,
   FromWorker.ended,
   FromWorker.exceeded,

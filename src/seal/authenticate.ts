@@ -54,11 +54,8 @@ export interface SealedSource extends Disposable {
   sha256: string;
 }
 
-export async function authenticate(
-  expected: Expectation,
-  rules: SourceRules,
-): Promise<SealedSource | Refusal> {
-  const read = await sealBinding().readSource(toReadRequest(expected, rules));
+export function authenticate(expected: Expectation, rules: SourceRules): SealedSource | Refusal {
+  const read = sealBinding().readSource(toReadRequest(expected, rules));
   const { status } = read;
   const refuse = (check: Refusal["check"], facts?: Partial<Refusal>): Refusal => {
     if ("view" in read) sealBinding().releaseView(read.view);
@@ -80,16 +77,6 @@ export async function authenticate(
   if (!isUtf8(read.view)) return refuse("encoding");
   const release = (): void => sealBinding().releaseView(read.view);
   return { sealedId: read.sealedId, status, sha256, [Symbol.dispose]: release };
-}
-
-/** The results are in the order of the files. Disposal covers each buffer among them. */
-export async function authenticateAll(
-  files: readonly Expectation[],
-  rules: SourceRules,
-): Promise<{ results: (SealedSource | Refusal)[] } & Disposable> {
-  const results = await Promise.all(files.map((file) => authenticate(file, rules)));
-  const release = (): void => results.forEach((each) => "check" in each || each[Symbol.dispose]());
-  return { results, [Symbol.dispose]: release };
 }
 
 function toReadRequest(

@@ -47,7 +47,7 @@ type ReadResult =
   | { status: FileStatus; sealedId: number; sha256: string; view: ArrayBuffer };
 
 interface SealBinding {
-  readSource(request: ReadRequest): Promise<ReadResult>;
+  readSource(request: ReadRequest): ReadResult;
   releaseView(view: ArrayBuffer): void;
 }
 

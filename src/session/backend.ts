@@ -153,6 +153,8 @@ export interface CellDelegate {
   notify(text: string): void;
   /** While this is pending, a cell that floods it with calls or notifications is held up. */
   drained?(): Promise<unknown> | undefined;
+  /** The cell is about to end, so no tool that has yet to start may do so. */
+  stopping?(): void;
   closed(): void;
 }
 
@@ -173,6 +175,8 @@ export interface CellRequest extends YieldPolicy {
   journal?: string | undefined;
   /** Only for a reference, and only if the backend gives receipts. */
   wantsReceipt?: ReceiptRequest | undefined;
+  /** How many cells wait for this one, one through another's tool. Only a local runtime knows. */
+  depth?: number | undefined;
   /** Whether a hook decides the cell's calls. A resume must then have one too. */
   asksApproval?: boolean | undefined;
   /** False for a client that did not negotiate `authenticated-program-v1`. */

@@ -1,4 +1,4 @@
-import { AsyncResource } from "node:async_hooks";
+import { AsyncLocalStorage, AsyncResource } from "node:async_hooks";
 import type { CellDelegate, CellRequest, Ending, Outcome, SessionBackend } from "./backend.js";
 import { ToolRunner } from "./tool-runner.js";
 import { checkHooks, type ToolHooks, type Tools } from "./tools.js";
@@ -21,6 +21,9 @@ export interface SessionTools {
   hooks: ToolHooks[];
 }
 
+/** The depth of a cell that a tool or a hook starts. */
+const nesting = new AsyncLocalStorage<number>();
+
 /**
  * One cell's side of the user's callbacks. The first of them to throw terminates the cell. All run
  * in the async context of the call that started the cell, and not in that of the pipe or socket
@@ -32,7 +35,8 @@ export class CellCallbacks implements CellDelegate {
   failure: { error: unknown } | undefined;
   readonly #backend: SessionBackend;
   readonly #options: CellOptions;
-  readonly #caller = new AsyncResource("SealrunCell");
+  readonly #depth = nesting.getStore() ?? 0;
+  readonly #caller = nesting.run(this.#depth + 1, () => new AsyncResource("SealrunCell"));
   #cellId: string | undefined;
 
   constructor(
@@ -64,9 +68,9 @@ export class CellCallbacks implements CellDelegate {
   }
 
   /** What the cell's request says of these callbacks. */
-  get request(): Pick<CellRequest, "tools" | "journal" | "asksApproval"> {
+  get request(): Pick<CellRequest, "tools" | "journal" | "asksApproval" | "depth"> {
     const { specs: tools, asksApproval } = this.tools;
-    return { tools, asksApproval, journal: this.#options.journal };
+    return { tools, asksApproval, journal: this.#options.journal, depth: this.#depth };
   }
 
   /** What only this side knows of an ending. A host does not say which calls it left open. */
@@ -92,6 +96,10 @@ export class CellCallbacks implements CellDelegate {
 
   notify(text: string): void {
     this.guard(() => this.#options.onNotification?.(text));
+  }
+
+  stopping(): void {
+    this.tools.stop();
   }
 
   closed(): void {

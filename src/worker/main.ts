@@ -1,67 +1,69 @@
-// A worker process: it owns isolates, so that whatever a cell does to V8 costs only this process.
-import { readlinkSync, writeFileSync } from "node:fs";
-import { Socket } from "node:net";
+// A template: a Node that holds blank isolates, and forks a worker for each cell. It never sees a
+// cell's text or data. Where there is no fork, this is started as the worker itself.
+//
+// Arguments: "template" or "worker", and a profile.
+import { readdirSync, readFileSync } from "node:fs";
+import { setFlagsFromString } from "node:v8";
 import { addon } from "../addon/addon.js";
-import { DEFAULT_MEMORY_MB } from "../contract/default-memory.js";
-import { BUILD_ID } from "../generated/build.js";
-import { messageSplitter } from "../ipc/framing.js";
-import {
-  FromWorker,
-  type Greeting,
-  type Message,
-  ROOT_DESCRIPTOR,
-  ToWorker,
-} from "../ipc/messages.js";
-import { ownSlice } from "../plumbing/strings.js";
-import { CellTask } from "./cell-task.js";
-import { SandboxSupply } from "./sandbox-supply.js";
+import { decodeProfile } from "../ipc/profile.js";
+import { work } from "./cells.js";
+import { Sandbox } from "./sandbox.js";
 
-const isReference = process.argv[2] === "reference";
-const supply = new SandboxSupply();
-const tasks = new Map<number, CellTask>();
+/** Each makes every fork a little slower. */
+const MOST_BLANKS = 4;
+const IDLE_WITHIN_MS = 10_000;
 
-function send(kind: number, text = ""): void {
-  addon().queue(kind, 0, 0, text);
-  addon().flush();
-}
-
-function receive({ kind, cell, number, text }: Message): void {
-  if (kind === ToWorker.ping) return send(FromWorker.pong);
-  if (kind === ToWorker.stop) return tasks.get(cell)?.stop();
-  const task = new CellTask(cell, ownSlice(text, 0, number), supply);
-  tasks.set(cell, task);
-  void task.run(text.slice(number)).then(() => tasks.delete(cell));
-}
-
-const splitter = messageSplitter(Infinity, receive);
-new Socket({ fd: 0, readable: true })
-  .on("data", (chunk: Buffer) => splitter.push(chunk))
-  .on("close", () => addon().exitNow());
-
-addon().watchInbox((cell) => tasks.get(cell)?.wake());
+// Set here, since most V8 flags on the command line make Node compile its own modules afresh.
+setFlagsFromString(
+  [
+    "--no-validate-asm", // asm.js is a way into the WebAssembly compiler.
+    "--no-incremental-marking-task", // Nothing would run these two.
+    "--no-minor-gc-task",
+  ].join(" "),
+);
 
 // What reads a file on first use must be used now: the time zone, and OpenSSL's set-up.
 new Date().getTimezoneOffset();
-if (isReference) process.getBuiltinModule("node:crypto").hash("sha256", "");
 
-/** If the machine runs out of memory, the kernel should end a worker and not the application. */
-function volunteerForOomKiller(): void {
-  try {
-    writeFileSync("/proc/self/oom_score_adj", "1000");
-  } catch {
-    // Only Linux has the file, and a service manager can make it read-only.
+function blankFor(code: number): Sandbox {
+  const profile = decodeProfile(code);
+  if (profile.isReference) process.getBuiltinModule("node:crypto").hash("sha256", "");
+  return new Sandbox(profile);
+}
+
+const otherThreads = () =>
+  readdirSync("/proc/self/task").filter(
+    (id) => id !== String(readFileSync("/proc/self/stat", "latin1").split(" ", 1)),
+  );
+
+/** A thread that is at work may hold a lock, which in a fork nobody would ever release. */
+function requireIdleThreads(nodesOwn: string[]): void {
+  const isAsleep = (id: string) =>
+    /\) S /.test(readFileSync(`/proc/self/task/${id}/stat`, "latin1"));
+  const isIdle = () => otherThreads().every((id) => nodesOwn.includes(id) && isAsleep(id));
+  for (const began = Date.now(); !isIdle();) {
+    if (Date.now() - began > IDLE_WITHIN_MS) throw new Error("the template has a busy thread");
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
   }
 }
 
-function confineAndGreet(): void {
-  volunteerForOomKiller();
-  const procEntry = process.platform === "linux" ? readlinkSync("/proc/self") : "";
-  const confinement = addon().confine(isReference ? ROOT_DESCRIPTOR : undefined);
-  const greeting: Greeting = { buildId: BUILD_ID, confinement, procEntry };
-  send(FromWorker.ready, JSON.stringify(greeting));
-  // The host may still be loading. A reference gets no isolate until it has been authenticated.
-  if (!isReference) supply.makeSpare(DEFAULT_MEMORY_MB);
+function serve(first: number): never {
+  const nodesOwn = otherThreads();
+  const blanks = new Map<number, Sandbox>();
+  for (let wanted = first; ;) {
+    for (const [code, oldest] of blanks.entries().take(Number(blanks.size >= MOST_BLANKS))) {
+      oldest.dispose();
+      blanks.delete(code);
+    }
+    blanks.set(wanted, blankFor(wanted));
+    requireIdleThreads(nodesOwn);
+    const { profile, isWorker } = addon().serveForks([...blanks.keys()]);
+    const blank = blanks.get(profile);
+    if (isWorker && blank) work(blank, true);
+    wanted = profile;
+  }
 }
 
-// libuv may use io_uring to start watching stdin, so let it poll once. It watches nothing else.
-setImmediate(() => setImmediate(confineAndGreet));
+const [role, code] = process.argv.slice(2);
+if (role === "template") serve(Number(code));
+else work(blankFor(Number(code)), false);

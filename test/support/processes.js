@@ -51,13 +51,17 @@ function procFile(pid, name) {
   }
 }
 
-/** The live workers that a process has started. */
-export function workersOf(pid = process.pid) {
-  return procFile(pid, `task/${pid}/children`)
+const childrenOf = (pid) =>
+  procFile(pid, `task/${pid}/children`)
     .split(" ")
-    .filter((child) => child && procFile(child, "cmdline").includes("worker/main.js"))
+    .filter((child) => child && procFile(child, "cmdline").includes("worker/main.cjs"))
     .map(Number);
-}
+
+/** The live templates that a process has started. */
+export const templatesOf = (pid = process.pid) => childrenOf(pid);
+
+/** The live workers of those templates, with a cell or without. */
+export const workersOf = (pid = process.pid) => templatesOf(pid).flatMap(childrenOf);
 
 export const isAlive = (pid) => procFile(pid, "cmdline") !== "";
 export const descriptorCount = (pid) => readdirSync(`/proc/${pid}/fd`).length;

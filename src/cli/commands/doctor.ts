@@ -23,19 +23,14 @@ function requireAnswer({ output: [item], error }: RunResult): void {
   if (item?.type !== "text" || item.text !== "42") throw new Error(error ?? "the answer is wrong");
 }
 
-function checkWatch(): string {
-  new (addon().MemoryWatch)(process.pid, "self").stop();
-  return "a process's memory can be read";
-}
-
 async function checkRawCell(): Promise<string> {
   await using runtime = createRuntime(options);
   requireAnswer(await runtime.runRaw(PROGRAM));
   return "ran and called a tool";
 }
 
-/** V8 does not count a resizable buffer, so only the watch on the worker can stop this. */
-async function checkMemoryWatch(): Promise<string> {
+/** V8 does not count a resizable buffer, so only the kernel's limit can stop this. */
+async function checkMemoryLimit(): Promise<string> {
   await using runtime = createRuntime({ ...options, limits: { ...options.limits, memoryMb: 32 } });
   const { category, error } = await runtime.runRaw(`
     const buffer = new ArrayBuffer(0, { maxByteLength: 400e6 });
@@ -71,17 +66,14 @@ function checkSeccomp(): string {
   return "only Linux has it";
 }
 
-const PROCFS_FIX = "on Linux, mount a procfs at /proc in which this process appears";
-
 const CHECKS: [name: string, check: () => string | Promise<string>, fix: string][] = [
   ["addon", () => addon().path, "building it needs Python 3, make and a C++20 compiler"],
-  ["watch", checkWatch, PROCFS_FIX],
   [
     "cell",
     checkRawCell,
-    `isolated-vm ships builds for Node 24 and 26; use one, or run "npm rebuild isolated-vm"`,
+    `isolated-vm ships builds for Node 24 and 26; use one, or run "npm rebuild isolated-vm". On Linux, /proc must be mounted`,
   ],
-  ["memory", checkMemoryWatch, PROCFS_FIX],
+  ["memory", checkMemoryLimit, "make sure that the kernel enforces RLIMIT_DATA"],
   ["reference", checkReference, "point TMPDIR at a writable directory on a local file system"],
   [
     "seccomp",

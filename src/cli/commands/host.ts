@@ -6,7 +6,6 @@ import type { Settings } from "../../config/settings.js";
 import { messageOf } from "../../contract/errors.js";
 import { serveStdio } from "../../host/stdio.js";
 import { type NetworkAddress, parseAddress } from "../../listener/address.js";
-import { discardEarly } from "../../runtime/spawn-worker.js";
 import { buildRuntime, type Supervisor, type Wiring } from "../../runtime/supervisor.js";
 import { Exit, reportError, UNCHECKED_APPROVALS, UsageError } from "../exit.js";
 import type { SettingsFlags } from "../flags.js";
@@ -44,7 +43,6 @@ async function serve(
 ): Promise<number> {
   await using supervisor = buildRuntime(settings, wiring);
   supervisor.warmUp();
-  discardEarly();
   const status = await untilDone(supervisor);
   const { evidence } = supervisor;
   const exit = () => process.exit(evidence?.unwritten.length ? Exit.failed : status);

@@ -3,8 +3,8 @@ export interface Engine {
   /** False while pending. Throws the reason of a rejected promise. Runs no JavaScript. */
   isFulfilled(promise: Promise<unknown>): boolean;
   /**
-   * Queues a message about the running cell. It leaves when the cell waits, or at the worker's
-   * next look at a long turn. Lone surrogates become U+FFFD.
+   * Queues a message about the running cell. It leaves when the cell waits or is stopped, or after
+   * 10 ms of computing. Lone surrogates become U+FFFD.
    */
   send(kind: number, number: number, text: string): void;
   /** Sends a message, and blocks until the runtime replies. */
@@ -14,8 +14,8 @@ export interface Engine {
   load<Module extends { default: unknown }>(name: string): Module["default"];
   /** Queues what the cell has used so far. */
   sendUsage(): void;
-  /** Stops all JavaScript at the next loop or call. */
-  terminate(): void;
+  /** Sends what is queued, and ends the worker. */
+  exit(): never;
   /** Milliseconds on a monotonic clock. */
   now(): number;
   /** Fills up to 64 KiB with the kernel's random bytes. False if it could not. It checks its argument. */
@@ -33,7 +33,7 @@ export type GuestHooks = [
   receive: (...answers: Answers) => void,
   nextStep: () => (() => unknown) | number,
   stepEnded: (threw: boolean, result: unknown, place?: string) => void,
-  /** The first is for a parser's isolate. The second gives its answer to a cell that needed it. */
+  /** The first is for a parser's context. The second gives its answer to a cell that needed it. */
   parse: (text: string, readingJson: string) => string,
   receiveParsed: (parsedJson: string) => void,
   /** If this is set, the engine keeps every rejected promise that has no handler in it. */
@@ -49,6 +49,3 @@ export const CELL_ENDED = -1;
 export const CELL_COMPLETED = -2;
 /** What the first turn of a `runCode` cell returns if its text has to go to the parser. */
 export const NEEDS_PARSER = -3;
-
-/** The kind of cell that a context is made ready for. It can still run any other, a little later. */
-export type Expected = "codex" | "web" | "code";

@@ -13,7 +13,7 @@ const ENVELOPE_BYTES = 256;
 
 /** V8 reports these limits with an exception. Left uncaught, it ends the cell like any limit. */
 const OUT_OF_ROOM =
-  /^RangeError: (Array buffer allocation failed|Invalid string length|(Map|Set) maximum size exceeded)/;
+  /^RangeError: (Array buffer allocation failed|ArrayBuffer\.prototype\.\w+: Out of memory|Invalid string length|(Map|Set) maximum size exceeded)/;
 
 export type ByteLimit = `${string}Bytes` & keyof CellLimits;
 
@@ -64,9 +64,7 @@ export class Link {
     this.halt();
   }
 
-  /** Termination takes hold only at a loop or a call. Without one, later statements would run. */
   halt(): never {
-    this.engine.terminate();
-    for (;;);
+    return this.engine.exit();
   }
 }

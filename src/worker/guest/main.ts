@@ -2,11 +2,12 @@
 // neither a stack trace nor `caller` gives the program a way to its closures.
 import { RULES } from "../../contract/rules.js";
 import { type CellSetup, FromWorker } from "../../ipc/messages.js";
+import type { Profile } from "../../ipc/profile.js";
 import { Tag } from "../../session/code-protocol.js";
 import type { ValueRules } from "../../session/value-codec.js";
 import type { CodeProgram } from "../libraries/code/run.js";
 import { Crossing, refuseAsText } from "./crossing.js";
-import { CELL_ENDED, type Engine, type Expected, type GuestHooks } from "./engine.js";
+import { CELL_ENDED, type Engine, type GuestHooks } from "./engine.js";
 import { EventLoop } from "./event-loop.js";
 import { FailedResults } from "./failed-results.js";
 import { Link } from "./link.js";
@@ -20,8 +21,8 @@ import { ToolCalls } from "./tools.js";
 import { UnfinishedWork } from "./unfinished-work.js";
 import { type Log, WebGlobals } from "./web.js";
 
-export default function install(engine: Engine, expected: Expected): GuestHooks {
-  prepareRealm();
+export default function install(engine: Engine, expected: Profile["globals"]): GuestHooks {
+  prepareRealm(engine);
   const loadCode = () => engine.load<typeof import("../libraries/code.js")>("code");
   const createCodeRun = expected === "code" ? loadCode() : undefined;
   const readyWeb = expected === "codex" ? undefined : new WebGlobals(engine).place();

@@ -1,12 +1,15 @@
 import { addByteMethods } from "./byte-methods.js";
+import type { Engine } from "./engine.js";
+import { randomFromKernel } from "./random.js";
 
 const REMOVED_GLOBALS = ["console", "Atomics", "SharedArrayBuffer", "WebAssembly", "Temporal"];
 
 /** Turns a bare V8 context into what a cell may see. */
-export function prepareRealm(): void {
+export function prepareRealm(engine: Engine): void {
   for (const name of REMOVED_GLOBALS) Reflect.deleteProperty(globalThis, name);
   Reflect.deleteProperty(Date.prototype, "toTemporalInstant");
   addByteMethods();
+  Math.random = randomFromKernel(engine);
 
   // V8 would run a clean-up callback between turns, where no limit counts it. The language lets an
   // engine never call it.
