@@ -30,7 +30,8 @@
         "-fvisibility=hidden",
         "-isystem <(node_root_dir)/include/node",
       ],
-      "ldflags": ["-s"],
+      # A symbol that is bound on first use would be looked up again in every fork.
+      "ldflags": ["-s", "-Wl,-z,now"],
       "xcode_settings": {
         "GCC_ENABLE_CPP_EXCEPTIONS": "YES",
         "GCC_SYMBOLS_PRIVATE_EXTERN": "YES",

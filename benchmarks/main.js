@@ -17,10 +17,12 @@ import { programs } from "./sections/programs.js";
 import { receipts } from "./sections/receipts.js";
 import { startup } from "./sections/startup.js";
 import { target } from "./sections/target.js";
+import { tenants } from "./sections/tenants.js";
 import { table } from "./tables.js";
 
 const SECTIONS = {
   hosts,
+  tenants,
   authentication,
   programs,
   receipts,

@@ -17,7 +17,7 @@ const TIMES = {
   ],
 };
 const SIZES = {
-  head: ["Memory", "PSS, MB", "Stock 0.148.0", "Target"],
+  head: ["Memory", "PSS and page tables, MB", "Stock 0.148.0", "Target"],
   cells: (row) => [
     row.name,
     figure(row.megabytes),

@@ -76,14 +76,14 @@ export const WORKLOADS = [
     name: "trivial cell, idle host",
     ...trivial,
     samples: 100,
-    targets: { framed: 0.45, grpc: 0.6, library: 0.4 },
+    targets: { framed: 0.5, grpc: 0.55, library: 0.35 },
   },
   {
     name: "trivial cells back to back, per cell",
     ...trivial,
     cells: 50,
     samples: 9,
-    targets: { library: 0.6 },
+    targets: { library: 0.65 },
   },
   {
     name: "trivial cell, 8 busy sessions, per cell",
@@ -91,19 +91,19 @@ export const WORKLOADS = [
     sessions: 8,
     cells: 10,
     samples: 15,
-    targets: { framed: 0.55, grpc: 0.7 },
+    targets: { framed: 0.7, grpc: 0.85 },
   },
   {
     name: "1,000 echo tool calls in turn",
     ...callsInTurn,
     samples: 7,
-    targets: { framed: 0.6, grpc: 0.85, library: 1 },
+    targets: { framed: 0.65, grpc: 1.1, library: 0.9 },
   },
   {
     name: "10 × 100 tool calls at once",
     ...callsAtOnce,
     samples: 9,
-    targets: { framed: 0.3, grpc: 1.2 },
+    targets: { framed: 0.35, grpc: 1.5 },
   },
   {
     name: "2 MB of JSON to a tool and back",
@@ -116,6 +116,6 @@ export const WORKLOADS = [
     name: "fill ten Maps with 50,000 objects each",
     ...fillMaps,
     samples: 9,
-    targets: { framed: 1, grpc: 1 },
+    targets: { framed: 1.05, grpc: 1.05 },
   },
 ];

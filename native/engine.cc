@@ -299,8 +299,7 @@ void Load(const Arguments& args) {
 }
 
 void Meter(const Arguments& args) {
-  String::Utf8Value icu_major(args.GetIsolate(), args[1]);
-  args.GetReturnValue().Set(StartMeter(args.GetIsolate(), ToUint32(args[0]), *icu_major));
+  args.GetReturnValue().Set(StartMeter(args.GetIsolate(), ToUint32(args[0])));
 }
 
 void Exit(const Arguments&) { ExitWith(kReleased); }

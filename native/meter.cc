@@ -137,19 +137,27 @@ void* CountIcu(void* allocated, int64_t freed_bytes) {
   return allocated;
 }
 
+// ICU's symbols end in its major version.
+void* const icu_hook = [] {
+  void* found = nullptr;
+  for (int major = 70; major < 120 && !found; ++major) {
+    found = dlsym(RTLD_DEFAULT, ("u_setMemoryFunctions_" + std::to_string(major)).c_str());
+  }
+  return found;
+}();
+
 // V8 does not count what ICU holds for an `Intl` object, and would leave gigabytes uncollected.
-void CollectIcuGarbage(const std::string& icu_major) {
+void CollectIcuGarbage() {
   using Hook = void(const void*, void* (*)(const void*, size_t),
                     void* (*)(const void*, void*, size_t), void (*)(const void*, void*), int*);
-  void* hook = dlsym(RTLD_DEFAULT, ("u_setMemoryFunctions_" + icu_major).c_str());
   int status = 0;
-  if (!hook) return;
+  if (!icu_hook) return;
   // A loop can make thousands before it takes an interrupt. V8 counts each use at a safe moment.
   isolate->SetUseCounterCallback([](v8::Isolate*, v8::Isolate::UseCounterFeature use) {
     bool is_intl = use >= v8::Isolate::kCollator && use <= v8::Isolate::kDateToLocaleTimeString;
     if (is_intl && HasIcuGrown()) Collect();
   });
-  reinterpret_cast<Hook*>(hook)(
+  reinterpret_cast<Hook*>(icu_hook)(
       nullptr, [](const void*, size_t size) { return CountIcu(malloc(size), 0); },
       [](const void*, void* old, size_t size) {
         int64_t old_size = malloc_usable_size(old);
@@ -185,11 +193,11 @@ bool LimitMemory() {
 
 }  // namespace
 
-bool StartMeter(v8::Isolate* own, uint32_t memory_mb, const std::string& icu_major) {
+bool StartMeter(v8::Isolate* own, uint32_t memory_mb) {
   isolate = own;
   limit_bytes = memory_mb * kMiB;
   ReportDeaths();
-  CollectIcuGarbage(icu_major);
+  CollectIcuGarbage();
   auto measure = [](v8::Isolate*, v8::GCType, v8::GCCallbackFlags) { MeasureHeap(); };
   isolate->AddGCPrologueCallback(measure);
   Handle(

@@ -9,7 +9,7 @@
 namespace sealrun {
 
 // Once in each worker, before it is confined. False if its memory cannot be bounded.
-bool StartMeter(v8::Isolate* isolate, uint32_t memory_mb, const std::string& icu_major);
+bool StartMeter(v8::Isolate* isolate, uint32_t memory_mb);
 
 // Usage is counted from here.
 void BeginCell();

@@ -194,7 +194,7 @@ async function buildJavaScript(buildId) {
 await whenStale(PREBUILD, addonId + digestOf(["binding.gyp"]), prebuildAddon);
 
 const inputs = [
-  "src/**/*.ts",
+  "src/**/*.{ts,cts}",
   "proto/*",
   "native/**/*.{cc,h}",
   "package.json",

@@ -1,10 +1,11 @@
-// The long runs of many cells: npm run soak -- [--cells N] [--kills N] [--only leaks|chaos|kills]
+// The long runs of many cells: npm run soak -- [--cells N] [--kills N] [--only forks|leaks|chaos|kills]
 import { parseArgs } from "node:util";
 import { chaos } from "./soak/chaos.js";
+import { forks } from "./soak/forks.js";
 import { kills } from "./soak/kills.js";
 import { leaks } from "./soak/leaks.js";
 
-const PARTS = { leaks, chaos, kills };
+const PARTS = { forks, leaks, chaos, kills };
 
 function refuse(message) {
   console.error(message);

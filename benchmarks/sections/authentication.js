@@ -12,7 +12,7 @@ import { check, row, timed } from "../measure.js";
 import { largeSource, MB } from "../workloads.js";
 
 const SIZES = [
-  { name: "4 KB", bytes: 4096, samples: 100, targets: { run: 1.1 } },
+  { name: "4 KB", bytes: 4096, samples: 100, targets: { run: 1.15 } },
   { name: "1 MB", bytes: MB, samples: 15, targets: { run: 1, read: 1.3 } },
   { name: "8 MB", bytes: 8 * MB, samples: 7, targets: { run: 1, read: 1.3 } },
 ];
@@ -36,7 +36,7 @@ export async function* authentication(bench) {
 
 async function compareRuns(bench, size, root, reference, { source, expected }) {
   await using runtime = createRuntime({ root });
-  // A reference always gets a new isolate. Raw source gets one only in a new session.
+  // A reference always gets a new process. Raw source gets one only in a new session.
   const inNewSession = (name, open, run) => ({
     name,
     async sample() {

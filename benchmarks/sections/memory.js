@@ -1,4 +1,5 @@
-// The proportional set size (PSS) of a framed host and its workers. Pages that they share with this
+// The proportional set size (PSS) and page tables of a framed host and its workers.
+// Pages that they share with this
 // process, such as Node's own code, count only in part.
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -12,12 +13,12 @@ const WAIT = "yield_control(); await new Promise((resolve) => setTimeout(resolve
 const LITTER = "for (let n = 0; n < 2000; n++) globalThis.last = new Array(2000).fill(n);";
 
 const CASES = [
-  { name: "idle host with one worker", sessions: 0, target: 120 },
+  { name: "idle host", sessions: 0, target: 120 },
   {
     name: "each of 1,000 waiting cells over 100 sessions",
     sessions: 100,
     source: WAIT,
-    target: 2.5,
+    target: 2,
   },
   {
     name: "each of 20 waiting cells that made 32 MB of garbage",
@@ -63,6 +64,7 @@ async function settledMegabytes() {
   let kilobytes = 0;
   for (const pid of descendantsOf(process.pid)) {
     kilobytes += Number(/^Pss: +(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))[1]);
+    kilobytes += Number(/^VmPTE:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]);
   }
   return kilobytes / 1024;
 }

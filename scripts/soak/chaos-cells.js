@@ -31,10 +31,7 @@ const STOPPED_BY_V8 = ["endless heap growth", "endless typed arrays"];
 const sourcesOf = (rows, isWanted) =>
   rows.filter(([name]) => isWanted(name)).map(([, source]) => source);
 
-/**
- * `share` is out of 100 hostile cells. A kind that can take its process with it runs under a
- * tenant of its own. All others run under the tenants of the innocent cells.
- */
+/** `share` is out of 100 hostile cells. */
 export const HOSTILE = [
   {
     kind: "loop",
@@ -85,6 +82,5 @@ export const HOSTILE = [
     sources: sourcesOf(HOGS, (name) => !STOPPED_BY_V8.includes(name)),
     limits: { memoryMb: 16 },
     ending: "limit_exceeded",
-    hasOwnTenant: true,
   },
 ];

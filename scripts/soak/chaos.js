@@ -1,10 +1,9 @@
-// Several tenants on one runtime, with one cell in twenty hostile. No innocent cell may be lost.
+// Runs with no tenant on one runtime, with one cell in twenty hostile. No innocent cell may be lost.
 import { randomInt } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { createRuntime } from "sealrun";
 import { HOSTILE, INNOCENT, tools } from "./chaos-cells.js";
 
-const TENANTS = 4;
 const LANES = 16;
 const HOSTILE_ONE_IN = 20;
 const PROGRESS_EVERY = 5000;
@@ -33,10 +32,9 @@ async function runInnocent(runtime, number, options) {
   return isDeepStrictEqual(output, [{ type: "text", text }]) ? undefined : "wrong output";
 }
 
-async function runHostile(runtime, number, { sources, limits, ending, hasOwnTenant }, options) {
+async function runHostile(runtime, { sources, limits, ending }, options) {
   const source = pick(sources);
-  const tenant = hasOwnTenant ? `hostile ${number}` : options.tenant;
-  const { category, error } = await runtime.runRaw(source, { ...options, tenant, limits });
+  const { category, error } = await runtime.runRaw(source, { ...options, limits });
   return category === ending ? undefined : `${source} ended as ${category}: ${error}`;
 }
 
@@ -48,14 +46,14 @@ export async function chaos(cellCount) {
   const seconds = () => Math.round((performance.now() - startedAt) / 1000);
   let started = 0;
 
-  async function runLane(tenant) {
+  async function runLane() {
     while (started < cellCount) {
       const number = ++started;
-      const options = { tenant, signal: AbortSignal.timeout(PATIENCE_MS) };
+      const options = { signal: AbortSignal.timeout(PATIENCE_MS) };
       const hostile =
         number % HOSTILE_ONE_IN === 0 ? ROTA[(number / HOSTILE_ONE_IN) % ROTA.length] : undefined;
       const fault = await (hostile
-        ? runHostile(runtime, number, hostile, options)
+        ? runHostile(runtime, hostile, options)
         : runInnocent(runtime, number, options));
       count(ran, hostile?.kind ?? "innocent");
       if (fault) count(hostile ? wrongEndings : losses, fault);
@@ -64,7 +62,7 @@ export async function chaos(cellCount) {
     }
   }
 
-  await Promise.all(Array.from({ length: LANES }, (_, n) => runLane(`tenant ${n % TENANTS}`)));
+  await Promise.all(Array.from({ length: LANES }, runLane));
   console.log(Object.fromEntries(ran));
   console.log(`innocent cells lost: ${sum(losses)} of ${ran.get("innocent")}, in ${seconds()} s`);
   return [

@@ -1,16 +1,12 @@
 // Runs mixed cells with random cancellation, and checks that memory, descriptors and threads stay flat.
 import assert from "node:assert/strict";
 import { randomInt } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import { createRuntime } from "sealrun";
-import { descriptorCount, procNumber, workersOf } from "../../test/support/processes.js";
 import { Scratch } from "../../test/support/scratch.js";
+import { Gauges, SAMPLES } from "./gauges.js";
 
-const SAMPLES = 20;
 const LANES = 4;
 const CELLS_PER_SESSION = 50;
-/** How far a measure may rise from the second quarter of the run to the last. */
-const SLACK = { mb: 16, descriptors: 1, threads: 2 };
 
 const PROGRAMS = [
   ["completed", "text('plain')"],
@@ -56,30 +52,6 @@ async function runSession(runtime, mode, cases, tally) {
   }
 }
 
-/** The mean over some processes, since the number of workers follows the load. */
-function measure(pids) {
-  const mean = (read) => Math.round(pids.reduce((sum, pid) => sum + read(pid), 0) / pids.length);
-  return {
-    mb: mean((pid) => procNumber(pid, "status", "RssAnon") / 1024),
-    descriptors: mean(descriptorCount),
-    threads: mean((pid) => procNumber(pid, "status", "Threads")),
-  };
-}
-
-function risesOf(name, samples) {
-  const rises = [];
-  const quarter = SAMPLES / 4;
-  const median = (part, key) =>
-    part.map((each) => each[key]).toSorted((a, b) => a - b)[quarter >> 1];
-  for (const [key, slack] of Object.entries(SLACK)) {
-    const early = median(samples.slice(quarter, 2 * quarter), key);
-    const late = median(samples.slice(-quarter), key);
-    console.log(`${name} ${key}: ${early} -> ${late}`);
-    if (late > early + slack) rises.push(`${name} ${key} rose by more than ${slack}`);
-  }
-  return rises;
-}
-
 /** Resolves to a line for each fault. */
 export async function leaks(cellCount) {
   const sessionsPerLane = Math.ceil(cellCount / SAMPLES / LANES / CELLS_PER_SESSION);
@@ -87,11 +59,10 @@ export async function leaks(cellCount) {
   const scratch = new Scratch();
   try {
     const cases = casesIn(scratch);
-    const limits = { workers: LANES / 2, timers: 100 };
+    const limits = { timers: 100 };
     await using runtime = createRuntime({ root: scratch.root, tools, limits });
     const tally = {};
-    const samples = { runtime: [], worker: [] };
-    const everyWorker = new Set();
+    const gauges = new Gauges();
     for (let sample = 1; sample <= SAMPLES; sample++) {
       const lanes = Array.from({ length: LANES }, async (_, lane) => {
         const mode = lane % 2 === 0 ? "raw" : "reference";
@@ -100,17 +71,11 @@ export async function leaks(cellCount) {
         }
       });
       await Promise.all(lanes);
-      globalThis.gc({ type: "major", flavor: "last-resort" }); // Or garbage would look like a leak.
-      await sleep(100);
-      for (const pid of workersOf()) everyWorker.add(pid);
-      const now = { runtime: measure([process.pid]), worker: measure(workersOf()) };
-      samples.runtime.push(now.runtime);
-      samples.worker.push(now.worker);
       const cells = sample * sessionsPerLane * LANES * CELLS_PER_SESSION;
-      console.log(`${cells} cells, ${everyWorker.size} workers seen: ${JSON.stringify(now)}`);
+      console.log(`${cells} cells: ${await gauges.sample()}`);
     }
     console.log(tally);
-    return Object.entries(samples).flatMap(([name, series]) => risesOf(name, series));
+    return gauges.rises();
   } finally {
     scratch.remove();
   }

@@ -43,7 +43,7 @@ function startNode(
   more: StdioOptions,
   onExit: (exit: Exit) => void,
 ): ChildProcess {
-  const main = join(PACKAGE_ROOT, "dist/worker/main.cjs");
+  const main = join(PACKAGE_ROOT, "dist/worker/start.cjs");
   const child = spawn(process.execPath, [...NODE_FLAGS, main, role, String(profile)], {
     stdio: ["ignore", "ignore", "pipe", ...(Array.isArray(more) ? more : [])],
     env: region ? { TZ: region.timeZone, LC_ALL: region.locale } : workerEnvironment(),

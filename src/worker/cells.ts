@@ -53,13 +53,14 @@ function runReference(sandbox: Sandbox): void {
 
 /** The runtime closes the socket of a worker that it does not keep. */
 function runRawCells(sandbox: Sandbox): void {
-  for (let isHurried = false; runRawCell(sandbox) === CELL_COMPLETED;) {
+  // Most workers get no second cell, so only that one waits for its context.
+  for (let delayMs = -1; runRawCell(sandbox) === CELL_COMPLETED; ) {
     queue(FromWorker.released, 1, "");
-    const endedAt = performance.now();
-    const hasNext = awaitStart(isHurried ? 0 : RENEW_DELAY_MS);
+    const endedAt = Date.now();
+    const hasNext = awaitStart(delayMs);
     sandbox.renew();
     if (!hasNext) awaitStart(-1);
-    isHurried = performance.now() - endedAt < HURRY_MS;
+    delayMs = Date.now() - endedAt < HURRY_MS ? 0 : RENEW_DELAY_MS;
   }
 }
 

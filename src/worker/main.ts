@@ -16,9 +16,11 @@ const IDLE_WITHIN_MS = 10_000;
 // Set here, since most V8 flags on the command line make Node compile its own modules afresh.
 setFlagsFromString(
   [
+    "--lazy",
     "--no-validate-asm", // asm.js is a way into the WebAssembly compiler.
     "--no-incremental-marking-task", // Nothing would run these two.
     "--no-minor-gc-task",
+    "--regexp-tier-up-ticks=3", // Or each fork would compile the patterns that its template used once.
   ].join(" "),
 );
 

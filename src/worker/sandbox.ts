@@ -13,7 +13,7 @@ export type SealedProgram = [files: (number | string)[], imports: string[]];
 /** What native/engine.cc gives the worker. A cell's turn returns only if the worker is to go on. */
 interface Turns {
   /** Gives the cell a limit on its memory, and a way to report its usage. False if it cannot. */
-  startMeter(memoryMb: number, icuMajor: string): boolean;
+  startMeter(memoryMb: number): boolean;
   /** Parses the sealed buffers, or else the raw source that the worker was sent, and runs that. */
   start(allowEval: boolean, program: SealedProgram | undefined): number;
   /** Reads a model's text, on behalf of a cell that runs in another context. */
@@ -87,8 +87,7 @@ export class Sandbox {
   }
 
   startMeter(): boolean {
-    const [icuMajor = ""] = process.versions.icu?.split(".") ?? [];
-    return this.#realm.turns.startMeter.applySync(undefined, [this.profile.memoryMb, icuMajor]);
+    return this.#realm.turns.startMeter.applySync(undefined, [this.profile.memoryMb]);
   }
 
   start(program?: SealedProgram): number {

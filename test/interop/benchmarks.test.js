@@ -10,6 +10,7 @@ const MAIN = join(import.meta.dirname, "../../benchmarks/main.js");
 /** A cheap workload of each section, and how many rows it gives. */
 const SAMPLE = {
   hosts: ["10 × 100", 2],
+  tenants: ["trivial runCode, idle", 1],
   authentication: ["4 KB", 2],
   programs: ["(100 files, with zod|approval of 3)", 2],
   receipts: [".", 3],
@@ -17,7 +18,7 @@ const SAMPLE = {
   memory: ["idle", 1],
   growth: ["output", 1],
   library: ["10 × 100", 2],
-  code: [".", 6],
+  code: [".", 7],
   journal: ["100 calls at once", 1],
   target: ["round trip of 0 ms", 4],
 };

@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
-import { jsonLines } from "../support/processes.js";
-import { start, until } from "../support/processes.js";
+import { jsonLines, start, until } from "../support/processes.js";
 import { PROGRAM_VERSION, sha256 } from "../support/scratch.js";
 import { exec, say, startProvider } from "./support/mock-provider.js";
 import { assertStatus, hostUnder, Operator, shell } from "./support/operator.js";

@@ -54,7 +54,7 @@ function procFile(pid, name) {
 const childrenOf = (pid) =>
   procFile(pid, `task/${pid}/children`)
     .split(" ")
-    .filter((child) => child && procFile(child, "cmdline").includes("worker/main.cjs"))
+    .filter((child) => child && procFile(child, "cmdline").includes("worker/start.cjs"))
     .map(Number);
 
 /** The live templates that a process has started. */
