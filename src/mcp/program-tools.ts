@@ -1,11 +1,7 @@
 // Pinned programs as MCP tools. No request carries source or a reference.
-import {
-  type CallableProgram,
-  callProgram,
-  inputFaultOf,
-  programTool,
-} from "../runtime/program-tool.js";
+import { type CallableProgram, callProgram, programTool } from "../runtime/program-tool.js";
 import type { Supervisor } from "../runtime/supervisor.js";
+import { inputFaultOf } from "../session/backend.js";
 import type { RunOptions } from "../session/session.js";
 import type { ToolDefinition, Tools } from "../session/tools.js";
 import { toToolResult } from "./programs.js";

@@ -3,7 +3,7 @@ import { SealrunError } from "../contract/errors.js";
 import { findBytes, findIssues, type OwnSchema, ownSchema } from "../schema/tool-schema.js";
 import { attestUnparsed } from "../seal/attestation.js";
 import { isProgram, type Reference, referenceText } from "../seal/reference.js";
-import type { Ending } from "../session/backend.js";
+import { inputFaultOf } from "../session/backend.js";
 import type { SessionTools } from "../session/cell-callbacks.js";
 import { type AttestedResult, BackedSession, type RunOptions } from "../session/session.js";
 import { CallbackFailure } from "../session/tool-failures.js";
@@ -56,10 +56,6 @@ export function inputSchemaOf(reference: Reference, declared: object = NO_INPUT)
       (own ? [] : findIssues(declared, value, { isClosed: true, checking })),
   );
 }
-
-/** All that a model is told of a refusal, beyond its category: what to mend in its input. */
-export const inputFaultOf = ({ category, reason }: Ending): string | undefined =>
-  category === "input_refused" ? reason : undefined;
 
 /** A call that gets no session is a result too, and is recorded like any other. */
 export async function callProgram(

@@ -198,6 +198,10 @@ export interface SessionBackend {
   close(): Promise<void>;
 }
 
+/** All that a model is told of a refusal, beyond its category: what to mend in its input. */
+export const inputFaultOf = ({ category, reason }: Ending): string | undefined =>
+  category === "input_refused" ? reason : undefined;
+
 export function missingCell(cellId: string): Outcome {
   return { state: "missing", cellId, output: [] };
 }

@@ -54,7 +54,7 @@ function runReference(sandbox: Sandbox): void {
 /** The runtime closes the socket of a worker that it does not keep. */
 function runRawCells(sandbox: Sandbox): void {
   // Most workers get no second cell, so only that one waits for its context.
-  for (let delayMs = -1; runRawCell(sandbox) === CELL_COMPLETED; ) {
+  for (let delayMs = -1; runRawCell(sandbox) === CELL_COMPLETED;) {
     queue(FromWorker.released, 1, "");
     const endedAt = Date.now();
     const hasNext = awaitStart(delayMs);
