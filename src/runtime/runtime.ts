@@ -44,7 +44,7 @@ export interface SessionOptions extends ToolHooks {
   store?: Readonly<Record<string, unknown>> | undefined;
   /** Can narrow the runtime's limits, never widen them. */
   limits?: Partial<CellLimits> | undefined;
-  /** Whose code this is. Cells of different tenants never run in the same process. */
+  /** Whose code this is. A tenant gets only a share of the runtime. */
   tenant?: string | undefined;
 }
 
