@@ -1,6 +1,6 @@
 import { type Command, CommanderError } from "commander";
 import { Exit, exitAfterOutput, reportError } from "./exit.js";
-import { refuseRepeats } from "./flags.js";
+import { refuseSlips } from "./flags.js";
 
 type CommandModule<Args extends unknown[]> = { default(...args: Args): Promise<number> };
 
@@ -14,7 +14,7 @@ export function lazily<Args extends unknown[]>(load: () => Promise<CommandModule
 export async function runProgram(program: Command, args: string[]): Promise<never> {
   // The reader of a closed pipe has stopped caring. A command that must know listens for itself.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
-  refuseRepeats(program);
+  refuseSlips(program);
   try {
     await program.parseAsync(args, { from: "user" });
     return await exitAfterOutput(Exit.completed);

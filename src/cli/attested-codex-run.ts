@@ -45,7 +45,7 @@ export function attestedCodexRun(
       if (!attestation) throw new SealrunError("outcome_unknown", "the host gave no attestation");
       return { ...result, attestation };
     },
-    resume && { ...resume, program: resume.journal.summary.start.program },
+    resume,
   );
 }
 

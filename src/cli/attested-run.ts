@@ -1,10 +1,11 @@
 // What every command that runs a reference does around the run itself.
-import { existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import type { CodexRunResult } from "../codex/run.js";
 import type { Settings } from "../config/settings.js";
 import { isRefusal } from "../contract/categories.js";
 import { SealrunError } from "../contract/errors.js";
 import type { Evidence } from "../evidence/evidence-log.js";
+import type { ResumableJournal } from "../journal/resume.js";
 import { attestUnparsed } from "../seal/attestation.js";
 import { SOURCE_VERSION } from "../seal/reference.js";
 import type { AttestedResult, RunOptions } from "../session/session.js";
@@ -28,33 +29,30 @@ const NOT_STARTED = ["invalid_request", "limit_exceeded", "unavailable", "host_f
 
 const ADVICE_TO_VERIFY = 'to learn why it was refused, run "sealrun verify" with the same settings';
 
-const sizeOf = (path: string) => statSync(path, { throwIfNoEntry: false })?.size;
-
 /** Returns the exit status. For a resume, the path is that of its journal. */
 export async function attestedRun(
   path: string,
   flags: RunFlags,
   run: Runner,
-  resumed?: { program: string; settings: Settings },
+  resumed?: { journal: Pick<ResumableJournal, "summary" | "onTakeOver">; settings: Settings },
 ): Promise<number> {
   // A scheduler's retry must not empty the receipt and the evidence of the run that has the journal.
   if (!resumed && flags.journal !== undefined && existsSync(flags.journal)) {
     throw (await import("../journal/writer.js")).journalExists(flags.journal);
   }
-  using records = new RunRecords(flags);
-  // A run that is killed must not leave an older success. A resume's own earlier record is none.
-  if (!resumed) records.empty();
-  const journalSize = resumed && sizeOf(path);
   const settings = resumed?.settings ?? (await settingsFrom(flags));
-  records.requireApart(settings.host.evidence);
   const isSigned = wantsReceipt(flags, settings);
+  const records = new RunRecords(flags, settings);
   const store = await readStore(flags, path, settings.limits.storeBytes);
+  // A run that is killed must not leave an older success. A resume may turn out to resume nothing.
+  if (resumed) resumed.journal.onTakeOver = () => records.empty();
+  else records.empty();
   const evidence: Partial<Evidence> = {};
   let program = "";
   let result: AttestedEnding;
   let status: number | undefined;
   try {
-    program = resumed?.program ?? (await readReferenceText(path));
+    program = resumed?.journal.summary.start.program ?? (await readReferenceText(path));
     const options = { ...consoleRunOptions(flags.json), store, receipt: isSigned };
     const ran = await run(program, settings, options, evidence);
     // Scripts read the whole of a refused source reference's stderr as its attestation.
@@ -71,8 +69,7 @@ export async function attestedRun(
     result = { output: [], attestation: category ? attestUnparsed(program, category) : null };
   }
   const ended = printAttested(result, flags.json);
-  const hasResumedNothing = resumed && sizeOf(path) === journalSize;
-  if (!(hasResumedNothing && records.hasEarlier)) {
+  if (!records.hasEarlier) {
     records.write({ ...result, ...evidence, program, effects: effectsOf(result) });
   }
   if (result.unrecorded) throw result.unrecorded;

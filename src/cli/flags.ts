@@ -22,7 +22,7 @@ export const MCP = [
 
 /** `settingsFrom` reads them all. A command looks only at these. */
 export interface SettingsFlags {
-  config?: string;
+  config?: string | undefined;
   signingKey?: string;
   evidence?: string;
 }
@@ -63,19 +63,17 @@ export function repeatable<Value>(parse: (text: string) => Value) {
   return add;
 }
 
-/** Commander would keep the last value, and so drop a policy that the first one named. */
-export function refuseRepeats(command: Command): void {
-  command.commands.forEach(refuseRepeats);
+/** Commander would keep the last of two values, or take a flag for a value, and so drop a policy. */
+export function refuseSlips(command: Command): void {
+  command.commands.forEach(refuseSlips);
   const given = new Set<string>();
   for (const option of command.options) {
-    if (option.parseArg && LIST_PARSERS.has(option.parseArg)) continue;
     const name = option.attributeName();
+    const isList = option.parseArg && LIST_PARSERS.has(option.parseArg);
     command.on(`option:${option.name()}`, (value?: string) => {
-      const inherited = option.envVar && process.env[option.envVar];
-      if (inherited && inherited !== value) {
-        command.error(`error: ${option.long} and ${option.envVar} name different files`);
-      }
-      if (given.has(name)) command.error(`error: ${option.long} is given twice`);
+      if (value?.startsWith("--"))
+        command.error(`error: ${option.long} has no value before ${value}`);
+      if (given.has(name) && !isList) command.error(`error: ${option.long} is given twice`);
       given.add(name);
     });
   }

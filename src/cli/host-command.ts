@@ -9,7 +9,9 @@ export function defineHost(command: Command): Command {
     .configureOutput({ outputError: printError })
     .description("serve Codex's Code Mode protocols, and references if given a root");
   addSettings(addCellFlags(command), "host", "signing", "evidence", "journals");
-  // Codex passes its host no flags of ours, but it does pass its environment.
-  command.options.find(({ long }) => long === "--config")?.env("SEALRUN_HOST_CONFIG");
+  command.addHelpText(
+    "after",
+    "\nSEALRUN_HOST_CONFIG can name the settings file in place of --config.",
+  );
   return command.action(lazily(() => import("./commands/host.js")));
 }

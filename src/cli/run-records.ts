@@ -1,17 +1,14 @@
 // The files that hold the records of one run: `--attestation` and `--receipt`.
-import {
-  closeSync,
-  fchmodSync,
-  realpathSync,
-  fstatSync,
-  ftruncateSync,
-  openSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { chmodSync, closeSync, openSync, realpathSync, writeFileSync } from "node:fs";
 import type { Settings } from "../config/settings.js";
 import { messageOf } from "../contract/errors.js";
-import { type OutputKind, requireOwnKind } from "../contract/output-file.js";
+import {
+  identityOf,
+  isSameFile,
+  isStream,
+  type OutputKind,
+  requireOwnKind,
+} from "../contract/output-file.js";
 import { type Evidence, evidenceLine } from "../evidence/evidence-log.js";
 import { UsageError, warn } from "./exit.js";
 import type { RunFlags } from "./flags.js";
@@ -30,43 +27,45 @@ const KINDS = {
 
 type Kind = keyof typeof KINDS;
 
-export class RunRecords implements Disposable {
+/** Only the receipt is for others: an evidence line holds the salts too. */
+const modeOf = (kind: Kind) => (kind === "receipt" ? 0o666 : 0o600);
+
+export class RunRecords {
   /** Whether a file holds the record of an earlier run. */
   hasEarlier = false;
-  readonly #files = new Map<Kind, { path: string; file: number }>();
+  /** A stream stays open. A file is written by its name, in case it is removed meanwhile. */
+  readonly #files = new Map<Kind, { path: string; stream: number | undefined }>();
+  readonly #taken: (string | undefined)[];
 
-  constructor({ attestation, receipt }: RunFlags) {
-    if (attestation !== undefined) this.#open("attestation", attestation);
+  /** Changes no file's content. */
+  constructor({ attestation, receipt }: RunFlags, { host, policy }: Settings) {
+    // These two may be empty, and still be in use.
+    this.#taken = [host.evidence, policy.revoked];
+    if (attestation !== undefined) this.#claim("attestation", attestation);
     if (receipt === undefined) return;
-    this.#open("receipt", receipt);
-    // A pipe or a device has no file beside it.
-    if (statSync(receipt).isFile()) this.#open("salts", `${realpathSync(receipt)}.salts`);
+    this.#claim("receipt", receipt);
+    if (!isStream(receipt)) this.#claim("salts", `${realpathSync(receipt)}.salts`);
   }
 
-  #open(kind: Kind, path: string): void {
+  #claim(kind: Kind, path: string): void {
     if (requireOwnKind(path, KINDS[kind]) !== undefined) this.hasEarlier = true;
-    this.requireApart(path);
     try {
-      // Only the receipt is for others: an evidence line holds the salts too.
-      const file = openSync(path, "a", kind === "receipt" ? 0o666 : 0o600);
-      this.#files.set(kind, { path, file });
-      if (kind === "salts") fchmodSync(file, 0o600);
+      const file = openSync(path, "a", modeOf(kind));
+      const stream = isStream(path) ? file : void closeSync(file);
+      const isTaken = (other = "") => isSameFile(identityOf(path), identityOf(other));
+      if (stream === undefined && this.#taken.some(isTaken)) throw new Error("it has another use");
+      if (kind === "salts") chmodSync(path, modeOf(kind));
+      this.#taken.push(path);
+      this.#files.set(kind, { path, stream });
     } catch (error) {
       throw new UsageError(`cannot write ${KINDS[kind].name} to ${path} (${messageOf(error)})`);
     }
   }
 
-  /** For the path of another output. */
-  requireApart(path: string | undefined): void {
-    const stats = path === undefined ? undefined : statSync(path, { throwIfNoEntry: false });
-    for (const { file } of stats?.isFile() ? this.#files.values() : []) {
-      const { dev, ino } = fstatSync(file);
-      if (stats?.dev === dev && stats.ino === ino) throw new UsageError(`two outputs name ${path}`);
-    }
-  }
-
   empty(): void {
-    for (const { file } of this.#files.values()) if (fstatSync(file).isFile()) ftruncateSync(file);
+    this.hasEarlier = false;
+    for (const { path, stream } of this.#files.values())
+      if (stream === undefined) writeFileSync(path, "");
   }
 
   /** If that fails, the error holds the records, which cannot be made again. */
@@ -80,20 +79,17 @@ export class RunRecords implements Disposable {
     if (lines.salts && this.#files.has("receipt") && !this.#files.has("salts")) {
       warn(`the receipt's secret salts are ${lines.salts}`);
     }
-    this.empty();
-    for (const [kind, { path, file }] of this.#files) {
+    for (const [kind, { path, stream }] of this.#files) {
       try {
-        if (lines[kind]) writeFileSync(file, `${lines[kind]}\n`);
+        writeFileSync(stream ?? path, lines[kind] ? `${lines[kind]}\n` : "", {
+          mode: modeOf(kind),
+        });
       } catch (error) {
         const what = kind === "attestation" ? "evidence" : kind;
         faults.push(`the ${what} was not written to ${path} (${messageOf(error)})`, lines[kind]);
       }
     }
     if (faults.length > 0) throw new Error(faults.join("\n"));
-  }
-
-  [Symbol.dispose](): void {
-    for (const { file } of this.#files.values()) closeSync(file);
   }
 }
 

@@ -44,6 +44,8 @@ export function planNewJournal(given: string, options: Place): PlannedJournal {
 export class CodexResume implements Doubts, Disposable {
   readonly path: string;
   readonly summary: Summary;
+  /** Hears, a moment late, what the host's own `ResumableJournal` does. */
+  onTakeOver: (() => void) | undefined;
   readonly inDoubt: Call[];
   readonly resolutions = new Map<number, Resolution>();
   readonly #codex: PlannedJournal["codex"];

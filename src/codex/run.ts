@@ -110,6 +110,7 @@ export async function runUnderCodex(
     }
     for (const report of reports.read()) {
       if (report.type === "notification") options.onNotification?.(report.text);
+      if (report.type === "resumed") resume?.onTakeOver?.();
       if (report.type === "warning") options.warn(report.text);
       if (report.type === "unwritten") log?.unwritten.splice(0, Infinity, ...report.lines);
       if (report.type === "ended") ({ ending, commands } = report);

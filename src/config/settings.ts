@@ -52,6 +52,13 @@ export function resolveSettings(input: unknown): Settings {
   const given = checkGivenSettings(input);
   const limits = definedIn(given.limits);
   const { evidence, journalDir } = given.host;
+  // No other file that the settings name may be empty, and so pass for a new log.
+  if (evidence && resolve(evidence) === resolve(given.policy.revoked ?? "")) {
+    throw new SealrunError(
+      "invalid_settings",
+      'invalid settings: "evidence" is the "revoked" file',
+    );
+  }
   return {
     ...given,
     referenceOnly: given.referenceOnly ?? given.policy.approvers !== undefined,

@@ -1,8 +1,8 @@
 // The one writer of evidence. A run starts only once the log says so. A line of its end that cannot
 // be written is kept and tried again, and no program runs until every such line is in the file.
-import { closeSync, fstatSync, openSync, readSync, statSync, writeFileSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readSync, writeFileSync } from "node:fs";
 import { messageOf, SealrunError } from "../contract/errors.js";
-import { requireOwnKind } from "../contract/output-file.js";
+import { identityOf, isSameFile, isStream, requireOwnKind } from "../contract/output-file.js";
 import { VERSION } from "../generated/build.js";
 import { type Attestation, digestOf } from "../seal/attestation.js";
 import { programDigest } from "../seal/program.js";
@@ -12,13 +12,14 @@ import type { Ending } from "../session/backend.js";
 /** Past this many unwritten lines, those of requests that ran nothing are only counted. */
 const MAX_UNWRITTEN_LINES = 10_000;
 
+const HEAD = '{"time":"0000-00-00T00:00:00.000Z","runId":"';
 /** Its first line may be half of one, from a full disk. */
 const LOG = {
   name: "evidence",
-  isOwn: (text: string) =>
-    /^\s*\{"(time":"[^"]*(","runId":".*)?|t?i?m?e?"?:?)$/.test(
-      text.trim().split(/\r?\n/, 1).join(""),
-    ),
+  isOwn(text: string) {
+    const [start = ""] = text.trimStart().slice(0, HEAD.length).split(/\r?\n/);
+    return start.length > 1 && HEAD.startsWith(start.replace(/\d/g, "0"));
+  },
 };
 
 export interface Run {
@@ -153,8 +154,7 @@ export class EvidenceLog {
 
   /** Log rotation moves the file away, or removes it. */
   #followRotation(): void {
-    const [open, named] = [fstatSync(this.#file), statSync(this.#path, { throwIfNoEntry: false })];
-    if (open.dev === named?.dev && open.ino === named.ino) return;
+    if (isSameFile(fstatSync(this.#file), identityOf(this.#path))) return;
     const rotated = this.#file;
     this.#file = openLog(this.#path);
     closeSync(rotated);
@@ -175,8 +175,7 @@ export class EvidenceLog {
 
 /** A new log is private, since its lines may hold salts. A pipe, a device and a file that this user may only write are opened for that alone. */
 function openLog(path: string): number {
-  const isFile = statSync(path, { throwIfNoEntry: false })?.isFile() ?? true;
-  if (!isFile || path.startsWith("/dev/std")) return openSync(path, "a");
+  if (isStream(path)) return openSync(path, "a");
   let file: number;
   try {
     file = openSync(path, "a+", 0o600);

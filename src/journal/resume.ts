@@ -29,6 +29,8 @@ export class ResumableJournal implements JournalSource, Disposable {
   readonly resolutions = new Map<number, Resolution>();
   /** Asked about each new call, in case the operator has already said what it is to get. */
   answerAhead: ((call: ToolCall) => Answer | undefined) | undefined;
+  /** Hears that the run has got past its record, and is about to go on for real. */
+  onTakeOver: (() => void) | undefined;
   #isTakenOver = false;
 
   /** `codex` must be as it was in the run. */
@@ -68,6 +70,7 @@ export class ResumableJournal implements JournalSource, Disposable {
 
   /** The writer then owns the descriptor. */
   takeOver(): JournalWriter {
+    this.onTakeOver?.();
     this.#isTakenOver = true;
     return JournalWriter.reopen(this.reader.descriptor, this.summary);
   }

@@ -1,5 +1,6 @@
 // Replays a journal in a runtime of its own, which has the settings that the run had.
 import { forCheck, type Settings } from "../config/settings.js";
+import { narrowLimits } from "../contract/limits.js";
 import type { JournalReader, Summary } from "../journal/reader.js";
 import { Replay } from "../journal/replay.js";
 import { isProgram, referenceIn } from "../seal/reference.js";
@@ -9,7 +10,7 @@ import { toolKey } from "../session/tool-key.js";
 import { buildRuntime } from "./supervisor.js";
 
 export interface ReplayOptions extends Pick<RunOptions, "signal" | "onOutput" | "onNotification"> {
-  /** Only its root and its policy on files apply. A replay has no effect, so it needs no approval. */
+  /** Only its root, its policy on files and a draft's time limits apply. A replay has no effect, so it needs no approval. */
   settings: Settings;
   /** An edited program, to run in place of the recorded one. */
   draft?: Pick<Summary["start"], "kind" | "program"> | undefined;
@@ -20,7 +21,10 @@ export async function replayJournal(
   summary: Summary,
   { settings, draft, onOutput, ...options }: ReplayOptions,
 ): Promise<{ result: RunResult | CodeResult; replay: Replay }> {
-  const { limits, allowEval, globals } = summary.start;
+  const { allowEval, globals } = summary.start;
+  // The record says where its own run was stopped. A draft could go on for ever.
+  const { timeoutMs, cpuMs } = draft ? settings.limits : {};
+  const limits = narrowLimits(summary.start.limits, { timeoutMs, cpuMs });
   const { kind, program } = draft ?? summary.start;
   await using supervisor = buildRuntime(forCheck(settings, { limits, allowEval, globals }));
 

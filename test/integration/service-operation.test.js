@@ -38,7 +38,7 @@ describe("a listener in operation", () => {
       it("logs, counts and records each cell, with no word of its path or source", async () => {
         const evidence = scratch.write(
           `${scheme}.jsonl`,
-          '{"time":"2026-01-01T00:00:00Z","runId":"earlier"}\n',
+          '{"time":"2026-01-01T00:00:00.000Z","runId":"earlier"}\n',
         );
         await using service = await serve("--evidence", evidence);
         await using host = await connect(service.url, { token: TOKEN });
@@ -52,7 +52,7 @@ describe("a listener in operation", () => {
         await host.runRaw("throw new Error('hush-raw')");
 
         const [earlier, ...lines] = endLines(scratch.read(`${scheme}.jsonl`));
-        assert.deepEqual(earlier, { time: "2026-01-01T00:00:00Z", runId: "earlier" });
+        assert.deepEqual(earlier, { time: "2026-01-01T00:00:00.000Z", runId: "earlier" });
         assert.deepEqual(
           lines.map(({ attestation }) => attestation),
           attestations,

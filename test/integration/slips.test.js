@@ -6,7 +6,7 @@ import * as fs from "node:fs";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { connect } from "sealrun/client";
-import { cutAfter } from "../support/journals.js";
+import { cutAfter, rechain } from "../support/journals.js";
 import { CLI, cli, jsonLines, startCli, until } from "../support/processes.js";
 import { Scratch } from "../support/scratch.js";
 import { makeSigner } from "../support/signers.js";
@@ -77,6 +77,13 @@ describe("an operator's slip", () => {
       });
     }
 
+    it("is a usage error if an empty variable leaves a flag with no value", async () => {
+      job();
+      const { status, stderr } = await run("--attestation", "--config=policy.toml");
+      assert.deepEqual([status, fs.existsSync(scratch.path("acts"))], [2, false]);
+      assert.match(stderr, /--attestation has no value/);
+    });
+
     it("adds to a list", async () => {
       job();
       const owners = [String(process.getuid()), "12345"].flatMap((id) => ["--allow-owner", id]);
@@ -101,6 +108,18 @@ describe("an operator's slip", () => {
       run: () => run("--config", "c.toml"),
       async host(program) {
         await using host = await connect({ ...server("host"), protocol: "framed" });
+        await host.run(program, { tools: { act() {}, hang() {} } });
+      },
+      async "a host that has only SEALRUN_HOST_CONFIG"(program) {
+        const args = [
+          `SEALRUN_HOST_CONFIG=${scratch.path("c.toml")}`,
+          process.execPath,
+          CLI,
+          "host",
+          "--root",
+          scratch.root,
+        ];
+        await using host = await connect({ command: "env", args, protocol: "framed" });
         await host.run(program, { tools: { act() {}, hang() {} } });
       },
       async mcp() {
@@ -139,6 +158,15 @@ describe("an operator's slip", () => {
         [started.runId, "completed", []],
       );
       assert.equal(fs.readdirSync(scratch.path("journals")).length, 1);
+    });
+
+    it("holds a replayed draft to its time limit", async () => {
+      job("1");
+      await run("--journal", "j");
+      scratch.write("c.toml", "[limits]\ncpuMs = 100");
+      const draft = scratch.write("draft.mjs", "for (;;);");
+      const { stderr } = await sealrun("replay", "j", "--draft", draft, "--config", "c.toml");
+      assert.match(stderr, /CPU time limit of 100 ms/);
     });
 
     it("is refused a token for a host that does not listen", async () => {
@@ -191,6 +219,57 @@ describe("an operator's slip", () => {
         assert.deepEqual([status, fs.existsSync(scratch.path("acts"))], [2, false]);
       });
     }
+
+    it("spares an empty list of revoked keys, and every file if the command is wrong", async () => {
+      job();
+      const policy = [
+        "--approvers",
+        scratch.write("approvers", ""),
+        "--revoked",
+        scratch.write("revoked", ""),
+      ];
+      for (const flag of ["--attestation", "--evidence"]) {
+        assert.deepEqual(
+          [(await run(...policy, flag, "revoked")).status, scratch.read("revoked")],
+          [2, ""],
+        );
+      }
+      await run("--attestation", "line");
+      const before = scratch.read("line");
+      for (const slip of ["--config=absent.toml", "--evidence=line"]) {
+        assert.deepEqual(
+          [(await run("--attestation", "line", slip)).status, scratch.read("line")],
+          [2, before],
+        );
+      }
+    });
+
+    it("adds to its own output, and to a log whose first line is torn", async () => {
+      job('text("hi")');
+      const script = '"$@" --attestation /dev/stdout --evidence log >> out';
+      const command = ["-c", script, "sh", process.execPath, CLI, "run", "job.json", ...COMMON];
+      scratch.write("log", '{"time":"2026-12-31T09:15:50.490Z","run');
+      for (const _ of [1, 2]) execFileSync("sh", command, { cwd: scratch.root, stdio: "ignore" });
+      assert.match(scratch.read("out"), /^(hi\n\{"time".*\n){2}$/);
+    });
+
+    it("leaves no older success behind a resume that is killed", async () => {
+      job("await tools.act(); text(1); await tools.hang()");
+      await run("--journal", "j", "--timeout-ms", "60000", "--tool-calls", "1");
+      const [start] = linesIn("j");
+      scratch.write("j", rechain([{ ...start, limits: { ...start.limits, toolCalls: 9 } }]));
+      scratch.write(
+        "line",
+        '{"runId":"1","requestedSha256":null,"attestation":{"category":"completed"}}',
+      );
+      const running = startCli(["resume", "j", ...COMMON, "--attestation", "line"], {
+        cwd: scratch.root,
+      });
+      await until(() => running.printed.stdout === "1\n");
+      running.child.kill("SIGKILL");
+      await running.done;
+      assert.equal(scratch.read("line"), "");
+    });
 
     it("keeps the earlier records through a resume that resumes nothing", async () => {
       job("await tools.act(); await tools.hang()");

@@ -18,7 +18,12 @@ const TEARDOWN_MS = 5000;
 const DELIVERY_MS = 100;
 
 export default async function (flags: SettingsFlags): Promise<number> {
-  const settings = await settingsFrom(flags);
+  // Codex passes its host no flags of ours, but it does pass its environment.
+  const config = process.env.SEALRUN_HOST_CONFIG ?? flags.config;
+  if (config !== (flags.config ?? config)) {
+    throw new UsageError("--config and SEALRUN_HOST_CONFIG name different files");
+  }
+  const settings = await settingsFrom({ ...flags, config });
   const { host, policy } = settings;
   const address = parseAddress(host.listen);
   const { approvers, revoked } = policy;

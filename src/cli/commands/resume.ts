@@ -19,7 +19,7 @@ export default async function (path: string, flags: RunFlags & DoubtFlags): Prom
   // Read only once, since the file may be a pipe.
   const given = await settingsFrom(flags);
   using journal = new ResumableJournal(path, given.policy);
-  const { kind, program } = journal.summary.start;
+  const { kind } = journal.summary.start;
   const onDoubt = doubtAnswers(flags, journal.inDoubt);
 
   const resume = (settings: Settings, options: ResumeOptions) =>
@@ -45,6 +45,6 @@ export default async function (path: string, flags: RunFlags & DoubtFlags): Prom
       }
       return { ...result, attestation: result.attestation };
     },
-    { program, settings: given },
+    { journal, settings: given },
   );
 }

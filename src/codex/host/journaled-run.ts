@@ -54,6 +54,7 @@ export class JournaledRun {
       }
       for (const [id, resolution] of resume.resolutions) journal.resolutions.set(id, resolution);
       journal.answerAhead = (call) => this.#takeAnswer(call);
+      journal.onTakeOver = () => this.#report({ type: "resumed" });
       const opened = journal.open(request);
       stack.move();
       return opened;

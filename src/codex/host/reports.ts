@@ -6,7 +6,7 @@ import type { Ending, OutputItem } from "../../session/backend.js";
 import type { CommandReport } from "./command-watch.js";
 
 export type HostReport =
-  | { type: "claimed" }
+  | { type: "claimed" | "resumed" }
   | { type: "started"; name: string; runId: string | undefined }
   | { type: "output"; item: OutputItem }
   | { type: "notification"; text: string }
