@@ -65,6 +65,7 @@ const layers = Object.entries(IMPORTS).map(([folder, allowed]) => {
 const SEAL_IMPORTS = [
   "./*",
   "../addon/addon.js",
+  "../contract/approval.js",
   "../contract/categories.js",
   "../contract/errors.js",
   "../contract/from-worker.js",

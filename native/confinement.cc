@@ -2,6 +2,7 @@
 
 #if defined(__linux__) && (defined(__x86_64__) || defined(__aarch64__))
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
@@ -12,8 +13,10 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <vector>
 
 #include "channel.h"
@@ -28,12 +31,16 @@ constexpr uint32_t kArchitecture = AUDIT_ARCH_X86_64;
 constexpr uint32_t kArchitecture = AUDIT_ARCH_AARCH64;
 #endif
 
+// Linux 5.9 added it.
+constexpr uint32_t kCloseRange = 436;
+
 // Memory, time, isolated-vm's timer thread, and the worker's socket. io_uring is left out on
 // purpose: it could open files and sockets unseen by this filter.
 constexpr uint32_t kAllowed[] = {
     SYS_futex,
     SYS_read,
     SYS_close,
+    kCloseRange,
     SYS_ppoll,
 #ifdef SYS_poll
     SYS_poll,
@@ -157,6 +164,18 @@ bool InstallLandlock(bool has_one_thread) {
   return syscall(kRestrictSelf, ruleset.get(), 0) == 0 && has_one_thread;
 }
 
+// A template has Node's own descriptors, and any that its application let it inherit.
+int HighestDescriptor() {
+  DIR* listing = opendir("/proc/self/fd");
+  if (!listing) _exit(EXIT_FAILURE);
+  int highest = 0;
+  while (dirent* entry = readdir(listing)) highest = std::max(highest, atoi(entry->d_name));
+  closedir(listing);
+  return highest;
+}
+
+bool CloseFrom(uint32_t first) { return syscall(kCloseRange, first, UINT32_MAX, 0) == 0; }
+
 }  // namespace
 
 Confinement Confine(bool has_root, bool is_fork) {
@@ -168,11 +187,16 @@ Confinement Confine(bool has_root, bool is_fork) {
   // Node's own handlers make calls that the filter refuses, and would turn these into a crash.
   for (int name : {SIGINT, SIGTERM}) signal(name, SIG_DFL);
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return {};
+  // Without close_range, each is closed in turn, and soon they can no longer be listed.
+  int highest = !is_fork || CloseFrom(UINT32_MAX) ? kRoot : HighestDescriptor();
   bool landlock = has_root && InstallLandlock(is_fork);
   bool seccomp = InstallSeccomp(has_root);
-  // A template has about 20. Without the filter's answer to `write`, libuv would abort over them.
-  for (int each = 0; each < 64 && seccomp && is_fork; ++each) {
-    if (each != kChannel && each != kRoot) close(each);
+  // Without the filter's answer to `write`, libuv would abort over a descriptor that is gone.
+  if (seccomp && is_fork) {
+    CloseFrom(kRoot + 1);
+    for (int each = 0; each <= highest; ++each) {
+      if (each != kChannel && each != kRoot) close(each);
+    }
   }
   return {seccomp, landlock};
 }

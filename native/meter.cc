@@ -107,10 +107,14 @@ void ReportDeaths() {
     if (std::string_view(message).starts_with("Fatal JavaScript invalid")) ExitWith(kOutOfMemory);
     ExitIfShortOfMemory(message);
   });
-  for (int signal : {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGABRT}) {
-    Handle(
-        signal, [](int) { ExitIfShortOfMemory("it crashed"); }, SA_RESETHAND);
-  }
+  auto crash = [](int signal) {
+    if (IsInsideMessage())
+      raise(signal);
+    else
+      ExitIfShortOfMemory("it crashed");
+  };
+  for (int signal : {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGABRT})
+    Handle(signal, crash, SA_RESETHAND);
 }
 
 void Collect() {

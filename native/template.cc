@@ -102,12 +102,15 @@ void Obey() {
     sched_setscheduler(found->second, SCHED_IDLE, &none);
 }
 
-// V8 marks each of its mappings MADV_DONTFORK.
+// V8 marks each of its mappings MADV_DONTFORK. Shared ones that can be written, as the rings of
+// libuv's io_uring can, must stay behind: every worker would have the same pages.
 void InheritAllMemory() {
   FILE* maps = fopen("/proc/self/maps", "re");
   if (!maps) throw std::runtime_error("/proc/self/maps cannot be read");
-  for (uintptr_t from, to; fscanf(maps, "%lx-%lx%*[^\n]", &from, &to) == 2;) {
-    madvise(reinterpret_cast<void*>(from), to - from, MADV_DOFORK);
+  char mode[5];
+  for (uintptr_t from, to; fscanf(maps, "%lx-%lx %4s%*[^\n]", &from, &to, mode) == 3;) {
+    bool is_shared = mode[1] == 'w' && mode[3] == 's';
+    madvise(reinterpret_cast<void*>(from), to - from, is_shared ? MADV_DONTFORK : MADV_DOFORK);
   }
   fclose(maps);
 }

@@ -1,5 +1,5 @@
 // Breaks each link of the proof in a scratch copy, one at a time, and fails unless a test notices.
-// Usage: npm run break-links [-- PART_OF_A_NAME]
+// Usage: npm run break-links [-- PART_OF_A_NAME_OR_PATH]
 import { spawnSync } from "node:child_process";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
@@ -9,7 +9,16 @@ import { LINKS } from "./proof-links.js";
 
 const CHECKOUT = join(import.meta.dirname, "..");
 const SOURCES = ["binding.gyp", "native", "package.json", "proto", "src", "tsconfig.json"];
-const OTHER_PARTS = [".cache/stamps", "dist", "prebuilds", "schema", "scripts", "stress", "test"];
+const OTHER_PARTS = [
+  ".cache/stamps",
+  "dist",
+  "docs",
+  "prebuilds",
+  "schema",
+  "scripts",
+  "stress",
+  "test",
+];
 
 function run(command, ...args) {
   const { status, error, stdout, stderr } = spawnSync(command, args, { encoding: "utf8" });
@@ -79,8 +88,8 @@ function breakAll(links) {
 }
 
 const [wanted = ""] = process.argv.slice(2);
-const links = LINKS.filter(({ name }) => name.includes(wanted));
-if (links.length === 0) throw new Error(`no link has "${wanted}" in its name`);
+const links = LINKS.filter(({ name, file }) => name.includes(wanted) || file.includes(wanted));
+if (links.length === 0) throw new Error(`no link has "${wanted}" in its name or path`);
 
 const copy = fs.mkdtempSync(join(tmpdir(), "sealrun-links-"));
 try {

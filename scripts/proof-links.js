@@ -30,7 +30,7 @@ export const LINKS = [
   },
   {
     name: "each file's digest is compared",
-    file: "src/seal/authenticate.ts",
+    file: "src/worker/cells.ts",
     edit: [
       "(file) => authenticate(file, rules)",
       "(file, index) => authenticate(index ? { path: file.path } : file, rules)",
@@ -53,7 +53,7 @@ export const LINKS = [
     name: "isProven needs a match",
     file: "src/seal/attester.ts",
     edit: [" && !this.#isContradicted", ""],
-    tests: STAND_IN,
+    tests: FIRST_REPORT,
   },
   {
     name: "a report's size must match",
@@ -109,7 +109,7 @@ export const LINKS = [
   {
     name: "the cell obeys the gate",
     file: "src/runtime/cell.ts",
-    edit: ["if (mayObey)", "if (mayObey || kind >= 0)"],
+    edit: ["return mayObey ?", "return mayObey || kind >= 0 ?"],
     tests: STAND_IN,
   },
   {
@@ -151,7 +151,7 @@ export const LINKS = [
   {
     name: "approvals are needed",
     file: "src/admission/admit.ts",
-    edit: ["review?.isApproved === false", "$& && !review"],
+    edit: ["review?.isApproved === false", '$& && cause === "never"'],
     tests: APPROVALS,
   },
   {
@@ -199,13 +199,13 @@ export const LINKS = [
   {
     name: "the report is sent",
     file: "native/seal/compile.cc",
-    edit: ["QueueMessage(kParsing, cell, parser_input.size()", "if (false) $&"],
+    edit: ["QueueMessage(kParsing, parser_input.size()", "if (false) $&"],
     tests: reference("completed:"),
   },
   {
     name: "the report is of V8's string",
     file: "native/seal/compile.cc",
-    edit: ["Report(cell, encoded)", "Report(cell, {buffer.data(), buffer.size()})"],
+    edit: ["Report(encoded)", "Report({buffer.data(), buffer.size()})"],
     tests: REAL_WORKER,
   },
   {

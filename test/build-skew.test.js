@@ -88,8 +88,8 @@ describe("parts from different builds", () => {
   }
 
   for (const [name, edit] of [
-    ["a worker from another build", changeId("dist/worker/main.js", BUILD_ID)],
-    ["a worker that expects another addon", changeId("dist/worker/main.js", ADDON_ID)],
+    ["a worker from another build", changeId("dist/worker/main.cjs", BUILD_ID)],
+    ["a worker that expects another addon", changeId("dist/worker/main.cjs", ADDON_ID)],
     ["an addon from another build", changeId("dist/generated/build.js", ADDON_ID)],
   ]) {
     it(`${name} runs nothing`, async () => {

@@ -1,11 +1,23 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import * as fs from "node:fs";
-import { createServer } from "node:net";
+import { createServer, Socket } from "node:net";
 import { join } from "node:path";
 import { createRuntime } from "sealrun";
+import { addon } from "../dist/addon/addon.js";
+import { encodeProfile } from "../dist/ipc/profile.js";
+import { descriptorsOf } from "./support/inspect-process.js";
 import { withLandlockAbi } from "./support/landlock.js";
-import { CHECKOUT, CLI, cli, isAlive, procNumber, start, workersOf } from "./support/processes.js";
+import {
+  CHECKOUT,
+  CLI,
+  cli,
+  isAlive,
+  procNumber,
+  start,
+  templatesOf,
+  workersOf,
+} from "./support/processes.js";
 import { need } from "./support/requirements.js";
 import { useScratch } from "./support/scratch.js";
 
@@ -15,6 +27,13 @@ const DENIED = Object.fromEntries(
     "EPERM",
   ]),
 );
+
+const NODE_FLAGS = ["--no-node-snapshot", "--single-threaded", "--v8-pool-size=1"];
+const PROBE = join(import.meta.dirname, "support/confinement-probe.cjs");
+
+/** The start of a command line under which the kernel seems to lack a system call. */
+const without = (call) =>
+  `strace -f -o /dev/null -e trace=${call} -e inject=${call}:error=ENOSYS`.split(" ");
 
 describe("a confined worker", () => {
   const scratch = useScratch();
@@ -29,37 +48,40 @@ describe("a confined worker", () => {
       port: server.address().port,
       bystander: bystander.pid,
     };
+    const isReference = mode === "reference";
+    const profile = encodeProfile({ memoryMb: 128, globals: "codex", isReference });
+    const main = [join(CHECKOUT, "dist/worker/main.cjs"), "template", String(profile)];
+    const [command, ...args] = [...wrapper, process.execPath, ...NODE_FLAGS, "-r", PROBE, ...main];
     const root = fs.openSync(scratch.path("root"), "r");
-    const probe = join(import.meta.dirname, "support/confinement-probe.js");
-    const flags = ["--no-node-snapshot", "--disable-sigusr1", "--import", probe];
-    const main = join(CHECKOUT, "dist/worker/main.js");
-    const [command, ...args] = [...wrapper, process.execPath, ...flags, main];
-    const worker = start(command, [...args, mode, JSON.stringify(targets)], {
-      stdio: ["pipe", "pipe", "pipe", "pipe", root],
-      input: null,
+    const stray = fs.openSync(targets.outside, "r");
+    const [requests, theirRequests] = addon().socketPair();
+    const [ours, theirs] = addon().socketPair();
+    const template = start(command, args, {
+      // An application can pass on a descriptor of any number without meaning to.
+      stdio: ["pipe", "pipe", "pipe", theirRequests, "pipe", ...Array(200).fill("ignore"), stray],
+      env: { ...process.env, TARGETS: JSON.stringify(targets) },
     });
-    fs.closeSync(root);
-    const [ready] = await once(worker.child.stdio[3], "data");
-    const greeting = JSON.parse(ready.subarray(16));
-    const { pid } = worker.child;
-    const wrapped = () =>
-      Number(fs.readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8")) || pid;
-    process.kill(wrapper.length > 0 ? wrapped() : pid, "SIGUSR2");
-    const { stdout, stderr } = await worker.done;
-    assert.equal(stderr, "");
+    addon().requestFork(requests, 1, profile, isReference ? [theirs, root] : [theirs]);
+    for (const each of [root, stray, theirRequests, theirs]) fs.closeSync(each);
+    const socket = new Socket({ fd: ours });
+    const [ready] = await Promise.race([once(socket, "data"), once(socket, "end")]);
+    const { pid, attempts, ...confinement } = ready
+      ? JSON.parse(ready.subarray(12)).confinement
+      : {};
+    const descriptors = Object.keys(descriptorsOf(pid));
+    socket.destroy();
+    fs.closeSync(requests);
+    template.child.stdio[4].resume();
+    assert.equal((await template.done).stderr, "");
     assert.deepEqual([scratch.read("root/inside"), isAlive(bystander.pid)], ["kept", true]);
-    return { ...greeting, attempts: JSON.parse(stdout) };
+    assert.deepEqual(descriptors, isReference ? ["3", "4"] : ["3"]);
+    return { confinement, attempts };
   }
 
   it("for raw cells opens no file or socket, and starts or signals no process", async () => {
     const { confinement, attempts } = await attemptsIn("raw");
     assert.equal(confinement.seccomp, true);
-    const reads = {
-      readInside: "EPERM",
-      readOutside: "EPERM",
-      readOutsideOnAnotherThread: "EPERM",
-    };
-    assert.deepEqual(attempts, { ...DENIED, ...reads });
+    assert.deepEqual(attempts, { ...DENIED, readInside: "EPERM", readOutside: "EPERM" });
   });
 
   it("for references can only read", async () => {
@@ -68,12 +90,12 @@ describe("a confined worker", () => {
     assert.partialDeepStrictEqual(attempts, { ...DENIED, readInside: "allowed" });
   });
 
-  it("for references reads nothing outside the root, on any thread", async function () {
+  it("for references reads nothing outside the root", async function () {
     need(this, "landlock");
     const { confinement, attempts } = await attemptsIn("reference");
     assert.equal(confinement.landlock, true);
-    const reads = { readOutside: "EACCES", readOutsideOnAnotherThread: "EACCES" };
-    assert.deepEqual(attempts, { ...DENIED, readInside: "allowed", ...reads });
+
+    assert.deepEqual(attempts, { ...DENIED, readInside: "allowed", readOutside: "EACCES" });
   });
 
   // The rights of each ABI are those of landlock(7).
@@ -93,21 +115,38 @@ describe("a confined worker", () => {
       const flags = Array.from(calls.matchAll(/restrict_self\(\d+, (\w+)/g), ([, flag]) => flag);
       assert.deepEqual(new Set(flags), new Set(["0"]));
       assert.equal(confinement.landlock, true);
-      const reads = { readOutside: "EACCES", readOutsideOnAnotherThread: "EACCES" };
-      assert.deepEqual(attempts, { ...DENIED, readInside: "allowed", ...reads });
+
+      assert.deepEqual(attempts, { ...DENIED, readInside: "allowed", readOutside: "EACCES" });
     });
   }
 
-  it("has the filter on every thread", async () => {
-    const others = workersOf();
-    await using runtime = createRuntime({ requireConfinement: true });
-    assert.equal((await runtime.runRaw("1")).category, "completed");
-    const [pid] = workersOf().filter((each) => !others.includes(each));
-    const modes = fs
-      .readdirSync(`/proc/${pid}/task`)
-      .map((id) => procNumber(pid, `task/${id}/status`, "Seccomp"));
-    assert.deepEqual(new Set(modes), new Set([2]));
+  it("closes what it inherited on a kernel without close_range", async function () {
+    need(this, "strace");
+    for (const mode of ["raw", "reference"]) {
+      assert.equal((await attemptsIn(mode, without("close_range"))).confinement.seccomp, true);
+    }
   });
+
+  // Without a fork, the workers are this process's own children, and have Node's threads.
+  for (const [name, noFork, listWorkers] of [
+    ["a fork", "", workersOf],
+    ["a whole Node", "1", templatesOf],
+  ]) {
+    it(`has the filter on every thread of ${name}`, async () => {
+      process.env.SEALRUN_NO_FORK = noFork;
+      using _restore = { [Symbol.dispose]: () => delete process.env.SEALRUN_NO_FORK };
+      const others = listWorkers();
+      await using runtime = createRuntime({ requireConfinement: true, limits: { workers: 1 } });
+      const modesOf = (pid) =>
+        fs
+          .readdirSync(`/proc/${pid}/task`)
+          .map((id) => procNumber(pid, `task/${id}/status`, "Seccomp"));
+      // The oldest has the cell. A spare may still be starting.
+      const modes = () => [...new Set(modesOf(listWorkers().find((pid) => !others.includes(pid))))];
+      const { output } = await runtime.runRaw("text(await tools.modes())", { tools: { modes } });
+      assert.equal(output[0]?.text, "[2]");
+    });
+  }
 
   it("still knows its time zone", async () => {
     const options = { input: "text(new Date(0).getHours())", env: { TZ: "Asia/Tokyo" } };
@@ -115,16 +154,8 @@ describe("a confined worker", () => {
   });
 
   function cliWithout(call, args, input) {
-    const refusal = [
-      "-f",
-      "-o",
-      "/dev/null",
-      "-e",
-      `trace=${call}`,
-      "-e",
-      `inject=${call}:error=ENOSYS`,
-    ];
-    return start("strace", [...refusal, process.execPath, CLI, ...args], { input }).done;
+    const [command, ...flags] = without(call);
+    return start(command, [...flags, process.execPath, CLI, ...args], { input }).done;
   }
 
   it("runs nothing without seccomp, unless the operator says so", async function () {

@@ -2,22 +2,34 @@ import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import * as fc from "fast-check";
 import { createRuntime, pin, verify } from "sealrun";
-import { descriptorCount, textsOf, workersOf } from "./support/processes.js";
+import { descriptorsOf } from "./support/inspect-process.js";
+import { templatesOf, textsOf, until, workersOf } from "./support/processes.js";
 import { describeReferenceCases } from "./support/reference-cases.js";
 import { sha256, useScratch } from "./support/scratch.js";
 
 describe("a reference", () => {
   const scratch = useScratch();
   let runtime;
-  before(() => (runtime = createRuntime({ root: scratch.root })));
+  let settled;
+  const count = (pid) => Object.keys(descriptorsOf(pid)).length;
+  const isSettled = () => workersOf().every((pid) => count(pid) <= 2);
+  const descriptorsBesideWorkers = () =>
+    [process.pid, ...templatesOf()].reduce((sum, pid) => sum + count(pid), -workersOf().length);
+
+  before(async () => {
+    runtime = createRuntime({ root: scratch.root });
+    // Counted while the first cell waits, when no worker is ending.
+    const look = () => until(() => isSettled() && (settled = descriptorsBesideWorkers()));
+    await runtime.run(scratch.program("warm.mjs", "await tools.look()"), { tools: { look } });
+  });
   after(() => runtime.close());
 
   async function assertNoEffect(refuse) {
-    await runtime.run(scratch.program("warm.mjs", "1"));
-    const state = () => [runtime.counters, ...[process.pid, ...workersOf()].map(descriptorCount)];
-    const before = state();
+    const counters = { ...runtime.counters };
     const result = await refuse();
-    assert.deepEqual(state(), before);
+    assert.deepEqual(runtime.counters, counters);
+    // Spares come and go. Each has its socket and the root, and costs this process one socket.
+    await until(() => isSettled() && descriptorsBesideWorkers() <= settled);
     return result;
   }
 

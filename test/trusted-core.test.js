@@ -85,7 +85,8 @@ describe("a faulty worker", () => {
   const scratch = useScratch();
   const severalFiles = () => scratch.programOf(FILES, { grants: { tools: ["act"] } });
   const inCopy = (path) => scratch.path(join("package", path));
-  const WORKER = "dist/worker/main.js";
+  const WORKER = "dist/worker/main.cjs";
+  const original = () => fs.readFileSync(join(CHECKOUT, WORKER), "utf8");
   let createRuntime;
 
   before(async () => {
@@ -112,9 +113,7 @@ describe("a faulty worker", () => {
   const PROGRAM_SUCCEEDED = { ...SUCCEEDED, parsed: together([ENTRY, JOB, UNUSED]) };
 
   describe("that is real", () => {
-    const original = () => fs.readFileSync(join(CHECKOUT, WORKER), "utf8");
-
-    /** Each edit is to the worker's copy of src/seal/authenticate.ts or src/worker/cell-task.ts. */
+    /** Each edit is to the worker's copy of src/seal/authenticate.ts or src/worker/cells.ts. */
     function edited(from, to) {
       assert.equal(original().split(from).length, 2, `the worker must hold ${from} once`);
       return original().replace(from, () => to);
@@ -160,12 +159,12 @@ describe("a faulty worker", () => {
     }
 
     it("leaves a program's last file out", async () => {
-      const worker = edited("sources.results.entries()", "sources.results.slice(0, -1).entries()");
+      const worker = edited("sources.entries()", "sources.slice(0, -1).entries()");
       assert.deepEqual(await runWith(worker, severalFiles()), failed(together([ENTRY, JOB])));
     });
 
-    it("passes text as if it were a raw cell's", async () => {
-      const worker = edited("([sealed, ", `(${JSON.stringify(FORGED)} || [sealed, `);
+    it("parses its message as if it were a raw cell's", async () => {
+      const worker = edited("sandbox.start([ids, ", "sandbox.start(undefined, [ids, ");
       assert.deepEqual(await runWith(worker, scratch.program("a.mjs", PINNED)), failed(NOTHING));
     });
 
@@ -197,8 +196,8 @@ describe("a faulty worker", () => {
 
     function follow(plan, reference) {
       fs.writeFileSync(inCopy("dist/worker/plan.json"), JSON.stringify(plan));
-      const worker = fs.readFileSync(join(import.meta.dirname, "support/stand-in-worker.js"));
-      return runWith(worker, reference);
+      const worker = fs.readFileSync(join(import.meta.dirname, "support/stand-in-worker.cjs"));
+      return runWith(worker + original(), reference);
     }
 
     for (const [name, plan, expected] of [
@@ -259,6 +258,8 @@ describe("a faulty worker", () => {
       attester.report({ byteCount, sha256: digest });
     }
     assert.equal(attester.isProven, false);
+    // A cell that is being stopped still takes the output that the gate lets through.
+    assert.equal(attester.screen({ kind: FromWorker.text, number: 0, text: "forged" }), false);
     assert.equal(attester.conclude("completed", 0).parserInputSha256, sha256(FORGED));
   });
 

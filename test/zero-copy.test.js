@@ -3,7 +3,10 @@ import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { createRuntime } from "sealrun";
-import { CLI, node, start, textsOf, workersOf } from "./support/processes.js";
+import { resolveSettings } from "../dist/config/settings.js";
+import { encodeMessage } from "../dist/ipc/framing.js";
+import { ToWorker } from "../dist/ipc/messages.js";
+import { CLI, start, textsOf, workersOf } from "./support/processes.js";
 import { need } from "./support/requirements.js";
 import { useScratch } from "./support/scratch.js";
 
@@ -25,7 +28,14 @@ describe("zero copy", () => {
   async function witness(reference) {
     const script = join(import.meta.dirname, "support/parse-witness.js");
     const args = ["--no-node-snapshot", script, scratch.root, JSON.stringify(reference)];
-    const { stdout, stderr } = await node(args, { stdio: ["pipe", "pipe", "pipe", "pipe"] });
+    const { child, done } = start(process.execPath, args, { stdio: Array(4).fill("pipe") });
+    const setup = JSON.stringify({
+      rules: "strict",
+      tools: [],
+      limits: resolveSettings({}).limits,
+    });
+    child.stdio[3].resume().write(encodeMessage(ToWorker.start, setup.length, setup));
+    const { stdout, stderr } = await done;
     assert.equal(stderr, "");
     return JSON.parse(stdout);
   }
@@ -44,8 +54,9 @@ describe("zero copy", () => {
     it(`V8 reads ${name} from the read-only buffer itself`, async () => {
       // V8 compiles `late` on its first call, from wherever it holds the source.
       const source = "function late() { return 1111; } await tools.patch(); text(late());";
+      const others = workersOf();
       const patch = () => {
-        const [pid] = workersOf();
+        const [pid] = workersOf().filter((each) => !others.includes(each)); // The oldest has the cell.
         const memory = fs.openSync(`/proc/${pid}/mem`, "r+");
         const addresses = findSealed(pid, memory, Buffer.from(source));
         assert.equal(addresses.length, 1);

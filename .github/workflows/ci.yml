@@ -24,7 +24,7 @@ jobs:
       - run: .ci/run
         env:
           # A hosted runner is not root, and its kernel may be older than Landlock ABI 5.
-          SEALRUN_TEST_EXEMPT: root landlock5
+          SEALRUN_TEST_EXEMPT: root landlock5 landlock8
 
   # Each platform that isolated-vm has a prebuild for, but Windows. Nothing here is published.
   prebuild-linux:

@@ -68,7 +68,7 @@ async function compareReads(bench, size, root, reference) {
   const rules = { root: opened.descriptor, policy, sourceBytes: limits.sourceBytes };
   return await bench.compare(size, [
     timed("authenticate()", reference.sha256, async () => {
-      const result = await authenticate(reference, rules);
+      const result = authenticate(reference, rules);
       if ("check" in result) throw new Error(result.category);
       using sealed = result;
       return sealed.sha256;

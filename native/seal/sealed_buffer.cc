@@ -2,9 +2,8 @@
 
 #include <sys/mman.h>
 
-#include <mutex>
+#include <map>
 #include <new>
-#include <unordered_map>
 
 namespace sealrun {
 namespace {
@@ -16,14 +15,9 @@ constexpr int kMapFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
 constexpr int kMapFlags = MAP_PRIVATE | MAP_ANON;
 #endif
 
-struct Registry {
-  std::mutex mutex;
-  uint32_t last_id = 0;
-  std::unordered_map<uint32_t, std::weak_ptr<const SealedBuffer>> buffers;
-};
-
-// Never destroyed: a thread of the application can drop a buffer while the process exits.
-Registry& registry = *new Registry;
+// A worker seals and parses on one thread. Each thread of an application may pin files.
+thread_local uint32_t last_id = 0;
+thread_local std::map<uint32_t, std::weak_ptr<const SealedBuffer>> sealed;
 
 }  // namespace
 
@@ -33,30 +27,21 @@ SealedBuffer::SealedBuffer(size_t capacity)
   if (data_ == MAP_FAILED) throw std::bad_alloc();
 }
 
-SealedBuffer::~SealedBuffer() {
-  munmap(data_, capacity_);
-  std::lock_guard lock(registry.mutex);
-  registry.buffers.erase(id_);
-}
+SealedBuffer::~SealedBuffer() { munmap(data_, capacity_); }
 
 void SealedBuffer::Seal(size_t size) {
   if (mprotect(data_, capacity_, PROT_READ) != 0) throw std::bad_alloc();
   size_ = size;
-  std::lock_guard lock(registry.mutex);
-  do {
-    id_ = ++registry.last_id;
-  } while (id_ == 0 || !registry.buffers.try_emplace(id_, weak_from_this()).second);
+  while (!sealed.empty() && sealed.begin()->second.expired()) sealed.erase(sealed.begin());
+  id_ = ++last_id;
+  sealed[id_] = weak_from_this();
 }
 
-bool SealedBuffer::WasEverSealed() {
-  std::lock_guard lock(registry.mutex);
-  return registry.last_id != 0;
-}
+bool SealedBuffer::WasEverSealed() { return last_id != 0; }
 
 std::shared_ptr<const SealedBuffer> SealedBuffer::Find(uint32_t id) {
-  std::lock_guard lock(registry.mutex);
-  auto found = registry.buffers.find(id);
-  return found == registry.buffers.end() ? nullptr : found->second.lock();
+  auto found = sealed.find(id);
+  return found == sealed.end() ? nullptr : found->second.lock();
 }
 
 }  // namespace sealrun

@@ -17,7 +17,7 @@ class SealedBuffer : public std::enable_shared_from_this<SealedBuffer> {
   SealedBuffer& operator=(const SealedBuffer&) = delete;
   ~SealedBuffer();
 
-  // Makes the memory read-only, and the buffer findable. Throws std::bad_alloc.
+  // Makes the memory read-only, and the buffer findable by this thread. Throws std::bad_alloc.
   void Seal(size_t size);
 
   // Only numbers cross into an isolate, so the engine finds a buffer by its id. Null once the

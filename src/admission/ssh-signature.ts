@@ -7,9 +7,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
+import type { Approval } from "../contract/approval.js";
 import { messageOf } from "../contract/errors.js";
 import { spawn } from "../plumbing/spawn.js";
-import { type Approval, PROGRAM_VERSION } from "../seal/program.js";
+import { PROGRAM_VERSION } from "../seal/program.js";
 
 const NAMESPACE = "sealrun-approval";
 const CHECK_MS = 10_000;

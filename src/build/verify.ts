@@ -7,9 +7,9 @@ import {
   isProgram,
   parseReference,
   type Reference,
-  referenceText,
   type SourceReference,
 } from "../seal/reference.js";
+import { referenceText } from "../session/reference-text.js";
 
 /**
  * Authenticates a reference, or its JSON text, without running it, and returns it as parsed. If the

@@ -1,10 +1,10 @@
 // Every setting: what it may be, its default, its flag and that flag's help. The library, the settings
 // file and the command line all come from here. The limits have their rows in contract/limits.ts.
 import * as v from "valibot";
+import { MAX_APPROVALS } from "../contract/approval.js";
 import { CellLimitsSchema, DEFAULT_LIMITS, LimitsSchema } from "../contract/limits.js";
 import { integerBetween, recordOf } from "../plumbing/schema.js";
 import { LONGEST_NODE_DELAY_MS } from "../plumbing/timer.js";
-import { MAX_APPROVALS } from "../seal/program.js";
 
 /** What a setting is about. A command has the flags of the scopes that it acts on. */
 export type Scope =

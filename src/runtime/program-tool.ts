@@ -2,9 +2,10 @@
 import { SealrunError } from "../contract/errors.js";
 import { findBytes, findIssues, type OwnSchema, ownSchema } from "../schema/tool-schema.js";
 import { attestUnparsed } from "../seal/attestation.js";
-import { isProgram, type Reference, referenceText } from "../seal/reference.js";
+import { isProgram, type Reference } from "../seal/reference.js";
 import { inputFaultOf } from "../session/backend.js";
 import type { SessionTools } from "../session/cell-callbacks.js";
+import { referenceText } from "../session/reference-text.js";
 import { type AttestedResult, BackedSession, type RunOptions } from "../session/session.js";
 import { CallbackFailure } from "../session/tool-failures.js";
 import { defineTool, type ToolDefinition } from "../session/tools.js";

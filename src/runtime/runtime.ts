@@ -4,11 +4,12 @@ import type { CellLimits } from "../contract/limits.js";
 import { ResumableJournal } from "../journal/resume.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import type { Program } from "../seal/program.js";
-import { isProgram, parseReference, type Reference, referenceText } from "../seal/reference.js";
+import { isProgram, parseReference, type Reference } from "../seal/reference.js";
 import type { Mode } from "../session/backend.js";
 import type { CellOptions } from "../session/cell-callbacks.js";
 import type { CodeResult } from "../session/code-result.js";
 import { describeTools } from "../session/declarations.js";
+import { referenceText } from "../session/reference-text.js";
 import {
   type AttestedResult,
   BackedSession,

@@ -1,7 +1,7 @@
 // The runtime's half of the proof, for one request. It lives outside the worker, so it holds the
 // compile step's reports, one for each file, even if the program kills that process.
 //
-// A program acts only by sending messages, on the same pipe as the reports and after them. The runtime
+// A program acts only by sending messages, on the same socket as the reports and after them. The runtime
 // carries out only those that `screen` lets through. So if a faulty worker parses other bytes than the
 // pinned ones, they reach no tool, output or store.
 import type { Category } from "../contract/categories.js";
@@ -20,7 +20,6 @@ import {
 /** All that a worker may say before its parser's input is proven. None has an effect. */
 const BEFORE_PROOF = new Set<number>([
   FromWorker.claimed,
-  FromWorker.fatal,
   FromWorker.usage,
   FromWorker.ended,
   FromWorker.exceeded,

@@ -1,6 +1,7 @@
 // The second kind of reference: several files, what they may do, and who approved them.
 // The schema adds and drops nothing, so the digest of what it returns is the digest of the text.
 import * as v from "valibot";
+import { type Approval, ApprovalsSchema, Label } from "../contract/approval.js";
 import { type CellLimits, CellLimitsSchema } from "../contract/limits.js";
 import { canonicalJson, sha256 } from "../plumbing/digest.js";
 import { isRecord, recordOf } from "../plumbing/schema.js";
@@ -38,14 +39,7 @@ export interface Grants {
   eval?: boolean | undefined;
 }
 
-export interface Approval {
-  by: string;
-  expires?: string | undefined;
-  signature: string;
-}
-
 export const MAX_FILES = 1024;
-export const MAX_APPROVALS = 16;
 const MAX_SCHEMA_DEPTH = 64;
 
 /** RFC 8785 has no form for a lone surrogate. */
@@ -53,18 +47,6 @@ const Text = v.pipe(
   v.string("must be text"),
   v.check((text) => text.isWellFormed(), "must be well-formed Unicode"),
 );
-
-const Label = v.pipe(
-  Text,
-  v.regex(/^\P{Cc}{1,256}$/u, "must be 1 to 256 characters, with no control character"),
-);
-
-/** `Date.parse` alone would take 30 February. */
-function isInstant(text: string): boolean {
-  const [, day] =
-    /^(\d{4}-\d\d-\d\d)T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?Z$/.exec(text) ?? [];
-  return day !== undefined && new Date(text).toJSON()?.startsWith(day);
-}
 
 function isPlainData(value: unknown, depthLeft: number): boolean {
   if (typeof value === "string") return value.isWellFormed();
@@ -106,21 +88,7 @@ export const ProgramSchema = v.pipe(
       limits: v.optional(v.pipe(v.custom<object>(isRecord, "must be an object"), CellLimitsSchema)),
       eval: v.optional(v.boolean("must be true or false")),
     }),
-    approvals: v.optional(
-      v.pipe(
-        v.array(
-          v.strictObject({
-            by: Label,
-            expires: v.optional(
-              v.pipe(Text, v.check(isInstant, "must be a time in UTC, as in 2030-01-31T00:00:00Z")),
-            ),
-            signature: Text,
-          }),
-          "must be a list",
-        ),
-        v.maxLength(MAX_APPROVALS, `must hold at most ${MAX_APPROVALS} approvals`),
-      ),
-    ),
+    approvals: v.optional(ApprovalsSchema),
   }),
   v.rawCheck(({ dataset, addIssue }) => {
     if (!dataset.typed) return;

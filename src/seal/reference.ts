@@ -143,11 +143,6 @@ export function referenceIn(text: string): Reference | undefined {
   }
 }
 
-/** Text stays as it is, so that the strict parser sees every repeated key. */
-export function referenceText(reference: Reference | string): string {
-  return typeof reference === "string" ? reference : (JSON.stringify(reference) ?? "");
-}
-
 function check<Output>(schema: v.GenericSchema<unknown, Output>, value: unknown): Output {
   const result = v.safeParse(schema, value, { abortEarly: true });
   if (!result.success) throw malformed(describeIssue(result.issues));

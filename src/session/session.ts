@@ -2,7 +2,7 @@
 import { SealrunError } from "../contract/errors.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { type Attestation, attestUnparsed } from "../seal/attestation.js";
-import { type Reference, referenceText } from "../seal/reference.js";
+import type { Reference } from "../seal/reference.js";
 import type {
   CellRequest,
   Ending,
@@ -16,6 +16,7 @@ import { CellCallbacks, type CellOptions, type SessionTools } from "./cell-callb
 import type { Dialect } from "./code-protocol.js";
 import { type CodeResult, toCodeResult } from "./code-result.js";
 import { receiptRequestOf } from "./receipt-request.js";
+import { referenceText } from "./reference-text.js";
 import { TOOL_HOOKS, type ToolHooks, type Tools } from "./tools.js";
 
 export interface RunOptions extends CellOptions {

@@ -1,4 +1,4 @@
-// Before ABI 8, each thread must bind itself. These are the threads that make that hard.
+// Before ABI 8, Landlock binds only the thread that asks, and those that it starts later.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { withLandlockAbi } from "../support/landlock.js";
@@ -6,13 +6,9 @@ import { CHECKOUT, start } from "../support/processes.js";
 import { need } from "../support/requirements.js";
 import { useScratch } from "../support/scratch.js";
 
-const SOURCES = [
-  "test/integration/support/landlock_threads.cc",
-  "native/confinement.cc",
-  "native/every_thread.cc",
-];
+const SOURCES = ["test/integration/support/landlock_threads.cc", "native/confinement.cc"];
 
-describe("Landlock on a kernel that binds one thread at a time", () => {
+describe("Landlock and a worker's threads", () => {
   const scratch = useScratch();
 
   before(function () {
@@ -24,26 +20,29 @@ describe("Landlock on a kernel that binds one thread at a time", () => {
 
   async function outcomeOf(scenario, ...wrapper) {
     const program = [scratch.path("threads"), scenario, scratch.root];
-    const [command, ...args] = [...wrapper, ...withLandlockAbi(1), ...program];
+    const [command, ...args] = [...wrapper, ...program];
     const { stdout, stderr } = await start(command, args).done;
     return (stdout + stderr).trim();
   }
 
-  it("binds threads that start meanwhile, and threads that block signals for a while", async () => {
-    assert.equal(await outcomeOf("starts"), "claimed 1, readers 0, refused 11");
+  it("binds a fork, and a thread that it starts later, on any ABI", async () => {
+    assert.equal(await outcomeOf("fork"), "claimed 1, readers 0, refused 2");
+    assert.equal(await outcomeOf("fork", ...withLandlockAbi(1)), "claimed 1, readers 0, refused 2");
   });
 
-  it("does not wait for a thread that exits without answering", async () => {
-    assert.equal(await outcomeOf("exits"), "claimed 1, readers 0, refused 2");
+  it("is not claimed for a whole Node before ABI 8, since a thread stays free", async () => {
+    assert.equal(await outcomeOf("node", ...withLandlockAbi(1)), "claimed 0, readers 1, refused 2");
   });
 
-  it("is not claimed if a thread keeps signals blocked", async () => {
-    assert.equal(await outcomeOf("blocks"), "claimed 0, readers 1, refused 2");
+  it("binds every thread of a whole Node from ABI 8", async function () {
+    need(this, "landlock8");
+    assert.equal(await outcomeOf("node"), "claimed 1, readers 0, refused 3");
   });
 
-  it("finds its threads when /proc belongs to an outer PID namespace", async function () {
+  it("binds a fork when /proc belongs to an outer PID namespace", async function () {
     need(this, "tmpfs"); // That is, user namespaces.
-    const outcome = await outcomeOf("starts", "unshare", "--map-root-user", "--pid", "--fork");
-    assert.equal(outcome, "claimed 1, readers 0, refused 11");
+    const unshare = ["unshare", "--map-root-user", "--pid", "--fork"];
+    const outcome = await outcomeOf("fork", ...unshare, ...withLandlockAbi(1));
+    assert.equal(outcome, "claimed 1, readers 0, refused 2");
   });
 });

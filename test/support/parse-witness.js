@@ -1,9 +1,12 @@
 // Prints every script that V8 parses while the worker's own code runs a reference, as V8's
 // inspector reports it. Usage: node --no-node-snapshot parse-witness.js ROOT REFERENCE_JSON
+// The cell's start comes on descriptor 3. This is not a fork, since the inspector needs Node's loop.
 import { registerHooks } from "node:module";
 import ivm from "isolated-vm";
+import { addon } from "../../dist/addon/addon.js";
 import { resolveSettings } from "../../dist/config/settings.js";
-import { authenticateAll } from "../../dist/seal/authenticate.js";
+import { FromWorker } from "../../dist/ipc/messages.js";
+import { authenticate } from "../../dist/seal/authenticate.js";
 import { filesOf, isProgram } from "../../dist/seal/reference.js";
 import { Root } from "../../dist/seal/root.js";
 
@@ -29,12 +32,11 @@ const rules = {
   sourceBytes: limits.sourceBytes,
 };
 const reference = JSON.parse(process.argv[3]);
-const { results } = await authenticateAll(filesOf(reference), rules);
+const results = filesOf(reference).map((file) => authenticate(file, rules));
 const pathOf = (index) => (isProgram(reference) ? reference.files[index].path : "");
 const files = results.flatMap(({ sealedId }, index) => [sealedId, pathOf(index)]);
 const imports = Object.entries(reference.imports ?? {}).flat();
-const sandbox = new Sandbox(limits.memoryMb);
-sandbox.prepare();
+const sandbox = new Sandbox({ memoryMb: limits.memoryMb, globals: "codex", allowEval: false });
 
 // Node 26 aborts unless the session is made in a callback from its isolate.
 let inspector;
@@ -51,13 +53,13 @@ const ask = (method, params) =>
 
 await ask("Debugger.enable");
 parsed.length = 0;
-await sandbox.start(1, JSON.stringify({ rules: "strict", tools: [], limits }), false, [
-  files,
-  imports,
-]);
+sandbox.startMeter();
+addon().awaitStart(-1);
+sandbox.start([files, imports]);
+await ask("Runtime.getIsolateId"); // Its answer follows every notification.
 const scripts = [];
 for (const { url, scriptId, isModule } of parsed) {
   const { scriptSource } = await ask("Debugger.getScriptSource", { scriptId });
   scripts.push({ url, isModule, scriptSource });
 }
-process.stdout.write(JSON.stringify(scripts), () => process.reallyExit(0));
+process.stdout.write(JSON.stringify(scripts), () => addon().exitWith(FromWorker.released, ""));

@@ -38,6 +38,7 @@ const REQUIREMENTS = {
   ],
   landlock: ["Landlock, and python3 to ask for it", () => hasLandlock(1)],
   landlock5: ["Landlock ABI 5, and python3 to ask for it", () => hasLandlock(5)],
+  landlock8: ["Landlock ABI 8, and python3 to ask for it", () => hasLandlock(8)],
 };
 
 /**

@@ -1,7 +1,7 @@
-// Confines itself while its threads do what the first argument names. Prints whether Landlock was
-// claimed, and how many threads could and could not read a file outside the root afterwards.
+// Confines itself as a fork would, or as a whole Node with a thread of its own would. Prints
+// whether Landlock was claimed, and how many threads could and could not read outside the root
+// afterwards.
 #include <fcntl.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -10,72 +10,41 @@
 #include <string>
 #include <thread>
 
+#include "../../../native/channel.h"
 #include "../../../native/confinement.h"
 
 namespace {
 
 std::atomic<bool> is_confined;
-std::atomic<int> expected, readers, refused;
+std::atomic<int> readers, refused;
 
 void ReadOnceConfined() {
   while (!is_confined) usleep(5000);
-  (open("/dev/null", O_RDONLY) >= 0 ? readers : refused)++;
-}
-
-template <typename Work>
-void Start(Work work) {
-  expected++;
-  std::thread([work] {
-    work();
-    ReadOnceConfined();
-  }).detach();
-}
-
-void MaskSignals(int how) {
-  sigset_t all;
-  sigfillset(&all);
-  pthread_sigmask(how, &all, nullptr);
-}
-
-// Returns once the confining thread has signalled this one, which has signals blocked.
-void AwaitPendingSignal() {
-  sigset_t pending;
-  while (sigpending(&pending) == 0 && !sigismember(&pending, SIGRTMAX)) {
-    usleep(1000);
-  }
+  if (open("/dev/null", O_RDONLY) >= 0)
+    readers++;
+  else if (errno == EACCES)
+    refused++;
 }
 
 }  // namespace
 
 int main(int, char** arguments) {
-  std::string scenario = arguments[1];
-  int root = open(arguments[2], O_RDONLY);
+  bool is_fork = std::string(arguments[1]) == "fork";
+  // A confined process can write only to its channel.
+  dup2(STDOUT_FILENO, sealrun::kChannel);
+  dup2(open(arguments[2], O_RDONLY), sealrun::kRoot);
   // Root may use Landlock on a thread that lacks no_new_privs, which would hide a fault.
   if (getuid() == 0 && setuid(65534) != 0 && errno != EINVAL) return 1;
 
-  Start([] {});
-  MaskSignals(SIG_BLOCK);  // The next thread inherits this.
-  Start([scenario] {
-    if (scenario == "blocks") return;
-    AwaitPendingSignal();
-    if (scenario == "exits") {
-      expected--;
-      pthread_exit(nullptr);
-    }
-    // These start after the threads were listed, from a thread that is not yet bound.
-    for (int i = 0; i < 8; i++) Start([] { MaskSignals(SIG_UNBLOCK); });
-    MaskSignals(SIG_UNBLOCK);
-  });
-  MaskSignals(SIG_UNBLOCK);
-
-  bool is_claimed = sealrun::Confine(root).landlock;
+  std::thread earlier = is_fork ? std::thread() : std::thread(ReadOnceConfined);
+  bool is_claimed = sealrun::Confine(true, is_fork).landlock;
   is_confined = true;
-  expected++;
   ReadOnceConfined();
-  while (readers + refused < expected) usleep(1000);
+  std::thread(ReadOnceConfined).join();
+  if (earlier.joinable()) earlier.join();
   // dprintf would seek, which the filter refuses.
   char line[64];
   int length = snprintf(line, sizeof line, "claimed %d, readers %d, refused %d\n", is_claimed,
                         readers.load(), refused.load());
-  _exit(write(1, line, length) != length);
+  _exit(write(sealrun::kChannel, line, length) != length);
 }
