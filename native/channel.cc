@@ -102,8 +102,6 @@ void BetweenMessages(void (*act)()) {
   errno = saved_errno;
 }
 
-bool IsInsideMessage() { return is_writing; }
-
 void ExitWith(uint32_t kind, std::string_view text) {
   QueueMessage(kind, 0, text);
   FlushMessages();

@@ -36,9 +36,6 @@ void FlushMessages();
 // For a signal handler: calls `act` now, or else as soon as the interrupted message is whole.
 void BetweenMessages(void (*act)());
 
-// For a handler that cannot return: a message is half written, so another would wait for ever.
-bool IsInsideMessage();
-
 // Sends all that is queued and this last message, and ends the process.
 [[noreturn]] void ExitWith(uint32_t kind, std::string_view text = {});
 

@@ -195,7 +195,7 @@ class Turn {
 
   // The turn returns only if the worker has more to do.
   bool End(double result) {
-    bool is_reusable = result == kCellCompleted && IsFitForReuse();
+    bool is_reusable = result == kCellCompleted && EndCell();
     if (!is_reusable && result != kNeedsParser) ExitWith(kReleased);
     args_.GetReturnValue().Set(result);
     return false;

@@ -84,11 +84,11 @@ void Report() {
 }
 
 // Code that is refused memory may give up in any way, so ask whether there is any left.
-[[noreturn]] void ExitIfShortOfMemory(const char* otherwise) {
+void ExitIfShortOfMemory() {
   void* room =
       mmap(nullptr, limit_bytes / 2, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
   if (room == MAP_FAILED) ExitWith(kOutOfMemory);
-  ExitWith(kFatal, otherwise);
+  FlushMessages();
 }
 
 void Handle(int signal, void (*handler)(int), int flags) {
@@ -105,13 +105,13 @@ void ReportDeaths() {
   v8::V8::SetFatalErrorHandler([](const char*, int, const char* message) {
     // V8 treats an array or table past its largest size as a fatal error, not as a lack of memory.
     if (std::string_view(message).starts_with("Fatal JavaScript invalid")) ExitWith(kOutOfMemory);
-    ExitIfShortOfMemory(message);
+    ExitIfShortOfMemory();
+    ExitWith(kFatal, message);
   });
+  // The signal then ends the worker, and the template says which it was.
   auto crash = [](int signal) {
-    if (IsInsideMessage())
-      raise(signal);
-    else
-      ExitIfShortOfMemory("it crashed");
+    BetweenMessages(ExitIfShortOfMemory);
+    raise(signal);
   };
   for (int signal : {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGABRT})
     Handle(signal, crash, SA_RESETHAND);
@@ -235,7 +235,10 @@ void ShrinkIfWorthwhile() {
   shrunk_resident = resident;
 }
 
-bool IsFitForReuse() {
+bool EndCell() {
+  // A tick between two cells would report this one's usage as the next one's.
+  itimerval never{};
+  setitimer(ITIMER_PROF, &never, nullptr);
   return MeasureHeap() + icu_bytes < std::min(kMostReusedBytes, limit_bytes / 8);
 }
 

@@ -20,7 +20,7 @@ void QueueUsage(uint32_t kind);
 // For a cell that is resting: its garbage would stay resident for as long as it waits.
 void ShrinkIfWorthwhile();
 
-// Whether the isolate holds so little that another cell may use it.
-bool IsFitForReuse();
+// Returns whether the isolate holds so little that another cell may use it.
+bool EndCell();
 
 }  // namespace sealrun

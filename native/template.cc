@@ -55,7 +55,9 @@ int RequestFork(int socket, uint32_t id, uint32_t profile, const std::vector<int
   rights->cmsg_level = SOL_SOCKET;
   rights->cmsg_type = SCM_RIGHTS;
   std::memcpy(CMSG_DATA(rights), descriptors.data(), size);
-  return sendmsg(socket, &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? errno : 0;
+  if (sendmsg(socket, &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0) return 0;
+  // The template has ended, and its exit will say why.
+  return errno == EPIPE || errno == ECONNRESET ? 0 : errno;
 }
 
 #ifdef __linux__

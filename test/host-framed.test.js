@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { get } from "node:http";
-import { isAlive, start, until, workersOf } from "./support/processes.js";
+import { isAlive, start, templatesOf, until, workersOf } from "./support/processes.js";
 import { PROGRAM_VERSION, useScratch, VERSION } from "./support/scratch.js";
 import { frame, hello, ok, overStdio, overWebSocket, prefix } from "./support/wire-framed.js";
 import {
@@ -203,11 +203,11 @@ describe("the host, over framed JSON on stdio", () => {
   it("exits with 0 at the end of input, and takes a busy worker with it", async () => {
     await using peer = await greeted(overStdio());
     await (await peer.open()).run({ source: "yield_control(); for (;;);" });
-    const [worker] = workersOf(peer.pid);
-    assert.ok(worker);
+    const processes = [...templatesOf(peer.pid), ...workersOf(peer.pid)];
+    assert.ok(processes.length >= 2);
     peer.child.stdin.end();
     assert.deepEqual(await peer.exited, { status: 0, stderr: "" });
-    await until(() => !isAlive(worker));
+    await until(() => !processes.some(isAlive));
   });
 
   it("exits with 0 after rejecting a reference client when it has no root", async () => {

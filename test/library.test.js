@@ -4,7 +4,8 @@ import * as fc from "fast-check";
 import { createRuntime } from "sealrun";
 import * as sinon from "sinon";
 import { codeOfRefusal } from "../dist/contract/refusals.js";
-import { CHECKOUT, node, textsOf, workersOf } from "./support/processes.js";
+import { CHECKOUT, isAlive, node, textsOf, until } from "./support/processes.js";
+import { OWN_PID, pidTools } from "./support/workers.js";
 
 describe("the library", () => {
   let runtime;
@@ -22,16 +23,15 @@ describe("the library", () => {
     assert.equal(result.category, "cancelled");
   });
 
-  it("keeps the worker of a terminated cell", async () => {
-    // With room for a second worker, the next cell would avoid one that is still stopping a cell.
-    await using single = createRuntime({ limits: { workers: 1 } });
-    await using session = single.openRawSession();
-    await session.run("1");
-    const workers = workersOf();
-    const { cellId } = await session.execute("yield_control(); await new Promise(() => {})");
+  it("ends the worker of a terminated cell, and keeps its session", async () => {
+    const { tools, seen } = pidTools();
+    await using session = runtime.openRawSession({ tools, store: { kept: 1 } });
+    const { cellId } = await session.execute(
+      `${OWN_PID}; yield_control(); await new Promise(() => {})`,
+    );
     await session.terminate(cellId);
-    await session.run("1");
-    assert.deepEqual(workersOf(), workers);
+    await until(() => !isAlive(seen[0]));
+    assert.deepEqual(textsOf(await session.run("text(load('kept'))")), ["1"]);
   });
 
   it("starts nothing for a signal that has aborted", async () => {

@@ -376,13 +376,29 @@ describe("a program", () => {
       );
     });
 
-    it("runs while the caller's tenant holds the only worker", async () => {
-      await using small = createRuntime({ root: scratch.root, tools, limits: { workers: 1 } });
+    it("runs while the caller's tenant has its only turn", async () => {
+      const limits = { workers: 1, cellsPerTenant: 1 };
+      await using small = createRuntime({ root: scratch.root, tools, limits });
       const options = { tenant: "a", tools: { job: small.asTool(job()) } };
       assert.equal(
         (await small.runCode("await tools.job({ days: 1 })", options)).category,
         "completed",
       );
+    });
+
+    it("does not wait for memory that its caller holds", async () => {
+      await using small = createRuntime({
+        root: scratch.root,
+        tools,
+        limits: { totalMemoryMb: 128 },
+      });
+      // The pause lets the worker report what it holds.
+      const code = `const held = new Uint8Array(100e6).fill(1);
+        await new Promise((wake) => setTimeout(wake, 20));
+        await tools.job({ days: 1 });
+        held.length`;
+      const { value, error } = await small.runCode(code, { tools: { job: small.asTool(job()) } });
+      assert.equal(value, 100e6, error?.message);
     });
 
     it("cannot be made from a source reference or a malformed program", () => {

@@ -1,14 +1,17 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createRuntime } from "sealrun";
-import { procNumber, textsOf, until, workersOf } from "./support/processes.js";
+import { isAlive, procNumber, textsOf, until } from "./support/processes.js";
 import { useScratch } from "./support/scratch.js";
-
-/** The workers that have started since this call. */
-function watchWorkers() {
-  const before = workersOf();
-  return () => workersOf().filter((pid) => !before.includes(pid));
-}
+import {
+  nap,
+  OWN_PID,
+  pidTools,
+  startWaiting,
+  tally,
+  times,
+  watchProcesses,
+} from "./support/workers.js";
 
 describe("workers", () => {
   const scratch = useScratch();
@@ -49,47 +52,102 @@ describe("workers", () => {
     });
   });
 
-  it("give a waiting cell's thread back", async () => {
-    const started = watchWorkers();
-    const released = Promise.withResolvers();
-    await using runtime = createRuntime({ tools: { hold: () => released.promise } });
-    await using session = runtime.openRawSession();
-    const results = Array.from({ length: 100 }, () => session.run("text(await tools.hold())"));
-    await until(() => runtime.counters.toolCalls === 100);
-    await until(() => procNumber(started()[0], "status", "Threads") < 30);
-    released.resolve("woken");
-    assert.deepEqual(new Set((await Promise.all(results)).flatMap(textsOf)), new Set(["woken"]));
+  it("have one cell and one thread each, and no more than `workers` stay idle", async () => {
+    const { workers } = watchProcesses();
+    await using runtime = createRuntime({ limits: { workers: 3 } });
+    const cells = await times(40, (index) =>
+      startWaiting(runtime, { tenant: `${index}` }, "text(1)"),
+    );
+    const threads = workers().map((pid) => procNumber(pid, "status", "Threads"));
+    assert.ok(threads.length >= 40 && threads.every((count) => count <= 1), `${threads}`);
+    assert.deepEqual(tally(await Promise.all(cells.map((cell) => cell.finish()))), {
+      completed: 40,
+    });
+    // Sooner than those that are kept would end by themselves.
+    await until(() => workers().length <= 3, 900);
+    await until(() => workers().length > 0);
+  });
+
+  it("run nothing else before or after a reference", async () => {
+    const { tools, seen } = pidTools();
+    const reference = scratch.program("pid.mjs", OWN_PID);
+    await using runtime = createRuntime({ root: scratch.root, tools });
+    await using session = runtime.openSession({ tenant: "a" });
+    await runtime.runRaw(OWN_PID, { tenant: "a" });
+    for (let count = 0; count < 4; count++) {
+      await session.run(reference);
+      await until(() => !isAlive(seen.at(-1)));
+    }
+    assert.equal(new Set(seen).size, 5);
   });
 
   describe("of tenants", () => {
-    it("are never shared or handed on, and cells queue for them in order", async () => {
-      const started = watchWorkers();
-      const seen = [];
-      const visit = async (tenant) => {
-        await until(() => started().length === 1);
-        seen.push([tenant, started()[0]]);
-      };
-      await using runtime = createRuntime({ tools: { visit }, limits: { workers: 1 } });
-      const tenants = ["a", "b", undefined, "a"];
-      const run = (tenant) =>
-        runtime.runRaw(`await tools.visit(${JSON.stringify(tenant)})`, { tenant });
-      await Promise.all(tenants.slice(0, 3).map(run));
-      await run("a");
-      assert.deepEqual(
-        seen.map(([tenant]) => tenant),
-        tenants,
+    it("are kept for a moment, and never handed on", async () => {
+      const { tools, seen } = pidTools();
+      await using runtime = createRuntime({ tools });
+      const tenants = new Map();
+      for (let count = 0; count < 16; count++) {
+        const tenant = ["a", "b", undefined, "a"][count % 4];
+        await runtime.runRaw(OWN_PID, { tenant });
+        const owner = tenant ?? count;
+        assert.equal(tenants.get(seen.at(-1)) ?? owner, owner);
+        tenants.set(seen.at(-1), owner);
+      }
+      assert.ok(tenants.size < 16, "none was kept");
+      await until(() => !seen.some(isAlive));
+    });
+
+    it("are there for a second tenant while the first has as many waiting runs as `workers`", async () => {
+      await using runtime = createRuntime({ limits: { workers: 4 } });
+      await times(4, () => startWaiting(runtime, { tenant: "first" }));
+      assert.deepEqual(textsOf(await runtime.runRaw("text(2)", { tenant: "second" })), ["2"]);
+    });
+
+    it("leave the budget to eight tenants that take turns to return 20 KB", async () => {
+      await using runtime = createRuntime({ limits: { totalMemoryMb: 128 } });
+      for (let count = 0; count < 16; count++) {
+        const { value, error } = await runtime.runCode("'x'.repeat(20_000)", {
+          tenant: `${count % 8}`,
+        });
+        assert.equal(value?.length, 20_000, error?.message);
+      }
+    });
+
+    it("past `cellsPerTenant` are given in order, while other tenants go on", async () => {
+      const order = [];
+      const tools = { visit: (index) => void order.push(index) };
+      await using runtime = createRuntime({ tools, limits: { cellsPerTenant: 2 } });
+      const [first] = await times(2, () => startWaiting(runtime, { tenant: "a" }));
+      const queued = times(4, (index) =>
+        runtime.runRaw(`await tools.visit(${index})`, { tenant: "a" }),
       );
-      assert.equal(new Set(seen.map(([, pid]) => pid)).size, 4);
+      for (const tenant of ["b", undefined]) {
+        await runtime.runRaw("await tools.visit('other')", { tenant });
+      }
+      await times(3, () => startWaiting(runtime));
+      assert.deepEqual(order, ["other", "other"]);
+      await first.finish();
+      assert.deepEqual(tally(await queued), { completed: 4 });
+      assert.deepEqual(order.slice(2), [0, 1, 2, 3]);
+    });
+
+    it("never make a cell that a tool starts wait for its caller", async () => {
+      await using runtime = createRuntime({ limits: { cellsPerTenant: 1 } });
+      const down = async (depth) => {
+        if (depth === 0) return 0;
+        await sleep(1);
+        const code = `1 + await tools.down(${depth - 1})`;
+        return (await runtime.runCode(code, { tenant: "a", tools: { down } })).value;
+      };
+      assert.deepEqual(await times(3, () => down(3)), [3, 3, 3]);
     });
 
     it("come free for a tenant that waits, though their own keeps sending cells", async () => {
-      await using runtime = createRuntime({ limits: { workers: 1 } });
+      await using runtime = createRuntime({ limits: { workers: 1, cellsPerTenant: 1 } });
       let isServed = false;
       const keepBusy = async () => {
         // oxlint-disable-next-line no-unmodified-loop-condition -- it is set below
-        while (!isServed) {
-          await runtime.runRaw("await new Promise((r) => setTimeout(r, 20))", { tenant: "busy" });
-        }
+        while (!isServed) await runtime.runRaw(nap(20), { tenant: "busy" });
       };
       const lanes = [keepBusy(), sleep(10).then(keepBusy)];
       await until(() => runtime.counters.parses > 4);
@@ -101,6 +159,44 @@ describe("workers", () => {
     it("need a name that is a string", async () => {
       await using runtime = createRuntime();
       await assert.rejects(runtime.runRaw("1", { tenant: 7 }), TypeError);
+    });
+  });
+
+  describe("whose cell is stopped", () => {
+    it("give up its queued output at a timeout", async () => {
+      await using runtime = createRuntime();
+      const source = "text('a'); text('b'); new Array(2 ** 32 - 1).indexOf(1)";
+      const result = await runtime.runRaw(source, { limits: { timeoutMs: 200 } });
+      assert.deepEqual([result.category, textsOf(result)], ["timed_out", ["a", "b"]]);
+    });
+
+    it("give up its queued output at a terminate", async () => {
+      const { tools, seen } = pidTools();
+      await using runtime = createRuntime({ tools });
+      await using session = runtime.openRawSession();
+      // The output is queued well within one tick of the terminate, so no tick has sent it.
+      const source = `${OWN_PID}; text("a"); yield_control(); text("b"); for (;;);`;
+      const first = await session.execute(source);
+      const last = await session.terminate(first.cellId);
+      assert.deepEqual([last.category, [first, last].flatMap(textsOf)], ["cancelled", ["a", "b"]]);
+      await until(() => !isAlive(seen[0]));
+    });
+
+    it("start no tool that had yet to start, and abort the others at once", async () => {
+      const [asked, approval] = [Promise.withResolvers(), Promise.withResolvers()];
+      const signals = [];
+      const act = (_, { signal }) => new Promise(() => signals.push(signal));
+      const approve = ({ input }) => input === "early" || (asked.resolve(), approval.promise);
+      await using runtime = createRuntime({ tools: { act } });
+      await using session = runtime.openRawSession({ approve });
+      const source = "tools.act('early'); yield_control(); tools.act('late'); for (;;);";
+      const { cellId } = await session.execute(source);
+      await asked.promise;
+      await until(() => signals.length === 1);
+      const ended = session.terminate(cellId);
+      approval.resolve(true);
+      assert.equal(signals[0].aborted, true);
+      assert.deepEqual([(await ended).category, signals.length], ["cancelled", 1]);
     });
   });
 
@@ -119,13 +215,14 @@ describe("workers", () => {
   for (const [signal, cause] of [
     ["SIGKILL", /did not send.*totalMemoryMb/],
     ["SIGTERM", /another process sent/],
+    ["SIGSTOP", /SIGSTOP, which another process sent/],
     ["SIGABRT", /SIGABRT.*sealrun doctor/],
   ]) {
     it(`say what to do about ${signal}`, async () => {
-      const started = watchWorkers();
-      const tools = { die: () => new Promise(() => process.kill(started()[0], signal)) };
+      const { tools } = pidTools();
+      tools.die = (pid) => new Promise(() => process.kill(pid, signal));
       await using runtime = createRuntime({ root: scratch.root, tools });
-      const result = await runtime.run(scratch.program("dies.mjs", "await tools.die()"));
+      const result = await runtime.run(scratch.program("dies.mjs", `await tools.die(${OWN_PID})`));
       assert.equal(result.error, "host_failure");
       assert.match(result.cause, cause);
     });

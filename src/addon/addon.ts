@@ -24,11 +24,11 @@ interface Addon {
   addScript(name: string, ascii: Buffer): void;
   confine(hasRoot: boolean, isFork: boolean): Confinement;
   /** native/engine.h describes these two. */
-  awaitStart(waitMs: number): boolean;
+  awaitStart(this: void, waitMs: number): boolean;
   setupJson(): string;
   /** native/channel.h describes these two. */
-  queue(kind: number, number: number, text: string): void;
-  exitWith(kind: number, text: string): never;
+  queue(this: void, kind: number, number: number, text: string): void;
+  exitWith(this: void, kind: number, text: string): never;
 }
 
 /** A bundler's CommonJS has no `import.meta`. `packageFile` reports that when it matters. */

@@ -70,7 +70,7 @@ export async function build(request: BuildRequest, options: VerifyOptions): Prom
   }
   const generated = files.filter(({ path, source }) => path !== source);
   const replaced = await writeGenerated(root, generated, async () => {
-    for await (const fault of opened.faultsOf(program)) throw fault;
+    for (const fault of opened.faultsOf(program)) throw fault;
     if (!isUpToDate) await replaceFile(out, text);
   });
   return { program, isUpToDate, modules, replaced, warnings };

@@ -71,8 +71,9 @@ export function refuseSlips(command: Command): void {
     const name = option.attributeName();
     const isList = option.parseArg && LIST_PARSERS.has(option.parseArg);
     command.on(`option:${option.name()}`, (value?: string) => {
-      if (value?.startsWith("--"))
+      if (value?.startsWith("--")) {
         command.error(`error: ${option.long} has no value before ${value}`);
+      }
       if (given.has(name) && !isList) command.error(`error: ${option.long} is given twice`);
       given.add(name);
     });

@@ -38,9 +38,9 @@ export class RunRecords {
   readonly #taken: (string | undefined)[];
 
   /** Changes no file's content. */
-  constructor({ attestation, receipt }: RunFlags, { host, policy }: Settings) {
-    // These two may be empty, and still be in use.
-    this.#taken = [host.evidence, policy.revoked];
+  constructor({ attestation, receipt, input }: RunFlags, { host, policy }: Settings) {
+    // These may be empty or hold a record, and still be in use.
+    this.#taken = [host.evidence, policy.revoked, input];
     if (attestation !== undefined) this.#claim("attestation", attestation);
     if (receipt === undefined) return;
     this.#claim("receipt", receipt);
@@ -51,7 +51,8 @@ export class RunRecords {
     if (requireOwnKind(path, KINDS[kind]) !== undefined) this.hasEarlier = true;
     try {
       const file = openSync(path, "a", modeOf(kind));
-      const stream = isStream(path) ? file : void closeSync(file);
+      const stream = isStream(path) ? file : undefined;
+      if (stream === undefined) closeSync(file);
       const isTaken = (other = "") => isSameFile(identityOf(path), identityOf(other));
       if (stream === undefined && this.#taken.some(isTaken)) throw new Error("it has another use");
       if (kind === "salts") chmodSync(path, modeOf(kind));
@@ -64,8 +65,9 @@ export class RunRecords {
 
   empty(): void {
     this.hasEarlier = false;
-    for (const { path, stream } of this.#files.values())
+    for (const { path, stream } of this.#files.values()) {
       if (stream === undefined) writeFileSync(path, "");
+    }
   }
 
   /** If that fails, the error holds the records, which cannot be made again. */

@@ -37,7 +37,7 @@ export async function pin(file: string, options: PinOptions): Promise<SourceRefe
   }
   using root = openRoot(rest);
   const path = pathBeneath(root.settings.root, file);
-  const source = await root.check({ path, sha256: sha256?.toLowerCase() });
+  const source = root.check({ path, sha256: sha256?.toLowerCase() });
   if (source instanceof SealrunError) throw source;
   if (source.status.size === 0) throw new SealrunError("invalid_request", `${path} is empty`);
   return {

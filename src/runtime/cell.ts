@@ -327,10 +327,10 @@ export class Cell implements PooledCell {
     if (this.#state.name !== "running") return;
     if (!this.#worker || !(takesOutput || this.#attester?.awaitsReport)) return this.#end(ending);
     this.#state = { name: "stopping", ending, takesOutput };
-    this.#calls.startNoMore();
     this.#worker.stop();
     this.#cancelDeadline?.();
     this.#cancelDeadline = afterPendingInput(LAST_WORDS_MS, () => this.#end(ending));
+    this.#calls.cancelAll();
   }
 
   #end(ending: Ending, isClean = false): void {

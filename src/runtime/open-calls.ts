@@ -51,7 +51,6 @@ export class OpenCalls {
   #inputBytes = 0;
   #lastId = 0;
   #hasLostResult = false;
-  #isStopping = false;
 
   constructor(context: Context) {
     this.#context = context;
@@ -96,7 +95,7 @@ export class OpenCalls {
 
   #start(call: ToolCall): void {
     const { session, delegate } = this.#context;
-    if (!this.#open.has(call) || this.#isStopping) return;
+    if (!this.#open.has(call)) return;
     this.#unstarted.delete(call);
     if (session.counters) session.counters.toolCalls++;
     delegate.callTool(call);
@@ -108,13 +107,8 @@ export class OpenCalls {
     return this.#hasLostResult || this.#open.keys().some(isStarted);
   }
 
-  /** For a cell that is about to end. */
-  startNoMore(): void {
-    this.#isStopping = true;
-    this.#context.delegate.stopping?.();
-  }
-
   cancelAll(): void {
+    this.#hasLostResult = this.hasDoubt;
     for (const call of this.#open.keys()) {
       this.#close(call);
       if (!this.#unstarted.has(call)) this.#context.delegate.cancelTool(call);

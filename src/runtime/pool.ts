@@ -124,8 +124,9 @@ export class Pool {
     const order = this.#orderOf(need, region);
     const worker = this.#supply.start(order);
     const { promise, resolve } = Promise.withResolvers<void>();
-    const check = () =>
-      void ((!worker || worker.confinement || !this.#supply.all.has(worker)) && resolve());
+    const check = () => {
+      if (!worker || worker.confinement || !this.#supply.all.has(worker)) resolve();
+    };
     using _deadline = setTimeout(resolve, PROBE_MS);
     this.#probes.add(check);
     check();
@@ -219,8 +220,9 @@ export class Pool {
       else {
         const failure = this.#supply.failureOf(order);
         if (!failure) unserved.push(order);
-        else if (!failure.isShortage || !(canWait(cell) || this.#mayFreeRoom()))
+        else if (!failure.isShortage || !(canWait(cell) || this.#mayFreeRoom())) {
           cell.lost(failure.reason);
+        }
       }
     }
     this.#supply.provide(unserved);
@@ -245,7 +247,10 @@ export class Pool {
     const { worker, isBlank } = this.#supply.take(order, cell.owner) ?? {};
     if (!worker) return false;
     this.#waiting.delete(cell);
-    if (!cell.confirmStart()) return (worker.kill(), true);
+    if (!cell.confirmStart()) {
+      worker.kill();
+      return true;
+    }
     this.#running.set(worker, { cell, order, bytes: 0 });
     this.noteUsage(worker, 0, false);
     this.#count(cell, 1);

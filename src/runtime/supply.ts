@@ -29,6 +29,8 @@ interface Entry {
   /** Whose cell it has run. Absent while it is blank. */
   owner?: string | undefined;
   cancelTimer?: () => void;
+  /** Whether another worker has ended since this one was asked for. */
+  mayHaveRoom?: true;
 }
 
 export interface Failure {
@@ -138,13 +140,25 @@ export class Supply {
     message: (worker, message) => this.#listener.message(worker, message),
     died: (worker, reason, exit) => {
       const entry = this.#forget(worker);
-      const isRenewable = exit.isTemplate && worker.template.hasWorked;
+      const isRenewable = isShortage(exit)
+        ? entry?.mayHaveRoom
+        : exit.isTemplate && worker.template.hasWorked;
       this.all.delete(worker);
-      if (entry && !worker.confinement && !isRenewable)
+      if (worker.confinement) this.#noteRoom();
+      // Its other workers are dying too, and must not be given a cell.
+      if (exit.isTemplate) this.#retire(worker.template);
+      if (entry && !worker.confinement && !isRenewable) {
         this.#fail(entry.order, reason, isShortage(exit));
+      }
       this.#listener.died(worker, reason, exit);
     },
   };
+
+  /** No cell may be refused for a shortage that a worker's end has since relieved. */
+  #noteRoom(): void {
+    for (const entry of this.#starting.values()) entry.mayHaveRoom = true;
+    for (const [key, failure] of this.#failures) if (failure.isShortage) this.#failures.delete(key);
+  }
 
   #fail({ key }: Order, reason: string, isShort: boolean): void {
     this.#failures.set(key, { reason: `it could not start: ${reason}`, isShortage: isShort });

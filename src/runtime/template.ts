@@ -55,8 +55,9 @@ function startNode(
   let error: Error | undefined;
   child.stderr?.on("data", (chunk) => (log = (log + chunk).slice(-LOG_LENGTH)));
   child.on("error", (cause) => (error = cause)).unref();
-  for (const pipe of child.stdio ?? [])
+  for (const pipe of child.stdio ?? []) {
     if (pipe instanceof Socket) pipe.on("error", () => {}).unref();
+  }
   // A worker that runs without seccomp has the template's stderr, and outlives it by a moment.
   return child.on("close", (status, signal) => onExit({ status, signal, error, log }));
 }
@@ -112,8 +113,9 @@ export class Template {
     const commands = this.#process?.commands;
     return (signal) => {
       if (signal !== 0) child?.kill(signal);
-      if (commands instanceof Socket && this.#workers.has(id))
+      if (commands instanceof Socket && this.#workers.has(id)) {
         commands.write(new Uint8Array(Uint32Array.of(id, signal).buffer));
+      }
     };
   }
 

@@ -3,8 +3,7 @@ import { constants } from "node:os";
 import { getSystemErrorMessage } from "node:util";
 
 const START_ERROR = /^\w*Error\b.*/m;
-/** The last is of a template that has just died, and is about to be replaced. */
-const SHORTAGES = ["EAGAIN", "ENOMEM", "EMFILE", "ENFILE", "EPIPE"];
+const SHORTAGES = ["EAGAIN", "ENOMEM", "EMFILE", "ENFILE"];
 
 export interface Exit {
   status?: number | null;
@@ -19,8 +18,9 @@ export interface Exit {
 
 /** From a status of `waitpid`, or the negative errno of a fork that failed. */
 export function exitOf(report: number): Exit {
-  if (report < 0)
+  if (report < 0) {
     return { error: Object.assign(new Error(getSystemErrorMessage(report)), { errno: report }) };
+  }
   const isStopped = (report & 0xff) === 0x7f;
   const number = isStopped ? report >> 8 : report & 0x7f;
   const [signal] = Object.entries(constants.signals).find(([, each]) => each === number) ?? [];
@@ -37,6 +37,9 @@ export const CRASH_ADVICE =
 
 export function describeExit({ status, signal, error, log = "", isTemplate }: Exit): string {
   const startError = error?.message ?? START_ERROR.exec(log)?.[0];
+  if (error?.errno === -constants.errno.EAGAIN) {
+    return `${startError}. Raise the limit on processes (ulimit -u, or the container's pids limit)`;
+  }
   if (startError) return startError;
   const ended = `${isTemplate ? "its template" : "it"} ended with ${signal ?? `status ${status}`}`;
   if (signal === "SIGKILL") {

@@ -153,8 +153,6 @@ export interface CellDelegate {
   notify(text: string): void;
   /** While this is pending, a cell that floods it with calls or notifications is held up. */
   drained?(): Promise<unknown> | undefined;
-  /** The cell is about to end, so no tool that has yet to start may do so. */
-  stopping?(): void;
   closed(): void;
 }
 

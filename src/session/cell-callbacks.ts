@@ -98,10 +98,6 @@ export class CellCallbacks implements CellDelegate {
     this.guard(() => this.#options.onNotification?.(text));
   }
 
-  stopping(): void {
-    this.tools.stop();
-  }
-
   closed(): void {
     this.#options.signal?.removeEventListener("abort", this.#terminate);
   }

@@ -19,7 +19,16 @@ export const HOGS = [
     `const buffer = new ArrayBuffer(0, { maxByteLength: 2 ** 30 });
      buffer.resize(2 ** 30);
      new Uint8Array(buffer).fill(1);`,
-    MEMORY,
+    outOfRoom(/^RangeError: ArrayBuffer.prototype.resize: Out of memory/),
+  ],
+  [
+    "a resizable buffer that grows by steps",
+    `const buffer = new ArrayBuffer(0, { maxByteLength: 2 ** 30 });
+     for (let size = 0; ; size += 2 ** 20) {
+       buffer.resize(size + 2 ** 20);
+       new Uint8Array(buffer, size).fill(1);
+     }`,
+    outOfRoom(/Out of memory|memory limit/),
   ],
   [
     "Intl objects",

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createRuntime } from "sealrun";
-import { isAlive, procNumber, textsOf, until, workersOf } from "../support/processes.js";
+import { isAlive, procNumber, textsOf, until } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
+import { OWN_PID, pidTools } from "../support/workers.js";
 import { FLOODS, HOGS, STALLS, TRICKS } from "./cells.js";
 
 const tools = {
@@ -105,20 +106,19 @@ for (const mode of ["raw", "reference"]) {
       });
     }
 
-    /** Starts a cell that waits for ever, and finds its worker: the one that read a large result. */
+    /** Starts a cell that waits for ever, and finds its worker. */
     async function startAndFindWorker(session) {
-      const before = new Map(workersOf().map((pid) => [pid, procNumber(pid, "io", "rchar")]));
-      const source = "await tools.sized(2e6); yield_control(); await tools.never()";
-      const { cellId } = await session.execute(program(source));
-      const pid = workersOf().find(
-        (each) => procNumber(each, "io", "rchar") - (before.get(each) ?? 0) >= 2e6,
-      );
-      return { cellId, pid };
+      const finder = pidTools();
+      const source = `${OWN_PID}; yield_control(); await tools.never()`;
+      const { cellId } = await session.execute(program(source), {
+        tools: { ...tools, ...finder.tools },
+      });
+      return { cellId, pid: finder.seen[0] };
     }
 
     for (const [signal, error] of [
       ["SIGKILL", /ended with SIGKILL/],
-      ["SIGSTOP", /stopped answering/],
+      ["SIGSTOP", /ended with SIGSTOP/],
     ]) {
       itSparesOthers(`its worker gets ${signal}: host_failure`, async () => {
         await using session = openVictim();
@@ -130,12 +130,19 @@ for (const mode of ["raw", "reference"]) {
       });
     }
 
-    itSparesOthers("its worker is stopped: terminated within 250 ms", async () => {
+    // A template ends a worker that is stopped, so it is stopped first.
+    itSparesOthers("its worker and template are stopped: terminated within 250 ms", async () => {
       await using session = openVictim();
       const { cellId, pid } = await startAndFindWorker(session);
-      process.kill(pid, "SIGSTOP");
-      await assertTerminates(session, cellId);
+      const template = procNumber(pid, "status", "PPid");
+      for (const each of [template, pid]) process.kill(each, "SIGSTOP");
+      try {
+        await assertTerminates(session, cellId);
+      } finally {
+        process.kill(template, "SIGCONT");
+      }
       await assertRecovers(session);
+      await until(() => !isAlive(pid));
     });
 
     for (const [name, source] of STALLS) {

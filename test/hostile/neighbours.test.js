@@ -1,28 +1,24 @@
 // No cell dies, or is blamed, for what another cell does.
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync } from "node:fs";
+import { setMaxListeners } from "node:events";
+import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createRuntime } from "sealrun";
+import { connect } from "sealrun/client";
 import * as sinon from "sinon";
+import { hostOn, TRANSPORTS } from "../support/hosts.js";
 import {
   CHECKOUT,
   isAlive,
   node,
-  procNumber,
+  templatesOf,
   textsOf,
   until,
   workersOf,
 } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
+import { nap, OWN_PID, pidTools, startWaiting, tally, times } from "../support/workers.js";
 
-const times = (count, make) =>
-  Promise.all(Array.from({ length: count }, (_, index) => make(index)));
-const tally = (results) =>
-  Object.fromEntries(
-    Object.entries(Object.groupBy(results, ({ category, error }) => error ?? category)).map(
-      ([ending, group]) => [ending, group.length],
-    ),
-  );
 const compute = (steps) =>
   `let x = 0; for (let n = 0; n < ${steps}; n++) x = (x * 31 + n) | 0; text(x);`;
 const UNSTOPPABLE = ["10n ** (10n ** 8n)", "new Array(2 ** 32 - 1).lastIndexOf(1)"];
@@ -34,34 +30,45 @@ async function computing(cpuMs) {
   return compute(Math.round((1e8 * cpuMs) / usage.cpuMs));
 }
 
-/** A cell that waits for its tool until it is released. */
-async function startWaiting(runtime, options) {
-  const [called, released] = [Promise.withResolvers(), Promise.withResolvers()];
-  const tools = { hold: () => (called.resolve(), released.promise) };
-  const result = runtime.runRaw("await tools.hold()", { ...options, tools });
-  await called.promise;
-  return { finish: () => (released.resolve(), result) };
-}
-
 describe("an innocent cell", function () {
   this.timeout(180_000);
   const scratch = useScratch();
   afterEach(() => sinon.restore());
 
-  it("is one of 128 that compute at once, spread over every worker", async () => {
-    const source = await computing(300);
+  it("is one of 128 that compute at once", async () => {
+    const source = await computing(100);
     await using runtime = createRuntime();
-    const running = times(128, () => runtime.runRaw(source));
-    await until(() => runtime.counters.isolatesClaimed === 128, 120_000);
-    const threads = workersOf().map((pid) => procNumber(pid, "status", "Threads"));
-    assert.deepEqual(tally(await running), { completed: 128 });
-    assert.equal(threads.length, 8);
-    assert.ok(Math.max(...threads) < 48, `threads: ${threads}`);
+    assert.deepEqual(tally(await times(128, () => runtime.runRaw(source))), { completed: 128 });
   });
 
-  it("is charged only its own CPU time among 64 on two workers", async () => {
+  it("runs, as does the application, beside 200 that spin", async () => {
+    await using runtime = createRuntime();
+    const stop = new AbortController();
+    setMaxListeners(0, stop.signal);
+    const cells = await times(200, () =>
+      startWaiting(runtime, { signal: stop.signal }, "for (;;);"),
+    );
+    const results = cells.map((cell) => cell.finish());
+    // Each spins at the usual priority until it has been found out.
+    const isLowered = (pid) =>
+      readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ")[38] === "5";
+    await until(() => workersOf().filter(isLowered).length === 200, 60_000);
+    // With an equal share of two cores, 100 ms of work would take 10 s.
+    const [began, usedBefore] = [performance.now(), process.cpuUsage()];
+    while (process.cpuUsage(usedBefore).user < 100_000) JSON.stringify(Array(1e4).fill(began));
+    for (let count = 0; count < 10; count++) {
+      assert.equal((await runtime.runRaw("1")).category, "completed");
+    }
+    const tookMs = performance.now() - began;
+    assert.ok(tookMs < 3000, `${tookMs} ms`);
+    stop.abort();
+    assert.deepEqual(tally(await Promise.all(results)), { cancelled: 200 });
+    await until(() => workersOf().length <= 8);
+  });
+
+  it("is charged only its own CPU time among 64", async () => {
     const source = await computing(100);
-    await using runtime = createRuntime({ limits: { workers: 2, cpuMs: 300 } });
+    await using runtime = createRuntime({ limits: { cpuMs: 300 } });
     assert.deepEqual(tally(await times(64, () => runtime.runRaw(source))), { completed: 64 });
   });
 
@@ -73,13 +80,14 @@ describe("an innocent cell", function () {
     await using runtime = createRuntime({ root: scratch.root, tools, limits: { workers: 1 } });
     const bystander = runtime.run(waiting);
     await called.promise;
-    const [worker] = workersOf();
-    const others = times(8, () => runtime.run(large));
+    await until(() => workersOf().length === 2);
     // However fast this machine is, the worker's word on the cancelled one is now late.
-    process.kill(worker, "SIGSTOP");
+    const stopped = [...templatesOf(), ...workersOf()];
+    for (const pid of stopped) process.kill(pid, "SIGSTOP");
     const cancelled = runtime.run(large, { signal: AbortSignal.timeout(5) });
+    const others = times(8, () => runtime.run(large));
     await sleep(400);
-    process.kill(worker, "SIGCONT");
+    for (const pid of stopped.toReversed()) process.kill(pid, "SIGCONT");
     assert.equal((await cancelled).category, "cancelled");
     const results = await others;
     released.resolve();
@@ -107,28 +115,56 @@ describe("an innocent cell", function () {
     });
   }
 
-  it("finishes beside a stuck cell, whose thread is demoted and whose worker then ends", async () => {
-    await using runtime = createRuntime({ limits: { workers: 1 } });
+  it("finishes beside a stuck cell, whose worker ends with it", async () => {
+    const { tools, seen } = pidTools();
+    await using runtime = createRuntime({ tools, limits: { workers: 1 } });
     const waiting = await startWaiting(runtime);
-    const [worker] = workersOf();
-    await runtime.runRaw(UNSTOPPABLE[1], { limits: { timeoutMs: 100 } });
-    const niceOf = (id) =>
-      readFileSync(`/proc/${worker}/task/${id}/stat`, "utf8").split(") ")[1].split(" ")[16];
-    await until(
-      () => readdirSync(`/proc/${worker}/task`).filter((id) => niceOf(id) === "19").length === 1,
-    );
-    assert.equal((await runtime.runRaw("1")).category, "completed");
-    assert.equal(workersOf().length, 2);
+    const stuck = await runtime.runRaw(`${OWN_PID}; ${UNSTOPPABLE[1]}`, {
+      limits: { timeoutMs: 500 },
+    });
+    assert.equal(stuck.category, "timed_out");
+    await until(() => !isAlive(seen[0]), 1000);
     assert.equal((await waiting.finish()).category, "completed");
-    await until(() => !isAlive(worker));
   });
+
+  for (const transport of TRANSPORTS) {
+    it(`outlives an abort in its own session and in another client's, over ${transport.name}`, async () => {
+      const { target, token, stop } = await hostOn(transport, scratch);
+      await using _host = { [Symbol.asyncDispose]: stop };
+      await using hostile = await connect(target, { token });
+      await using other = await connect(target, { token });
+      await using session = hostile.openRawSession();
+      const inSession = { runRaw: (...args) => session.run(...args) };
+      const waiting = await Promise.all(
+        [other, hostile, inSession].map((each) => startWaiting(each)),
+      );
+      assert.match((await session.run(`"ab".repeat(2 ** 27).split("")`)).error, /memory limit/);
+      assert.deepEqual(tally(await Promise.all(waiting.map((each) => each.finish()))), {
+        completed: 3,
+      });
+    });
+  }
+
+  for (const transport of TRANSPORTS.filter(({ listen }) => !listen.includes("stdio"))) {
+    it(`does not wait for another connection's turn, over ${transport.name}`, async () => {
+      const { target, token, stop } = await hostOn(transport, scratch, ["--cells-per-tenant", "1"]);
+      await using _host = { [Symbol.asyncDispose]: stop };
+      await using busy = await connect(target, { token });
+      await using other = await connect(target, { token });
+      const first = await startWaiting(busy);
+      const second = busy.runRaw("1");
+      assert.equal((await other.runRaw("1")).category, "completed");
+      assert.equal(await Promise.race([second, sleep(200, "waiting")]), "waiting");
+      assert.deepEqual(tally([await first.finish(), await second]), { completed: 2 });
+    });
+  }
 
   it("is spared another tenant's abort, even with one worker", async () => {
     await using runtime = createRuntime({ limits: { workers: 1, memoryMb: 32 } });
     const results = await times(40, (index) =>
       index % 10 === 3
         ? runtime.runRaw(`"x".repeat(2 ** 28).split("")`, { tenant: `hostile ${index}` })
-        : runtime.runRaw("await new Promise((wake) => setTimeout(wake, 50))", { tenant: "quiet" }),
+        : runtime.runRaw(nap(50), { tenant: "quiet" }),
     );
     assert.deepEqual(tally(results), {
       completed: 36,
@@ -136,48 +172,38 @@ describe("an innocent cell", function () {
     });
   });
 
-  it("is not blamed when a neighbour takes the worker's memory", async () => {
+  it("outlives a neighbour that takes memory outside its heap", async () => {
     await using runtime = createRuntime({ limits: { workers: 1, memoryMb: 32 } });
     const waiting = await startWaiting(runtime);
     await sleep(100);
     const hog =
       "const b = new ArrayBuffer(0, { maxByteLength: 2 ** 30 }); b.resize(2 ** 30); new Uint8Array(b).fill(1)";
     assert.equal((await runtime.runRaw(hog)).category, "limit_exceeded");
-    const { category, cause } = await waiting.finish();
-    assert.equal(category, "host_failure");
-    assert.match(cause, /another cell .* tenant/);
+    assert.equal((await waiting.finish()).category, "completed");
   });
 
-  it("is not blamed when a waiting neighbour has left it too little memory", async () => {
+  it("has all of its memory though a waiting neighbour holds more than its own", async () => {
     await using runtime = createRuntime({ limits: { workers: 1, memoryMb: 64 } });
-    const [started, filled] = [Promise.withResolvers(), Promise.withResolvers()];
-    const innocent = runtime.runRaw("await tools.hold(); new Uint8Array(55e6).fill(1); for (;;);", {
-      tools: { hold: () => (started.resolve(), filled.promise) },
-      signal: AbortSignal.timeout(20_000),
-    });
-    await started.promise;
-    const hog = runtime.runRaw(
-      `const b = new ArrayBuffer(0, { maxByteLength: 170e6 }); b.resize(170e6);
+    const innocent = await startWaiting(runtime, {}, "text(new Uint8Array(55e6).fill(1).length)");
+    const filled = Promise.withResolvers();
+    void runtime.runRaw(
+      `const b = new ArrayBuffer(0, { maxByteLength: 100e6 }); b.resize(100e6);
        new Uint8Array(b).fill(1); await tools.hold(); text(b.byteLength)`,
-      { tools: { hold: () => new Promise(() => setTimeout(() => filled.resolve(), 300)) } },
+      { tools: { hold: () => new Promise(() => filled.resolve()) } },
     );
-    const { category, cause } = await innocent;
-    assert.equal(category, "host_failure");
-    assert.match(cause, /its cells together/);
-    await hog;
+    await filled.promise;
+    assert.deepEqual(textsOf(await innocent.finish()), ["55000000"]);
   });
 
   it("gets the worker that is still starting when the idle sweep comes", async () => {
     const clock = sinon.useFakeTimers({ toFake: ["setInterval"] });
     await using runtime = createRuntime({ limits: { workers: 2 } });
     clock.restore();
-    const waiting = await startWaiting(runtime);
-    const second = runtime.runRaw("1");
-    const started = await until(() => workersOf().length === 2 && workersOf());
+    const first = runtime.runRaw("1");
+    const started = await until(() => templatesOf().length === 1 && templatesOf());
     clock.tick(60_000);
-    assert.equal((await second).category, "completed");
-    assert.deepEqual(workersOf(), started);
-    await waiting.finish();
+    assert.equal((await first).category, "completed");
+    assert.deepEqual(templatesOf(), started);
   });
 });
 

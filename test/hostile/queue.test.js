@@ -1,9 +1,9 @@
 // No cell waits for ever, and nothing that a cell leaves behind escapes the runtime's limits.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createRuntime } from "sealrun";
 import { isAlive, until, workersOf } from "../support/processes.js";
+import { nap, OWN_PID, pidTools, startWaiting } from "../support/workers.js";
 
 const NEVER = "await tools.never()";
 const never = () => new Promise(() => {});
@@ -24,17 +24,19 @@ function fill(store, mostMb) {
 }
 
 describe("a cell in the queue", () => {
-  it("starts when the tenant for which it was held back gives up", async () => {
-    await using runtime = createRuntime({ limits: { workers: 1 } });
-    await occupy(runtime, "a");
-    const impatient = runtime.runRaw("1", { tenant: "b", signal: AbortSignal.timeout(200) });
+  it("starts when the one ahead of it gives up", async () => {
+    await using runtime = createRuntime({ limits: { cellsPerTenant: 1 } });
+    const first = await startWaiting(runtime, { tenant: "a" });
+    const impatient = runtime.runRaw("1", { tenant: "a", signal: AbortSignal.timeout(200) });
     const heldBack = runtime.runRaw("1", patiently({ tenant: "a" }));
     assert.equal((await impatient).category, "cancelled");
+    await first.finish();
     assert.equal((await heldBack).category, "completed");
+    assert.equal(runtime.counters.isolatesClaimed, 2);
   });
 
-  it("gets a busy worker when the least loaded one has a cell that never ends", async () => {
-    await using runtime = createRuntime({ limits: { workers: 2 } });
+  it("gets a worker though one tenant's cell never ends and another's keep coming", async () => {
+    await using runtime = createRuntime({ limits: { workers: 2, cellsPerTenant: 4 } });
     await occupy(runtime, "lingering");
     const served = new AbortController();
     const lanes = Array.from({ length: 12 }, async (_, lane) => {
@@ -53,36 +55,59 @@ describe("a cell in the queue", () => {
     await occupy(runtime);
     await using session = runtime.openRawSession();
     fill(session.store, 96);
-    // This makes room to admit a cell, but not for the worker that is then started.
-    for (const key of ["0", "1", "2"]) session.store.set(key, 0);
-    const seen = new Set();
-    void runtime.runRaw("1");
-    for (const end = Date.now() + 3000; Date.now() < end; await sleep(10)) {
+    await sleep(100);
+    const seen = new Set(workersOf());
+    const count = seen.size;
+    const waiting = runtime.runRaw("1");
+    for (const end = Date.now() + 1500; Date.now() < end; await sleep(10)) {
       for (const pid of workersOf()) seen.add(pid);
     }
-    assert.equal(seen.size, 2);
+    assert.ok(seen.size <= Math.max(count, 3), `${seen.size} workers`);
+    assert.equal(runtime.counters.isolatesClaimed, 1);
+    await session.close();
+    assert.equal((await waiting).category, "completed");
+  });
+});
+
+describe("answers that a spinning cell never reads", () => {
+  it("end it before they fill the application", async () => {
+    let answered = 0;
+    const large = async () => (await sleep(answered++ * 5), "x".repeat(4e6));
+    await using runtime = createRuntime({ tools: { large }, limits: { memoryMb: 16 } });
+    const source = "for (let n = 0; n < 50; n++) tools.large(); for (;;);";
+    const { category, error } = await runtime.runRaw(source, patiently());
+    assert.deepEqual(
+      [category, error],
+      ["limit_exceeded", "the cell exceeded its memory limit of 16 MB"],
+    );
   });
 });
 
 describe("a cell that has ended", () => {
   const leaving = (work) => `throw { get stack() { Promise.resolve().then(() => { ${work} }); } }`;
 
-  it("does not go on computing in a microtask that its error left", async () => {
-    await using runtime = createRuntime();
-    assert.equal((await runtime.runRaw(leaving("for (;;);"))).category, "runtime_error");
-    const [worker] = workersOf();
-    const ticks = () => readFileSync(`/proc/${worker}/stat`, "utf8").split(") ")[1].split(" ")[11];
-    await sleep(1000);
-    const before = ticks();
-    await sleep(1000);
-    assert.ok(ticks() - before < 5, `it computed for ${ticks() - before} ticks`);
-  });
+  for (const work of ["for (;;);", "new Array(2 ** 32 - 1).lastIndexOf(1)"]) {
+    it(`does not go on with ${work} in a microtask that its error left`, async () => {
+      const { tools, seen } = pidTools();
+      await using runtime = createRuntime({ tools });
+      const { category } = await runtime.runRaw(`${OWN_PID}; ${leaving(work)}`, { tenant: "a" });
+      assert.equal(category, "runtime_error");
+      await until(() => !isAlive(seen[0]), 900);
+    });
+  }
 
-  it("loses its worker if such a microtask cannot be stopped", async () => {
+  it("does not charge its CPU time to the next cell of its worker", async () => {
     await using runtime = createRuntime();
-    await runtime.runRaw(leaving("new Array(2 ** 32 - 1).lastIndexOf(1)"));
-    const [worker] = workersOf();
-    await until(() => !isAlive(worker), 8000);
+    for (let count = 0; count < 150; count++) {
+      // Each length puts the worker's next tick at another point of its work between two cells.
+      const spin = `for (const end = Date.now() + ${25 + (count % 10)}; Date.now() < end; );`;
+      await runtime.runRaw(spin, { tenant: "a" });
+      const { category, usage } = await runtime.runRaw(nap(0), {
+        tenant: "a",
+        limits: { cpuMs: 20 },
+      });
+      assert.equal(category, "completed", `after ${count}: ${usage.cpuMs} ms`);
+    }
   });
 
   it("gives its memory back once, though a cancelled tool closes its session", async () => {

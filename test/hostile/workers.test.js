@@ -1,16 +1,19 @@
 import assert from "node:assert/strict";
 import { createRuntime } from "sealrun";
 import * as sinon from "sinon";
+import { inNamespace } from "../support/namespace.js";
 import {
   CHECKOUT,
   isAlive,
   procNumber,
   start,
+  templatesOf,
   textsOf,
   until,
   workersOf,
 } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
+import { OWN_PID, pidTools } from "../support/workers.js";
 import { HOGS } from "./cells.js";
 
 /** The arguments of a Node process that hosts one cell, and prints its output and category. */
@@ -59,15 +62,26 @@ describe("SIGKILL of the host leaves no worker", () => {
     it(name, async () => {
       const host = start(process.execPath, hostOf(`text("up"); ${source}`), { cwd: CHECKOUT });
       await until(() => host.printed.stdout);
-      const [worker] = workersOf(host.child.pid);
-      assert.ok(isAlive(worker));
-      if (signal) process.kill(worker, signal);
+      const processes = [...templatesOf(host.child.pid), ...workersOf(host.child.pid)];
+      assert.ok(processes.length >= 2);
+      if (signal) for (const pid of processes) process.kill(pid, signal);
       host.child.kill("SIGKILL");
       try {
-        await until(() => !isAlive(worker), 5000);
+        await until(() => !processes.some(isAlive), 5000);
       } finally {
-        if (isAlive(worker)) process.kill(worker, "SIGKILL");
+        for (const pid of processes.filter(isAlive)) process.kill(pid, "SIGKILL");
       }
+    });
+  }
+});
+
+describe("a kill at a random moment leaves no process", function () {
+  this.timeout(60_000);
+  for (const victim of ["template", "runtime"]) {
+    it(`of the ${victim}`, async () => {
+      const args = [`${CHECKOUT}/test/support/random-kills.js`, victim, "20261231"];
+      const { status, stdout, stderr } = await inNamespace(["--mount-proc"], ":", args);
+      assert.deepEqual([status, stdout], [0, "12 kills\n"], stderr);
     });
   }
 });
@@ -98,12 +112,14 @@ describe("a worker that fails at start", () => {
 
 describe("a waiting cell", () => {
   it("gives back the memory of its garbage, and still wakes on time", async () => {
-    await using runtime = createRuntime();
+    const { tools, seen } = pidTools();
+    const residentMb = () => procNumber(seen[0], "status", "RssAnon") / 1024;
+    let beforeMb;
+    tools.measure = () => void (beforeMb = residentMb());
+    await using runtime = createRuntime({ tools });
     await using session = runtime.openRawSession();
-    await session.run("1");
-    const residentMb = () => procNumber(workersOf()[0], "status", "RssAnon") / 1024;
-    const beforeMb = residentMb();
     const { cellId } = await session.execute(`
+      await tools.measure(${OWN_PID});
       globalThis.rows = Array.from({ length: 1500 }, (_, n) => new Array(2000).fill(n));
       globalThis.rows = null;
       const start = Date.now();

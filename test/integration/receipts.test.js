@@ -158,7 +158,7 @@ describe("receipts", () => {
     assert.deepEqual(Object.keys(receipt), ["payloadType", "payload", "signatures"]);
     assert.equal(openReceipt(receipt, keys).predicate.inputSha256, saltedDigest(salts.input, "7"));
     assert.deepEqual(jsonLines(scratch.read("salted"))[0].salts, salts);
-    expect(await sealrun(...runArgs("job"), "--input", file), 2, /one of this run's inputs/);
+    expect(await sealrun(...runArgs("job"), "--input", file), 2, /it has another use/);
     assert.deepEqual(receiptIn("job.receipt.salts"), salts);
   });
 
@@ -189,8 +189,8 @@ describe("receipts", () => {
     const run = (...flags) => sealrun("run", "job.ref", "--config", config, ...flags);
     expect(await run("--receipt", "job.receipt"), 0);
     openReceipt(receiptIn("job.receipt"), keys);
-    expect(await run("--receipt", keys.key), 2, /holds a private key/);
-    expect(await run("--attestation", keys.key), 2, /holds a private key/);
+    expect(await run("--receipt", keys.key), 2, /was left alone/);
+    expect(await run("--attestation", keys.key), 2, /was left alone/);
     assert.equal(scratch.read("signer.key"), keys.pem);
     expect(await run("--signing-key", keys.key), 2, /needs --receipt/);
     expect(

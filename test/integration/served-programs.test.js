@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { stringify } from "smol-toml";
-import { CHECKOUT, CLI, cli, isAlive, endLines, until, workersOf } from "../support/processes.js";
+import { CHECKOUT, CLI, cli, isAlive, endLines, until, templatesOf } from "../support/processes.js";
 import { sha256, useScratch } from "../support/scratch.js";
 
 const SOURCES = {
@@ -109,7 +109,7 @@ describe("sealrun mcp", () => {
         assert.equal(isError, true);
         assert.match(content[0].text, /validation error/);
       }
-      assert.deepEqual([evidence(), workersOf(client.pid)], [[], []]);
+      assert.deepEqual([evidence(), templatesOf(client.pid)], [[], []]);
     });
 
     it("refuses a file that changed after it was pinned", async () => {

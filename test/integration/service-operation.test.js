@@ -7,6 +7,7 @@ import {
   textsOf,
   endLines,
   jsonLines,
+  templatesOf,
   until,
   workersOf,
 } from "../support/processes.js";
@@ -69,10 +70,14 @@ describe("a listener in operation", () => {
           'sealrun_cell_duration_seconds_count{mode="reference"} 3',
           "sealrun_cells 0",
           "sealrun_sessions 0",
-          "sealrun_workers 2",
         ]) {
           assert.ok(metrics.split("\n").includes(line), line);
         }
+        const workerCount = async () =>
+          /^sealrun_workers (\d+)$/m.exec((await service.get("/metrics")).body)[1];
+        await until(
+          async () => Number(await workerCount()) === (workersOf(service.child.pid).length || NaN),
+        );
         service.child.kill("SIGINT");
         const { status, stderr } = await service.done;
         assert.equal(status, 0);
@@ -191,14 +196,14 @@ describe("a listener in operation", () => {
     });
   }
 
-  it("is not ready while its worker is stopped, and is again with a new one", async () => {
+  it("is not ready while its template is stopped, and is again with a new one", async () => {
     await using service = await startService(["host", "--listen", "ws://127.0.0.1:0"]);
     assert.equal(await service.readiness(), 200);
-    const [worker] = workersOf(service.child.pid);
-    process.kill(worker, "SIGSTOP");
+    const [template] = templatesOf(service.child.pid);
+    process.kill(template, "SIGSTOP");
     assert.equal(await service.readiness(), 503);
-    assert.equal(await service.readiness(), 200);
-    assert.ok(!isAlive(worker));
+    await until(async () => (await service.readiness()) === 200, 40_000);
+    assert.ok(!isAlive(template));
   });
 
   it("runs no reference, and stops, once it cannot keep evidence", async () => {

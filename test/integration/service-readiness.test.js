@@ -1,9 +1,11 @@
 // What balancers and operators are told, with curl and grpc-js as the clients.
 import assert from "node:assert/strict";
 import { mkdirSync, renameSync, rmdirSync, symlinkSync } from "node:fs";
+import { basename } from "node:path";
 import { Client, credentials, Metadata, status } from "@grpc/grpc-js";
+import { connect } from "sealrun/client";
 import { makeCertificate } from "../support/certificates.js";
-import { CLI, jsonLines, start, until } from "../support/processes.js";
+import { CLI, jsonLines, start, templatesOf, until } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
 import { startService, TOKEN } from "./support/service.js";
 
@@ -162,6 +164,21 @@ describe("a listener's readiness", () => {
     } finally {
       host.child.kill("SIGKILL");
     }
+  });
+
+  it("probes the template that runs its cells when it keeps journals", async () => {
+    mkdirSync(scratch.path("journals"), { mode: 0o700 });
+    await using service = await serve("ws", ["--journal-dir", scratch.path("journals")]);
+    assert.equal(await service.readiness(), 200);
+    const probed = templatesOf(service.child.pid);
+    const job = scratch.program(`${basename(service.root)}/job.mjs`, "1");
+    await using host = await connect(service.url, { token: TOKEN });
+    assert.equal((await host.run({ ...job, path: "job.mjs" })).category, "completed");
+    assert.deepEqual([probed.length, templatesOf(service.child.pid)], [1, probed]);
+    process.kill(probed[0], "SIGSTOP");
+    assert.equal(await service.readiness(), 503);
+    process.kill(probed[0], "SIGCONT");
+    await until(async () => (await service.readiness()) === 200);
   });
 
   it("serves gRPC's Check and Watch, with no token", async () => {

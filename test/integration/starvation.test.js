@@ -1,17 +1,10 @@
 // Each case has a PID namespace and a session of its own, so a stray signal harms nothing else.
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { CHECKOUT, CLI, jsonLines, start } from "../support/processes.js";
+import { inNamespace } from "../support/namespace.js";
+import { CHECKOUT, CLI, jsonLines } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
 import { testServer } from "./support/mcp.js";
-
-/** It fails unless a bystander in the same process group survives. */
-function inNamespace(flags, setUp, args, env) {
-  const unshare = ["--map-current-user", "--pid", "--kill-child", ...flags];
-  const shell = ["setsid", "sh", "-ec", `${setUp}; sleep 60 & "$@"; kill -0 $!`, "sh"];
-  const options = { env, timeout: 50_000, killSignal: "SIGKILL" };
-  return start("unshare", [...unshare, ...shell, process.execPath, ...args], options).done;
-}
 
 describe("with no descriptors left", () => {
   const scratch = useScratch();
@@ -44,17 +37,52 @@ describe("with no descriptors left", () => {
   }
 });
 
+describe("under a limit", () => {
+  async function limited(name, setUp = ":") {
+    const args = [join(CHECKOUT, "test/support/limited.js"), name];
+    const { status, stdout, stderr } = await inNamespace(
+      ["--mount-proc"],
+      setUp,
+      args,
+      {},
+      { isRootless: true },
+    );
+    assert.equal(status, 0, stdout + stderr);
+    return jsonLines(stdout);
+  }
+
+  it("on processes, runs wait for room", async () => {
+    assert.deepEqual(await limited("fewProcesses"), [{ completed: 40 }]);
+  });
+
+  it("on descriptors, runs wait for room", async () => {
+    assert.deepEqual(await limited("many", "ulimit -n 48"), [{ completed: 100 }]);
+  });
+
+  for (const [name, cause] of [
+    ["noProcesses", /could not start: resource temporarily unavailable.*limit on processes/i],
+    ["noDescriptors", /could not start: too many open files/i],
+    ["nested", /could not start: resource temporarily unavailable/i],
+  ]) {
+    it(`${name}: a run with nothing to wait for is refused with the cause, until there is room`, async () => {
+      const [refusal, later] = await limited(name);
+      assert.equal(refusal.category, "host_failure");
+      assert.match(refusal.error, cause);
+      assert.equal(later, "completed");
+    });
+  }
+});
+
 describe("a worker whose Node cannot be run", () => {
   // Node reports the first two in an event, and throws the third.
   const faults = { ENOENT: "/absent", EACCES: "/dev/null", ENOTDIR: "/dev/null/node" };
   for (const [code, path] of Object.entries(faults)) {
     it(`fails its cell with ${code}, and signals nobody else`, async () => {
       const script = `
-        const { spawnEarly, discardEarly } = await import("${CHECKOUT}/dist/runtime/spawn-worker.js");
+        const { spawnEarly } = await import("${CHECKOUT}/dist/runtime/template.js");
         const { createRuntime } = await import("${CHECKOUT}/dist/index.js");
         process.execPath = "${path}";
         spawnEarly();
-        discardEarly();
         await using runtime = createRuntime();
         console.log((await runtime.runRaw("1")).error);`;
       const args = ["--input-type=module", "-e", script];
@@ -65,7 +93,7 @@ describe("a worker whose Node cannot be run", () => {
   }
 });
 
-describe("the memory watch", () => {
+describe("the limit on memory", () => {
   const scratch = useScratch();
   const run = (source) => [CLI, "exec", "--memory-mb", "32", scratch.write("job.mjs", source)];
 
@@ -74,7 +102,7 @@ describe("the memory watch", () => {
       buffer.resize(4e8);
       new Uint8Array(buffer).fill(1);`;
     const { status, stderr } = await inNamespace([], ":", run(hog));
-    assert.match(stderr, /memory limit/);
+    assert.match(stderr, /resize: Out of memory/);
     assert.notEqual(status, 0);
     assert.match((await inNamespace([], ":", [CLI, "doctor"])).stdout, /^ok +memory +stopped/m);
   });
@@ -84,11 +112,11 @@ describe("the memory watch", () => {
     const hideProc = `mount -t tmpfs none /proc; mkdir /proc/self; ln -s "$1" /proc/self/exe`;
     const withoutProc = (args) => inNamespace(["--mount", "--keep-caps"], hideProc, args);
     const { status, stdout, stderr } = await withoutProc(run("text('ran')"));
-    assert.match(stderr, /memory cannot be watched through \/proc/);
+    assert.match(stderr, /could not start: .*\/proc/);
     assert.equal(stdout, "");
     assert.notEqual(status, 0);
     const doctor = await withoutProc([CLI, "doctor"]);
-    assert.match(doctor.stdout, /^FAIL +watch .*\n +fix +.*mount a procfs/m);
+    assert.match(doctor.stdout, /^FAIL +\w+ .*\n +fix +.*\/proc must be mounted/m);
     assert.equal(doctor.status, 1);
   });
 });

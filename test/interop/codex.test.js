@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { start, workersOf } from "../support/processes.js";
+import { start, templatesOf } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
 import { HOST, listen } from "../support/wire.js";
 import { appServerTurn, childrenOf, codexHome, startTurn } from "./support/codex.js";
@@ -23,11 +23,11 @@ for (const release of RELEASES) {
     let codex;
     before(() => (codex = treeWithHost(release, scratch.path("tree"), HOST)));
 
-    /** Only sealrun's host has workers, so they show which host answered. */
+    /** Only sealrun's host has templates, so they show which host answered. */
     async function turn(name, executable, steps) {
-      let workers;
+      let templates;
       const finish = () => {
-        workers = childrenOf(child.pid).flatMap((pid) => workersOf(pid));
+        templates = childrenOf(child.pid).flatMap((pid) => templatesOf(pid));
         return say("done");
       };
       using provider = await startProvider([...steps, finish]);
@@ -35,7 +35,7 @@ for (const release of RELEASES) {
       const { child, done } = startTurn(executable, home);
       const { status, stderr } = await done;
       assert.equal(status, 0, stderr);
-      return { provider, home, isOurHost: workers.length > 0 };
+      return { provider, home, isOurHost: templates.length > 0 };
     }
 
     it("starts through npm's launcher", async () => {
@@ -83,16 +83,16 @@ for (const release of RELEASES) {
     for (const scheme of release.protocol === "framed" ? ["ws", "grpc"] : ["grpc"]) {
       it(`completes an app-server turn on our ${scheme}:// listener`, async () => {
         await using host = await listen(scheme);
-        let workers;
+        let templates;
         const finish = () => {
-          workers = workersOf(host.pid);
+          templates = templatesOf(host.pid);
           return say("done");
         };
         using provider = await startProvider([exec("shell", SHELL_CALL), finish]);
         const home = codexHome(scratch.path(scheme), provider);
         await appServerTurn(release.codex, ["--code-mode-host", host.url], home);
         assertShellRan(provider, home);
-        assert.notDeepEqual(workers, []);
+        assert.notDeepEqual(templates, []);
       });
     }
   });

@@ -8,7 +8,7 @@ import { connectMcp } from "sealrun/mcp";
 import { AppServer } from "../../dist/codex/app-server.js";
 import { runInForeground } from "../../dist/codex/foreground.js";
 import { spawn } from "../../dist/plumbing/spawn.js";
-import { discardEarly, spawnEarly } from "../../dist/runtime/spawn-worker.js";
+import { spawnEarly } from "../../dist/runtime/template.js";
 import { Channels } from "../../dist/target/channels.js";
 import { Shell } from "../../dist/target/shell.js";
 import { connectSsh } from "../../dist/target/ssh.js";
@@ -45,8 +45,6 @@ const operations = {
     requireCompleted(await runtime.run(reference));
   },
   early() {
-    spawnEarly();
-    discardEarly();
     spawnEarly();
     return operations.raw();
   },

@@ -57,7 +57,8 @@ export class PinnedService implements Service {
         sandbox: this.#directory.sandbox,
         journal: this.#journaled?.source(),
       }));
-    const forCodex = async (pending: Promise<Outcome>) => this.#forCodex(await pending);
+    const forCodex = async (pending: Promise<Outcome>, name = "the program") =>
+      this.#forCodex(await pending, name);
     return {
       mode: "raw",
       execute: (request, codex) => {
@@ -77,7 +78,7 @@ export class PinnedService implements Service {
           wantsReceipt: supervisor.givesReceipts ? {} : undefined,
         };
         try {
-          return forCodex(inner.execute(planned, this.#delegateFor(codex)));
+          return forCodex(inner.execute(planned, this.#delegateFor(codex)), pinName);
         } catch (error) {
           if (this.#journaled && error instanceof SealrunError) {
             this.#report({ type: "refused", code: error.code, message: error.message });
@@ -154,12 +155,11 @@ export class PinnedService implements Service {
   }
 
   /** Codex drops a connection over a field that it does not know. */
-  #forCodex(outcome: Outcome): Outcome {
+  #forCodex(outcome: Outcome, name: string): Outcome {
     const output = this.#pinned.divertsOutput ? [] : outcome.output;
     if (outcome.state !== "ended") return { ...outcome, output };
     const fault = inputFaultOf(outcome);
-    const error =
-      fault && `input_refused: the program did not run, and may be called again: ${fault}`;
+    const error = fault && `input_refused: ${name} did not run, and may be called again: ${fault}`;
     return { ...outcome, output, attestation: undefined, ...(error && { error }) };
   }
 }

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { CLI, endLines, start, workersOf } from "../../support/processes.js";
+import { CLI, endLines, start, templatesOf } from "../../support/processes.js";
 import { Scratch, sha256, useScratch } from "../../support/scratch.js";
 import { codexHome, descendantsOf } from "./codex.js";
 
@@ -18,8 +18,8 @@ export function assertStatus({ status, stdout, stderr }, expected) {
   assert.equal(status, expected, `status ${status}, not ${expected}\n${stderr}\n${stdout}`);
 }
 
-/** sealrun's host among a process's descendants. Only it has workers. */
-export const hostUnder = (pid) => descendantsOf(pid).find((child) => workersOf(child).length > 0);
+/** sealrun's host among a process's descendants. Only it has a template. */
+export const hostUnder = (pid) => descendantsOf(pid).find((child) => templatesOf(child).length > 0);
 
 /** Every name beneath a directory, with what any write to it would change. */
 export function snapshot(directory) {
@@ -62,7 +62,8 @@ export class Operator extends Scratch {
 
   /** The whole command line of `sealrun codex COMMAND`. */
   argv(command, ...args) {
-    const places = [...(this.codex ? ["--codex", this.codex] : []), "--state-dir", this.stateDir];
+    const codex = this.codex && !args.includes("--codex") ? ["--codex", this.codex] : [];
+    const places = [...codex, "--state-dir", this.stateDir];
     return [this.node, this.cli, "codex", command, ...places, ...args];
   }
 
