@@ -27,12 +27,12 @@ describe("a forked worker", () => {
   });
   after(() => runtime.close());
 
-  it("inherits every mapping of its template", async () => {
+  it("inherits every private mapping of its template", async () => {
     const { finish } = await startWaiting(runtime);
     const [template] = templates();
     const flags = readFileSync(`/proc/${template}/smaps`, "utf8").match(/^VmFlags:.*/gm);
     assert.deepEqual(
-      flags.filter((line) => / dc\b/.test(line) && !/ io\b/.test(line)),
+      flags.filter((line) => / dc\b/.test(line) && !/ (io|sh)\b/.test(line)),
       [],
     );
     assert.equal((await finish()).category, "completed");

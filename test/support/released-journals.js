@@ -34,9 +34,11 @@ export const JOURNALED_RUNS = {
   },
   "code-with-lossy-values": {
     kind: "code",
-    source: `await tools.fail(); text(new Map()); setTimeout(() => tools.act("late"), 9e6);
+    source: `await tools.fail(); text(new Map());
+      const leaveTimer = () => setTimeout(() => tools.act("late"), 500);
       await tools.act(structuredClone(new Proxy({ a: 1 }, {})));
-      tools.act(Uint8Array.of(1)).then(() => tools.act("last")); return [new Date(0)];`,
+      tools.act(Uint8Array.of(1)).then(() => tools.act("last")).then(leaveTimer);
+      return [new Date(0)];`,
   },
   "code-in-markdown": {
     kind: "code",

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { buildSync } from "esbuild";
-import { ADDON_ID, BUILD_ID } from "../dist/generated/build.js";
-import { CHECKOUT, node } from "./support/processes.js";
-import { useScratch } from "./support/scratch.js";
+import { ADDON_ID, BUILD_ID } from "../../dist/generated/build.js";
+import { CHECKOUT, node } from "../support/processes.js";
+import { useScratch } from "../support/scratch.js";
 
 const RUN_BOTH = `
   import { createRuntime } from "sealrun";

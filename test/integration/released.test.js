@@ -7,15 +7,15 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import { createRuntime } from "sealrun";
 import { connect } from "sealrun/client";
 import { parse } from "smol-toml";
-import { readSettingsFile } from "../dist/cli/settings-file.js";
-import { cutAfter, linesOf, replay } from "./support/journals.js";
-import { CHECKOUT, CLI, cli, jsonLines } from "./support/processes.js";
-import { PublicInterface } from "./support/public-interface.js";
-import { KEY_TYPES, openReceipt } from "./support/receipts.js";
-import { JOURNALED_RUNS, summaryOf, toolsFor } from "./support/released-journals.js";
-import { useScratch } from "./support/scratch.js";
+import { readSettingsFile } from "../../dist/cli/settings-file.js";
+import { cutAfter, linesOf, replay } from "../support/journals.js";
+import { CHECKOUT, CLI, cli, jsonLines } from "../support/processes.js";
+import { PublicInterface } from "../support/public-interface.js";
+import { KEY_TYPES, openReceipt } from "../support/receipts.js";
+import { JOURNALED_RUNS, summaryOf, toolsFor } from "../support/released-journals.js";
+import { useScratch } from "../support/scratch.js";
 
-const RELEASES = join(import.meta.dirname, "fixtures/released");
+const RELEASES = join(import.meta.dirname, "../fixtures/released");
 
 /** One line for each name or value, so that a failure lists exactly what was lost. */
 function factsOf(value, path = "") {

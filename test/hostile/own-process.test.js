@@ -2,10 +2,10 @@
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { createRuntime } from "sealrun";
-import { descriptorsOf, mappingsOf, textsHeldBy } from "./support/inspect-process.js";
-import { isAlive, templatesOf, workersOf } from "./support/processes.js";
-import { need } from "./support/requirements.js";
-import { useScratch } from "./support/scratch.js";
+import { descriptorsOf, mappingsOf, textsHeldBy } from "../support/inspect-process.js";
+import { isAlive, templatesOf, workersOf } from "../support/processes.js";
+import { need } from "../support/requirements.js";
+import { useScratch } from "../support/scratch.js";
 
 describe("a cell's process", function () {
   this.timeout(120_000); // Each look reads all of a process's memory.

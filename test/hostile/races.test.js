@@ -4,14 +4,14 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { createRuntime } from "sealrun";
-import { ATTACKS, race } from "../stress/race.js";
-import { TARGETS } from "../stress/targets.js";
-import { need } from "./support/requirements.js";
-import { sha256, useScratch } from "./support/scratch.js";
+import { ATTACKS, race } from "../../stress/race.js";
+import { TARGETS } from "../../stress/targets.js";
+import { need } from "../support/requirements.js";
+import { sha256, useScratch } from "../support/scratch.js";
 
 const run = promisify(execFile);
 const stress = (...args) =>
-  run(process.execPath, [join(import.meta.dirname, "../stress/main.js"), ...args]);
+  run(process.execPath, [join(import.meta.dirname, "../../stress/main.js"), ...args]);
 
 /** Checks the file, then reads it again to run it, and attests what it checked. */
 function openNaiveLoader(root) {
