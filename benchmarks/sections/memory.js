@@ -8,7 +8,8 @@ import { check } from "../measure.js";
 import { trivial } from "../workloads.js";
 
 const CELLS_EACH = 10;
-const SETTLE_MS = 1000;
+/** Longer than a finished cell's worker is kept. */
+const SETTLE_MS = 3000;
 const WAIT = "yield_control(); await new Promise((resolve) => setTimeout(resolve, 600_000));";
 const LITTER = "for (let n = 0; n < 2000; n++) globalThis.last = new Array(2000).fill(n);";
 

@@ -11,6 +11,12 @@ export function lazily<Args extends unknown[]>(load: () => Promise<CommandModule
   };
 }
 
+/** Lets a template boot while the command's code loads. A journal or a host would not use that one. */
+export async function bootTemplate(command: Command): Promise<void> {
+  const { host, journal } = command.opts();
+  if (!host && !journal) (await import("../runtime/template.js")).spawnEarly();
+}
+
 export async function runProgram(program: Command, args: string[]): Promise<never> {
   // The reader of a closed pipe has stopped caring. A command that must know listens for itself.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});

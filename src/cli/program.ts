@@ -1,7 +1,7 @@
 import { Command, Option } from "commander";
 import { VERSION } from "../generated/build.js";
 import { SANDBOX_GRANTS } from "../seal/program.js";
-import { lazily, runProgram } from "./action.js";
+import { bootTemplate, lazily, runProgram } from "./action.js";
 import { defineCodex } from "./codex-commands.js";
 import { printError } from "./exit.js";
 import {
@@ -82,6 +82,7 @@ addRecordFlags(addToolFlags(addRunFlags(program.command("run"))))
   .option("--tls-ca <file>", "the authorities that the host's certificate must come from")
   .option("--tls-cert <file>", "a client certificate to show the host")
   .option("--tls-key <file>", "that certificate's private key")
+  .hook("preAction", bootTemplate)
   .action(lazily(() => import("./commands/run.js")));
 
 program
@@ -97,6 +98,7 @@ addToolFlags(addRunFlags(program.command("exec")))
   .description("run source that is not pinned yet, with full error text and no attestation")
   .argument(...SOURCE_FILE)
   .option(...JOURNAL)
+  .hook("preAction", bootTemplate)
   .action(lazily(() => import("./commands/exec.js")));
 
 program

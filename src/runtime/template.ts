@@ -158,7 +158,7 @@ export class Template {
 
 let early: Template | undefined;
 
-/** Starts a host's first template now, so that it boots while this process loads its own code. */
+/** Starts a command's first template now, so that it boots while this process loads its own code. */
 export function spawnEarly(): void {
   const raw = { memoryMb: DEFAULT_MEMORY_MB, globals: "codex", allowEval: true } as const;
   try {

@@ -2,6 +2,7 @@
 // cell's text or data. Where there is no fork, this is started as the worker itself.
 //
 // Arguments: "template" or "worker", and a profile.
+import { isUtf8 } from "node:buffer";
 import { readdirSync, readFileSync } from "node:fs";
 import { setFlagsFromString } from "node:v8";
 import { addon } from "../addon/addon.js";
@@ -26,6 +27,8 @@ setFlagsFromString(
 
 // What reads a file on first use must be used now: the time zone, and OpenSSL's set-up.
 new Date().getTimezoneOffset();
+// The first check of UTF-8 asks what the CPU can do, which is slow in a virtual machine.
+isUtf8(new Uint8Array(1));
 
 function blankFor(code: number): Sandbox {
   const profile = decodeProfile(code);
