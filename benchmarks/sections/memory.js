@@ -1,6 +1,5 @@
-// The proportional set size (PSS) and page tables of a framed host and its workers.
-// Pages that they share with this
-// process, such as Node's own code, count only in part.
+// The proportional set size (PSS) and page tables of a framed host and its workers. Pages that they
+// share with this process, such as Node's own code, count only in part.
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect, OURS, STOCK } from "../drivers/hosts.js";

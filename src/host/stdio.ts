@@ -6,16 +6,11 @@ import type { Service } from "./service.js";
  * references. Unless told the protocol, it waits for the client's first bytes to show it.
  */
 export async function serveStdio(
-  served: Service,
+  service: Service,
   isGrpc: boolean,
   sendDuration: boolean,
 ): Promise<void> {
   const { stdin, stdout } = process;
-  const service: Service = {
-    servesReferences: served.servesReferences,
-    givesReceipts: served.givesReceipts,
-    openSession: (mode, setup) => served.openSession(mode, { ...setup, tenant: "connection" }),
-  };
   if (!isGrpc) {
     const bytes = await peekFirstBytes(stdin);
     if (!bytes) return;
