@@ -54,6 +54,8 @@ Napi::Value SocketPair(Arguments args) {
   return result;
 }
 
+void CloseSocket(Arguments args) { close(ToUint32(args[0])); }
+
 void AskForFork(Arguments args) {
   int fault = RequestFork(ToUint32(args[0]), ToUint32(args[1]), ToUint32(args[2]),
                           ToNumbers<std::vector<int>>(args[3]));
@@ -102,6 +104,7 @@ Napi::Object Init(Napi::Env env, Napi::Object exports) {
   exports["seal"] = SealBinding(env);
   exports["setLock"] = Napi::Function::New<SetLock>(env);
   exports["socketPair"] = Napi::Function::New<SocketPair>(env);
+  exports["closeSocket"] = Napi::Function::New<CloseSocket>(env);
   exports["requestFork"] = Napi::Function::New<AskForFork>(env);
   exports["addScript"] = Napi::Function::New<AddScript>(env);
   exports["serveForks"] = Napi::Function::New<Serve>(env);

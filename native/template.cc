@@ -17,6 +17,7 @@
 
 #ifdef __linux__
 #include <sched.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #endif
 
@@ -144,22 +145,22 @@ bool Fork() {
 Forked ServeForks(const std::set<uint32_t>& prepared) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   InheritAllMemory();
-  // The end of a worker interrupts the wait below, and nothing else.
-  sigset_t child, none;
-  sigemptyset(&none);
-  sigemptyset(&child);
-  sigaddset(&child, SIGCHLD);
-  sigprocmask(SIG_SETMASK, &child, nullptr);
-  signal(SIGCHLD, [](int) {});
-  for (;; Reap()) {
-    pollfd ready[] = {{kCommands, POLLIN, 0}, {kRequests, POLLIN, 0}};
-    // A second thread could take the signal, so the wait also ends by itself.
-    timespec second{1, 0};
-    if (ppoll(ready, 2, pids.empty() ? nullptr : &second, &none) <= 0) continue;
+  // The signal is never blocked here, or the kernel would wake one of Node's threads to take it.
+  static const int ended = eventfd(0, EFD_NONBLOCK);
+  if (ended < 0) throw std::runtime_error("the template has no descriptor left");
+  struct sigaction action {};
+  action.sa_handler = [](int) { eventfd_write(ended, 1); };
+  action.sa_flags = SA_RESTART | SA_NODEFER;
+  sigaction(SIGCHLD, &action, nullptr);
+  for (;;) {
+    pollfd ready[] = {{kCommands, POLLIN, 0}, {kRequests, POLLIN, 0}, {ended, POLLIN, 0}};
+    if (poll(ready, 3, -1) <= 0) continue;
+    if (eventfd_t count; ready[2].revents && eventfd_read(ended, &count) == 0) Reap();
     if (ready[0].revents) {
       Obey();
       continue;
     }
+    if (!ready[1].revents) continue;
     Record request;
     if (recv(kRequests, &request, sizeof request, MSG_PEEK) != sizeof request) EndAll();
     uint32_t profile = request.value;

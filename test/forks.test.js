@@ -3,10 +3,19 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { createRuntime } from "sealrun";
 import * as sinon from "sinon";
+import { Template } from "../dist/runtime/template.js";
 import { HOGS } from "./hostile/cells.js";
 import { CHECKOUT, isAlive, node, procNumber, textsOf, until } from "./support/processes.js";
 import { useScratch } from "./support/scratch.js";
-import { nap, OWN_PID, pidTools, startWaiting, watchProcesses } from "./support/workers.js";
+import {
+  nap,
+  OWN_PID,
+  pidTools,
+  startWaiting,
+  tally,
+  times,
+  watchProcesses,
+} from "./support/workers.js";
 
 const COLLECT = `let sum = 0;
   for (let round = 0; round < 4; round++) {
@@ -58,6 +67,13 @@ describe("a forked worker", () => {
     const before = await threadsOf();
     assert.ok(before.length <= 2, `${before.length} threads`);
     assert.deepEqual(await threadsOf(), before);
+  });
+
+  it("is heard to its end, though an answer was sent after it had exited", async () => {
+    const block = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
+    const source = `tools.block(); ${nap(10)} text("done"); exit()`;
+    const result = await runtime.runRaw(source, { tools: { block } });
+    assert.deepEqual([result.category, textsOf(result)], ["completed", ["done"]]);
   });
 
   it("holds only its socket, and for a reference the root", async () => {
@@ -168,6 +184,30 @@ describe("a template", () => {
       stdio,
     });
     assert.equal(stdout, "3\n", stderr);
+  });
+
+  it("is asked again for a worker that was killed as it started", async () => {
+    await using runtime = createRuntime();
+    await runtime.runRaw("1");
+    sinon
+      .stub(Template.prototype, "start")
+      .callThrough()
+      .onFirstCall()
+      .callsFake((_profile, _descriptors, onExit) => {
+        setImmediate(onExit, { signal: "SIGKILL" });
+        return () => {};
+      });
+    assert.deepEqual(tally(await times(20, () => runtime.runRaw("1"))), { completed: 20 });
+  });
+
+  it("serves a worker thread without a warning", async () => {
+    const inThread = `import("sealrun").then(async ({ createRuntime }) => {
+      await using runtime = createRuntime();
+      console.log((await runtime.runCode("1 + 1")).value);
+    })`;
+    const script = `new worker_threads.Worker(${JSON.stringify(inThread)}, { eval: true })`;
+    const { stdout, stderr } = await node(["-e", script], { cwd: CHECKOUT });
+    assert.deepEqual([stdout, stderr], ["2\n", ""]);
   });
 
   it("that is killed takes its cells with it, and the next cell gets another", async () => {

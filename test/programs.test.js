@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { createRuntime } from "sealrun";
 import { node, textsOf } from "./support/processes.js";
 import { PROGRAM_VERSION, useScratch } from "./support/scratch.js";
@@ -384,6 +385,29 @@ describe("a program", () => {
         (await small.runCode("await tools.job({ days: 1 })", options)).category,
         "completed",
       );
+    });
+
+    it("counts towards the share of the caller's tenant", async () => {
+      let [running, most] = [0, 0];
+      const approve = async ({ name }) => {
+        if (name === "job") return true;
+        most = Math.max(most, ++running);
+        await sleep(300);
+        return running-- > 0;
+      };
+      await using small = createRuntime({
+        root: scratch.root,
+        tools,
+        approve,
+        limits: { cellsPerTenant: 1 },
+      });
+      const program = { ...job("await tools.add([1, 2])"), input: undefined };
+      const options = { tenant: "a", tools: { job: small.asTool(program) } };
+      const { error } = await small.runCode(
+        "await Promise.all([tools.job(), tools.job()])",
+        options,
+      );
+      assert.deepEqual([error, most], [undefined, 1]);
     });
 
     it("does not wait for memory that its caller holds", async () => {

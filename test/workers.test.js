@@ -142,6 +142,20 @@ describe("workers", () => {
       assert.deepEqual(await times(3, () => down(3)), [3, 3, 3]);
     });
 
+    it("go to a cell that a tool starts before those that came earlier", async () => {
+      const order = [];
+      await using runtime = createRuntime({ tools: { visit: (name) => void order.push(name) } });
+      const visit = (name) => runtime.runRaw(`await tools.visit("${name}")`);
+      const [called, crowded] = [Promise.withResolvers(), Promise.withResolvers()];
+      const nest = () => (called.resolve(), crowded.promise.then(() => visit("nested")));
+      const caller = runtime.runRaw("await tools.nest()", { tools: { nest } });
+      await called.promise;
+      const crowd = times(60, () => visit("crowd"));
+      crowded.resolve();
+      await Promise.all([caller, crowd]);
+      assert.ok(order.indexOf("nested") < 30, String(order.indexOf("nested")));
+    });
+
     it("come free for a tenant that waits, though their own keeps sending cells", async () => {
       await using runtime = createRuntime({ limits: { workers: 1, cellsPerTenant: 1 } });
       let isServed = false;

@@ -18,6 +18,8 @@ interface Addon {
   /** `flock`, which the kernel lets go of if the process dies. False if another holds it. */
   setLock(file: number, isHeld: boolean): boolean;
   socketPair(): [number, number];
+  /** In a worker thread, `fs.close` warns of a descriptor that it did not open. */
+  closeSocket(socket: number): void;
   /** native/template.h describes these two. */
   requestFork(socket: number, id: number, profile: number, descriptors: number[]): void;
   serveForks(prepared: number[]): { profile: number; isWorker: boolean };

@@ -21,7 +21,7 @@ const SPARES = 2;
 const SPARE_DELAY_MS = 3;
 const MEMORY_RETRY_MS = 50;
 const PROBE_MS = 3000;
-/** Past this many cells that compute at length, they all get the lowest priority. */
+/** Only this many cells compute at length with the priority of the application. */
 const MOST_COMPUTING = 4 * availableParallelism();
 
 export interface PooledCell {
@@ -55,11 +55,13 @@ export class Pool {
   readonly #budget: MemoryBudget;
   readonly #supply: Supply;
   readonly #orderOf: (need: Need, region?: Region) => Order;
-  readonly #waiting = new Map<PooledCell, Order>();
+  /** Deepest first, since the time of their callers is running. */
+  #waiting = new Map<PooledCell, Order>();
   readonly #running = new Map<Worker, Running>();
   /** Their cells have completed, and they have yet to say whether they can take another. */
   readonly #releasing = new Map<Worker, Running>();
   readonly #turns = new Map<string | undefined, number>();
+  /** Those that have their priority, oldest first. */
   readonly #computing = new Set<Worker>();
   readonly #lowered = new WeakSet<Worker>();
   readonly #probes = new Set<() => void>();
@@ -138,6 +140,9 @@ export class Pool {
 
   place(cell: PooledCell, need: Need, region: Region | undefined): void {
     this.#waiting.set(cell, this.#orderOf(need, region));
+    if (cell.depth > 0) {
+      this.#waiting = new Map([...this.#waiting].toSorted(([a], [b]) => b.depth - a.depth));
+    }
     this.#pulse.ref();
     this.#dispatchSoon();
   }
@@ -164,12 +169,24 @@ export class Pool {
     if (!running) return;
     this.#budget.workerBytes += WORKER_BYTES + heldBytes - running.bytes;
     running.bytes = WORKER_BYTES + heldBytes;
-    if (!isComputing) return void this.#computing.delete(worker);
-    if (this.#computing.add(worker).size <= MOST_COMPUTING) return;
-    for (const each of this.#computing) {
-      if (!this.#lowered.has(each)) each.lowerPriority();
-      this.#lowered.add(each);
-    }
+    if (!isComputing || this.#lowered.has(worker)) this.#computing.delete(worker);
+    else if (this.#computing.add(worker).size > MOST_COMPUTING) this.#lowerGreediest();
+  }
+
+  /** That cannot be undone, so it falls on the newest cell of the tenant that has the most. */
+  #lowerGreediest(): void {
+    const byTenant = Map.groupBy(
+      this.#computing,
+      (each) => this.#running.get(each)?.cell.tenant ?? each,
+    );
+    const worker = [...byTenant.values()]
+      .toSorted((a, b) => a.length - b.length)
+      .flat()
+      .at(-1);
+    if (!worker) return;
+    worker.lowerPriority();
+    this.#lowered.add(worker);
+    this.#computing.delete(worker);
   }
 
   close(): Promise<void> {
@@ -220,7 +237,7 @@ export class Pool {
       else {
         const failure = this.#supply.failureOf(order);
         if (!failure) unserved.push(order);
-        else if (!failure.isShortage || !(canWait(cell) || this.#mayFreeRoom())) {
+        else if (!failure.isShortage || !(this.#mayFreeRoom() || canWait(cell))) {
           cell.lost(failure.reason);
         }
       }

@@ -4,7 +4,7 @@ import { findBytes, findIssues, type OwnSchema, ownSchema } from "../schema/tool
 import { attestUnparsed } from "../seal/attestation.js";
 import { isProgram, type Reference } from "../seal/reference.js";
 import { inputFaultOf } from "../session/backend.js";
-import type { SessionTools } from "../session/cell-callbacks.js";
+import { callersTenant, type SessionTools } from "../session/cell-callbacks.js";
 import { referenceText } from "../session/reference-text.js";
 import { type AttestedResult, BackedSession, type RunOptions } from "../session/session.js";
 import { CallbackFailure } from "../session/tool-failures.js";
@@ -75,7 +75,9 @@ export async function callProgram(
   let backend;
   try {
     const store = { ...setup.store, ...(input !== undefined && { input }) };
-    backend = supervisor.openSession("reference", { ...setup, store, isToolCall: true });
+    // Or a tenant could pass its share by calling programs.
+    const tenant = setup.tenant ?? callersTenant();
+    backend = supervisor.openSession("reference", { ...setup, store, tenant, isToolCall: true });
   } catch (error) {
     if (!(error instanceof SealrunError) || error.code === "invalid_settings") throw error;
     return refuse(error.code === "limit_exceeded" ? error.code : "unavailable");

@@ -11,8 +11,11 @@ const MOST_STARTING = 4;
 /** Reuse pays only when cells follow closely. After a pause, a blank worker is as quick. */
 const KEEP_MS = 1000;
 const START_MS = 20_000;
+const STALLED = `its template started no worker for ${START_MS / 1000} s, so sealrun ended it`;
 /** After a worker fails to start, cells fail with its error for this long, and none is started. */
 const RETRY_MS = 1000;
+/** A template that has worked may lose this many starting workers in a row, which outside signals can explain. */
+const MOST_LOSSES = 2 * MOST_STARTING;
 const SHORTAGE_RETRY_MS = 50;
 const SWEEP_MS = 30_000;
 /** Its workers share its address layout and hash seed, so what one of them reveals must not last. */
@@ -52,6 +55,7 @@ export class Supply {
   /** Oldest first. */
   readonly #idle = new Map<Worker, Entry>();
   readonly #failures = new Map<string, Failure>();
+  readonly #losses = new Map<string, number>();
   /** The most recently used is last. */
   readonly #templates = new Map<string, { template: Template; usedAt: number }>();
   readonly #everyTemplate = new Set<Template>();
@@ -114,7 +118,7 @@ export class Supply {
     if (this.#failures.has(order.key)) return undefined;
     try {
       const worker = new Worker(this.#templateFor(order), order, this.#workerListener);
-      const cancelTimer = afterPendingInput(START_MS, () => worker.template.kill());
+      const cancelTimer = afterPendingInput(START_MS, () => worker.template.kill(STALLED));
       this.all.add(worker);
       this.#starting.set(worker, { order, cancelTimer });
       return worker;
@@ -134,25 +138,33 @@ export class Supply {
   readonly #workerListener: WorkerListener = {
     ready: (worker) => {
       const entry = this.#forget(worker);
-      if (entry) this.#idle.set(worker, { order: entry.order });
+      if (entry) {
+        this.#idle.set(worker, { order: entry.order });
+        this.#losses.delete(entry.order.key);
+      }
       this.#listener.changed();
     },
     message: (worker, message) => this.#listener.message(worker, message),
     died: (worker, reason, exit) => {
       const entry = this.#forget(worker);
-      const isRenewable = isShortage(exit)
-        ? entry?.mayHaveRoom
-        : exit.isTemplate && worker.template.hasWorked;
       this.all.delete(worker);
       if (worker.confinement) this.#noteRoom();
       // Its other workers are dying too, and must not be given a cell.
       if (exit.isTemplate) this.#retire(worker.template);
-      if (entry && !worker.confinement && !isRenewable) {
-        this.#fail(entry.order, reason, isShortage(exit));
+      if (entry && !worker.confinement) {
+        const isShort = isShortage(exit);
+        const mayRetry = isShort ? entry.mayHaveRoom : this.#excuseLoss(worker, entry.order);
+        if (!mayRetry) this.#fail(entry.order, reason, isShort);
       }
       this.#listener.died(worker, reason, exit);
     },
   };
+
+  #excuseLoss({ template }: Worker, { key }: Order): boolean {
+    const losses = (this.#losses.get(key) ?? 0) + 1;
+    this.#losses.set(key, losses);
+    return template.hasWorked && losses <= MOST_LOSSES;
+  }
 
   /** No cell may be refused for a shortage that a worker's end has since relieved. */
   #noteRoom(): void {

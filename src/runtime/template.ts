@@ -1,6 +1,5 @@
 // The runtime's end of a template (src/worker/main.ts and native/template.h), which forks its workers.
 import type { ChildProcess, StdioOptions } from "node:child_process";
-import { closeSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
 import { addon, PACKAGE_ROOT } from "../addon/addon.js";
@@ -73,6 +72,7 @@ export class Template {
   readonly #workers = new Map<number, (exit: Exit) => void>();
   readonly #ended = Promise.withResolvers<void>();
   #process: { child: ChildProcess; requests: number; commands: unknown } | undefined;
+  #fault: string | undefined;
   #lastId = 0;
   #isOver = false;
   #isRetired = false;
@@ -83,8 +83,8 @@ export class Template {
     if (!canFork()) return;
     const [requests, theirs] = addon().socketPair();
     using undo = new DisposableStack();
-    using _theirs = { [Symbol.dispose]: () => closeSync(theirs) };
-    undo.defer(() => closeSync(requests));
+    using _theirs = { [Symbol.dispose]: () => addon().closeSocket(theirs) };
+    undo.defer(() => addon().closeSocket(requests));
     const child = startNode("template", firstProfile, region, [theirs, "pipe"], (exit) =>
       this.#end(exit),
     );
@@ -137,7 +137,8 @@ export class Template {
   }
 
   /** The kernel then kills its workers. */
-  kill(): void {
+  kill(reason?: string): void {
+    this.#fault ??= reason;
     this.#process?.child.kill("SIGKILL");
   }
 
@@ -150,8 +151,9 @@ export class Template {
 
   #end(exit: Exit): void {
     this.#isOver = true;
-    if (this.#process) closeSync(this.#process.requests);
-    for (const id of this.#workers.keys()) this.#report(id, { ...exit, isTemplate: true });
+    if (this.#process) addon().closeSocket(this.#process.requests);
+    const error = this.#fault === undefined ? exit.error : new Error(this.#fault);
+    for (const id of this.#workers.keys()) this.#report(id, { ...exit, error, isTemplate: true });
     this.#ended.resolve();
   }
 }

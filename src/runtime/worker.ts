@@ -1,5 +1,4 @@
 // One worker process as the runtime sees it. It is not trusted to be alive or well-behaved.
-import { closeSync } from "node:fs";
 import { Socket } from "node:net";
 import { constants } from "node:os";
 import { addon, type Confinement } from "../addon/addon.js";
@@ -29,6 +28,17 @@ export interface WorkerListener {
   died(worker: Worker, reason: string, exit: Exit): void;
 }
 
+/** A write fails once a worker has exited, and a plain socket would then drop its unread last words. */
+class WorkerSocket extends Socket {
+  override _write(chunk: Buffer, encoding: BufferEncoding, done: () => void): void {
+    super._write(chunk, encoding, () => done());
+  }
+
+  override _writev(chunks: { chunk: Buffer; encoding: BufferEncoding }[], done: () => void): void {
+    super._writev?.(chunks, () => done());
+  }
+}
+
 export class Worker {
   readonly template: Template;
   /** Absent until it is ready. */
@@ -47,7 +57,7 @@ export class Worker {
     this.template = template;
     this.#options = options;
     this.#listener = listener;
-    const socket = (this.#socket = new Socket({ fd: ours }).on("error", () => {}).unref());
+    const socket = (this.#socket = new WorkerSocket({ fd: ours }).on("error", () => {}).unref());
     try {
       const descriptors = root === undefined ? [theirs] : [theirs, root];
       this.#signal = template.start(profile, descriptors, (exit) => {
@@ -58,7 +68,7 @@ export class Worker {
       socket.destroy();
       throw error;
     } finally {
-      closeSync(theirs);
+      addon().closeSocket(theirs);
     }
     const splitter = messageSplitter(maxMessageBytes, (message) => this.#receive(message));
     socket.on("close", () => (this.#exit ? this.#die(this.#exit) : this.#signal(SIGKILL)));

@@ -186,6 +186,7 @@ export interface CellRequest extends YieldPolicy {
 }
 
 export interface SessionBackend {
+  readonly tenant?: string | undefined;
   readonly mode: Mode;
   /** Whether its cells run in this process's own runtime, and so have a `usage`. */
   readonly isLocal?: boolean;

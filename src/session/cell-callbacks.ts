@@ -21,8 +21,10 @@ export interface SessionTools {
   hooks: ToolHooks[];
 }
 
-/** The depth of a cell that a tool or a hook starts. */
-const nesting = new AsyncLocalStorage<number>();
+/** The cell whose tool or hook is running. */
+const nesting = new AsyncLocalStorage<{ depth: number; tenant: string | undefined }>();
+
+export const callersTenant = (): string | undefined => nesting.getStore()?.tenant;
 
 /**
  * One cell's side of the user's callbacks. The first of them to throw terminates the cell. All run
@@ -35,8 +37,8 @@ export class CellCallbacks implements CellDelegate {
   failure: { error: unknown } | undefined;
   readonly #backend: SessionBackend;
   readonly #options: CellOptions;
-  readonly #depth = nesting.getStore() ?? 0;
-  readonly #caller = nesting.run(this.#depth + 1, () => new AsyncResource("SealrunCell"));
+  readonly #depth = (nesting.getStore()?.depth ?? -1) + 1;
+  readonly #caller: AsyncResource;
   #cellId: string | undefined;
 
   constructor(
@@ -64,6 +66,8 @@ export class CellCallbacks implements CellDelegate {
       code,
     });
     this.#backend = backend;
+    const cell = { depth: this.#depth, tenant: backend.tenant };
+    this.#caller = nesting.run(cell, () => new AsyncResource("SealrunCell"));
     this.#options = options;
   }
 

@@ -27,8 +27,12 @@ for (const file of readdirSync(SCRIPTS)) {
   addon().addScript(basename(file, ".js"), readFileSync(join(SCRIPTS, file)));
 }
 
-const SAMPLE =
-  "interface A<T> { a?: T[] }\nconst f = async <T>(a: A<T>): Promise<number> => (await a as T[]).length;\nf({})";
+const SAMPLE = `interface A<T> { a?: T[]; b: string }
+const f = async <T>(a: A<T>): Promise<number> => (await a as T[]).length;
+function g<T extends object>(a: T, b = 1): number { let n = b; for (const c of [1, 2]) n += c * 2; return n }
+if (g({ a: "b" }) > 1) await tools.h({ c: f({}) });`;
+/** Enough for V8 to compile the parser's hot functions, which each fork would otherwise do itself. */
+const SAMPLE_ROUNDS = 30;
 const BY_REFERENCE = { reference: true } as const;
 const engineModule = new ivm.NativeModule(addon().path);
 
@@ -78,7 +82,9 @@ export class Sandbox {
     this.profile = profile;
     this.#isolate = new ivm.Isolate({ memoryLimit: profile.memoryMb });
     this.#realm = new Realm(this.#isolate, profile.globals);
-    if (profile.hasParser) this.parse(SAMPLE, { returnsLast: true, keepsMeaning: true });
+    for (let round = 0; profile.hasParser && round < SAMPLE_ROUNDS; round++) {
+      this.parse(SAMPLE, { returnsLast: true, keepsMeaning: true });
+    }
   }
 
   /** True before `dispose()` only if the isolate ran out of memory. */

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { setMaxListeners } from "node:events";
 import { readFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createRuntime } from "sealrun";
 import { connect } from "sealrun/client";
@@ -30,6 +31,10 @@ async function computing(cpuMs) {
   return compute(Math.round((1e8 * cpuMs) / usage.cpuMs));
 }
 
+const MOST_COMPUTING = 4 * availableParallelism();
+const isLowered = (pid) =>
+  readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ")[38] === "5";
+
 describe("an innocent cell", function () {
   this.timeout(180_000);
   const scratch = useScratch();
@@ -50,9 +55,7 @@ describe("an innocent cell", function () {
     );
     const results = cells.map((cell) => cell.finish());
     // Each spins at the usual priority until it has been found out.
-    const isLowered = (pid) =>
-      readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ")[38] === "5";
-    await until(() => workersOf().filter(isLowered).length === 200, 60_000);
+    await until(() => workersOf().filter(isLowered).length === 200 - MOST_COMPUTING, 60_000);
     // With an equal share of two cores, 100 ms of work would take 10 s.
     const [began, usedBefore] = [performance.now(), process.cpuUsage()];
     while (process.cpuUsage(usedBefore).user < 100_000) JSON.stringify(Array(1e4).fill(began));
@@ -64,6 +67,16 @@ describe("an innocent cell", function () {
     stop.abort();
     assert.deepEqual(tally(await Promise.all(results)), { cancelled: 200 });
     await until(() => workersOf().length <= 8);
+  });
+
+  it("keeps its priority while another tenant computes more", async () => {
+    await using runtime = createRuntime();
+    const { tools, seen } = pidTools();
+    void runtime.runRaw(`${OWN_PID}; for (;;);`, { tenant: "ada", tools });
+    await until(() => seen.length > 0);
+    void times(MOST_COMPUTING + 2, () => runtime.runRaw("for (;;);", { tenant: "bob" }));
+    await until(() => workersOf().filter(isLowered).length === 3, 20_000);
+    assert.equal(isLowered(seen[0]), false);
   });
 
   it("is charged only its own CPU time among 64", async () => {

@@ -55,6 +55,10 @@ describe("under a limit", () => {
     assert.deepEqual(await limited("fewProcesses"), [{ completed: 40 }]);
   });
 
+  it("on processes, spares of another kind give up their room", async () => {
+    assert.deepEqual(await limited("spares"), ["completed"]);
+  });
+
   it("on descriptors, runs wait for room", async () => {
     assert.deepEqual(await limited("many", "ulimit -n 48"), [{ completed: 100 }]);
   });

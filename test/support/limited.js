@@ -3,8 +3,8 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { createRuntime } from "sealrun";
-import { procNumber, templatesOf, until } from "./processes.js";
-import { nap, tally, times } from "./workers.js";
+import { procNumber, templatesOf, until, workersOf } from "./processes.js";
+import { nap, startWaiting, tally, times } from "./workers.js";
 
 await using runtime = createRuntime();
 await runtime.runRaw("1");
@@ -12,6 +12,10 @@ await runtime.runRaw("1");
 const print = (value) => console.log(JSON.stringify(value));
 const limitTemplate = (name, most) =>
   execFileSync("prlimit", [`--pid=${templatesOf()[0]}`, `--${name}=${most}:`]);
+const countTasks = () =>
+  readdirSync("/proc")
+    .filter(Number)
+    .reduce((sum, pid) => sum + procNumber(pid, "status", "Threads"), 0);
 const runMany = async (count) => print(tally(await times(count, () => runtime.runRaw(nap(100)))));
 
 /** The first runs may get the workers that were ready. */
@@ -33,10 +37,16 @@ async function refuse(name, most, attempt = firstRefusal) {
 await {
   many: () => runMany(100),
   fewProcesses() {
-    const pids = readdirSync("/proc").filter(Number);
-    const tasks = pids.reduce((sum, pid) => sum + procNumber(pid, "status", "Threads"), 0);
-    limitTemplate("nproc", tasks + 3);
+    limitTemplate("nproc", countTasks() + 3);
     return runMany(40);
+  },
+  // The cell that runs would never make room.
+  async spares() {
+    const held = await startWaiting(runtime);
+    await until(() => workersOf().length === 3);
+    limitTemplate("nproc", countTasks());
+    print((await runtime.runCode("1")).category);
+    await held.finish();
   },
   noProcesses: () => refuse("nproc", 1),
   noDescriptors: () => refuse("nofile", 3),
