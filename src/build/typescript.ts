@@ -37,8 +37,8 @@ function blankAsNode(path: string, text: string): string {
   } catch (error) {
     if (!(error instanceof Error && "code" in error)) throw error;
     const [line = ""] = /^:\d+/.exec(error.stack ?? "") ?? [];
-    // Node 26 finds a regrouped cast itself.
-    if (error.message.includes("bind differently")) {
+    // Newer releases of Node find a regrouped cast themselves.
+    if (/bind differently|expression grouping/.test(error.message)) {
       throw new BuildError(`${path}${line}: ${REGROUPED}`);
     }
     const message = `${path}${line}: ${messageOf(error)}`;

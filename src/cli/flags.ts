@@ -71,9 +71,9 @@ export function refuseSlips(command: Command): void {
     const name = option.attributeName();
     const isList = option.parseArg && LIST_PARSERS.has(option.parseArg);
     command.on(`option:${option.name()}`, (value?: string) => {
-      if (value?.startsWith("--")) {
-        command.error(`error: ${option.long} has no value before ${value}`);
-      }
+      // Only a flag's name is quoted, since a value may be a secret, such as the text of a key.
+      const [flag] = /^--[a-z][a-z-]*(?==|$)/.exec(value ?? "") ?? [];
+      if (flag) command.error(`error: ${option.long} has no value before ${flag}`);
       if (given.has(name) && !isList) command.error(`error: ${option.long} is given twice`);
       given.add(name);
     });

@@ -54,6 +54,11 @@ const bigInteger = mostly(
 const call = (method, args, self = buffer) => source`((b) => [b.${method}(${args}), b])(${self})`;
 
 const fewBytes = (maxLength) => list(oneOf("0 97 97 98 233"), maxLength);
+/** Releases of Node round an odd offset into UTF-16 in different ways. */
+const evenOffset = mostly(
+  fc.integer({ min: -8, max: 8 }).map((units) => 2 * units),
+  oneOf("undefined null NaN Infinity -Infinity"),
+);
 const search = oneOf("indexOf lastIndexOf includes");
 // Node 24 aborts when it searches UTF-8 for a lone surrogate.
 const needle = fc.oneof(
@@ -96,7 +101,7 @@ const CASES = {
     source`Buffer.compare(${bytes}, ${bytes})`,
   ),
   searches: source`${bufferOf(fewBytes(14))}.${search}(${needle}, ${fc.oneof(some(offset, narrow), narrow)})`,
-  "searches UTF-16": source`Buffer.from(${textFrom("a b 愀", 6)}, "ucs2").${search}(${textFrom("a b 愀", 2)}, ${offset}, "ucs2")`,
+  "searches UTF-16": source`Buffer.from(${textFrom("a b 愀", 6)}, "ucs2").${search}(${textFrom("a b 愀", 2)}, ${evenOffset}, "ucs2")`,
   "slices without copying": source`((b) => [b.${oneOf("slice subarray")}(${some(offset, offset)}).fill(7), b])(${buffer})`,
   swaps: call(methodsLike(/^swap/), some()),
   "reads numbers": call(
@@ -154,7 +159,8 @@ describe("Buffer in a cell", () => {
       "[Buffer.name, Buffer.of(1).constructor === Buffer, Buffer.of(1) instanceof Uint8Array]",
       "[Buffer.of(1), Uint8Array.of(1), {}, null].map(Buffer.isBuffer)",
       "['UTF8', 'ucs2', 'utf-16le', '', 'utf7', 'constructor', undefined].map(Buffer.isEncoding)",
-      "Object.keys(Buffer).sort()",
+      // Only the latest releases of Node have this one.
+      "Object.keys(Buffer).filter((name) => name !== 'stringLength').sort()",
       "[Buffer.of(1, 2).map((n) => n * 2), Buffer.of(1, 2).filter((n) => n > 1), Buffer.of(1, 2).toReversed()]",
       "[new Buffer.from('a'), `${Buffer.from('é')}`, Buffer.from('é').toLocaleString()]",
       "[JSON.stringify({ a: Buffer.from('hi') }), Buffer.from(Buffer.from('hi').toJSON())]",

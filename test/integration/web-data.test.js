@@ -323,6 +323,11 @@ describe("the web globals for data", () => {
     assert.deepEqual(results, ["\ufffdé", "\ufeff", "xn--a"]);
   });
 
+  // Web IDL says so, and only the latest releases of Node agree.
+  it("refuse to fill a plain array with a TypeError", async () => {
+    assert.deepEqual(await inCell(() => crypto.getRandomValues([1]), [[]]), ["TypeError"]);
+  });
+
   it("take odd arguments as Node's do", () =>
     assertAgrees(() =>
       Promise.all(
@@ -340,7 +345,7 @@ describe("the web globals for data", () => {
           () => btoa(null),
           () => btoa(Symbol.iterator),
           () => new CryptoKey(),
-          () => crypto.getRandomValues([1]),
+          () => crypto.getRandomValues(new DataView(new ArrayBuffer(1))),
           () => crypto.subtle.digest("SHA-256", "text"),
           () => crypto.subtle.sign("HMAC", {}, new Uint8Array()),
         ].map(attempt),

@@ -23,9 +23,10 @@ const library: WebLibrary = (host) => {
   const crypto = {
     subtle: createSubtle(refuse, fill),
 
-    getRandomValues(...args: unknown[]): unknown {
-      if (args.length === 0) throw new TypeError("getRandomValues needs an array to fill");
-      const [array] = args;
+    getRandomValues(array: unknown): unknown {
+      if (!ArrayBuffer.isView(array)) {
+        throw new TypeError("getRandomValues needs a typed array to fill");
+      }
       // This getter gives the real type of a typed array, and undefined for anything else.
       const type: unknown = Reflect.get(Uint8Array.prototype, Symbol.toStringTag, array);
       if (typeof type !== "string" || type.startsWith("Float")) {
