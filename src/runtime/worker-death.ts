@@ -1,6 +1,7 @@
 // Why a worker ended, in words that tell an operator what to do about it.
 import { constants } from "node:os";
-import { getSystemErrorMessage } from "node:util";
+// A named import would fail in an old Node before it is told which Node sealrun needs.
+import util from "node:util";
 
 const START_ERROR = /^\w*Error\b.*/m;
 const SHORTAGES = ["EAGAIN", "ENOMEM", "EMFILE", "ENFILE"];
@@ -19,7 +20,9 @@ export interface Exit {
 /** From a status of `waitpid`, or the negative errno of a fork that failed. */
 export function exitOf(report: number): Exit {
   if (report < 0) {
-    return { error: Object.assign(new Error(getSystemErrorMessage(report)), { errno: report }) };
+    return {
+      error: Object.assign(new Error(util.getSystemErrorMessage(report)), { errno: report }),
+    };
   }
   const isStopped = (report & 0xff) === 0x7f;
   const number = isStopped ? report >> 8 : report & 0x7f;
