@@ -1,7 +1,8 @@
 import { defineConfig } from "oxlint";
 
 const BASE = ["generated", "plumbing", "contract"];
-const CELLS = [...BASE, "seal", "schema", "session"];
+const BACKEND = [...BASE, "seal", "schema", "values", "backend"];
+const CELLS = [...BACKEND, "tools", "code", "session"];
 /** What each folder of src/ may import, all of it listed earlier. Only the CLI may import any. */
 const IMPORTS: Record<string, string[]> = {
   plumbing: [],
@@ -10,6 +11,10 @@ const IMPORTS: Record<string, string[]> = {
   seal: [...BASE, "addon"],
   config: [...BASE, "seal"],
   schema: BASE,
+  values: BASE,
+  backend: BACKEND,
+  tools: BACKEND,
+  code: [...BACKEND, "tools"],
   session: CELLS,
   ipc: [...CELLS, "addon", "config"],
   admission: [...CELLS, "config", "ipc"],
@@ -49,17 +54,23 @@ const RAW_SPAWN = {
   message: "Use plumbing/spawn.ts, which is safe when no process starts.",
 };
 
-const layers = Object.entries(IMPORTS).map(([folder, allowed]) => {
+/** A room may have the name of a folder, so the rule depends on how far down the file lies. */
+function layerRule(folder: string, allowed: string[], depth: number) {
   const others = [...Object.keys(IMPORTS), "cli"].filter((name) => !allowed.includes(name));
   const patterns = [
-    { regex: `^(\\.\\./)+(${others.join("|")})/`, message: "Imports run one way." },
+    { regex: `^(\\.\\./){${depth}}(${others.join("|")})/`, message: "Imports run one way." },
     ...(folder === "worker"
       ? []
       : [{ regex: "^isolated-vm$", message: "Only a worker has isolates." }]),
   ];
   const rule: ["error", object] = ["error", { patterns, paths: [RAW_SPAWN] }];
-  return { files: [`src/${folder}/**`], rules: { "no-restricted-imports": rule } };
-});
+  const files = [`src/${folder}${"/*".repeat(depth)}`];
+  return { files, rules: { "no-restricted-imports": rule } };
+}
+
+const layers = Object.entries(IMPORTS).flatMap(([folder, allowed]) =>
+  [1, 2, 3, 4].map((depth) => layerRule(folder, allowed, depth)),
+);
 
 /** The trusted core is read in one sitting, so each thing that it relies on is named here. */
 const SEAL_IMPORTS = [

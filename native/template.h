@@ -1,4 +1,4 @@
-// A template's loop, and its runtime's way to it. src/runtime/template.ts is the other end.
+// A template's loop, and its runtime's way to it. src/runtime/workers/template.ts is the other end.
 //
 // Only the template signals a worker. It is the parent, and forgets a process as it reaps it, so
 // it cannot signal a process id that has been given to another.

@@ -108,7 +108,7 @@ export const LINKS = [
   },
   {
     name: "the cell obeys the gate",
-    file: "src/runtime/cell.ts",
+    file: "src/runtime/cell/cell.ts",
     edit: ["return mayObey ?", "return mayObey || kind >= 0 ?"],
     tests: STAND_IN,
   },

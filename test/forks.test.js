@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { createRuntime } from "sealrun";
 import * as sinon from "sinon";
-import { Template } from "../dist/runtime/template.js";
+import { Template } from "../dist/runtime/workers/template.js";
 import { HOGS } from "./hostile/cells.js";
 import { CHECKOUT, isAlive, node, procNumber, textsOf, until } from "./support/processes.js";
 import { useScratch } from "./support/scratch.js";

@@ -1,9 +1,9 @@
 // A real Codex makes up an answer only if it wins a race, so the order is forced here.
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Voucher } from "../dist/codex/channel/answer-confirmer.js";
+import { PlanDirectory } from "../dist/codex/channel/plan.js";
 import { JournaledRun } from "../dist/codex/host/journaled-run.js";
-import { PlanDirectory } from "../dist/codex/host/plan.js";
-import { Voucher } from "../dist/codex/voucher.js";
 import { until } from "./support/processes.js";
 import { Scratch, useScratch } from "./support/scratch.js";
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { asSchema, type Tool } from "ai";
-import { CallbackFailure } from "../session/tool-failures.js";
+import { CallbackFailure } from "../tools/failures.js";
 import { toToolSchema } from "./ai-schemas.js";
 
 export type CallOptions = Parameters<NonNullable<Tool["execute"]>>[1];

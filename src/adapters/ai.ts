@@ -1,6 +1,8 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import "../plumbing/require-node.js";
 import { type FlexibleSchema, jsonSchema, type Schema, type Tool, type ToolSet } from "ai";
+import type { CodeResult } from "../code/result.js";
+import { CODE_INPUT, CODE_INSTRUCTIONS, type CodeReport, reportOf } from "../code/tool.js";
 import { checkSettings } from "../config/settings.js";
 import { messageOf } from "../contract/errors.js";
 import { CellLimitsSchema } from "../contract/limits.js";
@@ -10,17 +12,15 @@ import { checkCodeJournal } from "../runtime/code-journal.js";
 import type { ResumeOptions } from "../runtime/resume.js";
 import { createRuntime, type Runtime, type SessionOptions } from "../runtime/runtime.js";
 import type { CellOptions } from "../session/cell-callbacks.js";
-import type { CodeResult } from "../session/code-result.js";
-import { CODE_INPUT, CODE_INSTRUCTIONS, type CodeReport, reportOf } from "../session/code-tool.js";
-import { describeTools } from "../session/declarations.js";
 import {
   type ApprovalAnswer,
   type ApprovalContext,
   checkHooks,
+  describeTools,
   TOOL_HOOKS,
   type ToolContext,
   type Tools,
-} from "../session/tools.js";
+} from "../tools/tools.js";
 import { type CallOptions, InnerTool } from "./ai-inner-tool.js";
 import { covers, statusOf, type ToolApproval } from "./ai-tool-approval.js";
 

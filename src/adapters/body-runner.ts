@@ -1,10 +1,10 @@
 // The adapters' core: runs a framework's code on the machinery of `runCode`, in its own dialect.
+import type { CodeError, Dialect, DialectLink, LogLevel } from "../backend/code-protocol.js";
 import { resolveRuntimeSettings, type SettingsInput } from "../config/settings.js";
 import { messageOf } from "../contract/errors.js";
 import type { CellLimits, Limits } from "../contract/limits.js";
 import { definedIn, refuseUnknownOptions } from "../plumbing/schema.js";
 import { buildRuntime } from "../runtime/supervisor.js";
-import type { CodeError, Dialect, DialectLink, LogLevel } from "../session/code-protocol.js";
 import { BackedSession } from "../session/session.js";
 
 export interface AdapterOptions extends Pick<SettingsInput, "requireConfinement"> {

@@ -1,4 +1,4 @@
-import type { DialectLink } from "../session/code-protocol.js";
+import type { DialectLink } from "../backend/code-protocol.js";
 
 /** Runs in the cell, so it may use only its parameters and the language's built-ins. */
 export function furnish(link: DialectLink, namespaces: string[]): void {

@@ -1,8 +1,8 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import "../plumbing/require-node.js";
 import { type CodeModeTransport, sanitizeToolId } from "@mastra/core/tools";
-import type { DialectLink } from "../session/code-protocol.js";
-import { failureMessage, isInDoubt } from "../session/tool-failures.js";
+import type { DialectLink } from "../backend/code-protocol.js";
+import { failureMessage, isInDoubt } from "../tools/failures.js";
 import {
   type AdapterOptions,
   type Closable,

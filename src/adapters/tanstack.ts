@@ -1,7 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import "../plumbing/require-node.js";
 import type { ExecutionResult, IsolateDriver } from "@tanstack/ai-code-mode";
-import type { DialectLink } from "../session/code-protocol.js";
+import type { DialectLink } from "../backend/code-protocol.js";
 import { type AdapterOptions, type Closable, createBodyRunner } from "./body-runner.js";
 
 export type { AdapterOptions };

@@ -1,5 +1,7 @@
 // The one place that lets a cell go to a worker. For a reference these are steps 1 and 2 of the
 // contract, and then a program's approvals, grants and input. None touches a file beneath the root.
+import type { Approver, Ending, ShownTool } from "../backend/backend.js";
+import { limitEnding } from "../backend/limit-endings.js";
 import type { Settings } from "../config/settings.js";
 import type { Category } from "../contract/categories.js";
 import { wireRefusal } from "../contract/refusals.js";
@@ -9,8 +11,6 @@ import { withoutFormats } from "../schema/document.js";
 import type { Attester } from "../seal/attester.js";
 import type { Program } from "../seal/program.js";
 import { filesOf, isProgram } from "../seal/reference.js";
-import type { Approver, Ending, ShownTool } from "../session/backend.js";
-import { limitEnding } from "../session/limit-endings.js";
 import { ApprovalChecker } from "./approvals.js";
 import { findGrantFaults } from "./grants.js";
 import { type RunRequest, type Terms, termsOf } from "./terms.js";

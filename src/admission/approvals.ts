@@ -1,12 +1,12 @@
 // Whether enough of the host's approvers have signed a program. Both of the operator's files are
 // read for every request, so an edit takes effect at once.
+import type { Approver } from "../backend/backend.js";
 import type { Approval } from "../contract/approval.js";
 import { messageOf } from "../contract/errors.js";
 import { sha256 } from "../plumbing/digest.js";
 import { Turns } from "../plumbing/turns.js";
 import type { Policy } from "../seal/authenticate.js";
 import { type Program, programDigest } from "../seal/program.js";
-import type { Approver } from "../session/backend.js";
 import { stateOfKeyFiles } from "./key-files.js";
 import {
   checkSignature,

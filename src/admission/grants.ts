@@ -1,6 +1,6 @@
 // What a program gets of all that its host offers.
 import type { Grants } from "../seal/program.js";
-import { hasTellingKey, toolKey } from "../session/tool-key.js";
+import { hasTellingKey, toolKey } from "../tools/key.js";
 
 /** The tool of that name, or else the only one that is the same name with other punctuation as `_`. */
 function grantedBy<Tool extends { name: string }>(grant: string, tools: readonly Tool[]) {

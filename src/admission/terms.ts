@@ -1,13 +1,13 @@
 // What one run gets. The operator's settings are the most. A session, a program's grants and a
 // journal each narrow them, in that order, and none can add a tool, a limit's room or eval.
+import type { ShownTool, ToolSpec } from "../backend/backend.js";
+import type { Dialect } from "../backend/code-protocol.js";
 import type { Settings } from "../config/settings.js";
 import { type CellLimits, narrowLimits } from "../contract/limits.js";
 import { type RuleSet, ruleSetOf } from "../contract/rules.js";
 import type { Attester } from "../seal/attester.js";
 import type { Grants } from "../seal/program.js";
 import { isProgram } from "../seal/reference.js";
-import type { ShownTool, ToolSpec } from "../session/backend.js";
-import type { Dialect } from "../session/code-protocol.js";
 import { grantedTools } from "./grants.js";
 
 export interface Terms {

@@ -13,7 +13,7 @@ import { type GeneratedFile, writeGenerated } from "./generated.js";
 import { checkLinks, type Module } from "./links.js";
 import { readSources } from "./sources.js";
 import { BuildError, parseModule } from "./syntax.js";
-import { vendor } from "./vendor.js";
+import { vendor } from "./vendor/vendor.js";
 
 export interface BuildRequest {
   entry: string;

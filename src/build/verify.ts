@@ -1,4 +1,5 @@
 // Checks a reference as a run would, and also against its TypeScript, which no run reads.
+import { referenceText } from "../backend/backend.js";
 import { SealrunError } from "../contract/errors.js";
 import { openRoot, type VerifyOptions } from "../pin/pin.js";
 import type { SourceRoot } from "../pin/source-root.js";
@@ -9,7 +10,6 @@ import {
   type Reference,
   type SourceReference,
 } from "../seal/reference.js";
-import { referenceText } from "../session/reference-text.js";
 
 /**
  * Authenticates a reference, or its JSON text, without running it, and returns it as parsed. If the

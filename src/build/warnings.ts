@@ -2,7 +2,7 @@
 // show whether that code is ever reached.
 import type { AnyNode } from "acorn";
 import type { Program } from "../seal/program.js";
-import { toolKey } from "../session/tool-key.js";
+import { toolKey } from "../tools/key.js";
 import { findCompilerUses } from "./compilers.js";
 import { findGlobalUses, type GlobalUse } from "./global-uses.js";
 import type { Module } from "./links.js";

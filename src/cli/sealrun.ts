@@ -1,5 +1,5 @@
 #!/usr/bin/env node
 import "./node-version.js";
 
-const { main } = await import("./program.js");
+const { main } = await import("./definitions/sealrun.js");
 await main(process.argv.slice(2));

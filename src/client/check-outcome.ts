@@ -1,5 +1,6 @@
 // Turns the host's word on a cell into an outcome, or throws if it cannot be true.
 import * as v from "valibot";
+import { type Ending, missingCell, type Outcome } from "../backend/backend.js";
 import { CATEGORIES } from "../contract/categories.js";
 import { integerBetween } from "../plumbing/schema.js";
 import { ProtocolError } from "../protocol/errors.js";
@@ -7,7 +8,6 @@ import type { WireOutcome } from "../protocol/wire-outcome.js";
 import { fitsReference } from "../seal/attestation.js";
 import { Sha256 } from "../seal/pinned-file.js";
 import { referenceIn, VERSIONS } from "../seal/reference.js";
-import { type Ending, missingCell, type Outcome } from "../session/backend.js";
 import type { CellKind } from "./remote-cell.js";
 
 const Count = integerBetween(0, Number.MAX_SAFE_INTEGER);

@@ -1,6 +1,7 @@
 // Holds a host's receipt to all that its client knows. The client has no key, so the signature is
 // left to whoever is shown the receipt.
 import { isDeepStrictEqual } from "node:util";
+import type { Ending, Outcome } from "../backend/backend.js";
 import { messageOf } from "../contract/errors.js";
 import { OutputDigest } from "../journal/output-digest.js";
 import { ProtocolError } from "../protocol/errors.js";
@@ -8,7 +9,6 @@ import type { WireOutcome } from "../protocol/wire-outcome.js";
 import { readEnvelope, readSalts, readStatement } from "../receipt/read.js";
 import { prefixOf, storeDigests } from "../receipt/salts.js";
 import { RECEIPT_VERSION, subjectsOf } from "../receipt/statement.js";
-import type { Ending, Outcome } from "../session/backend.js";
 import type { RemoteCell } from "./remote-cell.js";
 
 /** Returns what the outcome gains. `storeJson` is given if no other cell can have changed the store. */

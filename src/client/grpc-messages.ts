@@ -1,8 +1,8 @@
 // Between the client's own types and gRPC's.
 import { status } from "@grpc/grpc-js";
+import type { ToolSpec } from "../backend/backend.js";
 import { codeOfRefusal } from "../contract/refusals.js";
 import { ToolKind } from "../generated/code_mode_pb.js";
-import type { ToolSpec } from "../session/backend.js";
 import { Declined } from "./wire.js";
 
 /** The statuses with which a host turns a request down. A broken connection gives none of them. */

@@ -1,12 +1,11 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 // `sealrun/client`: the runtime's sessions, on a host in another process.
 import "../plumbing/require-node.js";
+import type { CodeResult } from "../code/result.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { wellFormedJson } from "../protocol/well-formed.js";
 import type { Reference } from "../seal/reference.js";
 import type { CellOptions } from "../session/cell-callbacks.js";
-import type { CodeResult } from "../session/code-result.js";
-import { describeTools } from "../session/declarations.js";
 import {
   type AttestedResult,
   BackedSession,
@@ -16,8 +15,14 @@ import {
   type RunOptions,
   type RunResult,
 } from "../session/session.js";
-import { checkHooks, TOOL_HOOKS, type ToolHooks, type Tools } from "../session/tools.js";
-import { storedJson } from "../session/values.js";
+import {
+  checkHooks,
+  describeTools,
+  TOOL_HOOKS,
+  type ToolHooks,
+  type Tools,
+} from "../tools/tools.js";
+import { storedJson } from "../values/values.js";
 import { connectRemote, type HostAddress } from "./remote-host.js";
 import type { TlsOptions } from "./wire.js";
 

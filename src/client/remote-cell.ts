@@ -1,9 +1,4 @@
 // Keeps the delegate's contract for one cell, in whatever order the host's messages arrive.
-import { messageOf } from "../contract/errors.js";
-import { RULES, ruleSetOf } from "../contract/rules.js";
-import { ProtocolError } from "../protocol/errors.js";
-import { MAX_MESSAGE_BYTES } from "../protocol/framing.js";
-import { wellFormedJson } from "../protocol/well-formed.js";
 import type {
   CellDelegate,
   Mode,
@@ -12,7 +7,12 @@ import type {
   ReceiptRequest,
   ToolCall,
   ToolSpec,
-} from "../session/backend.js";
+} from "../backend/backend.js";
+import { messageOf } from "../contract/errors.js";
+import { RULES, ruleSetOf } from "../contract/rules.js";
+import { ProtocolError } from "../protocol/errors.js";
+import { MAX_MESSAGE_BYTES } from "../protocol/framing.js";
+import { wellFormedJson } from "../protocol/well-formed.js";
 
 const TOO_LARGE: Partial<Record<NoAnswer, string>> = {
   "input-too-large": "the tool's input would take too much of the application's memory",

@@ -1,7 +1,7 @@
 // A connection to a host, and the bare sessions on it.
+import type { Mode, SessionBackend } from "../backend/backend.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
-import type { Mode, SessionBackend } from "../session/backend.js";
 import { dialStdio, dialWebSocket } from "./frame-channels.js";
 import { connectFramed } from "./framed.js";
 import { RemoteSession } from "./remote-session.js";

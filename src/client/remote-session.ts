@@ -1,11 +1,5 @@
 // A session on a host, over either protocol. Once anything goes wrong that leaves a cell's fate in
 // doubt, the whole session is lost: its store is in doubt too.
-import { messageOf, SealrunError } from "../contract/errors.js";
-import { codeOfRefusal } from "../contract/refusals.js";
-import { ProtocolError } from "../protocol/errors.js";
-import type { WireOutcome } from "../protocol/wire-outcome.js";
-import { attestUnparsed } from "../seal/attestation.js";
-import { versionOf } from "../seal/reference.js";
 import {
   type CellDelegate,
   type CellRequest,
@@ -14,7 +8,13 @@ import {
   type Outcome,
   type YieldPolicy,
   type SessionBackend,
-} from "../session/backend.js";
+} from "../backend/backend.js";
+import { messageOf, SealrunError } from "../contract/errors.js";
+import { codeOfRefusal } from "../contract/refusals.js";
+import { ProtocolError } from "../protocol/errors.js";
+import type { WireOutcome } from "../protocol/wire-outcome.js";
+import { attestUnparsed } from "../seal/attestation.js";
+import { versionOf } from "../seal/reference.js";
 import { checkOutcome } from "./check-outcome.js";
 import { checkReceipt } from "./check-receipt.js";
 import { RemoteCell } from "./remote-cell.js";

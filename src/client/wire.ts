@@ -1,6 +1,6 @@
 // What each protocol gives the client. The rules that they share are in remote-session.ts.
+import type { Mode } from "../backend/backend.js";
 import type { WireOutcome } from "../protocol/wire-outcome.js";
-import type { Mode } from "../session/backend.js";
 import type { RemoteCell } from "./remote-cell.js";
 
 /** How long a host may take to greet a new connection. */

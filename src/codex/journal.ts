@@ -2,19 +2,19 @@
 import { accessSync, constants, lstatSync } from "node:fs";
 import { dirname } from "node:path";
 import * as v from "valibot";
+import type { Answer } from "../backend/backend.js";
 import type { Doubts } from "../journal/doubts.js";
 import type { Line, LineOf } from "../journal/lines.js";
 import type { Summary } from "../journal/reader.js";
 import { type Resolution, ResumableJournal } from "../journal/resume.js";
 import { journalExists } from "../journal/writer.js";
 import type { Policy } from "../seal/authenticate.js";
-import type { Answer } from "../session/backend.js";
+import { isCommandTool, sessionIdIn } from "./channel/command-watch.js";
+import type { PlannedJournal } from "./channel/plan.js";
 import { unusable } from "./errors.js";
-import { isCommandTool, sessionIdIn } from "./host/command-watch.js";
-import type { PlannedJournal } from "./host/plan.js";
-import type { SandboxMode } from "./permissions.js";
-import type { TargetOptions } from "./redirect.js";
-import { realPath } from "./writable-roots.js";
+import type { SandboxMode } from "./sandbox/permissions.js";
+import type { TargetOptions } from "./sandbox/redirect.js";
+import { realPath } from "./sandbox/writable-roots.js";
 
 type Call = LineOf<"call">;
 

@@ -1,18 +1,18 @@
 // Ordinary Codex, on our host.
 import { hash } from "node:crypto";
 import { join, resolve } from "node:path";
-import { readCodexArguments, refuseLocalWork } from "./arguments.js";
-import { hostOverrides, toFlags } from "./forced-settings.js";
-import { runInForeground } from "./foreground.js";
-import { betweenHomes, moveHookOverrides } from "./hook-keys.js";
-import type { PlannedProgram } from "./host/plan.js";
-import { instructionsOverride } from "./instructions.js";
-import { finishLaunch } from "./launch-ending.js";
-import { OperatorHome } from "./operator-home.js";
+import { finishLaunch } from "./channel/launch-ending.js";
+import type { PlannedProgram } from "./channel/plan.js";
+import { readCodexArguments, refuseLocalWork } from "./config/arguments.js";
+import { hostOverrides, toFlags } from "./config/forced-settings.js";
+import { betweenHomes, moveHookOverrides } from "./config/hook-keys.js";
+import { instructionsOverride } from "./config/instructions.js";
+import { OperatorHome } from "./config/operator-home.js";
+import { parseOverride, type Table } from "./config/toml.js";
+import { runInForeground } from "./driver/foreground.js";
+import { codexEnvironment, stateDirOf } from "./install/toolchain.js";
+import { realPath, workspaceWriteRoots } from "./sandbox/writable-roots.js";
 import { setStage, type StageOptions } from "./stage.js";
-import { parseOverride, type Table } from "./toml.js";
-import { codexEnvironment, stateDirOf } from "./toolchain.js";
-import { realPath, workspaceWriteRoots } from "./writable-roots.js";
 
 /** Resolves to Codex's exit status, or to 1 in place of a 0 that would hide a fault. */
 export async function launch(

@@ -1,24 +1,24 @@
 // Runs one program under Codex, with no model.
 import { resolve } from "node:path";
+import type { Ending, Mode, OutputItem } from "../backend/backend.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
 import { attestUnparsed } from "../seal/attestation.js";
-import type { Ending, Mode, OutputItem } from "../session/backend.js";
 import type { RunOptions, RunResult } from "../session/session.js";
-import { resolveAddedRoots } from "./added-roots.js";
-import type { Approve } from "./approvals.js";
-import type { CommandReport } from "./host/command-watch.js";
-import { ReportReader } from "./host/reports.js";
+import { Voucher } from "./channel/answer-confirmer.js";
+import type { CommandReport } from "./channel/command-watch.js";
+import { ReportReader } from "./channel/reports.js";
+import { OperatorHome } from "./config/operator-home.js";
+import type { Approve } from "./driver/prompts.js";
+import { TRIGGER } from "./driver/provider.js";
+import { runScriptedTurn } from "./driver/scripted-turn.js";
+import type { ToolchainOptions } from "./install/toolchain.js";
 import { type CodexResume, planNewJournal } from "./journal.js";
-import { OperatorHome } from "./operator-home.js";
-import { narrower, requireWithinMode, type SandboxMode } from "./permissions.js";
-import { TRIGGER } from "./provider.js";
-import type { TargetOptions } from "./redirect.js";
-import { declineLeaving, findSandboxFault, grantedSandbox } from "./sandbox-grant.js";
-import { runScriptedTurn } from "./scripted-turn.js";
+import { resolveAddedRoots } from "./sandbox/added-roots.js";
+import { declineLeaving, findSandboxFault, grantedSandbox } from "./sandbox/grant.js";
+import { narrower, requireWithinMode, type SandboxMode } from "./sandbox/permissions.js";
+import type { TargetOptions } from "./sandbox/redirect.js";
+import { workspaceWriteRoots, WritableRoots } from "./sandbox/writable-roots.js";
 import { setStage, type StageOptions } from "./stage.js";
-import type { ToolchainOptions } from "./toolchain.js";
-import { Voucher } from "./voucher.js";
-import { workspaceWriteRoots, WritableRoots } from "./writable-roots.js";
 
 const REPORT_POLL_MS = 20;
 /** How long Codex has to finish its turn once the program has ended, or was told to. */

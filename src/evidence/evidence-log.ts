@@ -1,13 +1,13 @@
 // The one writer of evidence. A run starts only once the log says so. A line of its end that cannot
 // be written is kept and tried again, and no program runs until every such line is in the file.
 import { closeSync, fstatSync, openSync, readSync, writeFileSync } from "node:fs";
+import type { Ending } from "../backend/backend.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
 import { identityOf, isSameFile, isStream, requireOwnKind } from "../contract/output-file.js";
 import { VERSION } from "../generated/build.js";
 import { type Attestation, digestOf } from "../seal/attestation.js";
 import { programDigest } from "../seal/program.js";
 import { filesOf, isProgram, referenceIn } from "../seal/reference.js";
-import type { Ending } from "../session/backend.js";
 
 /** Past this many unwritten lines, those of requests that ran nothing are only counted. */
 const MAX_UNWRITTEN_LINES = 10_000;

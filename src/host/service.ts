@@ -1,9 +1,9 @@
 // What a transport needs of whatever runs its cells. A transport only translates.
+import type { Mode, Outcome } from "../backend/backend.js";
 import { SealrunError } from "../contract/errors.js";
 import { inexactNumbers } from "../plumbing/exact-numbers.js";
 import { checkJson } from "../plumbing/json.js";
 import type { LocalSession, SessionSetup } from "../runtime/local-session.js";
-import type { Mode, Outcome } from "../session/backend.js";
 
 export type HostSession = Pick<
   LocalSession,
@@ -68,4 +68,18 @@ export function withoutOutput(outcome: Outcome, isCode: boolean): Outcome | unde
 export function wrongModeError(session: HostSession): SealrunError {
   const kind = session.mode === "raw" ? "source text" : "references";
   return new SealrunError("unavailable", `this code-mode session runs only ${kind}`);
+}
+
+/** A session, with some of its members replaced. */
+export function wrapSession(session: HostSession, own: Partial<HostSession>): HostSession {
+  return {
+    mode: session.mode,
+    execute: (request, delegate) => session.execute(request, delegate),
+    wait: (cellId, policy) => session.wait(cellId, policy),
+    terminate: (cellId) => session.terminate(cellId),
+    yield: (cellId) => session.yield(cellId),
+    abandon: (cellId, error) => session.abandon(cellId, error),
+    close: () => session.close(),
+    ...own,
+  };
 }

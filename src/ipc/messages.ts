@@ -3,12 +3,12 @@
 // Each is a header of three little-endian 32-bit numbers (text length, kind, number), then
 // UTF-8 text. Payloads travel as that text, so they are never escaped a second time.
 import type { Confinement } from "../addon/addon.js";
+import type { ShownTool } from "../backend/backend.js";
+import type { Dialect } from "../backend/code-protocol.js";
 import type { CellLimits } from "../contract/limits.js";
 import type { RuleSet } from "../contract/rules.js";
 import type { Policy } from "../seal/authenticate.js";
 import type { SourceReference } from "../seal/reference.js";
-import type { ShownTool } from "../session/backend.js";
-import type { Dialect } from "../session/code-protocol.js";
 
 export const ToWorker = {
   /** A `CellSetup` as JSON, then any raw source. The number is the size of the first. */

@@ -1,7 +1,6 @@
 // How a journal takes part in a cell. It hears of answers and output as a subscriber of the runtime's
 // observer. Unlike other subscribers it also stands before each tool, and can stop the cell.
 import type { RecordedTerms, Terms } from "../admission/terms.js";
-import type { JournalSetup, Message, TimingReply } from "../ipc/messages.js";
 import type {
   Answer,
   CellRequest,
@@ -9,7 +8,8 @@ import type {
   Mode,
   OutputItem,
   ToolCall,
-} from "../session/backend.js";
+} from "../backend/backend.js";
+import type { JournalSetup, Message, TimingReply } from "../ipc/messages.js";
 
 export function giveAnswer(call: ToolCall, { outcome, text }: Answer): void {
   if (outcome === "failed") call.reject(text);

@@ -4,7 +4,7 @@ import { inspect, isDeepStrictEqual } from "node:util";
 import { deserialize, serialize } from "node:v8";
 import { isRecord } from "../plumbing/schema.js";
 import type { Checked } from "../schema/tool-schema.js";
-import { type CallValues, decodeInput } from "../session/values.js";
+import { type CallValues, decodeInput } from "../values/values.js";
 import type { LineOf } from "./lines.js";
 
 type Recorded = Omit<LineOf<"checked">, "type" | "id">;

@@ -1,8 +1,8 @@
 // The calls of a journal that were started and have no result. Each may have had its effect.
+import type { JournaledCall } from "../backend/backend.js";
 import { SealrunError } from "../contract/errors.js";
 import { visibleLine } from "../plumbing/terminal.js";
-import type { JournaledCall } from "../session/backend.js";
-import { encodeResult } from "../session/values.js";
+import { encodeResult } from "../values/values.js";
 import { callValuesOf, recordedInput, shownJson } from "./checked-input.js";
 import type { Resolution, ResumableJournal } from "./resume.js";
 

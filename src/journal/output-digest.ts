@@ -1,5 +1,5 @@
+import type { OutputItem } from "../backend/backend.js";
 import { canonicalJson } from "../plumbing/digest.js";
-import type { OutputItem } from "../session/backend.js";
 
 /** The SHA-256 of a run's output, as the canonical JSON of the list of its items. */
 export class OutputDigest {

@@ -1,7 +1,7 @@
 // Leads a cell through a record, in step with it. The cell's calls and its requests for timing must
 // come in the order of their lines, and each result is given as its line is passed.
+import type { ToolCall } from "../backend/backend.js";
 import { type Message, Need, type Timing, type TimingReply } from "../ipc/messages.js";
-import type { ToolCall } from "../session/backend.js";
 import { giveAnswer } from "./cell-journal.js";
 import type { Line, LineOf } from "./lines.js";
 

@@ -1,10 +1,10 @@
 // Writes the journal of a live run. No tool starts until its call is on disk.
 import { setupOf } from "../admission/admit.js";
+import type { Answer, Ending, OutputItem, ToolCall } from "../backend/backend.js";
 import { cellLimitsIn } from "../contract/limits.js";
 import { VERSION } from "../generated/build.js";
 import { FromWorker, type JournalSetup, type Message, type TimingReply } from "../ipc/messages.js";
 import type { Checked } from "../schema/tool-schema.js";
-import type { Answer, Ending, OutputItem, ToolCall } from "../session/backend.js";
 import { type CellJournal, giveAnswer, type JournalSource, type Region } from "./cell-journal.js";
 import { recordInput, reuseInput } from "./checked-input.js";
 import { JOURNAL_VERSION, type LineOf } from "./lines.js";

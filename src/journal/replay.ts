@@ -1,7 +1,7 @@
 // Runs a program against its record. No tool is called, and nothing is written.
 import type { RecordedTerms } from "../admission/terms.js";
+import type { Ending, OutputItem, ToolCall } from "../backend/backend.js";
 import type { Message, TimingReply } from "../ipc/messages.js";
-import type { Ending, OutputItem, ToolCall } from "../session/backend.js";
 import type { CellJournal, JournaledRequest, JournalSource } from "./cell-journal.js";
 import { OutputDigest } from "./output-digest.js";
 import { type Difference, Playback } from "./playback.js";

@@ -2,10 +2,10 @@
 // called, until the program has done exactly what the record holds.
 import { constants } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
+import type { Answer, Ending, OutputItem, ToolCall } from "../backend/backend.js";
 import { SealrunError } from "../contract/errors.js";
 import type { Message, TimingReply } from "../ipc/messages.js";
 import type { Policy } from "../seal/authenticate.js";
-import type { Answer, Ending, OutputItem, ToolCall } from "../session/backend.js";
 import type { CellJournal, JournaledRequest, JournalSource } from "./cell-journal.js";
 import type { LineOf } from "./lines.js";
 import { OutputDigest } from "./output-digest.js";

@@ -1,9 +1,8 @@
 // Who may use a listener. Without TLS only this machine can reach it, and raw sessions are open to
 // Codex, which sends no credential. With TLS, every request needs each credential that is set.
 import type { TlsOptions } from "node:tls";
-import { readCertificates, readKeyPair } from "../config/pem-files.js";
+import { readCertificates, readKeyPair, readTokenFile } from "../config/credential-files.js";
 import type { HostSettings } from "../config/settings.js";
-import { readTokenFile } from "../config/token-file.js";
 import { SealrunError } from "../contract/errors.js";
 import { isLoopback, type NetworkAddress } from "./address.js";
 import { bearerCheck } from "./token.js";

@@ -4,9 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { HostSettings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
 import { wireRefusal } from "../contract/refusals.js";
-import type { HostSession, Service } from "../host/service.js";
-import { wrapSession } from "../host/wrappers.js";
-import type { RequestListener } from "../runtime/observer.js";
+import { type HostSession, type Service, wrapSession } from "../host/service.js";
+import type { RequestListener } from "../runtime/feed/feed.js";
 
 /** After a cell is collected, its result may be held for its notifications, or still be on its way. */
 const DELIVERY_MS = 11_000;

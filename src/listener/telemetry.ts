@@ -2,9 +2,9 @@
 // modes, categories, digests and numbers.
 import { type Logger, pino, stdTimeFunctions } from "pino";
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
+import type { Ending, Mode } from "../backend/backend.js";
 import type { PlainReply } from "../host/caller.js";
-import type { Subscriber } from "../runtime/observer.js";
-import type { Ending, Mode } from "../session/backend.js";
+import type { Subscriber } from "../runtime/feed/feed.js";
 import type { Refusal } from "./connections.js";
 
 /** Past this much unread log, lines are dropped, so that a stalled reader stalls no cell. */

@@ -1,10 +1,10 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import "../plumbing/require-node.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
-import type { Tools } from "../session/tools.js";
-import type { McpConfig } from "./config.js";
+import type { Tools } from "../tools/tools.js";
+import { type McpCall, type StartOptions, startServers } from "./client/servers.js";
+import type { McpConfig } from "./config/read.js";
 import { selectTools } from "./names.js";
-import { type McpCall, type StartOptions, startServers } from "./servers.js";
 
 export type { McpCall, McpConfig };
 

@@ -1,7 +1,7 @@
 // What tools are called, and which of them a program gets.
 import { hash } from "node:crypto";
 import { SealrunError } from "../contract/errors.js";
-import { hasTellingKey, toolKey } from "../session/tool-key.js";
+import { hasTellingKey, toolKey } from "../tools/key.js";
 
 export interface NamedTool {
   name: string;

@@ -1,9 +1,9 @@
 // A reference's approvals as a host would count them, in words for the operator.
 import { ApprovalChecker } from "../admission/approvals.js";
+import type { Approver } from "../backend/backend.js";
 import { SealrunError } from "../contract/errors.js";
 import type { Policy } from "../seal/authenticate.js";
 import { isProgram, type Reference } from "../seal/reference.js";
-import type { Approver } from "../session/backend.js";
 
 /** Undefined if the policy has no approvers. An approval can be at fault while enough others count. */
 export async function reviewApprovals(

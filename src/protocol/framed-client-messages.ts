@@ -1,9 +1,9 @@
 // What a client sends over framed JSON. Every object is closed, as in Codex's own host.
 import * as v from "valibot";
+import { NO_ANSWERS } from "../backend/backend.js";
+import { NONCE } from "../backend/receipt-request.js";
 import { checkJson, type IsPayload, parseEnvelope } from "../plumbing/json.js";
 import { ownSlice } from "../plumbing/strings.js";
-import { NO_ANSWERS } from "../session/backend.js";
-import { NONCE } from "../session/receipt-request.js";
 import { ProtocolError } from "./errors.js";
 import { MAX_ENVELOPE_VALUES } from "./framing.js";
 import { wellFormedJson } from "./well-formed.js";

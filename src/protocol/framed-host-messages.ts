@@ -1,6 +1,6 @@
 // What a host sends over framed JSON. Every object is closed, as in Codex's own client.
 import * as v from "valibot";
-import { IMAGE_DETAILS } from "../session/backend.js";
+import { IMAGE_DETAILS } from "../backend/backend.js";
 import { Id, parseMessage, resultOf, ToolKind, ToolName } from "./framed-client-messages.js";
 
 const ContentItem = v.variant("type", [

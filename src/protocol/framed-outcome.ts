@@ -1,5 +1,5 @@
 // An outcome as framed JSON writes and reads it.
-import type { OutputItem } from "../session/backend.js";
+import type { OutputItem } from "../backend/backend.js";
 import type { FramedOutcome, Reply } from "./framed-host-messages.js";
 import type { WireOutcome } from "./wire-outcome.js";
 

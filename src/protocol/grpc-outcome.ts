@@ -1,5 +1,6 @@
 // An outcome as gRPC writes and reads it.
 import type { MessageInitShape } from "@bufbuild/protobuf";
+import { IMAGE_DETAILS, type OutputItem } from "../backend/backend.js";
 import {
   type ContentItem,
   type ContentItemSchema,
@@ -9,7 +10,6 @@ import {
   type WaitResponse,
 } from "../generated/code_mode_pb.js";
 import { parseEnvelope } from "../plumbing/json.js";
-import { IMAGE_DETAILS, type OutputItem } from "../session/backend.js";
 import { ProtocolError } from "./errors.js";
 import type { WireOutcome } from "./wire-outcome.js";
 

@@ -1,5 +1,5 @@
 // What both protocols say of a cell.
-import type { Outcome, OutputItem } from "../session/backend.js";
+import type { Outcome, OutputItem } from "../backend/backend.js";
 
 /** An outcome as a host gives it. A client has yet to check it against the request. */
 export interface WireOutcome {

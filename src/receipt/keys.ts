@@ -1,9 +1,9 @@
 // The two kinds of key that sign a receipt, and the DSSE envelope that carries the signature.
 import type { KeyObject } from "node:crypto";
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import type { Receipt } from "../backend/backend.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
 import { sha256 } from "../plumbing/digest.js";
-import type { Receipt } from "../session/backend.js";
 import type { Statement } from "./statement.js";
 
 export const PAYLOAD_TYPE = "application/vnd.in-toto+json";

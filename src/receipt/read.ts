@@ -1,7 +1,7 @@
 // Reads a receipt that someone else made.
 import * as v from "valibot";
+import type { Receipt } from "../backend/backend.js";
 import { describeIssue } from "../plumbing/schema.js";
-import type { Receipt } from "../session/backend.js";
 import { PAYLOAD_TYPE, payloadOf } from "./keys.js";
 import { StatementSchema } from "./statement.js";
 

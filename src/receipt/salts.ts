@@ -1,6 +1,6 @@
 // Each value has a salt of its own, so that disclosing one leaves the others hidden.
+import type { Salts } from "../backend/backend.js";
 import { canonicalJson, sha256 } from "../plumbing/digest.js";
-import type { Salts } from "../session/backend.js";
 
 const salt = () => Buffer.from(crypto.getRandomValues(new Uint8Array(16))).toString("hex");
 

@@ -5,11 +5,11 @@ import { packageFile } from "../addon/addon.js";
 import { type Candidate, setupOf, unattested } from "../admission/admit.js";
 import { SealrunError } from "../contract/errors.js";
 import { DEFAULT_LIMITS } from "../contract/limits.js";
-import { Cell, type SessionState } from "./cell.js";
+import { Cell, type SessionState } from "./cell/cell.js";
+import { Observer } from "./feed/feed.js";
 import type { MemoryBudget } from "./memory-budget.js";
-import { Observer } from "./observer.js";
-import type { Pool } from "./pool.js";
 import { SessionStore } from "./store.js";
+import type { Pool } from "./workers/pool.js";
 
 /** CPU time, so that a busy machine refuses no good input. */
 const CHECK_CPU_MS = 2000;

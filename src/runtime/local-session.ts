@@ -1,11 +1,5 @@
 import type { Admission } from "../admission/admit.js";
 import { type RunRequest, type Subject, termsOf } from "../admission/terms.js";
-import type { Settings } from "../config/settings.js";
-import { SealrunError } from "../contract/errors.js";
-import { type CellLimits, narrowLimits } from "../contract/limits.js";
-import type { CellJournal, JournalSource } from "../journal/cell-journal.js";
-import { recordTo } from "../journal/recorder.js";
-import { Attester } from "../seal/attester.js";
 import {
   type CellDelegate,
   type CellRequest,
@@ -15,14 +9,20 @@ import {
   type Outcome,
   type YieldPolicy,
   type SessionBackend,
-} from "../session/backend.js";
-import { Cell, type SessionState } from "./cell.js";
+} from "../backend/backend.js";
+import type { Settings } from "../config/settings.js";
+import { SealrunError } from "../contract/errors.js";
+import { type CellLimits, narrowLimits } from "../contract/limits.js";
+import type { CellJournal, JournalSource } from "../journal/cell-journal.js";
+import { recordTo } from "../journal/recorder.js";
+import { Attester } from "../seal/attester.js";
+import { Cell, type SessionState } from "./cell/cell.js";
 import type { Counters } from "./counters.js";
+import type { Observer, Subscriber } from "./feed/feed.js";
 import type { MemoryBudget } from "./memory-budget.js";
-import type { Observer, Subscriber } from "./observer.js";
-import type { Pool } from "./pool.js";
 import type { Shares } from "./shares.js";
 import { SessionStore } from "./store.js";
+import type { Pool } from "./workers/pool.js";
 
 /** A `draft` session runs the source of a job that has not been pinned yet. */
 export type SessionKind = Mode | "draft";

@@ -1,14 +1,13 @@
 // A reviewed program as a tool that a model calls. Each call is a run of its own, attested on its own.
+import { inputFaultOf, referenceText } from "../backend/backend.js";
 import { SealrunError } from "../contract/errors.js";
 import { findBytes, findIssues, type OwnSchema, ownSchema } from "../schema/tool-schema.js";
 import { attestUnparsed } from "../seal/attestation.js";
 import { isProgram, type Reference } from "../seal/reference.js";
-import { inputFaultOf } from "../session/backend.js";
 import { callersTenant, type SessionTools } from "../session/cell-callbacks.js";
-import { referenceText } from "../session/reference-text.js";
 import { type AttestedResult, BackedSession, type RunOptions } from "../session/session.js";
-import { CallbackFailure } from "../session/tool-failures.js";
-import { defineTool, type ToolDefinition } from "../session/tools.js";
+import { CallbackFailure } from "../tools/failures.js";
+import { defineTool, type ToolDefinition } from "../tools/tools.js";
 import type { SessionSetup } from "./local-session.js";
 import type { Supervisor } from "./supervisor.js";
 

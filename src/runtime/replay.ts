@@ -1,12 +1,12 @@
 // Replays a journal in a runtime of its own, which has the settings that the run had.
+import type { CodeResult } from "../code/result.js";
 import { forCheck, type Settings } from "../config/settings.js";
 import { narrowLimits } from "../contract/limits.js";
 import type { JournalReader, Summary } from "../journal/reader.js";
 import { Replay } from "../journal/replay.js";
 import { isProgram, referenceIn } from "../seal/reference.js";
-import type { CodeResult } from "../session/code-result.js";
 import { BackedSession, type RunOptions, type RunResult } from "../session/session.js";
-import { toolKey } from "../session/tool-key.js";
+import { toolKey } from "../tools/key.js";
 import { buildRuntime } from "./supervisor.js";
 
 export interface ReplayOptions extends Pick<RunOptions, "signal" | "onOutput" | "onNotification"> {

@@ -1,17 +1,17 @@
 // Goes on with a journal's run, in a session of its own.
+import type { CodeResult } from "../code/result.js";
 import type { CellLimits } from "../contract/limits.js";
 import { type OnDoubt, resolveDoubts } from "../journal/doubts.js";
 import type { ResumableJournal } from "../journal/resume.js";
 import { definedIn, refuseUnknownOptions } from "../plumbing/schema.js";
 import type { SessionTools } from "../session/cell-callbacks.js";
-import type { CodeResult } from "../session/code-result.js";
 import {
   BackedSession,
   CELL_OPTIONS,
   type RunOptions,
   type RunResult,
 } from "../session/session.js";
-import { listTools } from "../session/tools.js";
+import { listTools } from "../tools/tools.js";
 import type { Supervisor } from "./supervisor.js";
 
 export interface ResumeOptions extends Omit<RunOptions, "journal"> {

@@ -1,15 +1,13 @@
 // The library's face on the runtime.
+import { type Mode, referenceText } from "../backend/backend.js";
+import type { CodeResult } from "../code/result.js";
 import { resolveRuntimeSettings, type SettingsInput } from "../config/settings.js";
 import type { CellLimits } from "../contract/limits.js";
 import { ResumableJournal } from "../journal/resume.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import type { Program } from "../seal/program.js";
 import { isProgram, parseReference, type Reference } from "../seal/reference.js";
-import type { Mode } from "../session/backend.js";
 import type { CellOptions } from "../session/cell-callbacks.js";
-import type { CodeResult } from "../session/code-result.js";
-import { describeTools } from "../session/declarations.js";
-import { referenceText } from "../session/reference-text.js";
 import {
   type AttestedResult,
   BackedSession,
@@ -22,11 +20,12 @@ import {
 } from "../session/session.js";
 import {
   checkHooks,
+  describeTools,
   TOOL_HOOKS,
   type ToolDefinition,
   type ToolHooks,
   type Tools,
-} from "../session/tools.js";
+} from "../tools/tools.js";
 import type { Counters } from "./counters.js";
 import type { LocalSession } from "./local-session.js";
 import { callProgram, inputSchemaOf, programTool } from "./program-tool.js";

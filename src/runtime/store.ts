@@ -1,10 +1,10 @@
 // A session's store. Each cell reads it as it was when the cell began, and its writes land together
 // at its end. Nothing is copied for a cell: a commit leaves the values it replaces with the readers
 // that are still open.
+import { OVER_BUDGET } from "../backend/limit-endings.js";
 import { SealrunError } from "../contract/errors.js";
 import { ownCopy } from "../plumbing/strings.js";
-import { OVER_BUDGET } from "../session/limit-endings.js";
-import { decodeValue, storedJson } from "../session/values.js";
+import { decodeValue, storedJson } from "../values/values.js";
 import { heapBytes, MemoryAccount, type MemoryBudget } from "./memory-budget.js";
 
 /** What an entry costs to hold, so that a flood of tiny keys meets the limit too. */

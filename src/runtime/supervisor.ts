@@ -1,5 +1,6 @@
 // Everything that one runtime owns: the root, the workers and the sessions.
 import { Admission, type FindInputFault } from "../admission/admit.js";
+import type { Mode } from "../backend/backend.js";
 import { checkSettings, type Settings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
 import { CellLimitsSchema } from "../contract/limits.js";
@@ -12,9 +13,10 @@ import { definedIn } from "../plumbing/schema.js";
 import { processWarning } from "../plumbing/terminal.js";
 import { readSigningKey } from "../receipt/keys.js";
 import { Root } from "../seal/root.js";
-import type { Mode } from "../session/backend.js";
 import type { Counters } from "./counters.js";
-import { evidenceSubscriber } from "./evidence.js";
+import { evidenceSubscriber } from "./feed/evidence.js";
+import { Observer, type Subscriber } from "./feed/feed.js";
+import { Signer, type TrySign } from "./feed/signer.js";
 import { findInputFault } from "./input-check.js";
 import {
   LocalSession,
@@ -23,11 +25,9 @@ import {
   type SessionSetup,
 } from "./local-session.js";
 import { MemoryBudget } from "./memory-budget.js";
-import { Observer, type Subscriber } from "./observer.js";
-import { type Need, Pool } from "./pool.js";
 import { findRootFault } from "./root-fault.js";
 import { Shares } from "./shares.js";
-import { Signer, type TrySign } from "./signer.js";
+import { type Need, Pool } from "./workers/pool.js";
 
 /** What an entry point adds to the settings. None of it can loosen them. */
 export interface Wiring extends EvidenceOptions {

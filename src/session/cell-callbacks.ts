@@ -1,8 +1,14 @@
 import { AsyncLocalStorage, AsyncResource } from "node:async_hooks";
-import type { CellDelegate, CellRequest, Ending, Outcome, SessionBackend } from "./backend.js";
-import { ToolRunner } from "./tool-runner.js";
-import { checkHooks, type ToolHooks, type Tools } from "./tools.js";
-import type { ValueRules } from "./value-codec.js";
+import type {
+  CellDelegate,
+  CellRequest,
+  Ending,
+  Outcome,
+  SessionBackend,
+} from "../backend/backend.js";
+import { ToolRunner } from "../tools/runner.js";
+import { checkHooks, type ToolHooks, type Tools } from "../tools/tools.js";
+import type { ValueRules } from "../values/codec.js";
 
 export interface CellOptions extends ToolHooks {
   /** Replaces the session's tools for this cell. */

@@ -1,23 +1,23 @@
 // The session that the library's users hold, the same over the local runtime and a remote host.
+import {
+  type CellRequest,
+  type Ending,
+  type Outcome,
+  type OutputItem,
+  type ReceiptRequest,
+  referenceText,
+  type SessionBackend,
+  type YieldPolicy,
+} from "../backend/backend.js";
+import type { Dialect } from "../backend/code-protocol.js";
+import { receiptRequestOf } from "../backend/receipt-request.js";
+import { type CodeResult, toCodeResult } from "../code/result.js";
 import { SealrunError } from "../contract/errors.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { type Attestation, attestUnparsed } from "../seal/attestation.js";
 import type { Reference } from "../seal/reference.js";
-import type {
-  CellRequest,
-  Ending,
-  Outcome,
-  OutputItem,
-  ReceiptRequest,
-  YieldPolicy,
-  SessionBackend,
-} from "./backend.js";
+import { TOOL_HOOKS, type ToolHooks, type Tools } from "../tools/tools.js";
 import { CellCallbacks, type CellOptions, type SessionTools } from "./cell-callbacks.js";
-import type { Dialect } from "./code-protocol.js";
-import { type CodeResult, toCodeResult } from "./code-result.js";
-import { receiptRequestOf } from "./receipt-request.js";
-import { referenceText } from "./reference-text.js";
-import { TOOL_HOOKS, type ToolHooks, type Tools } from "./tools.js";
 
 export interface RunOptions extends CellOptions {
   /** Hears each item as it comes. The result holds them all as well. */

@@ -1,7 +1,7 @@
 // Codex's command line, built from parts whose meaning is known.
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { readCodexArguments } from "../../dist/codex/arguments.js";
+import { readCodexArguments } from "../../dist/codex/config/arguments.js";
 
 const spellings = (long, short, value) =>
   fc.constantFrom(

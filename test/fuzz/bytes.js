@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { FrameSplitter } from "../../dist/plumbing/frames.js";
-import { audioItem } from "../../dist/runtime/audio.js";
+import { audioItem } from "../../dist/runtime/cell/audio.js";
 
 function littleEndian(number, size) {
   const bytes = Buffer.alloc(size);

@@ -5,7 +5,7 @@ import { checkJson, JsonError, parseEnvelope } from "../../dist/plumbing/json.js
 import { ProtocolError } from "../../dist/protocol/errors.js";
 import { parseClientMessage } from "../../dist/protocol/framed-client-messages.js";
 import { parseReference } from "../../dist/seal/reference.js";
-import { findJsonFault } from "../../dist/worker/guest/json-faults.js";
+import { findJsonFault } from "../../dist/worker/guest/values/json-faults.js";
 import { VERSION } from "../support/scratch.js";
 import { asText, damaged, isObject, keysWithin, study } from "./texts.js";
 

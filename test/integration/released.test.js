@@ -7,7 +7,7 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import { createRuntime } from "sealrun";
 import { connect } from "sealrun/client";
 import { parse } from "smol-toml";
-import { readSettingsFile } from "../../dist/cli/settings-file.js";
+import { readSettingsFile } from "../../dist/cli/inputs/settings-file.js";
 import { cutAfter, linesOf, replay } from "../support/journals.js";
 import { CHECKOUT, CLI, cli, jsonLines } from "../support/processes.js";
 import { PublicInterface } from "../support/public-interface.js";

@@ -83,7 +83,7 @@ describe("a worker whose Node cannot be run", () => {
   for (const [code, path] of Object.entries(faults)) {
     it(`fails its cell with ${code}, and signals nobody else`, async () => {
       const script = `
-        const { spawnEarly } = await import("${CHECKOUT}/dist/runtime/template.js");
+        const { spawnEarly } = await import("${CHECKOUT}/dist/runtime/workers/template.js");
         const { createRuntime } = await import("${CHECKOUT}/dist/index.js");
         process.execPath = "${path}";
         spawnEarly();

@@ -14,11 +14,11 @@ import type { Policy } from "../../seal/authenticate.js";
 import type { PinnedFile } from "../../seal/pinned-file.js";
 import { type Program, programDigest } from "../../seal/program.js";
 import { isProgram, parseReference } from "../../seal/reference.js";
+import type { SettingsFlags } from "../definitions/flags.js";
 import { Exit, say, UsageError, warn } from "../exit.js";
-import type { SettingsFlags } from "../flags.js";
-import { readReferenceText } from "../input.js";
-import { requireRoot, settingsFrom } from "../settings.js";
-import { confirm } from "../terminal-approval.js";
+import { readReferenceText } from "../inputs/files.js";
+import { requireRoot, settingsFrom } from "../inputs/settings.js";
+import { confirm } from "../inputs/terminal-prompts.js";
 
 interface Flags extends SettingsFlags {
   key: string;

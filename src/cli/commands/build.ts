@@ -10,11 +10,10 @@ import { isRecord } from "../../plumbing/schema.js";
 import { createRuntime } from "../../runtime/runtime.js";
 import { type Grants, type Program } from "../../seal/program.js";
 import { isProgram, MAX_REFERENCE_BYTES, parseReference } from "../../seal/reference.js";
+import type { SettingsFlags } from "../definitions/flags.js";
 import { Exit, say, UsageError, warn } from "../exit.js";
-import type { SettingsFlags } from "../flags.js";
-import { readSource } from "../input.js";
-import { checkOutFile } from "../out-file.js";
-import { settingsFrom, sourceOptions } from "../settings.js";
+import { checkOutFile, readSource } from "../inputs/files.js";
+import { settingsFrom, sourceOptions } from "../inputs/settings.js";
 
 interface BuildFlags extends SettingsFlags {
   out: string;

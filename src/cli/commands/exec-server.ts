@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { PathMap } from "../../exec-server/paths.js";
 import { serveExec } from "../../exec-server/server.js";
 import { Target } from "../../target/target.js";
-import { interruption } from "../console-run.js";
 import { Exit } from "../exit.js";
+import { interruption } from "../running/console-run.js";
 
 export default async function (flags: { target: string }): Promise<number> {
   await using target = await Target.connect(flags.target);

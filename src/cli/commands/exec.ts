@@ -1,12 +1,12 @@
 import { forSource } from "../../config/settings.js";
 import { buildRuntime } from "../../runtime/supervisor.js";
 import { BackedSession } from "../../session/session.js";
-import { consoleRunOptions, printRaw } from "../console-run.js";
+import type { RunFlags } from "../definitions/flags.js";
 import { warn } from "../exit.js";
-import type { RunFlags } from "../flags.js";
-import { readSource, readStore } from "../input.js";
-import { settingsFrom } from "../settings.js";
-import { openTools } from "../tools-module.js";
+import { readSource, readStore } from "../inputs/files.js";
+import { settingsFrom } from "../inputs/settings.js";
+import { openTools } from "../inputs/tools-module.js";
+import { consoleRunOptions, printRaw } from "../running/console-run.js";
 
 export default async function (file: string, flags: RunFlags): Promise<number> {
   const settings = await settingsFrom(flags);

@@ -7,10 +7,10 @@ import { messageOf } from "../../contract/errors.js";
 import { serveStdio } from "../../host/stdio.js";
 import { type NetworkAddress, parseAddress } from "../../listener/address.js";
 import { buildRuntime, type Supervisor, type Wiring } from "../../runtime/supervisor.js";
+import type { SettingsFlags } from "../definitions/flags.js";
 import { Exit, reportError, UNCHECKED_APPROVALS, UsageError } from "../exit.js";
-import type { SettingsFlags } from "../flags.js";
-import { requireRoot, settingsFrom } from "../settings.js";
-import { SERVER_WIRING, warnOfMissingAddon } from "../worker-warnings.js";
+import { requireRoot, settingsFrom } from "../inputs/settings.js";
+import { SERVER_WIRING, warnOfMissingAddon } from "../running/local-runtime.js";
 
 /** How long the readers of stdout and stderr are given to take what is left. */
 const TEARDOWN_MS = 5000;

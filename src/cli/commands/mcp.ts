@@ -1,24 +1,24 @@
 import { findGrantFaults } from "../../admission/grants.js";
 import type { ProgramSettings, Settings } from "../../config/settings.js";
 import { messageOf } from "../../contract/errors.js";
-import { CODE_TOOL_NAMES, codeTools } from "../../mcp/code-tools.js";
 import { selectTools } from "../../mcp/names.js";
-import { programTools } from "../../mcp/program-tools.js";
-import { defineProgram } from "../../mcp/programs.js";
-import { serveTools } from "../../mcp/tool-server.js";
+import { CODE_TOOL_NAMES, codeTools } from "../../mcp/server/code-tools.js";
+import { programTools } from "../../mcp/server/program-tools.js";
+import { defineProgram } from "../../mcp/server/programs.js";
+import { serveTools } from "../../mcp/server/tool-server.js";
 import { reviewApprovals } from "../../pin/verify.js";
 import type { CallableProgram } from "../../runtime/program-tool.js";
 import { buildRuntime } from "../../runtime/supervisor.js";
 import { isProgram } from "../../seal/reference.js";
-import { toolKey } from "../../session/tool-key.js";
-import { listTools, type Tools } from "../../session/tools.js";
-import { interruption } from "../console-run.js";
+import { toolKey } from "../../tools/key.js";
+import { listTools, type Tools } from "../../tools/tools.js";
+import type { RunFlags } from "../definitions/flags.js";
 import { Exit, reportError, UsageError, warn } from "../exit.js";
-import type { RunFlags } from "../flags.js";
-import { readReferenceText } from "../input.js";
-import { requireRoot, settingsFrom } from "../settings.js";
-import { openTools } from "../tools-module.js";
-import { SERVER_WIRING } from "../worker-warnings.js";
+import { readReferenceText } from "../inputs/files.js";
+import { requireRoot, settingsFrom } from "../inputs/settings.js";
+import { openTools } from "../inputs/tools-module.js";
+import { interruption } from "../running/console-run.js";
+import { SERVER_WIRING } from "../running/local-runtime.js";
 
 interface Flags extends RunFlags {
   code?: boolean;

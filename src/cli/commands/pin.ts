@@ -4,10 +4,10 @@ import { requireOwnKind } from "../../contract/output-file.js";
 import { pin } from "../../pin/pin.js";
 import { replaceFile } from "../../plumbing/replace-file.js";
 import { referenceIn, SOURCE_VERSION } from "../../seal/reference.js";
+import type { SettingsFlags } from "../definitions/flags.js";
 import { Exit, warn } from "../exit.js";
-import type { SettingsFlags } from "../flags.js";
-import { checkOutFile } from "../out-file.js";
-import { settingsFrom, sourceOptions } from "../settings.js";
+import { checkOutFile } from "../inputs/files.js";
+import { settingsFrom, sourceOptions } from "../inputs/settings.js";
 
 const SOURCE_REFERENCE = {
   name: "a source reference",

@@ -1,16 +1,16 @@
+import type { CodeResult } from "../../code/result.js";
 import { isRefusal } from "../../contract/categories.js";
 import type { Difference } from "../../journal/playback.js";
 import { JournalReader } from "../../journal/reader.js";
 import { visibleLine } from "../../plumbing/terminal.js";
 import { replayJournal } from "../../runtime/replay.js";
 import { isProgram, referenceIn } from "../../seal/reference.js";
-import type { CodeResult } from "../../session/code-result.js";
 import type { RunResult } from "../../session/session.js";
-import { consoleRunOptions, printCode, printRaw } from "../console-run.js";
-import { readDraft } from "../draft.js";
+import type { SettingsFlags } from "../definitions/flags.js";
 import { Exit, statusOfCategory, warn } from "../exit.js";
-import type { SettingsFlags } from "../flags.js";
-import { requireRoot, settingsFrom } from "../settings.js";
+import { readDraft } from "../inputs/draft.js";
+import { requireRoot, settingsFrom } from "../inputs/settings.js";
+import { consoleRunOptions, printCode, printRaw } from "../running/console-run.js";
 
 interface Flags extends SettingsFlags {
   draft?: string;

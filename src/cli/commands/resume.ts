@@ -2,18 +2,18 @@ import { forSource, type Settings } from "../../config/settings.js";
 import { SealrunError } from "../../contract/errors.js";
 import { ResumableJournal } from "../../journal/resume.js";
 import { resumeJournal, type ResumeOptions } from "../../runtime/resume.js";
-import { attestedRun } from "../attested-run.js";
-import { consoleRunOptions, printCode, printRaw } from "../console-run.js";
-import type { RunFlags } from "../flags.js";
-import { withRuntime } from "../local-runtime.js";
+import type { RunFlags } from "../definitions/flags.js";
 import {
   adviseOnDoubts,
   doubtAnswers,
   type DoubtFlags,
   refuseAttestingFlags,
-} from "../resume-flags.js";
-import { requireRoot, settingsFrom } from "../settings.js";
-import { openTools } from "../tools-module.js";
+} from "../definitions/resume-flags.js";
+import { requireRoot, settingsFrom } from "../inputs/settings.js";
+import { openTools } from "../inputs/tools-module.js";
+import { attestedRun } from "../running/attested-run.js";
+import { consoleRunOptions, printCode, printRaw } from "../running/console-run.js";
+import { withRuntime } from "../running/local-runtime.js";
 
 export default async function (path: string, flags: RunFlags & DoubtFlags): Promise<number> {
   // Read only once, since the file may be a pipe.

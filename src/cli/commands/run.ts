@@ -1,12 +1,11 @@
-import { readCertificates, readKeyPair } from "../../config/pem-files.js";
+import { readCertificates, readKeyPair, readTokenFile } from "../../config/credential-files.js";
 import { flagOf } from "../../config/table.js";
-import { readTokenFile } from "../../config/token-file.js";
 import { BackedSession, type ReferenceSession } from "../../session/session.js";
-import { attestedRun } from "../attested-run.js";
+import { type RunFlags } from "../definitions/flags.js";
 import { UsageError } from "../exit.js";
-import { type RunFlags } from "../flags.js";
-import { requireRoot } from "../settings.js";
-import { openTools } from "../tools-module.js";
+import { requireRoot } from "../inputs/settings.js";
+import { openTools } from "../inputs/tools-module.js";
+import { attestedRun } from "../running/attested-run.js";
 
 interface Flags extends RunFlags {
   host?: string;
@@ -69,7 +68,7 @@ export default function (referencePath: string, flags: Flags): Promise<number> {
       return await runIn(host.openSession({ store }));
     }
     requireRoot(settings);
-    const { withRuntime } = await import("../local-runtime.js");
+    const { withRuntime } = await import("../running/local-runtime.js");
     return withRuntime(settings, (supervisor) =>
       runIn(new BackedSession(supervisor.openSession("reference", { store }), {})),
     );

@@ -1,7 +1,7 @@
-import { declareTools } from "../../mcp/declarations.js";
+import { declareTools } from "../../mcp/client/declarations.js";
 import { selectTools } from "../../mcp/names.js";
 import { Exit } from "../exit.js";
-import { startMcpServers } from "../tools-module.js";
+import { startMcpServers } from "../inputs/tools-module.js";
 
 export default async function (flags: { mcp: string; allowTool?: string[] }): Promise<number> {
   await using servers = await startMcpServers(flags.mcp);

@@ -5,7 +5,7 @@ import { isSignedBy, readKey } from "../../receipt/keys.js";
 import { readEnvelope, readStatement } from "../../receipt/read.js";
 import { subjectsOf } from "../../receipt/statement.js";
 import { Exit, warn } from "../exit.js";
-import { readBytes, readReferenceText } from "../input.js";
+import { readBytes, readReferenceText } from "../inputs/files.js";
 
 interface Flags {
   key: string;

@@ -14,10 +14,10 @@ import {
   versionOf,
   SOURCE_VERSION,
 } from "../../seal/reference.js";
+import type { RunFlags } from "../definitions/flags.js";
 import { Exit, say, UsageError, warn } from "../exit.js";
-import type { RunFlags } from "../flags.js";
-import { readReferenceText, readStore } from "../input.js";
-import { settingsFrom, sourceOptions } from "../settings.js";
+import { readReferenceText, readStore } from "../inputs/files.js";
+import { settingsFrom, sourceOptions } from "../inputs/settings.js";
 
 /** A line for stdout, or a reason to refuse. */
 type Finding = string | SealrunError;
@@ -74,7 +74,7 @@ export default async function (paths: string[], flags: RunFlags): Promise<number
 
 async function toolsOf(flags: RunFlags): Promise<Context["tools"]> {
   if ((flags.tools ?? flags.mcp ?? flags.allowTool) === undefined) return undefined;
-  await using opened = await (await import("../tools-module.js")).openTools(flags);
+  await using opened = await (await import("../inputs/tools-module.js")).openTools(flags);
   return Object.keys(opened.tools).map((name) => ({ name }));
 }
 

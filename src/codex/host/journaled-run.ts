@@ -1,14 +1,14 @@
 // The host's part in a run that has a journal. It stands between the cell and Codex's tools.
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Answer, CellDelegate, ToolCall } from "../../backend/backend.js";
 import { SealrunError } from "../../contract/errors.js";
 import { giveAnswer, type JournalSource } from "../../journal/cell-journal.js";
 import { recordTo } from "../../journal/recorder.js";
 import { ResumableJournal } from "../../journal/resume.js";
 import type { Policy } from "../../seal/authenticate.js";
-import type { Answer, CellDelegate, ToolCall } from "../../session/backend.js";
-import { isCommandTool, sessionIdIn } from "./command-watch.js";
-import type { PlanDirectory, PlannedJournal } from "./plan.js";
-import type { HostReport } from "./reports.js";
+import { isCommandTool, sessionIdIn } from "../channel/command-watch.js";
+import type { PlanDirectory, PlannedJournal } from "../channel/plan.js";
+import type { HostReport } from "../channel/reports.js";
 import { SessionIds } from "./session-ids.js";
 
 const VOUCH_POLL_MS = 5;

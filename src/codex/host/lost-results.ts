@@ -1,8 +1,8 @@
 // Codex answers for an MCP server that has died, timed out or sent nonsense with a result that looks
 // like the server's own failure. Only its text tells the two apart.
 import * as v from "valibot";
+import type { ToolCall } from "../../backend/backend.js";
 import { RULES } from "../../contract/rules.js";
-import type { ToolCall } from "../../session/backend.js";
 
 /** An error that the server did send begins with "Mcp error". */
 const NO_REPLY =

@@ -1,9 +1,9 @@
 // The host as a launched Codex starts it. Arguments: the plan's directory, then Codex's own.
 import { serveStdio } from "../../host/stdio.js";
 import { buildRuntime, type Wiring } from "../../runtime/supervisor.js";
+import { PlanDirectory } from "../channel/plan.js";
+import { askLauncher } from "../channel/receipt-exchange.js";
 import { PinnedService } from "./pinned-service.js";
-import { PlanDirectory } from "./plan.js";
-import { askLauncher } from "./signing-desk.js";
 
 const CANCEL_POLL_MS = 50;
 

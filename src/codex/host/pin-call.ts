@@ -1,7 +1,7 @@
 // Codex's `exec` text as a call of a pin: its name, and JSON after that if it declares an input.
 import { messageOf, SealrunError } from "../../contract/errors.js";
 import { parseExactJson } from "../../plumbing/exact-numbers.js";
-import type { PlannedProgram } from "./plan.js";
+import type { PlannedProgram } from "../channel/plan.js";
 
 export interface PinCall {
   index: number;

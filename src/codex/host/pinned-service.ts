@@ -1,17 +1,22 @@
 // A host that runs only what its launcher planned. Codex's `exec` text selects a program by name,
 // and goes no further.
+import { type CellDelegate, inputFaultOf, type Outcome } from "../../backend/backend.js";
 import { SealrunError } from "../../contract/errors.js";
 import type { HostSession, Service } from "../../host/service.js";
+import type { ObservedRequest, RequestListener } from "../../runtime/feed/feed.js";
 import type { SessionSetup } from "../../runtime/local-session.js";
-import type { ObservedRequest, RequestListener } from "../../runtime/observer.js";
 import type { Supervisor, Wiring } from "../../runtime/supervisor.js";
-import { type CellDelegate, inputFaultOf, type Outcome } from "../../session/backend.js";
-import { type CommandReport, CommandWatch } from "./command-watch.js";
+import { type CommandReport, CommandWatch } from "../channel/command-watch.js";
+import type { Plan, PlanDirectory } from "../channel/plan.js";
+import {
+  type HostReport,
+  reportWriter,
+  readReports,
+  unwrittenEvidence,
+} from "../channel/reports.js";
 import { JournaledRun } from "./journaled-run.js";
 import { refuseLostResult } from "./lost-results.js";
 import { parsePinCall, type PinCall, refusal } from "./pin-call.js";
-import type { Plan, PlanDirectory } from "./plan.js";
-import { type HostReport, reportWriter, readReports, unwrittenEvidence } from "./reports.js";
 
 export class PinnedService implements Service {
   readonly servesReferences = false;

@@ -1,7 +1,7 @@
 // A session id names a command within one Codex. A resumed program still holds those of an earlier
 // Codex, and the new one may give the same number to another command.
-import type { Answer } from "../../session/backend.js";
-import { sessionIdIn } from "./command-watch.js";
+import type { Answer } from "../../backend/backend.js";
+import { sessionIdIn } from "../channel/command-watch.js";
 
 const withId = (json: string, id: number) =>
   JSON.stringify({ ...JSON.parse(json), session_id: id });

@@ -1,7 +1,7 @@
 // One cell's messages, in the order that Codex demands: `execution/started` first, a result only
 // once every notification is answered, and `cell/closed` after every reply about the cell.
+import type { CellDelegate, Outcome, ToolCall } from "../../backend/backend.js";
 import { messageOf } from "../../contract/errors.js";
-import type { CellDelegate, Outcome, ToolCall } from "../../session/backend.js";
 import type { Peer } from "./peer.js";
 
 /** A result no longer counts against any limit, so it is not held for a client that never answers. */

@@ -1,9 +1,9 @@
 // The operations of one session on a framed connection.
+import type { Outcome, ToolSpec } from "../../backend/backend.js";
 import { messageOf } from "../../contract/errors.js";
 import type { Operation } from "../../protocol/framed-client-messages.js";
 import { toFramedOutcome, toWaitReply } from "../../protocol/framed-outcome.js";
 import { toWireOutcome } from "../../protocol/wire-outcome.js";
-import type { Outcome, ToolSpec } from "../../session/backend.js";
 import {
   type HostSession,
   startStopwatch,

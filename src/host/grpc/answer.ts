@@ -1,8 +1,8 @@
 // Sends an observation's outcome, and ends its call.
+import type { Outcome } from "../../backend/backend.js";
 import { WaitResponseSchema } from "../../generated/code_mode_pb.js";
 import { toWaitResponse } from "../../protocol/grpc-outcome.js";
 import { toWireOutcome, type WireOutcome } from "../../protocol/wire-outcome.js";
-import type { Outcome } from "../../session/backend.js";
 import { startStopwatch, withoutOutput } from "../service.js";
 import type { Call } from "./call.js";
 

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { ToolSpec } from "../../session/backend.js";
+import type { ToolSpec } from "../../backend/backend.js";
 import { GrpcError, Status } from "./call.js";
 
 /** A session's latest tool list, which a client may name by its revision instead of resending it. */

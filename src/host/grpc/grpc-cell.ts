@@ -1,9 +1,9 @@
 // One cell's events, each sent on the stream where a client expects it.
 import { randomUUID } from "node:crypto";
 import type { MessageInitShape } from "@bufbuild/protobuf";
+import type { CellDelegate, ToolCall } from "../../backend/backend.js";
 import { messageOf } from "../../contract/errors.js";
 import { ExecuteEventSchema, SessionEventSchema } from "../../generated/code_mode_pb.js";
-import type { CellDelegate, ToolCall } from "../../session/backend.js";
 import type { Call } from "./call.js";
 import type { Invocations } from "./invocations.js";
 

@@ -1,5 +1,6 @@
 // A session's tool calls on their way to a subscriber, and their answers on the way back.
 import { randomUUID } from "node:crypto";
+import { NO_ANSWERS, type ToolCall } from "../../backend/backend.js";
 import {
   type CompleteToolCallRequest,
   ToolCallSchema,
@@ -7,7 +8,6 @@ import {
   type ToolName,
 } from "../../generated/code_mode_pb.js";
 import { MAX_MESSAGE_BYTES } from "../../protocol/framing.js";
-import { NO_ANSWERS, type ToolCall } from "../../session/backend.js";
 import { type Call, GrpcError, Status } from "./call.js";
 import { checkId, checkJsonField, checkUuid, invalid } from "./requests.js";
 

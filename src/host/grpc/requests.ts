@@ -1,8 +1,8 @@
 // The checks that Codex's own host makes of a request's fields, in its words.
+import type { ToolSpec } from "../../backend/backend.js";
 import { messageOf } from "../../contract/errors.js";
 import { type ToolDefinition, ToolKind } from "../../generated/code_mode_pb.js";
 import { checkJson } from "../../plumbing/json.js";
-import type { ToolSpec } from "../../session/backend.js";
 import { GrpcError, Status } from "./call.js";
 
 const MAX_ID_BYTES = 256;

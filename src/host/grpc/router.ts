@@ -1,5 +1,6 @@
 // Every gRPC method of the host, and the sessions that they name.
 import type { DescMessage, DescMethod, MessageShape } from "@bufbuild/protobuf";
+import { NONCE, NONCE_RULE } from "../../backend/receipt-request.js";
 import {
   CodeModeHost,
   EmptySchema,
@@ -16,7 +17,6 @@ import {
 } from "../../generated/reference_versions_pb.js";
 import { CodeHost, type ExecuteCodeRequest } from "../../generated/run_code_pb.js";
 import { VERSIONS } from "../../seal/reference.js";
-import { NONCE, NONCE_RULE } from "../../session/receipt-request.js";
 import { DEFAULT_OPEN_CALLS, type HostSession, parseStore } from "../service.js";
 import { type Call, GrpcError, Status } from "./call.js";
 import { decode } from "./decode.js";

@@ -1,10 +1,10 @@
 // One gRPC session. It lasts as long as its OpenSession stream.
 import { randomUUID } from "node:crypto";
+import type { Mode, ReceiptRequest } from "../../backend/backend.js";
 import * as pb from "../../generated/code_mode_pb.js";
 import { startTimer } from "../../plumbing/timer.js";
 import { toGrpcOutcome } from "../../protocol/grpc-outcome.js";
 import { PROGRAM_VERSION } from "../../seal/program.js";
-import type { Mode, ReceiptRequest } from "../../session/backend.js";
 import { type HostSession, startStopwatch, wrongModeError, yieldTimeMs } from "../service.js";
 import { answer, answerWait } from "./answer.js";
 import { type Call, GrpcError, Status } from "./call.js";

@@ -1,10 +1,10 @@
 // A cell's event loop: the program first, then one answer or timer at a time.
 import type { Timeline } from "../libraries/journal/timeline.js";
+import type { Program } from "./cell-code.js";
 import { type Answers, CELL_COMPLETED, CELL_ENDED } from "./engine.js";
+import type { Timers } from "./helpers/timers.js";
+import type { ToolCalls } from "./helpers/tools.js";
 import type { Link } from "./link.js";
-import type { Program } from "./program.js";
-import type { Timers } from "./timers.js";
-import type { ToolCalls } from "./tools.js";
 import type { UnfinishedWork } from "./unfinished-work.js";
 
 interface Parts {

@@ -1,24 +1,24 @@
 // The guest: sealrun's own code inside a cell's isolate. It is bundled into one strict script, so
 // neither a stack trace nor `caller` gives the program a way to its closures.
+import { Tag } from "../../backend/code-protocol.js";
 import { RULES } from "../../contract/rules.js";
 import { type CellSetup, FromWorker } from "../../ipc/messages.js";
 import type { Profile } from "../../ipc/profile.js";
-import { Tag } from "../../session/code-protocol.js";
-import type { ValueRules } from "../../session/value-codec.js";
+import type { ValueRules } from "../../values/codec.js";
 import type { CodeProgram } from "../libraries/code/run.js";
-import { Crossing, refuseAsText } from "./crossing.js";
 import { CELL_ENDED, type Engine, type GuestHooks } from "./engine.js";
 import { EventLoop } from "./event-loop.js";
-import { FailedResults } from "./failed-results.js";
+import { FailedResults } from "./helpers/failed-results.js";
+import { outputHelpers } from "./helpers/output.js";
+import { asSettled, streamSettled } from "./helpers/settled.js";
+import { storeHelpers } from "./helpers/store.js";
+import { Timers } from "./helpers/timers.js";
+import { ToolCalls } from "./helpers/tools.js";
 import { Link } from "./link.js";
 import { ModuleRun } from "./module-run.js";
-import { outputHelpers } from "./output.js";
 import { prepareRealm } from "./realm.js";
-import { asSettled, streamSettled } from "./settled.js";
-import { storeHelpers } from "./store.js";
-import { Timers } from "./timers.js";
-import { ToolCalls } from "./tools.js";
 import { UnfinishedWork } from "./unfinished-work.js";
+import { Crossing, refuseAsText } from "./values/crossing.js";
 import { type Log, WebGlobals } from "./web.js";
 
 export default function install(engine: Engine, expected: Profile["globals"]): GuestHooks {

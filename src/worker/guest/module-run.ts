@@ -1,9 +1,9 @@
 // A cell's module, which the engine compiles and runs as the first step.
+import type { Program } from "./cell-code.js";
+import type { ToolCalls } from "./helpers/tools.js";
 import { matches } from "./intrinsics.js";
 import type { Link } from "./link.js";
-import type { Program } from "./program.js";
-import type { ToolCalls } from "./tools.js";
-import { errorText } from "./values.js";
+import { errorText } from "./values/text.js";
 
 const HAS_FRAME = /\n {4}at /;
 

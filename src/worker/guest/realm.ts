@@ -1,6 +1,6 @@
-import { addByteMethods } from "./byte-methods.js";
 import type { Engine } from "./engine.js";
 import { randomFromKernel } from "./random.js";
+import { addByteMethods } from "./values/byte-methods.js";
 
 const REMOVED_GLOBALS = ["console", "Atomics", "SharedArrayBuffer", "WebAssembly", "Temporal"];
 

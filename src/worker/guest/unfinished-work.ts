@@ -4,13 +4,13 @@
 // one. It fires those at once with every effect blocked: a timer that then tries one was holding work.
 import type { Rules } from "../../contract/rules.js";
 import { FromWorker } from "../../ipc/messages.js";
-import type { FailedResults } from "./failed-results.js";
+import type { Program } from "./cell-code.js";
+import type { FailedResults } from "./helpers/failed-results.js";
+import type { Timers } from "./helpers/timers.js";
+import type { ToolCalls } from "./helpers/tools.js";
 import { indexOf, NativeError, setForEach, slice } from "./intrinsics.js";
 import type { Link } from "./link.js";
-import type { Program } from "./program.js";
-import type { Timers } from "./timers.js";
-import type { ToolCalls } from "./tools.js";
-import { errorText } from "./values.js";
+import { errorText } from "./values/text.js";
 
 const NEVER_SETTLES =
   "The code awaits a promise that nothing can settle: no tool call or timer is pending.";

@@ -1,9 +1,9 @@
 // The web globals. Each is made on first use, so a cell pays only for those that it touches.
 import type toASCII from "../libraries/idna.js";
-import { createConsole, type Log } from "./console.js";
 import type { Engine } from "./engine.js";
+import { createConsole, type Log } from "./helpers/console.js";
+import type { Timers } from "./helpers/timers.js";
 import { setPrototypeOf, table, trunc } from "./intrinsics.js";
-import type { Timers } from "./timers.js";
 
 export type { Log };
 

@@ -1,6 +1,6 @@
 // All of `console`, for a cell that logs more than strings and numbers.
-import type { LogLevel } from "../../session/code-protocol.js";
-import type { Console, Log } from "../guest/console.js";
+import type { LogLevel } from "../../backend/code-protocol.js";
+import type { Console, Log } from "../guest/helpers/console.js";
 import { format } from "./console/format.js";
 import { inspect } from "./console/inspect.js";
 import { drawTable } from "./console/table.js";

@@ -1,7 +1,7 @@
 // Node's encodings. Each takes any text and any bytes, where the web's would throw.
 import { utf8fromStringLoose, utf8toStringLoose } from "@exodus/bytes/utf8.js";
-import { BASE64, BASE64_URL } from "../../guest/byte-codecs.js";
 import { toText } from "../../guest/intrinsics.js";
+import { BASE64, BASE64_URL } from "../../guest/values/byte-codecs.js";
 import { refuse } from "./arguments.js";
 
 export interface Encoding {

@@ -1,5 +1,5 @@
 // The globals of a framework's code, which gets none of the cell's own helpers.
-import type { Dialect, DialectLink, LogLevel } from "../../../session/code-protocol.js";
+import type { Dialect, DialectLink, LogLevel } from "../../../backend/code-protocol.js";
 import type { Log } from "../../guest/web.js";
 import { textOf } from "./errors.js";
 

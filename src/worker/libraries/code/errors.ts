@@ -1,5 +1,5 @@
 // What was thrown, as an error that points into the model's text and says what to do.
-import type { CodeError } from "../../../session/code-protocol.js";
+import type { CodeError } from "../../../backend/code-protocol.js";
 import { type Body, placeOf, TextFault, USE_THE_TOOLS } from "./body.js";
 import { HEADER_LINES, SCRIPT_NAME } from "./forms.js";
 

@@ -1,6 +1,6 @@
 // Makes a function of the model's text, whichever form that has. Every character keeps its line, and
 // nearly every one its column, so that an error can point into the text.
-import type { Dialect } from "../../../session/code-protocol.js";
+import type { Dialect } from "../../../backend/code-protocol.js";
 import { type Body, LONE_SPAN, MAYBE_FENCE, type Parsed, TextFault } from "./body.js";
 import { unfencedAsInVersion1 } from "./version-1.js";
 

@@ -1,12 +1,12 @@
 // One run of a model's text, from its globals to its last word.
+import { type Dialect, LOG_LEVELS, type LogLevel, Tag } from "../../../backend/code-protocol.js";
 import type { Rules } from "../../../contract/rules.js";
 import { FromWorker } from "../../../ipc/messages.js";
-import { type Dialect, LOG_LEVELS, type LogLevel, Tag } from "../../../session/code-protocol.js";
-import type { Crossing } from "../../guest/crossing.js";
+import type { Program } from "../../guest/cell-code.js";
 import { NEEDS_PARSER } from "../../guest/engine.js";
-import type { FailedResults } from "../../guest/failed-results.js";
+import type { FailedResults } from "../../guest/helpers/failed-results.js";
 import type { Link } from "../../guest/link.js";
-import type { Program } from "../../guest/program.js";
+import type { Crossing } from "../../guest/values/crossing.js";
 import type { Log } from "../../guest/web.js";
 import { furnishDialect } from "./dialect.js";
 import { describeThrown } from "./errors.js";

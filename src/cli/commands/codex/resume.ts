@@ -1,0 +1,31 @@
+import { CodexResume } from "../../../codex/journal.js";
+import type { CodexChoices } from "../../../codex/run.js";
+import { resolveDoubts } from "../../../journal/doubts.js";
+import type { RunFlags } from "../../definitions/flags.js";
+import {
+  adviseOnDoubts,
+  doubtAnswers,
+  type DoubtFlags,
+  refuseAttestingFlags,
+} from "../../definitions/resume-flags.js";
+import { settingsFrom } from "../../inputs/settings.js";
+import { attestedCodexRun, draftCodexRun } from "../../running/attested-codex-run.js";
+
+export default async function (
+  path: string,
+  flags: RunFlags & CodexChoices & DoubtFlags,
+): Promise<number> {
+  const settings = await settingsFrom(flags);
+  using journal = new CodexResume(path, settings.policy, flags);
+  const { kind, program } = journal.summary.start;
+  const onDoubt = doubtAnswers(flags, journal.inDoubt);
+  // Codex declares none of its tools idempotent.
+  const prepare = () => resolveDoubts(journal, onDoubt, () => false).catch(adviseOnDoubts);
+  if (kind === "reference") {
+    return await attestedCodexRun(path, flags, { journal, settings, prepare });
+  }
+
+  refuseAttestingFlags(flags);
+  await prepare();
+  return await draftCodexRun(program, flags, { settings, store: {}, resume: journal });
+}

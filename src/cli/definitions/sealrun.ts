@@ -1,0 +1,156 @@
+import { Command, Option } from "commander";
+import { VERSION } from "../../generated/build.js";
+import { SANDBOX_GRANTS } from "../../seal/program.js";
+import { printError } from "../exit.js";
+import { bootTemplate, lazily, runProgram } from "./action.js";
+import { defineCodex } from "./codex.js";
+import {
+  addAllowToolFlag,
+  addCellFlags,
+  addRecordFlags,
+  addRunFlags,
+  addSettings,
+  addToolFlags,
+  INPUT,
+  JOURNAL,
+  JOURNAL_FILE,
+  JSON_OUTPUT,
+  MCP,
+  REFERENCE,
+  repeatable,
+  SOURCE_FILE,
+  TARGET,
+} from "./flags.js";
+import { defineHost } from "./host.js";
+import { addDoubtFlags } from "./resume-flags.js";
+
+const program = new Command("sealrun")
+  .description("Run reviewed JavaScript by reference, and attest what was parsed.")
+  .version(VERSION)
+  .showHelpAfterError("(add --help for usage)")
+  .configureOutput({ outputError: printError })
+  .exitOverride();
+
+const sourceCommand = (name: string) => addSettings(program.command(name), "files", "size");
+
+sourceCommand("pin")
+  .description("print the reference to a reviewed file")
+  .argument("<file>", "a path that lies beneath the root")
+  .option("--sha256 <hex>", "refuse any other content")
+  .option("--portable", "fit any copy of the file, on any host")
+  .option("--out <file>", "write the reference here; a failure leaves the file as it was")
+  .action(lazily(() => import("../commands/pin.js")));
+
+addSettings(sourceCommand("build"), "confinement")
+  .description("make a program of a file and all that it imports")
+  .argument("<entry>", "a JavaScript or TypeScript module that lies beneath the root")
+  .requiredOption("--out <file>", "the program to write, or to bring up to date")
+  .option("--name <name>", "the program's name (default: that of the entry)")
+  .option("--input-schema <file>", "a JSON Schema that its input must fit")
+  .option("--grant-tool <name>", "a tool that it may call; repeatable", repeatable(String))
+  .addOption(
+    new Option("--grant-sandbox <mode>", "the Codex sandbox that it needs").choices(SANDBOX_GRANTS),
+  )
+  .addOption(
+    new Option("--globals <set>", "web adds URL, console, crypto and more").choices([
+      "codex",
+      "web",
+    ]),
+  )
+  .action(lazily(() => import("../commands/build.js")));
+
+sourceCommand("approve")
+  .description("authenticate a program, show what it may do, and add your signature to it")
+  .argument("<file>", "a file that holds a program")
+  .requiredOption("--key <file>", "an OpenSSH private key, or the public key of one in your agent")
+  .requiredOption("--by <name>", "the name under which hosts list that key")
+  .option("--expires <time>", "a day or a time in UTC, as in 2030-01-31 (default: never)")
+  .action(lazily(() => import("../commands/approve.js")));
+
+addToolFlags(addCellFlags(program.command("verify")))
+  .description("check references without running them, and explain each refusal")
+  .argument("<ref...>", "files that each hold a reference, or - for stdin")
+  .option(...INPUT)
+  .action(lazily(() => import("../commands/verify.js")));
+
+addRecordFlags(addToolFlags(addRunFlags(program.command("run"))))
+  .description("run a reference: output on stdout, the attestation on stderr")
+  .argument(...REFERENCE)
+  .option(...JOURNAL)
+  .option("--host <url>", "run on a listening host, at a ws, wss, grpc or grpcs URL")
+  .option("--token-file <file>", "a file that holds the host's token")
+  .option("--tls-ca <file>", "the authorities that the host's certificate must come from")
+  .option("--tls-cert <file>", "a client certificate to show the host")
+  .option("--tls-key <file>", "that certificate's private key")
+  .hook("preAction", bootTemplate)
+  .action(lazily(() => import("../commands/run.js")));
+
+program
+  .command("verify-receipt")
+  .description("check a receipt and print it; only a run that completed exits with 0")
+  .argument("<receipt>", "a file that holds a receipt")
+  .requiredOption("--key <file>", "the signer's public key, in PEM")
+  .option("--reference <ref>", "the reference that it must be of")
+  .option("--journal <file>", "the journal that it must be of")
+  .action(lazily(() => import("../commands/verify-receipt.js")));
+
+addToolFlags(addRunFlags(program.command("exec")))
+  .description("run source that is not pinned yet, with full error text and no attestation")
+  .argument(...SOURCE_FILE)
+  .option(...JOURNAL)
+  .hook("preAction", bootTemplate)
+  .action(lazily(() => import("../commands/exec.js")));
+
+program
+  .command("show")
+  .description("print a recorded run as a timeline of its calls")
+  .argument(...JOURNAL_FILE)
+  .option("--full", "do not shorten long inputs and results")
+  .action(lazily(() => import("../commands/show.js")));
+
+addSettings(program.command("replay"), "files", "confinement")
+  .description("run a program against its record, with no tool called, and print its full error")
+  .argument(...JOURNAL_FILE)
+  .option("--draft <file>", "an edited source file, or a reference to one, to run in its place")
+  .option(...JSON_OUTPUT)
+  .action(lazily(() => import("../commands/replay.js")));
+
+addRecordFlags(addDoubtFlags(addToolFlags(addCellFlags(program.command("resume")))))
+  .description("go on with a recorded run that was cut short, and repeat no finished call")
+  .argument(...JOURNAL_FILE)
+  .option(...JSON_OUTPUT)
+  .action(lazily(() => import("../commands/resume.js")));
+
+addSettings(addToolFlags(addCellFlags(program.command("mcp"))), "signing", "evidence", "journals")
+  .description("serve reviewed programs as MCP tools, on stdio")
+  .argument("[program...]", "files that hold programs, besides those of the settings file")
+  .option("--code", "also serve run_code, which runs the client's own code with the tools")
+  .option(
+    "--code-tool <name>",
+    "a tool that this code may call besides the programs; repeatable",
+    repeatable(String),
+  )
+  .option("--no-structured-content", "send a program's output only once, as content")
+  .action(lazily(() => import("../commands/mcp.js")));
+
+addAllowToolFlag(program.command("types").requiredOption(...MCP))
+  .description("print TypeScript declarations for the tools of MCP servers")
+  .action(lazily(() => import("../commands/types.js")));
+
+program
+  .command("exec-server")
+  .description("be Codex's exec-server on stdio, with the work done on another machine")
+  .requiredOption(...TARGET)
+  .action(lazily(() => import("../commands/exec-server.js")));
+
+defineHost(program.command("host"));
+defineCodex(program.command("codex"));
+
+program
+  .command("doctor")
+  .description("check Node, the addon, real cells and their confinement")
+  .action(lazily(() => import("../commands/doctor.js")));
+
+export function main(args: string[]): Promise<never> {
+  return runProgram(program, args);
+}

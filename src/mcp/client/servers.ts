@@ -1,0 +1,92 @@
+// The servers of one configuration, which start together and end together.
+import { isRecord } from "../../plumbing/schema.js";
+import { CallbackFailure } from "../../tools/failures.js";
+import { MCP_RESULT, type ToolContext, type ToolDefinition } from "../../tools/tools.js";
+import { type McpConfig, readMcpConfig } from "../config/read.js";
+import { mcpNamer, type NamedTool } from "../names.js";
+import { Connection, errorResult } from "./connection.js";
+import { serverInputSchema, serverResultSchema } from "./server-schemas.js";
+import type { ToolListing } from "./tool-list.js";
+
+export interface McpCall {
+  /** The name that the program called, such as `mcp__files__read_file`. */
+  name: string;
+  /** The server's name in the configuration. */
+  server: string;
+  /** The server's own name for the tool. */
+  tool: string;
+  input: Record<string, unknown>;
+}
+
+export interface ServerTool extends NamedTool {
+  listing: ToolListing;
+  definition: ToolDefinition;
+}
+
+export interface StartOptions {
+  /** Asked before each call, which waits for the answer. Only `true` lets it go to its server. */
+  approve?: (call: McpCall, context: ToolContext) => boolean | Promise<boolean>;
+  /** Gives up connecting. It has no effect afterwards. */
+  signal?: AbortSignal;
+}
+
+function serverTool(
+  connection: Connection,
+  listing: ToolListing,
+  name: string,
+  approve: StartOptions["approve"],
+): ServerTool {
+  const [server, tool] = [connection.name, listing.name];
+  async function run(input: unknown = {}, { signal }: ToolContext) {
+    if (!isRecord(input)) throw new Error(`tool \`${name}\` expects a JSON object for arguments`);
+    if (approve) {
+      const call = { name, server, tool, input: structuredClone(input) };
+      let verdict: unknown;
+      try {
+        verdict = await approve(call, { signal });
+      } catch (error) {
+        throw new CallbackFailure(error);
+      }
+      if (verdict !== true) return errorResult(`the call to ${name} was not approved`);
+    }
+    signal.throwIfAborted();
+    return connection.call(listing, input, signal);
+  }
+  const origin = `the tool ${JSON.stringify(tool)} of MCP server ${JSON.stringify(server)}`;
+  const definition = {
+    description: listing.description,
+    inputSchema: serverInputSchema(listing.inputSchema, origin),
+    [MCP_RESULT]: listing.outputSchema && serverResultSchema(listing.outputSchema, origin),
+    run,
+  };
+  return { name, origin, listing, definition };
+}
+
+export async function startServers(
+  config: McpConfig | string,
+  { approve, signal = new AbortController().signal }: StartOptions = {},
+): Promise<{ tools: ServerTool[] } & AsyncDisposable> {
+  const connections = [...readMcpConfig(config, approve !== undefined)].map(
+    (entry) => new Connection(...entry),
+  );
+  const close = async () => {
+    await Promise.all(connections.map((each) => each.close()));
+  };
+  const toolsOf = async (connection: Connection) =>
+    (await connection.start(signal)).map((listing) => ({ connection, listing }));
+  try {
+    signal.throwIfAborted();
+    const listed = (await Promise.all(connections.map(toolsOf))).flat();
+    const nameOf = mcpNamer(
+      listed.map(({ connection, listing }) => [connection.name, listing.name]),
+    );
+    const tools = listed.map(({ connection, listing }) =>
+      serverTool(connection, listing, nameOf([connection.name, listing.name]), approve),
+    );
+    return { tools, [Symbol.asyncDispose]: close };
+  } catch (error) {
+    await close();
+    signal.throwIfAborted();
+    throw error;
+  }
+}

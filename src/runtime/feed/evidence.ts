@@ -1,0 +1,17 @@
+import type { EvidenceLog } from "../../evidence/evidence-log.js";
+import type { Subscriber } from "./feed.js";
+
+/** Records every reference that a runtime is asked for. None starts until the log says that it will. */
+export function evidenceSubscriber(log: EvidenceLog): Subscriber {
+  return (request) =>
+    request.mode === "raw"
+      ? undefined
+      : {
+          mayStart: () => log.recordStart(request),
+          ended(ending) {
+            ending.runId ??= request.runId ?? crypto.randomUUID();
+            const { attestation = null } = ending;
+            log.record({ ...ending, ...request, runId: ending.runId, attestation });
+          },
+        };
+}

@@ -1,0 +1,72 @@
+// Makes a reference's receipt as the run ends. It is the observer's first subscriber, so that the
+// others, and the client, find the receipt already there.
+import type { Receipt, Salts } from "../../backend/backend.js";
+import { cellLimitsIn } from "../../contract/limits.js";
+import { VERSION } from "../../generated/build.js";
+import { OutputDigest } from "../../journal/output-digest.js";
+import { makeSalts, prefixOf, storeDigests } from "../../receipt/salts.js";
+import { RECEIPT_VERSION, type Statement, statementOf } from "../../receipt/statement.js";
+import type { ObservedRequest, Subscriber } from "./feed.js";
+
+/** Must not throw. It gives nothing if the key is in another process, which does not answer. */
+export type TrySign = (statement: Statement, salts: Salts) => Receipt | undefined;
+
+export class Signer {
+  /** Also sign the runs whose clients did not ask, for the evidence. */
+  readonly #signsEveryRun: boolean;
+  readonly #sign: TrySign;
+
+  constructor(sign: TrySign, signsEveryRun: boolean) {
+    this.#signsEveryRun = signsEveryRun;
+    this.#sign = sign;
+  }
+
+  readonly subscriber: Subscriber = (request) => {
+    const { mode, program, reference, wantsReceipt, terms, journal } = request;
+    if (mode === "raw" || !(wantsReceipt || this.#signsEveryRun)) return undefined;
+    const salts = makeSalts();
+    const inputs = storeDigests(salts, storeOf(request));
+    const output = new OutputDigest(prefixOf(salts.output));
+    return {
+      emitted: (item) => output.add(item),
+      ended: (ending) => {
+        const { attestation, approvers = [], confinement = null } = ending;
+        if (!attestation) return;
+        const predicate: Statement["predicate"] = {
+          version: RECEIPT_VERSION,
+          runId: (ending.runId ??= request.runId ?? crypto.randomUUID()),
+          time: new Date().toISOString(),
+          nonce: wantsReceipt?.nonce ?? null,
+          attestation: { ...attestation },
+          effects: ending.effects ?? null,
+          confinement,
+          approvers,
+          grants: terms
+            ? {
+                tools: terms.tools.map(({ name }) => name.toWellFormed()),
+                limits: cellLimitsIn(terms.limits),
+                eval: terms.allowEval,
+                globals: terms.globals,
+              }
+            : null,
+          ...inputs,
+          outputSha256: output.sha256,
+          journalSha256: journal?.record?.sha256 ?? null,
+          isResumed: journal?.setup.mode === "resume",
+          sealrunVersion: VERSION,
+          nodeVersion: process.versions.node,
+        };
+        const receipt = this.#sign(statementOf(program, predicate, reference), salts);
+        if (!receipt) return;
+        Object.assign(request, { receipt, salts });
+        if (wantsReceipt) Object.assign(ending, { receipt, salts });
+      },
+    };
+  };
+}
+
+function storeOf({ store, inputJson }: ObservedRequest): Record<string, unknown> {
+  const entries = store?.entries() ?? [];
+  if (inputJson !== undefined) entries.push(["input", inputJson]);
+  return Object.fromEntries(entries.map(([key, json]) => [key, JSON.parse(json)]));
+}
