@@ -2,8 +2,10 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { ExecuteRequestSchema } from "../dist/generated/code_mode_pb.js";
 import { decode } from "../dist/host/grpc/decode.js";
+import { readJsonFile } from "../dist/mcp/config/file-syntax.js";
 import { checkJson, JsonError, parseDocument, parseEnvelope } from "../dist/plumbing/json.js";
 import { parseReference } from "../dist/seal/reference.js";
+import { useScratch } from "./support/scratch.js";
 
 const isPayload = (key) => key === "payload";
 
@@ -51,7 +53,8 @@ describe("the wire's readers", () => {
 
 describe("the reader of documents", () => {
   const strict = { onRepeat: assert.fail };
-  const relaxed = { ...strict, isRelaxed: true };
+  const scratch = useScratch();
+  const asMcpFile = (text) => readJsonFile(scratch.write("mcp.json", text));
 
   it("reads what JSON.parse reads and the wire refuses", () => {
     for (const text of ['{"__proto__":{"a":1}}', '"\\ud800"', "[".repeat(300) + "]".repeat(300)]) {
@@ -63,8 +66,8 @@ describe("the reader of documents", () => {
     ['// a\r{"b" /* c\n */ : "/* d */"} // e', { b: "/* d */" }],
     ['{"a":[1,/**/],}', { a: [1] }],
   ]) {
-    it(`takes ${JSON.stringify(text)} only when it is relaxed`, () => {
-      assert.deepEqual(parseDocument(text, relaxed), value);
+    it(`takes ${JSON.stringify(text)} only in a file of MCP servers`, () => {
+      assert.deepEqual(asMcpFile(text), value);
       assert.throws(() => parseDocument(text, strict), JsonError);
       assert.throws(() => checkJson(text), JsonError);
     });
@@ -77,7 +80,7 @@ describe("the reader of documents", () => {
       ['"a\tb"', "unexpected character (1:3)"],
       ['"ab', "unexpected end (1:4)"],
     ]) {
-      assert.throws(() => parseDocument(text, relaxed), { message });
+      assert.throws(() => asMcpFile(text), { message });
     }
   });
 

@@ -5,7 +5,7 @@ import { ownSlice } from "./strings.js";
 /** Twice what a cell may send, so that any value of its can come back inside an envelope. */
 const MAX_DEPTH = 256;
 
-const [QUOTE, BACKSLASH, COMMA, COLON, SLASH] = [0x22, 0x5c, 0x2c, 0x3a, 0x2f];
+const [QUOTE, BACKSLASH, COMMA, COLON] = [0x22, 0x5c, 0x2c, 0x3a];
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
 const SCALAR = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null/y;
 /** It takes the plain text that follows too, which in a long string is faster than a loop. */
@@ -13,7 +13,6 @@ const ESCAPE =
   /\\(?:["\\/bfnrt]|u(?:(?![dD][89a-fA-F])[\da-fA-F]{4}|[dD][89abAB][\da-fA-F]{2}\\u[dD][c-fC-F][\da-fA-F]{2}))[ !#-[\]-\uffff]*/y;
 
 const DOCUMENT_ESCAPE = /\\(?:["\\/bfnrt]|u[\da-fA-F]{4})/y;
-const COMMENT = /\/\/[^\n\r]*|\/\*[^]*?\*\//y;
 
 /** The message never quotes the text. */
 export class JsonError extends Error {}
@@ -22,8 +21,6 @@ export class JsonError extends Error {}
 export type IsPayload = (key: string, depth: number) => boolean;
 
 export interface DocumentOptions {
-  /** Allows comments and trailing commas, as editors do. */
-  isRelaxed?: boolean;
   /** Told of each repeated key, with the keys that lead to it. If it returns, the last value wins. */
   onRepeat(path: (string | number)[], offset: number): void;
 }
@@ -32,7 +29,6 @@ class Reader {
   readonly #text: string;
   /** Undefined for text from the wire, which must be fit for Codex's parser too. */
   readonly #document: DocumentOptions | undefined;
-  readonly #isRelaxed: boolean;
   readonly #escape: RegExp;
   readonly #path: (string | number)[] = [];
   #index = 0;
@@ -42,7 +38,6 @@ class Reader {
     this.#text = text;
     this.#valuesLeft = maxValues;
     this.#document = document;
-    this.#isRelaxed = document?.isRelaxed ?? false;
     this.#escape = document ? DOCUMENT_ESCAPE : ESCAPE;
   }
 
@@ -147,7 +142,7 @@ class Reader {
   }
 
   #hasMore(close: number): boolean {
-    if (this.#take(COMMA)) return !(this.#isRelaxed && this.#take(close));
+    if (this.#take(COMMA)) return true;
     if (this.#take(close)) return false;
     throw this.#notJson();
   }
@@ -161,14 +156,13 @@ class Reader {
   /** The next character that is not white space, or NaN at the end. */
   #peek(): number {
     const code = this.#text.charCodeAt(this.#index);
-    return code > 0x20 && code !== SLASH ? code : this.#skipSpace();
+    return code > 0x20 ? code : this.#skipSpace();
   }
 
   #skipSpace(): number {
     for (;;) {
       const code = this.#text.charCodeAt(this.#index);
       if (code === 0x20 || code === 0x0a || code === 0x0d || code === 0x09) this.#index++;
-      else if (code === SLASH && this.#isRelaxed) this.#skipMatch(COMMENT);
       else return code;
     }
   }

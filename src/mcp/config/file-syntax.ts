@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, resolve, sep } from "node:path";
 import { parse, TomlError } from "smol-toml";
+import stripJsonComments from "strip-json-comments";
 import { parseDocument, placeOf } from "../../plumbing/json.js";
 import type { StdioServer } from "./server-entry.js";
 
@@ -20,11 +21,10 @@ export function readTomlFile(path: string): Record<string, unknown> {
   }
 }
 
-/** Editors let people leave comments and trailing commas in these files. */
+/** Editors let people leave comments and trailing commas. Those become spaces, so places stay true. */
 export function readJsonFile(path: string): unknown {
-  const text = readText(path);
+  const text = stripJsonComments(readText(path), { trailingCommas: true });
   return parseDocument(text, {
-    isRelaxed: true,
     onRepeat(keys, offset) {
       const { line } = placeOf(text, offset);
       throw new Error(`the key ${JSON.stringify(keys.at(-1))} is repeated on line ${line}`);
