@@ -391,18 +391,14 @@ describe("the host, over WebSocket", () => {
     }
   });
 
-  it("runs a program only for a client that negotiated its version", async () => {
+  it("serves every version to a client that negotiated any", async () => {
     const reference = JSON.stringify(scratch.programOf({ "job.mjs": "text(1)" }));
-    for (const [version, category, output] of [
-      [VERSION, "unsupported_version", []],
-      [PROGRAM_VERSION, "completed", items("1")],
-    ]) {
+    for (const version of [VERSION, PROGRAM_VERSION]) {
       await using peer = await connect({ requiredCapabilities: [version] }, AUTHORIZED);
       const { Result } = await (await peer.open({}, "reference/open")).run({ reference });
-      const { attestation, content_items: content } = Result;
       assert.deepEqual(
-        [attestation.version, attestation.category, content],
-        [version, category, output],
+        [Result.attestation.version, Result.content_items],
+        [PROGRAM_VERSION, items("1")],
       );
     }
   });

@@ -463,11 +463,12 @@ describe("the host, over gRPC on TCP", () => {
       );
     });
 
-    it("runs a program only for a client that names its version", async () => {
+    it("runs a program unless the client expects another version", async () => {
       const program = JSON.stringify(scratch.programOf({ "program.mjs": "text(1)" }));
       const run = (fields) =>
         session.run({ referenceJson: program, ...fields }, RPC.executeReference);
-      assert.equal(categoryOf(await run({})), "unsupported_version");
+      assert.equal(categoryOf(await run({})), "completed");
+      assert.equal(categoryOf(await run({ version: VERSION })), "invalid_request");
       assert.equal(categoryOf(await run({ version: PROGRAM_VERSION })), "completed");
     });
 

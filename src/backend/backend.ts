@@ -178,8 +178,6 @@ export interface CellRequest extends YieldPolicy {
   depth?: number | undefined;
   /** Whether a hook decides the cell's calls. A resume must then have one too. */
   asksApproval?: boolean | undefined;
-  /** False for a client that did not negotiate `authenticated-program-v1`. */
-  knowsPrograms?: boolean | undefined;
   /** The operator's name for the program, for its evidence. */
   pinName?: string | undefined;
   /** What `load("input")` gives this cell alone, in place of the store's. For a local session. */

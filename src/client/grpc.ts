@@ -14,7 +14,6 @@ import { CodeHost } from "../generated/run_code_pb.js";
 import { ProtocolError } from "../protocol/errors.js";
 import { readOutcome, readWaitResponse } from "../protocol/grpc-outcome.js";
 import type { WireOutcome } from "../protocol/wire-outcome.js";
-import { PROGRAM_VERSION } from "../seal/program.js";
 import { versionOf } from "../seal/reference.js";
 import type { GrpcChannel } from "./grpc-channel.js";
 import { asDeclined, ifImplemented, toolDefinition } from "./grpc-messages.js";
@@ -106,8 +105,7 @@ class GrpcSession implements WireSession {
           ...request,
           referenceJson: program,
           receipt: cell.wantsReceipt,
-          // An older host refuses the field, so it is sent only with what such a host lacks.
-          version: versionOf(program) === PROGRAM_VERSION ? PROGRAM_VERSION : "",
+          version: versionOf(program),
         }),
     }[kind]();
     this.#executions.set(executionId, { cell, callsSeen: 0n });

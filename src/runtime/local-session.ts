@@ -98,10 +98,10 @@ export class LocalSession implements SessionBackend, SessionState {
     return this.#lastCellId > 0 ? `session ${this.#serial}` : undefined;
   }
 
-  #subjectOf({ program: text, code, knowsPrograms }: CellRequest): Subject {
+  #subjectOf({ program: text, code }: CellRequest): Subject {
     const kind = this.#kind;
     if (kind === "reference") {
-      return { kind, attester: new Attester(text, this.#limits.sourceBytes, knowsPrograms) };
+      return { kind, attester: new Attester(text, this.#limits.sourceBytes) };
     }
     return code ? { kind: "code", text, dialect: code.dialect } : { kind, text };
   }

@@ -8,14 +8,7 @@ import type { Category } from "../contract/categories.js";
 import { SealrunError } from "../contract/errors.js";
 import { FromWorker } from "../contract/from-worker.js";
 import { attest, type Attestation, fitsReference, type ParserInput } from "./attestation.js";
-import {
-  filesOf,
-  parseReference,
-  type Reference,
-  SOURCE_VERSION,
-  type Version,
-  versionOf,
-} from "./reference.js";
+import { filesOf, parseReference, type Reference, type Version, versionOf } from "./reference.js";
 
 /** All that a worker may say before its parser's input is proven. None has an effect. */
 const BEFORE_PROOF = new Set<number>([
@@ -36,8 +29,7 @@ export class Attester {
   readonly #reported: ParserInput[] = [];
   #isContradicted = false;
 
-  /** A client that could not check a program's attestation is refused as an older host would. */
-  constructor(referenceText: string, sourceBytes: number, clientKnowsPrograms = true) {
+  constructor(referenceText: string, sourceBytes: number) {
     try {
       this.reference = parseReference(referenceText, sourceBytes);
     } catch (error) {
@@ -45,11 +37,6 @@ export class Attester {
       this.refusal = isOtherVersion ? "unsupported_version" : "invalid_request";
     }
     this.#version = this.reference?.version ?? versionOf(referenceText);
-    if (this.#version !== SOURCE_VERSION && !clientKnowsPrograms) {
-      this.#version = SOURCE_VERSION;
-      this.reference = undefined;
-      this.refusal = "unsupported_version";
-    }
     this.#pinned = this.reference ? filesOf(this.reference) : [];
   }
 

@@ -73,13 +73,11 @@ export class PinnedService implements Service {
         const inner = session();
         this.#claim(call);
         const { name: pinName, text: program } = call.pin;
-        // It was sealrun that planned the program, whatever Codex negotiated.
         const planned = {
           ...request,
           program,
           pinName,
           inputJson: call.inputJson,
-          knowsPrograms: true,
           wantsReceipt: supervisor.givesReceipts ? {} : undefined,
         };
         try {

@@ -7,7 +7,6 @@ import {
   parseClientMessage,
 } from "../../protocol/framed-client-messages.js";
 import { decodeFrame } from "../../protocol/framing.js";
-import { PROGRAM_VERSION } from "../../seal/program.js";
 import { VERSIONS } from "../../seal/reference.js";
 import { RecentIds } from "../recent-ids.js";
 import { DEFAULT_OPEN_CALLS, parseStore, type Service } from "../service.js";
@@ -155,7 +154,6 @@ export class FramedConnection {
       sessionId,
       maxYieldMs: (isRaw ? opening.cellExecutionLimits?.maxYieldTimeMs : undefined) ?? undefined,
       sendsDuration: this.#options.sendDuration || this.#granted.has(Capability.yieldObservation),
-      knowsPrograms: this.#granted.has(PROGRAM_VERSION),
       observing: this.#observing,
     };
     this.#sessions.set(sessionId, new FramedSession(session, context));

@@ -27,7 +27,6 @@ export interface SessionContext {
   sessionId: string;
   maxYieldMs: number | undefined;
   sendsDuration: boolean;
-  knowsPrograms: boolean;
   /** By request id, for the whole connection. */
   observing: Map<string, Observing>;
 }
@@ -43,7 +42,7 @@ export class FramedSession {
   }
 
   execute(id: string, operation: Execution): void {
-    const { peer, sessionId, maxYieldMs, observing, knowsPrograms } = this.#context;
+    const { peer, sessionId, maxYieldMs, observing } = this.#context;
     const { request } = operation;
     if ((operation.method === "reference/execute") !== (this.#session.mode === "reference")) {
       throw wrongModeError(this.#session);
@@ -63,7 +62,7 @@ export class FramedSession {
     const code = isCode ? {} : undefined;
     const wantsReceipt = "receipt" in request ? request.receipt : undefined;
     const outcome = this.#session.execute(
-      { program: programOf(operation), code, tools, yieldMs, knowsPrograms, wantsReceipt },
+      { program: programOf(operation), code, tools, yieldMs, wantsReceipt },
       cell,
     );
     observing.set(id, { yield: () => this.#session.yield(cell.id), cancel: () => {} });

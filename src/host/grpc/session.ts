@@ -4,7 +4,6 @@ import type { Mode, ReceiptRequest } from "../../backend/backend.js";
 import * as pb from "../../generated/code_mode_pb.js";
 import { startTimer } from "../../plumbing/timer.js";
 import { toGrpcOutcome } from "../../protocol/grpc-outcome.js";
-import { PROGRAM_VERSION } from "../../seal/program.js";
 import { type HostSession, startStopwatch, wrongModeError, yieldTimeMs } from "../service.js";
 import { answer, answerWait } from "./answer.js";
 import { type Call, GrpcError, Status } from "./call.js";
@@ -98,9 +97,8 @@ export class GrpcSession {
     });
 
     const code = isCode ? {} : undefined;
-    const knowsPrograms = "version" in request && request.version === PROGRAM_VERSION;
     const pending = this.#session.execute(
-      { program, code, tools, yieldMs, knowsPrograms, wantsReceipt: request.receipt },
+      { program, code, tools, yieldMs, wantsReceipt: request.receipt },
       cell,
     );
     this.#executions.active.set(executionId, { call, cellId: cell.id });
