@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { asSchema, type Tool } from "ai";
+import { SealrunError } from "../contract/errors.js";
 import { CallbackFailure } from "../tools/failures.js";
 import { toToolSchema } from "./ai-schemas.js";
 
@@ -67,7 +68,9 @@ export class InnerTool {
     } catch (error) {
       throw new CallbackFailure(error);
     }
-    if (shown.type === "execution-denied") throw new Error(shown.reason ?? "the call was denied");
+    if (shown.type === "execution-denied") {
+      throw new SealrunError("declined", shown.reason ?? "the call was denied");
+    }
     // The SDK's own MCP tools leave `isError` out of what they show.
     if (shown.type.startsWith("error") || Object(output).isError === true) throw shown.value;
     return shown.value;

@@ -4,12 +4,11 @@ import { type FlexibleSchema, jsonSchema, type Schema, type Tool, type ToolSet }
 import type { CodeResult } from "../code/result.js";
 import { CODE_INPUT, CODE_INSTRUCTIONS, type CodeReport, reportOf } from "../code/tool.js";
 import { checkSettings } from "../config/settings.js";
-import { messageOf } from "../contract/errors.js";
+import { messageOf, SealrunError } from "../contract/errors.js";
 import { CellLimitsSchema } from "../contract/limits.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { processWarning } from "../plumbing/terminal.js";
-import { checkCodeJournal } from "../runtime/code-journal.js";
-import type { ResumeOptions } from "../runtime/resume.js";
+import { CODE_OF, type ResumeOptions } from "../runtime/resume.js";
 import { createRuntime, type Runtime, type SessionOptions } from "../runtime/runtime.js";
 import type { CellOptions } from "../session/cell-callbacks.js";
 import {
@@ -171,7 +170,8 @@ export function createCodeTool<Given extends ToolSet>(
       inner.map(([name, tool]) => {
         function run(input: unknown, { signal }: ToolContext) {
           const approved = calls.get(signal);
-          if (!approved) throw new Error(`the call to "${name}" was not approved`);
+          if (!approved)
+            throw new SealrunError("declined", `the call to "${name}" was not approved`);
           return tool.run(input, approved);
         }
         return [name, { ...tool.schemas, run }];
@@ -217,17 +217,17 @@ export function createCodeTool<Given extends ToolSet>(
     } catch (cause) {
       // The SDK shows a thrown error to the model, and this one is a callback's or names a file.
       processWarning(`a run of the code tool failed: ${messageOf(cause)}`);
-      throw new Error(APPLICATION_FAILED, { cause });
+      throw new SealrunError("host_failure", APPLICATION_FAILED, { cause });
     }
   }
 
   const resume: CodeTool<unknown>["resume"] = async (path, resumeOptions = {}) => {
     refuseUnknownOptions(resumeOptions, ["messages", "context", "abortSignal", "onDoubt"]);
     const { onDoubt, messages = [], ...rest } = resumeOptions;
-    checkCodeJournal(path, tenant);
     // Each inner call is given an id of its own.
     const settings = runOptions({ ...rest, messages, toolCallId: "" }, true);
-    return reportOf(await runtime.resume<CodeResult>(path, { ...settings, limits, onDoubt }));
+    const own = { limits, onDoubt, [CODE_OF]: { tenant } };
+    return reportOf(await runtime.resume<CodeResult>(path, { ...settings, ...own }));
   };
 
   const isDynamic = given.some(([, tool]) => typeof tool.description === "function");

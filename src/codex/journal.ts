@@ -1,13 +1,10 @@
 // The launcher's part in a run that has a journal: all that can be refused before Codex starts.
-import { accessSync, constants, lstatSync } from "node:fs";
-import { dirname } from "node:path";
 import * as v from "valibot";
 import type { Answer } from "../backend/backend.js";
 import type { Doubts } from "../journal/doubts.js";
 import type { Line, LineOf } from "../journal/lines.js";
 import type { Summary } from "../journal/reader.js";
 import { type Resolution, ResumableJournal } from "../journal/resume.js";
-import { journalExists } from "../journal/writer.js";
 import type { Policy } from "../seal/authenticate.js";
 import { isCommandTool, sessionIdIn } from "./channel/command-watch.js";
 import type { PlannedJournal } from "./channel/plan.js";
@@ -29,15 +26,8 @@ type Place = TargetOptions & { sandbox: SandboxMode };
 /** A resume in a narrower sandbox would fail its commands, and with them the run, for good. */
 const placeOf = ({ target, sandbox }: Place) => ({ workspace: process.cwd(), target, sandbox });
 
-export function planNewJournal(given: string, options: Place): PlannedJournal {
-  const path = realPath(given);
-  try {
-    accessSync(dirname(path), constants.W_OK);
-    if (!lstatSync(path, { throwIfNoEntry: false })) return { path, codex: placeOf(options) };
-  } catch (cause) {
-    throw unusable(`cannot write the journal ${given}`, cause);
-  }
-  throw journalExists(given);
+export function planNewJournal(path: string, options: Place): PlannedJournal {
+  return { path: realPath(path), codex: placeOf(options) };
 }
 
 /** A journal of a run under Codex. It stays locked until this is disposed of, for the host to take. */

@@ -1,9 +1,13 @@
 // Leads a cell through a record, in step with it. The cell's calls and its requests for timing must
-// come in the order of their lines, and each result is given as its line is passed.
-import type { ToolCall } from "../backend/backend.js";
+// come in the order of their lines, and each result is given as its line is passed. A replay and a
+// resume are both this, and differ only in their `PlaybackEnding`.
+import type { Answer, Ending, OutputItem, ToolCall } from "../backend/backend.js";
 import { type Message, Need, type Timing, type TimingReply } from "../ipc/messages.js";
-import { giveAnswer } from "./cell-journal.js";
+import { type CellJournal, giveAnswer } from "./cell-journal.js";
 import type { Line, LineOf } from "./lines.js";
+import { OutputDigest } from "./output-digest.js";
+import type { JournalReader, Summary } from "./reader.js";
+import { type Recorder, worldOf } from "./recorder.js";
 
 /** A draft that wants more made-up timing than this, with no call between, is waiting for ever. */
 const MOST_MADE_UP = 100_000;
@@ -20,30 +24,121 @@ export interface HeldCall {
   start: () => void;
 }
 
-export class Playback {
+/**
+ * Called after each step of a cell that follows the record. It stops the cell, hands it over, or lets
+ * it go on. `isPastRecord` says that the cell asked for more than the record holds.
+ */
+export type PlaybackEnding = (playback: Playback, isPastRecord: boolean) => void;
+
+export interface PlaybackOptions {
+  runId: string;
+  /** A draft is an edited program. Only its calls must match, and any timing it lacks is made up. */
+  purpose: "replay" | "draft" | "resume";
+  ending: PlaybackEnding;
+}
+
+export class Playback implements CellJournal {
+  readonly runId: string;
+  readonly setup: CellJournal["setup"];
+  readonly region: CellJournal["region"];
+  readonly isReplay: boolean;
+  readonly output = new OutputDigest();
   /** The calls that have been made and have no result yet. */
   readonly open = new Map<number, HeldCall>();
   /** Once this is set, the cell must be stopped. */
   difference: Difference | undefined;
+  stop: (ending: Ending) => void = () => {};
   readonly #lines: Iterator<Line, undefined>;
-  /** A draft is an edited program. Only its calls must match, and any timing it lacks is made up. */
   readonly #isDraft: boolean;
-  /** Absent before `advance` is first called, and at the end of the record. */
+  readonly #ending: PlaybackEnding;
+  /** Absent before the program is parsed, and at the end of the record. */
   #next: LineOf<"call" | "timing"> | undefined;
+  #live: { recorder: Recorder; gate: CellJournal["gate"] } | undefined;
   #answers = 0;
   #madeUp = 0;
+  #isClosed = false;
 
-  constructor(lines: Iterator<Line, undefined>, isDraft = false) {
-    this.#lines = lines;
-    this.#isDraft = isDraft;
+  constructor(
+    reader: JournalReader,
+    summary: Summary,
+    { runId, purpose, ending }: PlaybackOptions,
+  ) {
+    this.runId = runId;
+    this.isReplay = purpose !== "resume";
+    const world = worldOf(summary.start, this.isReplay ? "replay" : "resume");
+    ({ setup: this.setup, region: this.region } = world);
+    this.#lines = reader.lines(summary);
+    this.#isDraft = purpose === "draft";
+    this.#ending = ending;
   }
 
   get isUsedUp(): boolean {
     return this.#next === undefined;
   }
 
+  get record(): CellJournal["record"] {
+    return this.#live?.recorder.record;
+  }
+
+  /** The rest of the run is real. Its calls go to `gate`, and all else to the recorder. */
+  handOver(recorder: Recorder, gate: CellJournal["gate"]): void {
+    this.#live = { recorder, gate };
+    recorder.attach(this.stop);
+  }
+
+  attach(stop: (ending: Ending) => void): void {
+    this.stop = stop;
+  }
+
+  parsed(): void {
+    this.#advance();
+    this.#stepped();
+  }
+
+  gate(call: ToolCall, start: () => void): void {
+    if (this.#live) return this.#live.gate(call, start);
+    const { isUsedUp } = this;
+    this.#match({ call, start });
+    this.#stepped(isUsedUp);
+  }
+
+  timing(message: Message): TimingReply | undefined {
+    if (this.#live) return this.#live.recorder.timing(message);
+    const { isUsedUp } = this;
+    const reply = this.#recordedTiming(message);
+    this.#stepped(isUsedUp);
+    return reply;
+  }
+
+  toolAnswered(call: ToolCall, answer: Answer): void {
+    this.#live?.recorder.toolAnswered(call, answer);
+  }
+
+  emitted(item: OutputItem): void {
+    this.output.add(item);
+    this.#stepped();
+  }
+
+  finishing(): void {
+    if (this.#live) return this.#live.recorder.finishing();
+    if (this.#isDraft) this.#skipTiming();
+    if (this.#next) this.#differ("ends");
+    // A draft that fails has an error to tell of, which matters more than the calls that it missed.
+    if (!this.#isDraft) this.#stepped();
+  }
+
+  /** A cell that was never handed over leaves the journal as it was. */
+  close(ending: Ending, limit: string | undefined): string | undefined {
+    this.#isClosed = true;
+    return this.#live?.recorder.close(ending, limit);
+  }
+
+  #stepped(isPastRecord = false): void {
+    if (!this.#live && !this.#isClosed) this.#ending(this, isPastRecord);
+  }
+
   /** Moves to the next line that the cell has to ask for. */
-  advance(): void {
+  #advance(): void {
     this.#next = undefined;
     for (let line; (line = this.#lines.next().value);) {
       if (line.type === "call" || line.type === "timing") return void (this.#next = line);
@@ -55,7 +150,7 @@ export class Playback {
     }
   }
 
-  match(held: HeldCall): void {
+  #match(held: HeldCall): void {
     const { id, tool, inputJson } = held.call;
     if (this.#isDraft) this.#skipTiming();
     const next = this.#next;
@@ -64,21 +159,21 @@ export class Playback {
     }
     this.#madeUp = 0;
     this.open.set(id, held);
-    this.advance();
+    this.#advance();
   }
 
   /** Answers `timingWanted`. Undefined if the record cannot. */
-  timing({ number: need, text }: Message): TimingReply | undefined {
+  #recordedTiming({ number: need, text }: Message): TimingReply | undefined {
     const [taken = 0, time = 0] = text.split(" ").map(Number);
     const reply = (timing: Timing | null) => ({ isLive: false, answers: this.#answers, timing });
     const next = this.#next;
     if (need === Need.answer || need === Need.answerOrTimer) {
       while (this.#isDraft && taken === this.#answers && this.#next?.type === "timing") {
-        this.advance();
+        this.#advance();
       }
       if (taken < this.#answers) return reply(null);
     } else if (next?.type === "timing") {
-      this.advance();
+      this.#advance();
       return reply({ steps: next.steps, clock: next.clock });
     }
     if (this.#isDraft && need !== Need.answer && this.#madeUp++ < MOST_MADE_UP) {
@@ -89,14 +184,8 @@ export class Playback {
     return undefined;
   }
 
-  /** The program has reached its own end. */
-  finish(): void {
-    if (this.#isDraft) this.#skipTiming();
-    if (this.#next) this.#differ("ends");
-  }
-
   #skipTiming(): void {
-    while (this.#next?.type === "timing") this.advance();
+    while (this.#next?.type === "timing") this.#advance();
   }
 
   #differ(actual: Difference["actual"]): void {

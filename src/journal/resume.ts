@@ -2,17 +2,15 @@
 // called, until the program has done exactly what the record holds.
 import { constants } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
-import type { Answer, Ending, OutputItem, ToolCall } from "../backend/backend.js";
+import type { Answer, ToolCall } from "../backend/backend.js";
 import { SealrunError } from "../contract/errors.js";
-import type { Message, TimingReply } from "../ipc/messages.js";
 import type { Policy } from "../seal/authenticate.js";
 import type { CellJournal, JournaledRequest, JournalSource } from "./cell-journal.js";
 import type { LineOf } from "./lines.js";
-import { OutputDigest } from "./output-digest.js";
 import { requireTrustedFile } from "./ownership.js";
 import { type HeldCall, Playback } from "./playback.js";
 import { JournalReader, type Summary } from "./reader.js";
-import { Recorder, worldOf } from "./recorder.js";
+import { Recorder } from "./recorder.js";
 import { JournalWriter, lockJournal } from "./writer.js";
 
 const DIFFERS =
@@ -65,14 +63,44 @@ export class ResumableJournal implements JournalSource, Disposable {
       throw refuse("without eval, which its run had");
     }
     for (const [key, json] of store) request.store.setJson(key, json);
-    return new Resumption(this);
+    return new Playback(this.reader, this.summary, {
+      // A resume is a request of its own, with an id of its own.
+      runId: crypto.randomUUID(),
+      purpose: "resume",
+      ending: (playback) => {
+        if (playback.difference) fail(playback, DIFFERS);
+        else if (playback.isUsedUp) this.#goLive(playback);
+      },
+    });
   }
 
-  /** The writer then owns the descriptor. */
-  takeOver(): JournalWriter {
+  #goLive(playback: Playback): void {
+    const { summary } = this;
+    const resolutionOf = ({ call }: HeldCall) =>
+      summary.open.get(call.id)?.isPaused ? "again" : this.resolutions.get(call.id);
+    const open = [...playback.open.values()];
+    const repeated = open.filter((held) => resolutionOf(held) === "again");
+    if (!repeated.every(({ call }) => requireTool(playback, call))) return;
+
     this.onTakeOver?.();
+    // The writer owns the descriptor from here on.
     this.#isTakenOver = true;
-    return JournalWriter.reopen(this.reader.descriptor, this.summary);
+    const writer = JournalWriter.reopen(this.reader.descriptor, summary);
+    const recorder = new Recorder(writer, summary.start, playback.runId, playback.output);
+    playback.handOver(recorder, (call, start) => {
+      if (!requireTool(playback, call)) return;
+      const answer = this.answerAhead?.(call);
+      recorder.gate(call, answer ? () => recorder.answerForOperator(call, answer) : start);
+    });
+    recorder.resumed();
+    for (const held of open) {
+      const resolution = resolutionOf(held);
+      if (resolution === undefined)
+        return fail(playback, "a call of the journal is still in doubt");
+      if (resolution === "again") {
+        recorder.startAgain(held.call, held.start, summary.open.get(held.call.id)?.checked);
+      } else recorder.answerForOperator(held.call, resolution);
+    }
   }
 
   [Symbol.dispose](): void {
@@ -93,114 +121,14 @@ function whyNotResumable({ start, end }: Summary, codex: unknown): string | unde
   return `its run was under Codex, so use "sealrun codex resume" ${place} and --sandbox ${sandbox}`;
 }
 
-class Resumption implements CellJournal {
-  /** A resume is a request of its own, with an id of its own. */
-  readonly runId = crypto.randomUUID();
-  readonly setup: CellJournal["setup"];
-  readonly region: CellJournal["region"];
-  readonly #journal: ResumableJournal;
-  readonly #playback: Playback;
-  readonly #output = new OutputDigest();
-  #recorder: Recorder | undefined;
-  #stop: (ending: Ending) => void = () => {};
-  #isClosed = false;
+function fail({ stop }: Playback, cause: string): void {
+  stop({ category: "host_failure", error: cause, cause });
+}
 
-  constructor(journal: ResumableJournal) {
-    this.#journal = journal;
-    this.#playback = new Playback(journal.reader.lines(journal.summary));
-    ({ setup: this.setup, region: this.region } = worldOf(journal.summary.start, "resume"));
-  }
-
-  get record(): CellJournal["record"] {
-    return this.#recorder?.record;
-  }
-
-  attach(stop: (ending: Ending) => void): void {
-    this.#stop = stop;
-  }
-
-  parsed(): void {
-    this.#playback.advance();
-    this.#check();
-  }
-
-  gate(call: ToolCall, start: () => void): void {
-    const recorder = this.#recorder;
-    if (!recorder) {
-      this.#playback.match({ call, start });
-      this.#check();
-    } else if (this.#hasTool(call)) {
-      const answer = this.#journal.answerAhead?.(call);
-      recorder.gate(call, answer ? () => recorder.answerForOperator(call, answer) : start);
-    }
-  }
-
-  timing(message: Message): TimingReply | undefined {
-    if (this.#recorder) return this.#recorder.timing(message);
-    const reply = this.#playback.timing(message);
-    this.#check();
-    return reply;
-  }
-
-  toolAnswered(call: ToolCall, answer: Answer): void {
-    this.#recorder?.toolAnswered(call, answer);
-  }
-
-  emitted(item: OutputItem): void {
-    this.#output.add(item);
-  }
-
-  finishing(): void {
-    if (this.#recorder) return this.#recorder.finishing();
-    this.#playback.finish();
-    this.#check();
-  }
-
-  /** A resume that never got past the record leaves the journal as it was. */
-  close(ending: Ending, limit: string | undefined): string | undefined {
-    this.#isClosed = true;
-    return this.#recorder?.close(ending, limit);
-  }
-
-  #check(): void {
-    if (this.#playback.difference) this.#fail(DIFFERS);
-    else if (this.#playback.isUsedUp && !this.#isClosed) this.#goLive();
-  }
-
-  #goLive(): void {
-    const { summary, resolutions } = this.#journal;
-    const resolutionOf = ({ call }: HeldCall) =>
-      summary.open.get(call.id)?.isPaused ? "again" : resolutions.get(call.id);
-    const open = [...this.#playback.open.values()];
-    if (open.some((held) => resolutionOf(held) === "again" && !this.#hasTool(held.call))) return;
-    const recorder = new Recorder(
-      this.#journal.takeOver(),
-      summary.start,
-      this.runId,
-      this.#output,
-    );
-    this.#recorder = recorder;
-    recorder.attach(this.#stop);
-    recorder.resumed();
-    for (const held of open) {
-      const resolution = resolutionOf(held);
-      if (resolution === undefined) return this.#fail("a call of the journal is still in doubt");
-      if (resolution === "again") {
-        recorder.startAgain(held.call, held.start, summary.open.get(held.call.id)?.checked);
-      } else recorder.answerForOperator(held.call, resolution);
-    }
-  }
-
-  /** To reject the call would fail the run for good. This way it can be resumed with the tool. */
-  #hasTool({ tool }: ToolCall): boolean {
-    if (!tool.isStandIn) return true;
-    this.#fail(
-      `the run needs the tool ${JSON.stringify(tool.name)}, which this resume was not given`,
-    );
-    return false;
-  }
-
-  #fail(cause: string): void {
-    this.#stop({ category: "host_failure", error: cause, cause });
-  }
+/** To reject the call would fail the run for good. This way it can be resumed with the tool. */
+function requireTool(playback: Playback, { tool }: ToolCall): boolean {
+  if (!tool.isStandIn) return true;
+  const name = JSON.stringify(tool.name);
+  fail(playback, `the run needs the tool ${name}, which this resume was not given`);
+  return false;
 }

@@ -15,9 +15,23 @@ export function lockJournal(file: number, path: string): void {
   throw new SealrunError("unavailable", `the journal ${path} is in use by another run`);
 }
 
-export function journalExists(path: string): SealrunError {
-  const message = `the journal ${path} already exists; resume it, or name a new file`;
-  return new SealrunError("invalid_settings", message);
+function cannotCreate(path: string, cause: unknown): SealrunError {
+  const message =
+    Object(cause).code === "EEXIST"
+      ? `the journal ${path} already exists; resume it, or name a new file`
+      : `cannot write the journal ${path} (${messageOf(cause)})`;
+  return new SealrunError("invalid_settings", message, { cause });
+}
+
+/** Refuses what `JournalWriter.create` would, for a command that has other work to do before that. */
+export function requireNewJournal(path: string): void {
+  try {
+    fs.accessSync(dirname(path), fs.constants.W_OK);
+    if (!fs.lstatSync(path, { throwIfNoEntry: false })) return;
+  } catch (cause) {
+    throw cannotCreate(path, cause);
+  }
+  throw cannotCreate(path, { code: "EEXIST" });
 }
 
 export class JournalWriter {
@@ -54,9 +68,7 @@ export class JournalWriter {
         fs.closeSync(file);
         fs.rmSync(path, { force: true });
       }
-      if (Object(cause).code === "EEXIST") throw journalExists(path);
-      const message = `cannot write the journal ${path} (${messageOf(cause)})`;
-      throw new SealrunError("invalid_settings", message, { cause });
+      throw cannotCreate(path, cause);
     }
   }
 

@@ -3,7 +3,7 @@ import type { CodeResult } from "../code/result.js";
 import { forCheck, type Settings } from "../config/settings.js";
 import { narrowLimits } from "../contract/limits.js";
 import type { JournalReader, Summary } from "../journal/reader.js";
-import { Replay } from "../journal/replay.js";
+import { ReplayedJournal } from "../journal/replay.js";
 import { isProgram, referenceIn } from "../seal/reference.js";
 import { BackedSession, type RunOptions, type RunResult } from "../session/session.js";
 import { toolKey } from "../tools/key.js";
@@ -20,7 +20,7 @@ export async function replayJournal(
   reader: JournalReader,
   summary: Summary,
   { settings, draft, onOutput, ...options }: ReplayOptions,
-): Promise<{ result: RunResult | CodeResult; replay: Replay }> {
+): Promise<{ result: RunResult | CodeResult; replay: ReplayedJournal }> {
   const { allowEval, globals } = summary.start;
   // The record says where its own run was stopped. A draft could go on for ever.
   const { timeoutMs, cpuMs } = draft ? settings.limits : {};
@@ -38,7 +38,7 @@ export async function replayJournal(
   const tools = Object.fromEntries(
     byKey.values().map((tool) => [tool.name, { ...tool, run() {} }]),
   );
-  const replay = new Replay(reader, summary, draft !== undefined);
+  const replay = new ReplayedJournal(reader, summary, draft !== undefined);
   const setup = { sandbox: grants?.sandbox, journal: replay };
   const session = new BackedSession(
     supervisor.openSession(kind === "code" ? "raw" : kind, setup),

@@ -2,10 +2,10 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { lazily } from "./action.js";
 import {
   addCellFlags,
+  addJournalFlag,
   addRecordFlags,
   addRunFlags,
   addSettings,
-  JOURNAL,
   JOURNAL_FILE,
   JSON_OUTPUT,
   REFERENCE,
@@ -57,16 +57,14 @@ export function defineCodex(codex: Command): void {
 
   codex.description("run reviewed files under an unmodified Codex");
 
-  addRecordFlags(scripted("run"))
+  addJournalFlag(addRecordFlags(scripted("run")))
     .description("run a reference with Codex's tools, sandbox and approvals, and no model")
     .argument(...REFERENCE)
-    .option(...JOURNAL)
     .action(lazily(() => import("../commands/codex/run.js")));
 
-  scripted("exec")
+  addJournalFlag(scripted("exec"))
     .description("the same for source that is not pinned yet, with full error text")
     .argument(...SOURCE_FILE)
-    .option(...JOURNAL)
     .action(lazily(() => import("../commands/codex/exec.js")));
 
   addRecordFlags(addDoubtFlags(scripted("resume", addCellFlags)))

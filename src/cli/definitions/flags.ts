@@ -9,10 +9,6 @@ export const INPUT = [
   "--input <file>",
   'a file of JSON for load("input"), or - for stdin',
 ] as const;
-export const JOURNAL = [
-  "--journal <file>",
-  "record the run in this new file, to show, replay or resume it",
-] as const;
 export const JOURNAL_FILE = ["<journal>", "the journal of a run"] as const;
 export const JSON_OUTPUT = ["--json", "print one JSON object at the end"] as const;
 export const MCP = [
@@ -118,6 +114,17 @@ export function addRecordFlags(command: Command): Command {
   return addSettings(command, "signing", "evidence")
     .option("--attestation <file>", "write the run's evidence line here")
     .option("--receipt <file>", "write the run's signed receipt here");
+}
+
+/** It is checked first, or a scheduler's retry would empty the records of the run that has the journal. */
+export function addJournalFlag(command: Command): Command {
+  return command
+    .option("--journal <file>", "record the run in this new file, to show, replay or resume it")
+    .hook("preAction", async () => {
+      const { journal } = command.opts();
+      if (journal !== undefined)
+        (await import("../../journal/writer.js")).requireNewJournal(journal);
+    });
 }
 
 export function addAllowToolFlag(command: Command): Command {

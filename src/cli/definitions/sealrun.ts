@@ -7,12 +7,12 @@ import { defineCodex } from "./codex.js";
 import {
   addAllowToolFlag,
   addCellFlags,
+  addJournalFlag,
   addRecordFlags,
   addRunFlags,
   addSettings,
   addToolFlags,
   INPUT,
-  JOURNAL,
   JOURNAL_FILE,
   JSON_OUTPUT,
   MCP,
@@ -73,10 +73,9 @@ addToolFlags(addCellFlags(program.command("verify")))
   .option(...INPUT)
   .action(lazily(() => import("../commands/verify.js")));
 
-addRecordFlags(addToolFlags(addRunFlags(program.command("run"))))
+addJournalFlag(addRecordFlags(addToolFlags(addRunFlags(program.command("run")))))
   .description("run a reference: output on stdout, the attestation on stderr")
   .argument(...REFERENCE)
-  .option(...JOURNAL)
   .option("--host <url>", "run on a listening host, at a ws, wss, grpc or grpcs URL")
   .option("--token-file <file>", "a file that holds the host's token")
   .option("--tls-ca <file>", "the authorities that the host's certificate must come from")
@@ -94,10 +93,9 @@ program
   .option("--journal <file>", "the journal that it must be of")
   .action(lazily(() => import("../commands/verify-receipt.js")));
 
-addToolFlags(addRunFlags(program.command("exec")))
+addJournalFlag(addToolFlags(addRunFlags(program.command("exec"))))
   .description("run source that is not pinned yet, with full error text and no attestation")
   .argument(...SOURCE_FILE)
-  .option(...JOURNAL)
   .hook("preAction", bootTemplate)
   .action(lazily(() => import("../commands/exec.js")));
 

@@ -1,5 +1,4 @@
 // What every command that runs a reference does around the run itself.
-import { existsSync } from "node:fs";
 import type { CodexRunResult } from "../../codex/run.js";
 import type { Settings } from "../../config/settings.js";
 import { isRefusal } from "../../contract/categories.js";
@@ -36,10 +35,6 @@ export async function attestedRun(
   run: Runner,
   resumed?: { journal: Pick<ResumableJournal, "summary" | "onTakeOver">; settings: Settings },
 ): Promise<number> {
-  // A scheduler's retry must not empty the receipt and the evidence of the run that has the journal.
-  if (!resumed && flags.journal !== undefined && existsSync(flags.journal)) {
-    throw (await import("../../journal/writer.js")).journalExists(flags.journal);
-  }
   const settings = resumed?.settings ?? (await settingsFrom(flags));
   const isSigned = wantsReceipt(flags, settings);
   const records = new RunRecords(flags, settings);
