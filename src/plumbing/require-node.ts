@@ -2,5 +2,6 @@
 // tsconfig.json's target keeps out of dist/ the syntax that it cannot parse, such as `using`.
 // For the same reason, what Node 20 lacks is reached through `import * as`, and not by name.
 if (Number.parseInt(process.versions.node, 10) < 24) {
-  throw new Error(`sealrun needs Node 24 or later, and this is Node ${process.versions.node}.`);
+  const message = `sealrun needs Node 24 or later, and this is Node ${process.versions.node}.`;
+  throw Object.assign(new Error(message), { code: "unavailable" });
 }

@@ -1,5 +1,6 @@
 // Takes one cell's calls to its tools: check the input, ask for approval, run, and report.
 import type { JournaledCall, NoAnswer, ToolCall, ToolSpec } from "../backend/backend.js";
+import { SealrunError } from "../contract/errors.js";
 import { RULES } from "../contract/rules.js";
 import { Turns } from "../plumbing/turns.js";
 import type { Checking } from "../schema/threads.js";
@@ -164,7 +165,10 @@ export class ToolRunner {
       } catch (error) {
         this.#fail(call, error);
       }
-      const error = new Error(`the call to tools.${toolKey(name)} was not approved`);
+      const error = new SealrunError(
+        "declined",
+        `the call to tools.${toolKey(name)} was not approved`,
+      );
       return { outcome: "declined", error };
     }
     return undefined;

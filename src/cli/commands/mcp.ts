@@ -62,7 +62,7 @@ async function warnOfUnapproved(programs: CallableProgram[], { policy }: Setting
   }
 }
 
-/** Beside programs, the model's code gets none of their tools unless the operator names it. */
+/** Beside programs, the model's code gets only the tools that are named, so that the rest stay for reviewed code. */
 function toolsForCode(tools: Tools, programs: Tools, named: string[] | undefined): Tools {
   const all = Object.entries(tools).map(([name, tool]) => ({ name, tool, origin: name }));
   const chosen = selectTools(all, named ?? (Object.keys(programs).length > 0 ? [] : undefined));

@@ -38,7 +38,9 @@ function serverTool(
 ): ServerTool {
   const [server, tool] = [connection.name, listing.name];
   async function run(input: unknown = {}, { signal }: ToolContext) {
-    if (!isRecord(input)) throw new Error(`tool \`${name}\` expects a JSON object for arguments`);
+    if (!isRecord(input)) {
+      throw new TypeError(`tool \`${name}\` expects a JSON object for arguments`);
+    }
     if (approve) {
       const call = { name, server, tool, input: structuredClone(input) };
       let verdict: unknown;

@@ -12,7 +12,7 @@ const NO_EVIDENCE =
 
 /**
  * Each program twice: as a tool of the server, and as one for `run_code`'s code. `isStructured` says
- * whether a result repeats its output in `structuredContent`.
+ * whether a result repeats its output in `structuredContent`, which some clients show their model as text.
  */
 export function programTools(
   programs: CallableProgram[],

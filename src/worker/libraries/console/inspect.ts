@@ -1,4 +1,5 @@
-// A value as Node's `util.inspect` shows it.
+// A value as Node's `util.inspect` shows it. The package node-inspect-extracted will not do: it calls a
+// settled promise pending, lists every key of a huge array, and takes three times as long to load.
 import { fitsOneLine, inColumns } from "./layout.js";
 import { type Shape, shapeOf, type Show } from "./shapes.js";
 import { LINE_WIDTH, showKey, showString } from "./text.js";

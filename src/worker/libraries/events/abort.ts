@@ -58,6 +58,7 @@ export class AbortSignal extends EventTarget {
     return signal;
   }
 
+  /** By the DOM standard, and unlike in Node, it takes the reason of the source that aborts first. */
   static any(given: Iterable<AbortSignal>): AbortSignal {
     const signals = [...given];
     if (!signals.every((signal) => #reason in Object(signal))) {

@@ -67,6 +67,7 @@ export class EventTarget {
     this.#byType.get(String(type))?.byCallback(readOptions(options)).get(callback)?.remove();
   }
 
+  /** By the DOM standard, and unlike in Node, a listener that is added meanwhile does not hear it. */
   dispatchEvent(event: Event): boolean {
     const flight = flightOf(event);
     if (flight.isDispatching) {
