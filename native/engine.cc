@@ -211,7 +211,7 @@ class Turn {
   Isolate* isolate_;
 };
 
-// Reads `SealedProgram` of src/worker/sandbox.ts. No program has run in this context yet.
+// Reads `SealedSources` of src/worker/sandbox.ts. No program has run in this context yet.
 MaybeLocal<Module> CompileProgram(Isolate* isolate, Local<Value> program) {
   if (program->IsUndefined()) {
     Local<String> text = ToString(isolate, std::string_view(start->text).substr(start->number));

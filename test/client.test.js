@@ -159,7 +159,7 @@ describe("the client", () => {
       cancelTool: ({ id }) => heard.push(`cancel ${id}`),
       closed: () => heard.push("closed"),
     };
-    await remote.openSession("raw").execute({ program: "", tools, yieldMs: 1000 }, delegate);
+    await remote.openSession("raw").execute({ text: "", tools, yieldMs: 1000 }, delegate);
     await remote.close();
     assert.deepEqual(heard, ["started", "call 1", "cancel 1", "call 2", "cancel 2", "closed"]);
   });

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { BackedSession } from "../dist/session/session.js";
+import { UserSession } from "../dist/session/session.js";
 import { TRANSPORTS, useRemote } from "./support/hosts.js";
 import { textsOf } from "./support/processes.js";
 import { describeReferenceCases } from "./support/reference-cases.js";
@@ -9,7 +9,7 @@ for (const transport of TRANSPORTS) {
   describe(`a client and a host over ${transport.name}`, () => {
     const scratch = useScratch();
     const host = useRemote(transport, scratch);
-    const open = (mode, tools = {}) => new BackedSession(host.remote.openSession(mode), tools);
+    const open = (mode, tools = {}) => new UserSession(host.remote.openSession(mode), tools);
 
     describeReferenceCases(scratch, async (reference, options) => {
       await using session = open("reference");

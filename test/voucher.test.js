@@ -1,7 +1,7 @@
 // A real Codex makes up an answer only if it wins a race, so the order is forced here.
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Voucher } from "../dist/codex/channel/answer-confirmer.js";
+import { AnswerConfirmer } from "../dist/codex/channel/answer-confirmer.js";
 import { PlanDirectory } from "../dist/codex/channel/plan.js";
 import { JournaledRun } from "../dist/codex/host/journaled-run.js";
 import { until } from "./support/processes.js";
@@ -12,17 +12,17 @@ const SETTLE_MS = 30;
 
 describe("an answer of Codex's in a run with a journal", () => {
   const scratch = useScratch();
-  let plan, ping, interruption, voucher, given;
+  let plan, ping, interruption, confirmer, given;
 
   beforeEach(() => {
     plan = new PlanDirectory(new Scratch(scratch.root).root);
     plan.write({});
     ping = Promise.withResolvers();
     interruption = new AbortController();
-    voucher = new Voucher(plan, () => ping.promise);
+    confirmer = new AnswerConfirmer(plan, () => ping.promise);
     given = [];
     const run = new JournaledRun({}, {}, plan, ({ count }) =>
-      voucher.vouchFor(count, interruption.signal),
+      confirmer.confirm(count, interruption.signal),
     );
     const tools = run.guard({ callTool: (call) => call.reject("aborted") });
     tools.callTool({ tool: { name: "exec_command" }, reject: (text) => given.push(text) });
@@ -41,7 +41,7 @@ describe("an answer of Codex's in a run with a journal", () => {
     ping.reject(new Error("gone"));
     await sleep(SETTLE_MS);
     assert.deepEqual(given, []);
-    assert.equal(voucher.failure.reason.code, "outcome_unknown");
+    assert.equal(confirmer.failure.reason.code, "outcome_unknown");
   });
 
   it("is dropped if the run is interrupted meanwhile", async () => {

@@ -170,8 +170,9 @@ export function createCodeTool<Given extends ToolSet>(
       inner.map(([name, tool]) => {
         function run(input: unknown, { signal }: ToolContext) {
           const approved = calls.get(signal);
-          if (!approved)
+          if (!approved) {
             throw new SealrunError("declined", `the call to "${name}" was not approved`);
+          }
           return tool.run(input, approved);
         }
         return [name, { ...tool.schemas, run }];

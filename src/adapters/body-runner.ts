@@ -5,7 +5,7 @@ import { messageOf } from "../contract/errors.js";
 import type { CellLimits, Limits } from "../contract/limits.js";
 import { definedIn, refuseUnknownOptions } from "../plumbing/schema.js";
 import { buildRuntime } from "../runtime/supervisor.js";
-import { BackedSession } from "../session/session.js";
+import { UserSession } from "../session/session.js";
 
 export interface AdapterOptions extends Pick<SettingsInput, "requireConfinement"> {
   /** The runtime's limits. Where the framework passes one too, the lower holds. */
@@ -22,7 +22,7 @@ interface Framework extends Pick<Dialect, "forms" | "values"> {
    * Defines the globals. It runs in the cell, so it may use only its parameters and built-ins. It
    * calls a function by that function's index in `names`.
    */
-  furnish: (link: DialectLink, names: string[]) => void;
+  defineGlobals: (link: DialectLink, names: string[]) => void;
   webGlobals?: string[];
   logPrefixes?: Partial<Record<LogLevel, string>>;
   defaultLimits?: Partial<Limits>;
@@ -64,13 +64,13 @@ export function createBodyRunner(framework: Framework, options: AdapterOptions =
       webGlobals,
       names,
       prelude,
-      furnish: String(framework.furnish),
+      defineGlobals: String(framework.defineGlobals),
     };
-    await using session = new BackedSession(
+    await using session = new UserSession(
       supervisor.openSession("raw", { limits: job.limits }),
       tools,
     );
-    const { value, error, logs } = await BackedSession.runDialect(
+    const { value, error, logs } = await UserSession.runDialect(
       session,
       job.code,
       { signal },

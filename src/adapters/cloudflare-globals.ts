@@ -1,7 +1,7 @@
 import type { DialectLink } from "../backend/code-protocol.js";
 
 /** Runs in the cell, so it may use only its parameters and the language's built-ins. */
-export function furnish(link: DialectLink, namespaces: string[]): void {
+export function defineGlobals(link: DialectLink, namespaces: string[]): void {
   link.captureConsole(String);
 
   // A connector's methods are not known beforehand. Own properties are what a prelude has added.

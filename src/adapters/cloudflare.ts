@@ -8,7 +8,7 @@ import {
   createBodyRunner,
   type NamedFunction,
 } from "./body-runner.js";
-import { furnish } from "./cloudflare-globals.js";
+import { defineGlobals } from "./cloudflare-globals.js";
 import { declaredName } from "./cloudflare-names.js";
 
 export type { AdapterOptions };
@@ -72,7 +72,7 @@ function serveAll(providers: ResolvedProvider[], connectors: Connector[]) {
 /** An `Executor` for Cloudflare's code mode, on Node. It runs raw cells, and attests nothing. */
 export function createSealrunExecutor(options?: AdapterOptions): Executor & Closable {
   const runner = createBodyRunner(
-    { forms: "any", values: "binary", furnish, webGlobals, logPrefixes, defaultLimits },
+    { forms: "any", values: "binary", defineGlobals, webGlobals, logPrefixes, defaultLimits },
     options,
   );
   return {

@@ -14,7 +14,7 @@ export type { AdapterOptions };
 
 type Run = Parameters<CodeModeTransport["run"]>[0];
 
-function furnish(link: DialectLink, names: string[]): void {
+function defineGlobals(link: DialectLink, names: string[]): void {
   link.captureConsole((value) => (typeof value === "string" ? value : JSON.stringify(value)));
   for (const [index, name] of names.entries()) {
     link.define(name, async (input: unknown) => {
@@ -30,7 +30,7 @@ function furnish(link: DialectLink, names: string[]): void {
   }
 }
 
-function observe(hook: () => void): void {
+function callHook(hook: () => void): void {
   try {
     hook();
   } catch {
@@ -39,15 +39,15 @@ function observe(hook: () => void): void {
 }
 
 /** A failure's message is JSON, since Mastra's code learns an error's name too. */
-async function dispatchObserved(run: Run, id: string, input: unknown): Promise<unknown> {
+async function dispatchWithHooks(run: Run, id: string, input: unknown): Promise<unknown> {
   const start = Date.now();
-  observe(() => run.onExternalCall?.(id, input));
+  callHook(() => run.onExternalCall?.(id, input));
   try {
     const result = await run.dispatch(id, input);
-    observe(() => run.onExternalResult?.(id, Date.now() - start));
+    callHook(() => run.onExternalResult?.(id, Date.now() - start));
     return result;
   } catch (error) {
-    observe(() => run.onExternalResult?.(id, Date.now() - start, error));
+    callHook(() => run.onExternalResult?.(id, Date.now() - start, error));
     if (isInDoubt(error)) throw error;
     const name = error instanceof Error ? error.name : "Error";
     throw new Error(JSON.stringify({ name, message: failureMessage(error) }), { cause: error });
@@ -61,13 +61,13 @@ function externals(run: Run): NamedFunction[] {
     if (ids.has(name)) throw new Error(`tools "${ids.get(name)}" and "${id}" both map to ${name}`);
     ids.set(name, id);
   }
-  return [...ids].map(([name, id]) => [name, (input) => dispatchObserved(run, id, input)]);
+  return [...ids].map(([name, id]) => [name, (input) => dispatchWithHooks(run, id, input)]);
 }
 
 /** A `CodeModeTransport` for Mastra's code mode. It runs raw cells, and attests nothing. */
 export function createSealrunTransport(options?: AdapterOptions): CodeModeTransport & Closable {
   // Mastra passes TypeScript, though its types say otherwise.
-  const runner = createBodyRunner({ forms: "typed-body", values: "json", furnish }, options);
+  const runner = createBodyRunner({ forms: "typed-body", values: "json", defineGlobals }, options);
   return {
     ...runner.closable,
     requiresSandbox: false,

@@ -12,7 +12,7 @@ const MOST_MEMORY_MB = 65_536;
 const LOG_PREFIXES = { error: "ERROR: ", warn: "WARN: ", info: "INFO: " };
 const DISPOSED = { name: "DisposedError", message: "Context has been disposed" };
 
-function furnish(link: DialectLink, names: string[]): void {
+function defineGlobals(link: DialectLink, names: string[]): void {
   link.captureConsole((value) => (typeof value === "object" ? JSON.stringify(value) : value));
   for (const [index, name] of names.entries()) {
     link.define(name, (input: unknown) => link.call(index, input ?? {}));
@@ -25,7 +25,7 @@ export function createSealrunDriver(options?: AdapterOptions): IsolateDriver & C
     {
       forms: "body",
       values: "json",
-      furnish,
+      defineGlobals,
       logPrefixes: LOG_PREFIXES,
       defaultLimits: { memoryMb: MOST_MEMORY_MB },
     },

@@ -166,7 +166,7 @@ export interface YieldPolicy {
 
 export interface CellRequest extends YieldPolicy {
   /** Source text in a raw session, a reference's JSON text in a reference session. */
-  program: string;
+  text: string;
   tools: readonly ToolSpec[];
   /** Set by `runCode`: the program is a model's text, in a raw session. */
   code?: { dialect?: Dialect | undefined } | undefined;

@@ -29,7 +29,7 @@ export interface Dialect {
   forms: "body" | "typed-body" | "any";
   values: ValueRules;
   /** The source of a function that is given a `DialectLink` and `names`, and defines the globals. */
-  furnish: string;
+  defineGlobals: string;
   names: string[];
   /** The web globals that it gets. */
   webGlobals: string[];

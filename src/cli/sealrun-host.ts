@@ -4,9 +4,9 @@ import { spawnEarly } from "../runtime/workers/template.js";
 
 spawnEarly();
 
-const [{ Command }, { runProgram }, { defineHost }] = await Promise.all([
+const [{ Command }, { runCommandLine }, { defineHost }] = await Promise.all([
   import("commander"),
   import("./definitions/action.js"),
   import("./definitions/host.js"),
 ]);
-await runProgram(defineHost(new Command("sealrun-host").exitOverride()), process.argv.slice(2));
+await runCommandLine(defineHost(new Command("sealrun-host").exitOverride()), process.argv.slice(2));

@@ -28,7 +28,7 @@ const EndingSchema = v.object({
   ),
 });
 
-export function checkOutcome(outcome: WireOutcome, kind: CellKind, program = ""): Outcome {
+export function checkOutcome(outcome: WireOutcome, kind: CellKind, text = ""): Outcome {
   const { state, cellId, output } = outcome;
   const isAttested = kind === "reference" && (state === "completed" || state === "terminated");
   if (isAttested !== (outcome.attestation !== undefined)) {
@@ -37,7 +37,7 @@ export function checkOutcome(outcome: WireOutcome, kind: CellKind, program = "")
   if (state === "missing") return missingCell(cellId);
   if (state === "yielded") return { state, cellId, output };
   const readEnding = { raw: rawEnding, code: codeEnding, reference: attestedEnding }[kind];
-  return { state: "ended", cellId, output, ...readEnding(outcome, program) };
+  return { state: "ended", cellId, output, ...readEnding(outcome, text) };
 }
 
 /** Codex's protocols do not say why a raw cell failed. */

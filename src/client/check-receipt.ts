@@ -39,7 +39,7 @@ export function checkReceipt(
     version: RECEIPT_VERSION,
     attestation,
     ...(category === "completed" && { effects: null }),
-    subject: subjectsOf(cell.program, predicate),
+    subject: subjectsOf(cell.text, predicate),
     nonce: cell.wantsReceipt.nonce ?? null,
     // The answer to a termination can overtake output that was yielded before it.
     ...(!cell.isTerminated && { outputSha256: digest.sha256 }),

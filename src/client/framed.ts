@@ -77,14 +77,14 @@ class FramedSession implements WireSession, LinkSession {
       yield_time_ms: yieldMs,
     };
     const sessionId = this.#id;
-    const { program } = cell;
+    const { text } = cell;
     const operations = {
-      raw: { method: "session/execute", sessionId, request: { ...request, source: program } },
-      code: { method: "code/execute", sessionId, request: { ...request, code: program } },
+      raw: { method: "session/execute", sessionId, request: { ...request, source: text } },
+      code: { method: "code/execute", sessionId, request: { ...request, code: text } },
       reference: {
         method: "reference/execute",
         sessionId,
-        request: { ...request, reference: program, receipt: cell.wantsReceipt },
+        request: { ...request, reference: text, receipt: cell.wantsReceipt },
       },
     } as const;
     const outcome = await this.#link.request(operations[cell.kind], (cellId) => {

@@ -95,17 +95,17 @@ class GrpcSession implements WireSession {
       enabledTools: cell.tools.map(toolDefinition),
       yieldTimeMs: BigInt(yieldMs),
     };
-    const { kind, program } = cell;
+    const { kind, text } = cell;
     const channel = this.#channel;
     const events = {
-      raw: () => channel.stream(Rpc.execute, { ...request, source: program }),
-      code: () => channel.stream(CodeHost.method.execute, { ...request, code: program }),
+      raw: () => channel.stream(Rpc.execute, { ...request, source: text }),
+      code: () => channel.stream(CodeHost.method.execute, { ...request, code: text }),
       reference: () =>
         channel.stream(ReferenceHost.method.execute, {
           ...request,
-          referenceJson: program,
+          referenceJson: text,
           receipt: cell.wantsReceipt,
-          version: versionOf(program),
+          version: versionOf(text),
         }),
     }[kind]();
     this.#executions.set(executionId, { cell, callsSeen: 0n });

@@ -8,7 +8,7 @@ import type { Reference } from "../seal/reference.js";
 import type { CellOptions } from "../session/cell-callbacks.js";
 import {
   type AttestedResult,
-  BackedSession,
+  UserSession,
   type RawSession,
   type ReferenceSession,
   RUN_OPTIONS,
@@ -84,13 +84,13 @@ export async function connect(
     refuseUnknownOptions(options, ["tools", "store", ...TOOL_HOOKS]);
     const hooks = [ownHooks, checkHooks(options)];
     const backend = remote.openSession("reference", storeJson(options.store));
-    return new BackedSession<AttestedResult>(backend, options.tools ?? tools, hooks);
+    return new UserSession<AttestedResult>(backend, options.tools ?? tools, hooks);
   }
 
   function openRawSession(options: Omit<HostSessionOptions, "store"> = {}): RawSession {
     refuseUnknownOptions(options, ["tools", ...TOOL_HOOKS]);
     const hooks = [ownHooks, checkHooks(options)];
-    return new BackedSession(remote.openSession("raw"), options.tools ?? tools, hooks);
+    return new UserSession(remote.openSession("raw"), options.tools ?? tools, hooks);
   }
 
   return {

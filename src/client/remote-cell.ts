@@ -38,7 +38,7 @@ export type CellKind = Mode | "code";
 
 export class RemoteCell {
   readonly kind: CellKind;
-  readonly program: string;
+  readonly text: string;
   readonly tools: readonly ToolSpec[];
   wantsReceipt: ReceiptRequest | undefined;
   /** The output of its earlier outcomes, kept only to check a receipt. */
@@ -53,9 +53,9 @@ export class RemoteCell {
   #early: (() => void)[] = [];
   #isClosed = false;
 
-  constructor(kind: CellKind, program: string, tools: readonly ToolSpec[], delegate: CellDelegate) {
+  constructor(kind: CellKind, text: string, tools: readonly ToolSpec[], delegate: CellDelegate) {
     this.kind = kind;
-    this.program = program;
+    this.text = text;
     this.tools = tools;
     this.#delegate = delegate;
   }

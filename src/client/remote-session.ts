@@ -69,9 +69,9 @@ export class RemoteSession implements SessionBackend {
       throw new SealrunError("host_failure", "the session was lost; nothing was sent");
     }
     const isRaw = this.mode === "raw";
-    const version = isRaw ? undefined : versionOf(request.program);
+    const version = isRaw ? undefined : versionOf(request.text);
     if (version && !this.#connection.versions.includes(version)) {
-      return this.#refuse(request.program, delegate);
+      return this.#refuse(request.text, delegate);
     }
 
     if (request.code && (!this.#connection.runsCode || request.code.dialect)) {
@@ -79,13 +79,8 @@ export class RemoteSession implements SessionBackend {
       throw new SealrunError("unavailable", `the host does not offer ${wanted}; nothing was sent`);
     }
 
-    const program = isRaw ? request.program : escapeLoneSurrogates(request.program);
-    const cell = new RemoteCell(
-      request.code ? "code" : this.mode,
-      program,
-      request.tools,
-      delegate,
-    );
+    const text = isRaw ? request.text : escapeLoneSurrogates(request.text);
+    const cell = new RemoteCell(request.code ? "code" : this.mode, text, request.tools, delegate);
     cell.wantsReceipt = request.wantsReceipt;
     this.#cellsSent++;
     this.#cells.add(cell);
@@ -127,12 +122,12 @@ export class RemoteSession implements SessionBackend {
       }));
   }
 
-  #refuse(program: string, delegate: CellDelegate): Outcome {
+  #refuse(text: string, delegate: CellDelegate): Outcome {
     const category = this.#connection.versions.length === 0 ? "unavailable" : "unsupported_version";
     const cellId = String(++this.#refusals);
     delegate.started(cellId);
     delegate.closed();
-    const attestation = attestUnparsed(program, category);
+    const attestation = attestUnparsed(text, category);
     return { state: "ended", cellId, output: [], category, error: category, attestation };
   }
 
@@ -175,7 +170,7 @@ export class RemoteSession implements SessionBackend {
     if (told.cellId !== (cellId ?? cell?.id)) {
       throw new ProtocolError("the outcome is another cell's");
     }
-    const outcome = checkOutcome(told, cell?.kind ?? this.mode, cell?.program);
+    const outcome = checkOutcome(told, cell?.kind ?? this.mode, cell?.text);
     const knownStore = this.#cellsSent === 1 ? (this.#storeJson ?? "{}") : undefined;
     const signed = checkReceipt(told, outcome, cell, knownStore);
     // Over gRPC, the cell's last notifications and calls may still be on their way.

@@ -2,7 +2,7 @@
 import { hash } from "node:crypto";
 import { join, resolve } from "node:path";
 import { finishLaunch } from "./channel/launch-ending.js";
-import type { PlannedProgram } from "./channel/plan.js";
+import type { PlannedPin } from "./channel/plan.js";
 import { readCodexArguments, refuseLocalWork } from "./config/arguments.js";
 import { hostOverrides, toFlags } from "./config/forced-settings.js";
 import { betweenHomes, moveHookOverrides } from "./config/hook-keys.js";
@@ -17,7 +17,7 @@ import { setStage, type StageOptions } from "./stage.js";
 /** Resolves to Codex's exit status, or to 1 in place of a 0 that would hide a fault. */
 export async function launch(
   argv: string[],
-  options: StageOptions & { pins: PlannedProgram[] },
+  options: StageOptions & { pins: PlannedPin[] },
 ): Promise<number> {
   const { pins, warn } = options;
   const args = readCodexArguments(argv);
@@ -49,7 +49,7 @@ export async function launch(
     sandbox: "any",
     writable: workspaceWriteRoots(workspace, added, layers),
     needsSandbox: sandboxModeOf(flags, ownLayers) !== "danger-full-access",
-    pinned: isPinned ? { mode: "reference", programs: pins, divertsOutput: false } : undefined,
+    pinned: isPinned ? { mode: "reference", pins, divertsOutput: false } : undefined,
   });
   const { launchDir, remote, redirection, log } = stage;
   const warning = operator.carryLoginTo(home);

@@ -4,11 +4,11 @@ import type { Ending, Mode, OutputItem } from "../backend/backend.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
 import { attestUnparsed } from "../seal/attestation.js";
 import type { RunOptions, RunResult } from "../session/session.js";
-import { Voucher } from "./channel/answer-confirmer.js";
+import { AnswerConfirmer } from "./channel/answer-confirmer.js";
 import type { CommandReport } from "./channel/command-watch.js";
 import { ReportReader } from "./channel/reports.js";
 import { OperatorHome } from "./config/operator-home.js";
-import type { Approve } from "./driver/prompts.js";
+import type { Prompt } from "./driver/prompts.js";
 import { TRIGGER } from "./driver/provider.js";
 import { runScriptedTurn } from "./driver/scripted-turn.js";
 import type { ToolchainOptions } from "./install/toolchain.js";
@@ -34,7 +34,7 @@ export interface CodexChoices extends ToolchainOptions, TargetOptions {
 export interface CodexRunOptions
   extends CodexChoices, StageOptions, Pick<RunOptions, "signal" | "onOutput" | "onNotification"> {
   store: Record<string, unknown>;
-  approve: Approve;
+  prompt: Prompt;
   /** A journal to go on with, whose doubts are resolved. `journal` is the path of a new one. */
   resume?: CodexResume | undefined;
 }
@@ -69,7 +69,7 @@ export async function runUnderCodex(
   const operator = new OperatorHome();
   const granted = mode === "reference" ? grantedSandbox(text) : undefined;
   const sandbox = narrower(options.sandbox, granted);
-  const programs = [{ name: TRIGGER, text, isRepeatable: false }];
+  const pins = [{ name: TRIGGER, text, isRepeatable: false }];
   const journal =
     options.journal === undefined ? resume?.plan() : planNewJournal(options.journal, options);
   await using stage = await setStage(
@@ -81,18 +81,18 @@ export async function runUnderCodex(
       writable: writableUnder(options, granted, operator),
       // A grant that the target cannot enforce is the host's to refuse, after the approvals.
       needsSandbox: !granted && sandbox !== "danger-full-access",
-      pinned: { mode, programs, store, divertsOutput: true, journal },
+      pinned: { mode, pins, store, divertsOutput: true, journal },
     },
   );
   const { launchDir, remote, redirection, signer, log } = stage;
   const target = remote?.target;
   const addedRoots = await resolveAddedRoots(options.writableRoot ?? [], options.sandbox, remote);
   let pingCodex: (() => Promise<unknown>) | undefined;
-  const voucher = new Voucher(launchDir.plan, () =>
+  const confirmer = new AnswerConfirmer(launchDir.plan, () =>
     Promise.all([pingCodex?.(), redirection?.ping()]),
   );
   const cancellation: AbortSignal = AbortSignal.any(
-    [options.signal, target?.loss, voucher.failure].filter((each) => each !== undefined),
+    [options.signal, target?.loss, confirmer.failure].filter((each) => each !== undefined),
   );
 
   using reports = new ReportReader(launchDir.plan.reportFile);
@@ -115,7 +115,7 @@ export async function runUnderCodex(
       if (report.type === "unwritten") log?.unwritten.splice(0, Infinity, ...report.lines);
       if (report.type === "ended") ({ ending, commands } = report);
       if (report.type === "refused") refusal = new SealrunError(report.code, report.message);
-      if (report.type === "answered") voucher.vouchFor(report.count, cancellation);
+      if (report.type === "answered") confirmer.confirm(report.count, cancellation);
       if (report.type !== "output") continue;
       output.push(report.item);
       options.onOutput?.(report.item);
@@ -141,7 +141,7 @@ export async function runUnderCodex(
       // The host takes the lock next, and checks that the journal is still the same.
       resume?.[Symbol.dispose]();
     },
-    approveLeaving:
+    promptLeaving:
       granted && granted !== "danger-full-access"
         ? declineLeaving(granted, options.warn)
         : undefined,
@@ -153,7 +153,7 @@ export async function runUnderCodex(
   clearTimeout(windDown);
   const loss =
     (await redirection?.finish()) ??
-    (ending?.category === "cancelled" ? voucher.failure.reason : undefined);
+    (ending?.category === "cancelled" ? confirmer.failure.reason : undefined);
   if (loss && signer && ending?.receipt) {
     ending.receipt = signer.withUnknownEffects(text, ending.receipt);
   }

@@ -27,7 +27,7 @@ export interface Run {
   runId?: string | undefined;
   pinName?: string | undefined;
   /** The reference's JSON text. */
-  program: string;
+  text: string;
   codexVersion?: string | undefined;
 }
 
@@ -47,8 +47,8 @@ export interface EvidenceOptions extends Pick<Run, "codexVersion"> {
   onOwed?: ((lines: string[]) => void) | undefined;
 }
 
-function fieldsOf({ runId = crypto.randomUUID(), pinName, program, codexVersion }: Run) {
-  const reference = referenceIn(program);
+function fieldsOf({ runId = crypto.randomUUID(), pinName, text, codexVersion }: Run) {
+  const reference = referenceIn(text);
   return {
     time: new Date().toISOString(),
     runId,

@@ -1,5 +1,5 @@
 // How a journal takes part in a cell. It hears of answers and output as a subscriber of the runtime's
-// observer. Unlike other subscribers it also stands before each tool, and can stop the cell.
+// feed. Unlike other subscribers it also stands before each tool, and can stop the cell.
 import type { RecordedTerms, Terms } from "../admission/terms.js";
 import type {
   Answer,

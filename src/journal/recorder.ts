@@ -54,7 +54,7 @@ export function recordTo({ path, isResumable, codex }: RecordOptions): JournalSo
       runId: crypto.randomUUID(),
       time: new Date().toISOString(),
       kind: request.code ? "code" : mode,
-      program: request.program,
+      program: request.text,
       ...setupOf(terms),
       limits: cellLimitsIn(terms.limits),
       tenant,

@@ -95,8 +95,9 @@ export class ResumableJournal implements JournalSource, Disposable {
     recorder.resumed();
     for (const held of open) {
       const resolution = resolutionOf(held);
-      if (resolution === undefined)
+      if (resolution === undefined) {
         return fail(playback, "a call of the journal is still in doubt");
+      }
       if (resolution === "again") {
         recorder.startAgain(held.call, held.start, summary.open.get(held.call.id)?.checked);
       } else recorder.answerForOperator(held.call, resolution);

@@ -6,7 +6,7 @@ import { type Candidate, setupOf, unattested } from "../admission/admit.js";
 import { SealrunError } from "../contract/errors.js";
 import { DEFAULT_LIMITS } from "../contract/limits.js";
 import { Cell, type SessionState } from "./cell/cell.js";
-import { Observer } from "./feed/feed.js";
+import { RequestFeed } from "./feed/feed.js";
 import type { MemoryBudget } from "./memory-budget.js";
 import { SessionStore } from "./store.js";
 import type { Pool } from "./workers/pool.js";
@@ -42,7 +42,7 @@ export async function findInputFault(
 ): Promise<string | undefined> {
   if (inputJson === undefined) return "no input was given";
   signal.throwIfAborted();
-  const program = (source ??= readFileSync(packageFile("dist/worker/input-check.js"), "utf8"));
+  const text = (source ??= readFileSync(packageFile("dist/worker/input-check.js"), "utf8"));
   using store = new SessionStore(Infinity, budget);
   store.set("schema", schema);
   store.set("purpose", isClosed ? "tool" : "standard");
@@ -55,7 +55,7 @@ export async function findInputFault(
     openCalls: 0,
     collected: ignore,
   };
-  const listener = new Observer().accept({ mode: "raw", program });
+  const listener = new RequestFeed().accept({ mode: "raw", text });
   const cell = new Cell("", session, {
     terms: TERMS,
     // Never a worker that has run the tenant's own code, which could have tampered with it.
@@ -67,7 +67,7 @@ export async function findInputFault(
   const ending = cell.observe({ yieldMs: Infinity });
   const cancel = (): void => void cell.terminate();
   signal.addEventListener("abort", cancel);
-  cell.begin(() => unattested("raw", program, setupOf(TERMS)));
+  cell.begin(() => unattested("raw", text, setupOf(TERMS)));
   const outcome = await ending.finally(() => signal.removeEventListener("abort", cancel));
   const { category = "host_failure", cause } = outcome.state === "ended" ? outcome : {};
   const [verdict] = outcome.output;

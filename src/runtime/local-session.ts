@@ -18,7 +18,7 @@ import { recordTo } from "../journal/recorder.js";
 import { Attester } from "../seal/attester.js";
 import { Cell, type SessionState } from "./cell/cell.js";
 import type { Counters } from "./counters.js";
-import type { Observer, Subscriber } from "./feed/feed.js";
+import type { RequestFeed, Subscriber } from "./feed/feed.js";
 import type { MemoryBudget } from "./memory-budget.js";
 import type { Shares } from "./shares.js";
 import { SessionStore } from "./store.js";
@@ -44,7 +44,7 @@ export interface SessionSetup extends Pick<RunRequest, "sandbox" | "isToolCall">
 export interface SessionOwner extends Pick<SessionState, "budget" | "pool"> {
   readonly settings: Settings;
   readonly admission: Admission;
-  readonly observer: Observer;
+  readonly feed: RequestFeed;
   readonly givesReceipts: boolean;
   readonly counters: Counters;
   /** Throws as a session's `gate` does. */
@@ -98,7 +98,7 @@ export class LocalSession implements SessionBackend, SessionState {
     return this.#lastCellId > 0 ? `session ${this.#serial}` : undefined;
   }
 
-  #subjectOf({ program: text, code }: CellRequest): Subject {
+  #subjectOf({ text, code }: CellRequest): Subject {
     const kind = this.#kind;
     if (kind === "reference") {
       return { kind, attester: new Attester(text, this.#limits.sourceBytes) };
@@ -113,16 +113,16 @@ export class LocalSession implements SessionBackend, SessionState {
   execute(request: CellRequest, delegate: CellDelegate): Promise<Outcome> {
     if (this.#closing) throw new SealrunError("closed", "the session is closed");
     const { mode, tenant, store } = this;
-    const { observer, admission, settings } = this.#owner;
+    const { feed, admission, settings } = this.#owner;
     const { limits = {}, sandbox, isToolCall, gate, subscriber } = this.#setup;
-    const { program, tools, pinName = this.#setup.pinName, wantsReceipt, inputJson } = request;
+    const { text, tools, pinName = this.#setup.pinName, wantsReceipt, inputJson } = request;
     const { journal: path } = request;
     const source =
       path === undefined ? this.#setup.journal : recordTo({ path: () => path, isResumable: true });
     const subject = this.#subjectOf(request);
     const run = { ...subject, tools, limits, sandbox, isToolCall, recorded: source?.recorded };
     const terms = termsOf(run, settings);
-    const observed = { mode, program, pinName, wantsReceipt, inputJson };
+    const announced = { mode, text, pinName, wantsReceipt, inputJson };
 
     let journal: CellJournal | undefined;
     let refusal: Ending | undefined;
@@ -134,15 +134,15 @@ export class LocalSession implements SessionBackend, SessionState {
       if (!(error instanceof SealrunError) || error.code === "invalid_settings") throw error;
       refusal = { category: error.code === "limit_exceeded" ? error.code : "unavailable" };
       if (mode === "raw") {
-        observer.refuse(observed, { ...refusal, error: error.message });
+        feed.refuse(announced, { ...refusal, error: error.message });
         throw error;
       }
     }
 
     const attester = subject.kind === "reference" ? subject.attester : undefined;
     const runId = journal?.runId ?? (attester && crypto.randomUUID());
-    const listener = observer.accept(
-      { ...observed, runId, journal, terms, reference: attester?.reference, store },
+    const listener = feed.accept(
+      { ...announced, runId, journal, terms, reference: attester?.reference, store },
       subscriber,
     );
     const parts = {

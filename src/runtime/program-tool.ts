@@ -5,7 +5,7 @@ import { findBytes, findIssues, type OwnSchema, ownSchema } from "../schema/tool
 import { attestUnparsed } from "../seal/attestation.js";
 import { isProgram, type Reference } from "../seal/reference.js";
 import { callersTenant, type SessionTools } from "../session/cell-callbacks.js";
-import { type AttestedResult, BackedSession, type RunOptions } from "../session/session.js";
+import { type AttestedResult, UserSession, type RunOptions } from "../session/session.js";
 import { CallbackFailure } from "../tools/failures.js";
 import { defineTool, type ToolDefinition } from "../tools/tools.js";
 import type { SessionSetup } from "./local-session.js";
@@ -64,10 +64,10 @@ export async function callProgram(
   { supervisor, setup, tools, hooks }: ProgramContext,
   options: RunOptions,
 ): Promise<AttestedResult> {
-  const program = referenceText(reference);
+  const text = referenceText(reference);
   const refuse = (category: "cancelled" | "limit_exceeded" | "unavailable"): AttestedResult => {
-    const ending = { category, error: category, attestation: attestUnparsed(program, category) };
-    supervisor.observer.refuse({ mode: "reference", program, pinName: setup.pinName }, ending);
+    const ending = { category, error: category, attestation: attestUnparsed(text, category) };
+    supervisor.feed.refuse({ mode: "reference", text, pinName: setup.pinName }, ending);
     return { ...ending, output: [] };
   };
   if (options.signal?.aborted) return refuse("cancelled");
@@ -81,8 +81,8 @@ export async function callProgram(
     if (!(error instanceof SealrunError) || error.code === "invalid_settings") throw error;
     return refuse(error.code === "limit_exceeded" ? error.code : "unavailable");
   }
-  await using session = new BackedSession<AttestedResult>(backend, tools, hooks);
-  return await session.run(program, options).catch((error: unknown) => {
+  await using session = new UserSession<AttestedResult>(backend, tools, hooks);
+  return await session.run(text, options).catch((error: unknown) => {
     throw new CallbackFailure(error);
   });
 }

@@ -5,7 +5,7 @@ import { narrowLimits } from "../contract/limits.js";
 import type { JournalReader, Summary } from "../journal/reader.js";
 import { ReplayedJournal } from "../journal/replay.js";
 import { isProgram, referenceIn } from "../seal/reference.js";
-import { BackedSession, type RunOptions, type RunResult } from "../session/session.js";
+import { UserSession, type RunOptions, type RunResult } from "../session/session.js";
 import { toolKey } from "../tools/key.js";
 import { buildRuntime } from "./supervisor.js";
 
@@ -40,7 +40,7 @@ export async function replayJournal(
   );
   const replay = new ReplayedJournal(reader, summary, draft !== undefined);
   const setup = { sandbox: grants?.sandbox, journal: replay };
-  const session = new BackedSession(
+  const session = new UserSession(
     supervisor.openSession(kind === "code" ? "raw" : kind, setup),
     tools,
   );

@@ -6,12 +6,7 @@ import { type OnDoubt, resolveDoubts } from "../journal/doubts.js";
 import type { ResumableJournal } from "../journal/resume.js";
 import { definedIn, refuseUnknownOptions } from "../plumbing/schema.js";
 import type { SessionTools } from "../session/cell-callbacks.js";
-import {
-  BackedSession,
-  CELL_OPTIONS,
-  type RunOptions,
-  type RunResult,
-} from "../session/session.js";
+import { UserSession, CELL_OPTIONS, type RunOptions, type RunResult } from "../session/session.js";
 import { listTools } from "../tools/tools.js";
 import type { Supervisor } from "./supervisor.js";
 
@@ -51,7 +46,7 @@ export async function resumeJournal(
     tenant,
     journal,
   });
-  await using session = new BackedSession(backend, tools, hooks);
+  await using session = new UserSession(backend, tools, hooks);
   return await (kind === "code"
     ? session.runCode(program, options)
     : session.run(program, options));

@@ -10,7 +10,7 @@ import { isProgram, parseReference, type Reference } from "../seal/reference.js"
 import type { CellOptions } from "../session/cell-callbacks.js";
 import {
   type AttestedResult,
-  BackedSession,
+  UserSession,
   CODE_OPTIONS,
   type RawSession,
   RUN_OPTIONS,
@@ -77,7 +77,7 @@ export interface Runtime extends AsyncDisposable {
 const SETUP_OPTIONS = ["store", "limits", "tenant"];
 const SESSION_OPTIONS = ["tools", ...SETUP_OPTIONS, ...TOOL_HOOKS];
 
-class SessionWithStore<Result extends RunResult> extends BackedSession<Result> {
+class SessionWithStore<Result extends RunResult> extends UserSession<Result> {
   readonly store: Store;
 
   constructor(session: LocalSession, tools: Tools, hooks: ToolHooks[]) {

@@ -15,7 +15,7 @@ import { readSigningKey } from "../receipt/keys.js";
 import { Root } from "../seal/root.js";
 import type { Counters } from "./counters.js";
 import { evidenceSubscriber } from "./feed/evidence.js";
-import { Observer, type Subscriber } from "./feed/feed.js";
+import { RequestFeed, type Subscriber } from "./feed/feed.js";
 import { Signer, type TrySign } from "./feed/signer.js";
 import { findInputFault } from "./input-check.js";
 import {
@@ -50,7 +50,7 @@ class Supervisor implements SessionOwner, AsyncDisposable {
   readonly settings: Settings;
   readonly counters: Counters = { isolatesClaimed: 0, parses: 0, toolCalls: 0 };
   readonly admission: Admission;
-  readonly observer: Observer;
+  readonly feed: RequestFeed;
   readonly evidence: EvidenceLog | undefined;
   readonly givesReceipts: boolean;
   readonly budget: MemoryBudget;
@@ -76,7 +76,7 @@ class Supervisor implements SessionOwner, AsyncDisposable {
       host.evidence === undefined ? undefined : new EvidenceLog(host.evidence, wiring);
     this.#journals = host.journalDir === undefined ? undefined : journalsIn(host.journalDir, warn);
     this.givesReceipts = sign !== undefined;
-    this.observer = new Observer(
+    this.feed = new RequestFeed(
       sign && new Signer(sign, this.evidence !== undefined).subscriber,
       this.evidence && evidenceSubscriber(this.evidence),
       wiring.subscriber,

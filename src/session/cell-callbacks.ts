@@ -66,7 +66,7 @@ export class CellCallbacks implements CellDelegate {
     const hooks = [...session.hooks, checkHooks(options)];
     const listeners = hooks.flatMap(({ onToolCall }) => onToolCall ?? []);
     this.tools = new ToolRunner(options.tools ?? session.tools, {
-      approvers: hooks.flatMap(({ approve }) => approve ?? []),
+      approveHooks: hooks.flatMap(({ approve }) => approve ?? []),
       report: (report) => listeners.forEach((listener) => this.guard(() => listener(report))),
       fail: this.#fail,
       code,

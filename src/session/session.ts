@@ -40,11 +40,11 @@ export interface AttestedResult extends RunResult {
 }
 
 /** Cells that share a store. Every cell has fresh globals. */
-export interface Session<Program, Result extends RunResult> extends AsyncDisposable {
+export interface Session<Given, Result extends RunResult> extends AsyncDisposable {
   /** Runs a cell to its end. */
-  run(program: Program, options?: RunOptions): Promise<Result>;
+  run(given: Given, options?: RunOptions): Promise<Result>;
   /** Starts a cell, and observes it until it ends or yields. */
-  execute(program: Program, options?: Omit<CellOptions, "journal"> & WaitOptions): Promise<Outcome>;
+  execute(given: Given, options?: Omit<CellOptions, "journal"> & WaitOptions): Promise<Outcome>;
   /** Observes a cell that has yielded. A cell has one observer at a time. */
   wait(cellId: string, options?: WaitOptions): Promise<Outcome>;
   terminate(cellId: string): Promise<Outcome>;
@@ -68,10 +68,7 @@ export const CODE_OPTIONS = [...CELL_OPTIONS, "journal"];
 export const RUN_OPTIONS = [...CODE_OPTIONS, "onOutput", "receipt"];
 
 /** `Result` is `AttestedResult` over a reference backend, whose every ending is attested. */
-export class BackedSession<Result extends RunResult> implements Session<
-  Reference | string,
-  Result
-> {
+export class UserSession<Result extends RunResult> implements Session<Reference | string, Result> {
   readonly #backend: SessionBackend;
   readonly #tools: SessionTools;
 
@@ -80,26 +77,26 @@ export class BackedSession<Result extends RunResult> implements Session<
     this.#tools = { tools, hooks };
   }
 
-  run(program: Reference | string, options: RunOptions = {}): Promise<Result> {
+  run(given: Reference | string, options: RunOptions = {}): Promise<Result> {
     // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- see the class's comment
-    return this.#run(program, options) as Promise<Result>;
+    return this.#run(given, options) as Promise<Result>;
   }
 
-  async #run(program: Reference | string, options: RunOptions): Promise<RunResult> {
+  async #run(given: Reference | string, options: RunOptions): Promise<RunResult> {
     refuseUnknownOptions(options, RUN_OPTIONS);
     const wantsReceipt = receiptRequestOf(options.receipt, this.#backend);
-    if (options.signal?.aborted) return this.#cancelledBeforeStart(program);
+    if (options.signal?.aborted) return this.#cancelledBeforeStart(given);
     const callbacks = new CellCallbacks(this.#backend, this.#tools, options);
-    return this.#runToEnd(program, callbacks, { onOutput: options.onOutput, wantsReceipt });
+    return this.#runToEnd(given, callbacks, { onOutput: options.onOutput, wantsReceipt });
   }
 
   runCode(code: string, options: CellOptions = {}): Promise<CodeResult> {
-    return BackedSession.runDialect(this, code, options);
+    return UserSession.runDialect(this, code, options);
   }
 
   /** For the adapters. It is static so that a user's session does not offer it. */
   static async runDialect(
-    session: BackedSession<RunResult>,
+    session: UserSession<RunResult>,
     code: string,
     options: CellOptions,
     dialect?: Dialect,
@@ -116,13 +113,13 @@ export class BackedSession<Result extends RunResult> implements Session<
   }
 
   async #runToEnd(
-    program: Reference | string,
+    given: Reference | string,
     callbacks: CellCallbacks,
     { onOutput, ...request }: { onOutput: RunOptions["onOutput"] } & RequestParts,
   ): Promise<RunResult> {
     const policy = { yieldMs: Infinity, isStreaming: onOutput !== undefined };
     const output: OutputItem[] = [];
-    let outcome = await this.#start(program, { ...policy, ...request }, callbacks);
+    let outcome = await this.#start(given, { ...policy, ...request }, callbacks);
     for (;;) {
       // A termination that fell between two observations has collected the cell.
       if (outcome.state === "missing" && callbacks.termination) {
@@ -144,13 +141,13 @@ export class BackedSession<Result extends RunResult> implements Session<
   }
 
   async execute(
-    program: Reference | string,
+    given: Reference | string,
     options: Omit<CellOptions, "journal"> & WaitOptions = {},
   ): Promise<Outcome> {
     refuseUnknownOptions(options, [...CELL_OPTIONS, "yieldMs"]);
     const callbacks = new CellCallbacks(this.#backend, this.#tools, options);
     options.signal?.throwIfAborted();
-    const outcome = await this.#start(program, yieldPolicyOf(options), callbacks);
+    const outcome = await this.#start(given, yieldPolicyOf(options), callbacks);
     if (callbacks.failure) throw callbacks.failure.error;
     return outcome;
   }
@@ -172,23 +169,19 @@ export class BackedSession<Result extends RunResult> implements Session<
     return this.close();
   }
 
-  #start(
-    program: Reference | string,
-    policy: YieldPolicy & RequestParts,
-    callbacks: CellCallbacks,
-  ) {
-    if (this.#backend.mode === "raw" && typeof program !== "string") {
+  #start(given: Reference | string, policy: YieldPolicy & RequestParts, callbacks: CellCallbacks) {
+    if (this.#backend.mode === "raw" && typeof given !== "string") {
       throw new TypeError("a raw session runs source text; open a reference session for this");
     }
-    const request = { ...policy, ...callbacks.request, program: referenceText(program) };
+    const request = { ...policy, ...callbacks.request, text: referenceText(given) };
     return this.#backend.execute(request, callbacks);
   }
 
-  #cancelledBeforeStart(program: Reference | string): RunResult {
+  #cancelledBeforeStart(given: Reference | string): RunResult {
     const result: RunResult = { category: "cancelled", error: "cancelled", output: [] };
     if (this.#backend.isLocal) result.usage = { cpuMs: 0, wallMs: 0, queueMs: 0, peakHeapBytes: 0 };
     if (this.#backend.mode === "raw") return result;
-    result.attestation = attestUnparsed(referenceText(program), "cancelled");
+    result.attestation = attestUnparsed(referenceText(given), "cancelled");
     return result;
   }
 }

@@ -14,7 +14,7 @@ const KILLED_STATUS = 137;
 const OUTLIVE_SIGNALS = "trap : INT QUIT TERM";
 
 export interface Command {
-  argv: [program: string, ...string[]];
+  argv: [executable: string, ...string[]];
   directory: string;
   /** Names to keep from the login's environment, and values to set. There are no others. */
   inherited: string[];
@@ -33,11 +33,11 @@ export interface ProcessListener {
 
 function scriptOf(command: Command, env: string, marks: Marks): string {
   const { argv, directory, inherited, variables, input } = command;
-  const [program] = argv;
+  const [executable] = argv;
   const onBoth = (word: string) =>
     marks.print(word) + (input === "terminal" ? "" : `; ${marks.print(word)} >&3`);
   const search = variables.PATH === undefined ? "" : `PATH=${shellQuote(variables.PATH)};`;
-  const check = program.includes("/")
+  const check = executable.includes("/")
     ? `[ -e "$1" ] || ${fail(NOT_FOUND)}; [ -f "$1" ] && [ -x "$1" ] || ${fail(DENIED)}`
     : `(${search} command -v -- "$1") >/dev/null || ${fail(NOT_FOUND)}`;
   const environment = [
@@ -45,7 +45,7 @@ function scriptOf(command: Command, env: string, marks: Marks): string {
     ...Object.entries(variables).map(([name, value]) => shellQuote(`${name}=${value}`)),
   ];
   // env would take such a program for a variable.
-  const viaShell = program.includes("=") ? `/bin/sh -c 'exec "$0" "$@"'` : "";
+  const viaShell = executable.includes("=") ? `/bin/sh -c 'exec "$0" "$@"'` : "";
   // The shell's own stderr is closed, or it would announce a death by signal.
   return `${OUTLIVE_SIGNALS}
     set -- ${words(argv)}

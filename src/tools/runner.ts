@@ -24,7 +24,7 @@ import {
 type Verdict = Pick<ToolCallReport, "outcome" | "result" | "error">;
 
 export interface RunnerOptions {
-  approvers: NonNullable<ToolHooks["approve"]>[];
+  approveHooks: NonNullable<ToolHooks["approve"]>[];
   report: (report: ToolCallReport) => void;
   /** Hears what a callback threw, and ends the cell. */
   fail: (error: unknown) => void;
@@ -62,7 +62,7 @@ export class ToolRunner {
   }
 
   get asksApproval(): boolean {
-    return this.#options.approvers.length > 0;
+    return this.#options.approveHooks.length > 0;
   }
 
   async call(call: ToolCall): Promise<void> {
@@ -150,7 +150,7 @@ export class ToolRunner {
 
   async #ask(call: ToolCall, context: ApprovalContext): Promise<Verdict | undefined> {
     const { name } = call.tool;
-    for (const approve of this.#options.approvers) {
+    for (const approve of this.#options.approveHooks) {
       if (!this.#mayGoOn(call)) break;
       try {
         const answer: unknown = await approve(

@@ -7,7 +7,7 @@ import { BUILD_ID } from "../generated/build.js";
 import { type CellSetup, FromWorker, type Greeting, ROOT_DESCRIPTOR } from "../ipc/messages.js";
 import { authenticate } from "../seal/authenticate.js";
 import { CELL_COMPLETED, NEEDS_PARSER } from "./guest/engine.js";
-import type { Sandbox, SealedProgram } from "./sandbox.js";
+import type { Sandbox, SealedSources } from "./sandbox.js";
 
 /** Lets a cell's reply reach its client before the next context is made, as 2 cores need. */
 const RENEW_DELAY_MS = 1;
@@ -42,7 +42,7 @@ function runReference(sandbox: Sandbox): void {
   const { files, imports, policy } = sealed;
   const rules = { root: ROOT_DESCRIPTOR, policy, sourceBytes: limits.sourceBytes };
   const sources = files.map((file) => authenticate(file, rules));
-  const ids: SealedProgram[0] = [];
+  const ids: SealedSources[0] = [];
   for (const [index, source] of sources.entries()) {
     if ("check" in source) return queue(FromWorker.ended, CATEGORIES.indexOf(source.category), "");
     ids.push(source.sealedId, imports ? (files[index]?.path ?? "") : "");

@@ -8,14 +8,14 @@ import type { Profile } from "../ipc/profile.js";
 import type { Reading } from "./libraries/code/body.js";
 
 /** Each file's sealed id and path, and then each bare import and its path, end to end. */
-export type SealedProgram = [files: (number | string)[], imports: string[]];
+export type SealedSources = [files: (number | string)[], imports: string[]];
 
 /** What native/engine.cc gives the worker. A cell's turn returns only if the worker is to go on. */
 interface Turns {
   /** Gives the cell a limit on its memory, and a way to report its usage. False if it cannot. */
   startMeter(memoryMb: number): boolean;
   /** Parses the sealed buffers, or else the raw source that the worker was sent, and runs that. */
-  start(allowEval: boolean, program: SealedProgram | undefined): number;
+  start(allowEval: boolean, sources: SealedSources | undefined): number;
   /** Reads a model's text, on behalf of a cell that runs in another context. */
   parse(text: string, readingJson: string): string;
   resume(parsedJson: string): number;
@@ -96,9 +96,9 @@ export class Sandbox {
     return this.#realm.turns.startMeter.applySync(undefined, [this.profile.memoryMb]);
   }
 
-  start(program?: SealedProgram): number {
-    const options = program && { arguments: { copy: true as const } };
-    return this.#realm.turns.start.applySync(undefined, [this.profile.allowEval, program], options);
+  start(sources?: SealedSources): number {
+    const options = sources && { arguments: { copy: true as const } };
+    return this.#realm.turns.start.applySync(undefined, [this.profile.allowEval, sources], options);
   }
 
   parse(text: string, reading: Reading): string {

@@ -73,7 +73,7 @@ class Playback {
       wireName: { name: script.wireName ?? script.name, namespace: script.namespace },
       script,
     }));
-    const request = { program: [step.execute].flat().join("\n"), tools, yieldMs };
+    const request = { text: [step.execute].flat().join("\n"), tools, yieldMs };
     return this.backend.execute(request, {
       started: (id) => this.#unclosed.add((this.#cellIds[cell - 1] = id)),
       callTool: (call) => void this.#answer(cell, call),

@@ -1,6 +1,6 @@
 import { forSource } from "../../config/settings.js";
 import { buildRuntime } from "../../runtime/supervisor.js";
-import { BackedSession } from "../../session/session.js";
+import { UserSession } from "../../session/session.js";
 import type { RunFlags } from "../definitions/flags.js";
 import { warn } from "../exit.js";
 import { readSource, readStore } from "../inputs/files.js";
@@ -15,7 +15,7 @@ export default async function (file: string, flags: RunFlags): Promise<number> {
   await using opened = await openTools(flags);
   await using supervisor = buildRuntime(forSource(settings), { warn });
   const backend = supervisor.openSession("draft", { store });
-  const session = new BackedSession(backend, opened.tools);
+  const session = new UserSession(backend, opened.tools);
   const result = await session.run(source, {
     ...consoleRunOptions(flags.json),
     journal: flags.journal,

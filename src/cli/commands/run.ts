@@ -1,6 +1,6 @@
 import { readCertificates, readKeyPair, readTokenFile } from "../../config/credential-files.js";
 import { flagOf } from "../../config/table.js";
-import { BackedSession, type ReferenceSession } from "../../session/session.js";
+import { UserSession, type ReferenceSession } from "../../session/session.js";
 import { type RunFlags } from "../definitions/flags.js";
 import { UsageError } from "../exit.js";
 import { requireRoot } from "../inputs/settings.js";
@@ -70,7 +70,7 @@ export default function (referencePath: string, flags: Flags): Promise<number> {
     requireRoot(settings);
     const { withRuntime } = await import("../running/local-runtime.js");
     return withRuntime(settings, (supervisor) =>
-      runIn(new BackedSession(supervisor.openSession("reference", { store }), {})),
+      runIn(new UserSession(supervisor.openSession("reference", { store }), {})),
     );
   });
 }

@@ -17,12 +17,12 @@ export async function bootTemplate(command: Command): Promise<void> {
   if (!host && !journal) (await import("../../runtime/workers/template.js")).spawnEarly();
 }
 
-export async function runProgram(program: Command, args: string[]): Promise<never> {
+export async function runCommandLine(command: Command, args: string[]): Promise<never> {
   // The reader of a closed pipe has stopped caring. A command that must know listens for itself.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
-  refuseSlips(program);
+  refuseSlips(command);
   try {
-    await program.parseAsync(args, { from: "user" });
+    await command.parseAsync(args, { from: "user" });
     return await exitAfterOutput(Exit.completed);
   } catch (error) {
     if (!(error instanceof CommanderError)) return exitAfterOutput(reportError(error));

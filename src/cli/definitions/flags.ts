@@ -122,8 +122,9 @@ export function addJournalFlag(command: Command): Command {
     .option("--journal <file>", "record the run in this new file, to show, replay or resume it")
     .hook("preAction", async () => {
       const { journal } = command.opts();
-      if (journal !== undefined)
+      if (journal !== undefined) {
         (await import("../../journal/writer.js")).requireNewJournal(journal);
+      }
     });
 }
 

@@ -2,7 +2,7 @@ import { Command, Option } from "commander";
 import { VERSION } from "../../generated/build.js";
 import { SANDBOX_GRANTS } from "../../seal/program.js";
 import { printError } from "../exit.js";
-import { bootTemplate, lazily, runProgram } from "./action.js";
+import { bootTemplate, lazily, runCommandLine } from "./action.js";
 import { defineCodex } from "./codex.js";
 import {
   addAllowToolFlag,
@@ -24,14 +24,14 @@ import {
 import { defineHost } from "./host.js";
 import { addDoubtFlags } from "./resume-flags.js";
 
-const program = new Command("sealrun")
+const sealrun = new Command("sealrun")
   .description("Run reviewed JavaScript by reference, and attest what was parsed.")
   .version(VERSION)
   .showHelpAfterError("(add --help for usage)")
   .configureOutput({ outputError: printError })
   .exitOverride();
 
-const sourceCommand = (name: string) => addSettings(program.command(name), "files", "size");
+const sourceCommand = (name: string) => addSettings(sealrun.command(name), "files", "size");
 
 sourceCommand("pin")
   .description("print the reference to a reviewed file")
@@ -67,13 +67,13 @@ sourceCommand("approve")
   .option("--expires <time>", "a day or a time in UTC, as in 2030-01-31 (default: never)")
   .action(lazily(() => import("../commands/approve.js")));
 
-addToolFlags(addCellFlags(program.command("verify")))
+addToolFlags(addCellFlags(sealrun.command("verify")))
   .description("check references without running them, and explain each refusal")
   .argument("<ref...>", "files that each hold a reference, or - for stdin")
   .option(...INPUT)
   .action(lazily(() => import("../commands/verify.js")));
 
-addJournalFlag(addRecordFlags(addToolFlags(addRunFlags(program.command("run")))))
+addJournalFlag(addRecordFlags(addToolFlags(addRunFlags(sealrun.command("run")))))
   .description("run a reference: output on stdout, the attestation on stderr")
   .argument(...REFERENCE)
   .option("--host <url>", "run on a listening host, at a ws, wss, grpc or grpcs URL")
@@ -84,7 +84,7 @@ addJournalFlag(addRecordFlags(addToolFlags(addRunFlags(program.command("run"))))
   .hook("preAction", bootTemplate)
   .action(lazily(() => import("../commands/run.js")));
 
-program
+sealrun
   .command("verify-receipt")
   .description("check a receipt and print it; only a run that completed exits with 0")
   .argument("<receipt>", "a file that holds a receipt")
@@ -93,33 +93,33 @@ program
   .option("--journal <file>", "the journal that it must be of")
   .action(lazily(() => import("../commands/verify-receipt.js")));
 
-addJournalFlag(addToolFlags(addRunFlags(program.command("exec"))))
+addJournalFlag(addToolFlags(addRunFlags(sealrun.command("exec"))))
   .description("run source that is not pinned yet, with full error text and no attestation")
   .argument(...SOURCE_FILE)
   .hook("preAction", bootTemplate)
   .action(lazily(() => import("../commands/exec.js")));
 
-program
+sealrun
   .command("show")
   .description("print a recorded run as a timeline of its calls")
   .argument(...JOURNAL_FILE)
   .option("--full", "do not shorten long inputs and results")
   .action(lazily(() => import("../commands/show.js")));
 
-addSettings(program.command("replay"), "files", "confinement")
+addSettings(sealrun.command("replay"), "files", "confinement")
   .description("run a program against its record, with no tool called, and print its full error")
   .argument(...JOURNAL_FILE)
   .option("--draft <file>", "an edited source file, or a reference to one, to run in its place")
   .option(...JSON_OUTPUT)
   .action(lazily(() => import("../commands/replay.js")));
 
-addRecordFlags(addDoubtFlags(addToolFlags(addCellFlags(program.command("resume")))))
+addRecordFlags(addDoubtFlags(addToolFlags(addCellFlags(sealrun.command("resume")))))
   .description("go on with a recorded run that was cut short, and repeat no finished call")
   .argument(...JOURNAL_FILE)
   .option(...JSON_OUTPUT)
   .action(lazily(() => import("../commands/resume.js")));
 
-addSettings(addToolFlags(addCellFlags(program.command("mcp"))), "signing", "evidence", "journals")
+addSettings(addToolFlags(addCellFlags(sealrun.command("mcp"))), "signing", "evidence", "journals")
   .description("serve reviewed programs as MCP tools, on stdio")
   .argument("[program...]", "files that hold programs, besides those of the settings file")
   .option("--code", "also serve run_code, which runs the client's own code with the tools")
@@ -131,24 +131,24 @@ addSettings(addToolFlags(addCellFlags(program.command("mcp"))), "signing", "evid
   .option("--no-structured-content", "send a program's output only once, as content")
   .action(lazily(() => import("../commands/mcp.js")));
 
-addAllowToolFlag(program.command("types").requiredOption(...MCP))
+addAllowToolFlag(sealrun.command("types").requiredOption(...MCP))
   .description("print TypeScript declarations for the tools of MCP servers")
   .action(lazily(() => import("../commands/types.js")));
 
-program
+sealrun
   .command("exec-server")
   .description("be Codex's exec-server on stdio, with the work done on another machine")
   .requiredOption(...TARGET)
   .action(lazily(() => import("../commands/exec-server.js")));
 
-defineHost(program.command("host"));
-defineCodex(program.command("codex"));
+defineHost(sealrun.command("host"));
+defineCodex(sealrun.command("codex"));
 
-program
+sealrun
   .command("doctor")
   .description("check Node, the addon, real cells and their confinement")
   .action(lazily(() => import("../commands/doctor.js")));
 
 export function main(args: string[]): Promise<never> {
-  return runProgram(program, args);
+  return runCommandLine(sealrun, args);
 }

@@ -1,7 +1,7 @@
 import { openSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { isatty, ReadStream } from "node:tty";
-import type { Approve } from "../../codex/driver/prompts.js";
+import type { Prompt } from "../../codex/driver/prompts.js";
 import { visibleLine, visibleText } from "../../plumbing/terminal.js";
 
 /** Stdin may be carrying the reference, so the answer is read from the terminal itself. */
@@ -32,7 +32,7 @@ async function ask(question: string, details: Record<string, unknown>): Promise<
 }
 
 /** Asks one question at a time. */
-export function terminalApproval(): Approve {
+export function terminalPrompt(): Prompt {
   let last = Promise.resolve(false);
   return (question, details) => (last = last.then(() => ask(question, details)));
 }

@@ -12,7 +12,7 @@ import { SealrunError } from "../../contract/errors.js";
 import type { RunFlags } from "../definitions/flags.js";
 import { warn } from "../exit.js";
 import { requireRoot } from "../inputs/settings.js";
-import { terminalApproval } from "../inputs/terminal-prompts.js";
+import { terminalPrompt } from "../inputs/terminal-prompts.js";
 import { attestedRun } from "./attested-run.js";
 import { consoleRunOptions, printRaw } from "./console-run.js";
 
@@ -38,7 +38,7 @@ export function attestedCodexRun(
         settings,
         references: resume ? [] : [path],
         resume: resume?.journal,
-        approve: terminalApproval(),
+        prompt: terminalPrompt(),
         warn,
         onVerified: (codexVersion) => Object.assign(evidence, { codexVersion }),
       });
@@ -54,7 +54,7 @@ export async function draftCodexRun(
   flags: RunFlags & CodexChoices,
   given: Pick<CodexRunOptions, "settings" | "store" | "resume">,
 ): Promise<number> {
-  const terminal = { ...consoleRunOptions(flags.json), approve: terminalApproval(), warn };
+  const terminal = { ...consoleRunOptions(flags.json), prompt: terminalPrompt(), warn };
   const result = await runUnderCodex("raw", source, {
     ...terminal,
     ...flags,

@@ -43,13 +43,13 @@ export async function attestedRun(
   if (resumed) resumed.journal.onTakeOver = () => records.empty();
   else records.empty();
   const evidence: Partial<Evidence> = {};
-  let program = "";
+  let text = "";
   let result: AttestedEnding;
   let status: number | undefined;
   try {
-    program = resumed?.journal.summary.start.program ?? (await readReferenceText(path));
+    text = resumed?.journal.summary.start.program ?? (await readReferenceText(path));
     const options = { ...consoleRunOptions(flags.json), store, receipt: isSigned };
-    const ran = await run(program, settings, options, evidence);
+    const ran = await run(text, settings, options, evidence);
     // Scripts read the whole of a refused source reference's stderr as its attestation.
     const mayAdvise = process.stderr.isTTY || ran.attestation.version !== SOURCE_VERSION;
     if (ran.reason) warn(`the program was refused: ${ran.reason}`);
@@ -61,11 +61,11 @@ export async function attestedRun(
     const category = NOT_STARTED.find((each) => each === code);
     status = reportError(error);
     if (!category && code !== "outcome_unknown") return status;
-    result = { output: [], attestation: category ? attestUnparsed(program, category) : null };
+    result = { output: [], attestation: category ? attestUnparsed(text, category) : null };
   }
   const ended = printAttested(result, flags.json);
   if (!records.hasEarlier) {
-    records.write({ ...result, ...evidence, program, effects: effectsOf(result) });
+    records.write({ ...result, ...evidence, text, effects: effectsOf(result) });
   }
   if (result.unrecorded) throw result.unrecorded;
   return status ?? (ended || (isSigned && !result.receipt ? Exit.failed : ended));

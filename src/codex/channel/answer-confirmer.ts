@@ -3,7 +3,7 @@
 import { messageOf, SealrunError } from "../../contract/errors.js";
 import type { PlanDirectory } from "./plan.js";
 
-export class Voucher {
+export class AnswerConfirmer {
   readonly #plan: PlanDirectory;
   readonly #ping: () => Promise<unknown>;
   readonly #failure = new AbortController();
@@ -18,7 +18,7 @@ export class Voucher {
   }
 
   /** For the first `count` answers. Those that come together share a ping. */
-  vouchFor(count: number, cancellation: AbortSignal): void {
+  confirm(count: number, cancellation: AbortSignal): void {
     this.#wanted = count;
     if (!this.#isBusy) void this.#catchUp(cancellation);
   }
@@ -30,7 +30,7 @@ export class Voucher {
         count = this.#wanted;
         await this.#ping();
         if (cancellation.aborted) return;
-        this.#plan.vouchFor(count);
+        this.#plan.confirm(count);
       }
       this.#isBusy = false;
     } catch (cause) {

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { EvidenceLog } from "../../evidence/evidence-log.js";
 import { commandWarnings } from "./command-watch.js";
-import type { PlanDirectory, PlannedProgram } from "./plan.js";
+import type { PlanDirectory, PlannedPin } from "./plan.js";
 import { readReports, unwrittenEvidence } from "./reports.js";
 
 /** A host that outlives Codex cancels its cells and records them. It is given this long to do so. */
@@ -22,7 +22,7 @@ async function readFinalReports(path: string) {
 /** Resolves to false if evidence is missing, or if a program overlooked a command that was running. */
 export async function finishLaunch(
   plan: PlanDirectory,
-  pins: PlannedProgram[],
+  pins: PlannedPin[],
   log: EvidenceLog,
   warn: (message: string) => void,
 ): Promise<boolean> {
@@ -43,8 +43,8 @@ export async function finishLaunch(
   }
   const endedIds = new Set(ended.map(({ ending }) => ending.runId));
   for (const { name: pinName, runId } of isReportingBroken ? [] : started) {
-    const program = pins.find(({ name }) => name === pinName)?.text ?? "";
-    if (!endedIds.has(runId)) log.record({ runId, pinName, program, attestation: null });
+    const text = pins.find(({ name }) => name === pinName)?.text ?? "";
+    if (!endedIds.has(runId)) log.record({ runId, pinName, text, attestation: null });
   }
   const unrecorded = log.finish();
   if (unrecorded) warn(unrecorded.message);

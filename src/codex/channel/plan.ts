@@ -20,7 +20,7 @@ import type { LineOf } from "../../journal/lines.js";
 import type { Resolution } from "../../journal/resume.js";
 import { type Grants, SANDBOX_GRANTS } from "../../seal/program.js";
 
-export interface PlannedProgram {
+export interface PlannedPin {
   /** The `exec` text that runs it. */
   name: string;
   /** Source or a reference, by the plan's mode. */
@@ -47,14 +47,14 @@ export interface PlannedJournal {
 
 export interface Plan {
   settings: Settings;
-  /** The real path of the program that checks approvals. */
+  /** The real path of the executable that checks approvals. */
   sshKeygen?: string | undefined;
   /** The launcher's process id, if it signs a receipt of each run. */
   signerPid?: number | undefined;
   /** Without this the host is an ordinary one, and runs whatever Codex sends. */
   pinned?: {
     mode: Mode;
-    programs: PlannedProgram[];
+    pins: PlannedPin[];
     store?: Record<string, unknown> | undefined;
     /** Output is reported to the launcher, and is not sent to Codex. */
     divertsOutput: boolean;
@@ -68,21 +68,21 @@ export class PlanDirectory {
   readonly path: string;
   readonly reportFile: string;
   /** All of the host's PATH. */
-  readonly programs: string;
+  readonly executables: string;
 
   constructor(path: string) {
     this.path = path;
     this.reportFile = join(path, "reports");
-    this.programs = join(path, "bin");
+    this.executables = join(path, "bin");
   }
 
   write(plan: Plan): void {
     writeFileSync(join(this.path, "plan.json"), JSON.stringify(plan));
     writeFileSync(this.reportFile, "");
     writeFileSync(join(this.path, "reports-whole"), "");
-    writeFileSync(join(this.path, "vouched"), "");
-    mkdirSync(this.programs);
-    if (plan.sshKeygen) symlinkSync(plan.sshKeygen, join(this.programs, "ssh-keygen"));
+    writeFileSync(join(this.path, "confirmed"), "");
+    mkdirSync(this.executables);
+    if (plan.sshKeygen) symlinkSync(plan.sshKeygen, join(this.executables, "ssh-keygen"));
   }
 
   read(): Plan {
@@ -90,17 +90,17 @@ export class PlanDirectory {
   }
 
   /** True for only one caller ever, in any process: Codex restarts a host that has died. */
-  claimRun(programIndex: number): boolean {
+  claimRun(pinIndex: number): boolean {
     try {
-      closeSync(openSync(join(this.path, `ran-${programIndex}`), "wx"));
+      closeSync(openSync(join(this.path, `ran-${pinIndex}`), "wx"));
       return true;
     } catch {
       return false;
     }
   }
 
-  releaseRun(programIndex: number): void {
-    rmSync(join(this.path, `ran-${programIndex}`), { force: true });
+  releaseRun(pinIndex: number): void {
+    rmSync(join(this.path, `ran-${pinIndex}`), { force: true });
   }
 
   /** For once Codex has said which sandbox it chose, and if that cannot change. */
@@ -113,12 +113,12 @@ export class PlanDirectory {
   }
 
   /** The count is a sparse file's length, which changes in one step and needs no room on the disk. */
-  vouchFor(answers: number): void {
-    truncateSync(join(this.path, "vouched"), answers);
+  confirm(answers: number): void {
+    truncateSync(join(this.path, "confirmed"), answers);
   }
 
-  get vouchedAnswers(): number {
-    return statSync(join(this.path, "vouched"), { throwIfNoEntry: false })?.size ?? 0;
+  get confirmedAnswers(): number {
+    return statSync(join(this.path, "confirmed"), { throwIfNoEntry: false })?.size ?? 0;
   }
 
   cancel(): void {

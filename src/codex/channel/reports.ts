@@ -14,7 +14,7 @@ export type HostReport =
   | { type: "ended"; name: string; ending: Ending; commands: CommandReport }
   /** The journal could not be opened, so nothing ran. */
   | { type: "refused"; code: SealrunError["code"]; message: string }
-  /** Codex has answered this many calls of a run with a journal. The launcher must vouch for them. */
+  /** Codex has answered this many calls of a run with a journal. The launcher must confirm them. */
   | { type: "answered"; count: number }
   /** Evidence lines that the host could not write. Each such report replaces the one before. */
   | { type: "unwritten"; lines: string[] };

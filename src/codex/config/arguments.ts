@@ -1,7 +1,7 @@
 // Reads just enough of Codex's command line to keep it on our host, and on a target.
 import { parseArgs } from "node:util";
 import { unusable } from "../errors.js";
-import { removeLocalPrograms } from "./local-executables.js";
+import { removeLocalExecutables } from "./local-executables.js";
 import { isTable, parseOverride } from "./toml.js";
 
 const VALUE = { type: "string" } as const;
@@ -99,7 +99,7 @@ export function refuseLocalWork(
   const reason = "it would work on this machine, not on the target";
   for (const flag of LOCAL_FLAGS) if (flags.has(flag)) refuseArgument(`--${flag}`, reason);
   if (LOCAL_COMMANDS.includes(command)) refuseArgument(command, reason);
-  const [setting] = overrides.flatMap((each) => removeLocalPrograms(parseOverride(each).layer));
+  const [setting] = overrides.flatMap((each) => removeLocalExecutables(parseOverride(each).layer));
   if (setting === undefined || allowsPrograms) return;
   const advice = "it runs programs on this machine, which needs --allow-local-programs";
   refuseArgument(`setting ${setting}`, advice);

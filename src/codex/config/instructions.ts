@@ -1,16 +1,16 @@
 // What a live model has to be told of a launch.
 import type { PathMap } from "../../exec-server/paths.js";
-import type { PlannedProgram } from "../channel/plan.js";
+import type { PlannedPin } from "../channel/plan.js";
 import { override, type Table } from "./toml.js";
 
-function aboutPin({ name, isRepeatable, description, input }: PlannedProgram): string {
+function aboutPin({ name, isRepeatable, description, input }: PlannedPin): string {
   const lines = [`- ${name}${isRepeatable ? "" : " (only once)"}`];
   if (description) lines.push(`  Description: ${JSON.stringify(description)}`);
   if (input) lines.push(`  Input schema: ${JSON.stringify(input)}`);
   return lines.join("\n");
 }
 
-function aboutPins(pins: PlannedProgram[]): string {
+function aboutPins(pins: PlannedPin[]): string {
   const rule =
     "In this session the exec tool does not run JavaScript that you write. It runs reviewed programs " +
     "by name. Its input must be exactly one of these names, with no other character or newline:";
@@ -31,7 +31,7 @@ function aboutTarget({ local, remote }: PathMap): string {
 /** The operator's own instructions come first. */
 export function instructionsOverride(
   layers: Table[],
-  pins: PlannedProgram[],
+  pins: PlannedPin[],
   paths: PathMap | undefined,
 ): string[] {
   const added = [

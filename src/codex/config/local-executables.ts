@@ -19,7 +19,7 @@ function localServers({ mcp_servers: servers }: Table): [name: string, server: T
 }
 
 /** Returns the names of the settings that it took out. */
-export function removeLocalPrograms(config: Table): string[] {
+export function removeLocalExecutables(config: Table): string[] {
   const features = tableOf(config.features);
   const remove = (table: Table, prefix: string, names: string[]): string[] =>
     names.filter((name) => name in table && delete table[name]).map((name) => prefix + name);
@@ -33,7 +33,7 @@ export function removeLocalPrograms(config: Table): string[] {
 }
 
 /** For the layers that are not ours to edit: a project's and the machine's. */
-export function localProgramOverrides(layers: Table[]): string[] {
+export function localExecutableOverrides(layers: Table[]): string[] {
   const servers = layers.flatMap(localServers).flatMap(([name, { url }]) => {
     if (!/^[\w-]+$/.test(name)) {
       const message = `the local MCP server ${JSON.stringify(name)} cannot be switched off; rename it, or say --allow-local-programs`;

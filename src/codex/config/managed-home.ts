@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { denyCopies } from "../sandbox/permissions.js";
 import { ENVIRONMENTS_FILE, type TargetOptions } from "../sandbox/redirect.js";
 import type { CodexArguments } from "./arguments.js";
-import { localProgramOverrides, removeLocalPrograms } from "./local-executables.js";
+import { localExecutableOverrides, removeLocalExecutables } from "./local-executables.js";
 import type { OperatorHome } from "./operator-home.js";
 
 /** What Codex makes its configuration of. */
@@ -31,10 +31,10 @@ export function fillHome(home: string, place: Place, options: HomeOptions): stri
     // The scripted turn needs a model that Codex itself knows.
     if (!args) delete config.model_catalog_json;
     denyCopies(config, operator.path, home);
-    if (isStrict) for (const name of removeLocalPrograms(config)) removed.add(name);
+    if (isStrict) for (const name of removeLocalExecutables(config)) removed.add(name);
   });
   if (removed.size > 0) {
     options.warn(`left out ${[...removed].join(", ")}; --allow-local-programs keeps such settings`);
   }
-  return isStrict ? localProgramOverrides(operator.foreignLayers(workspace)) : [];
+  return isStrict ? localExecutableOverrides(operator.foreignLayers(workspace)) : [];
 }

@@ -5,13 +5,13 @@ const STOP_GRACE_MS = 2000;
 
 /** Gives a program this process's terminal and signals. Resolves to its exit status. */
 export function runInForeground(
-  program: string,
+  executable: string,
   args: string[],
   env: NodeJS.ProcessEnv,
   stop: AbortSignal | undefined,
 ): Promise<number> {
   stop?.throwIfAborted();
-  const child = spawn(program, args, { stdio: "inherit", env });
+  const child = spawn(executable, args, { stdio: "inherit", env });
   // The launcher has to outlive it. A terminal sends Ctrl-C to both by itself.
   process.on("SIGINT", () => process.stdin.isTTY || child.kill("SIGINT"));
   for (const signal of ["SIGTERM", "SIGHUP"] as const) process.on(signal, () => child.kill(signal));

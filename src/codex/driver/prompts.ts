@@ -1,8 +1,8 @@
-// Codex's requests for approval, as questions for the operator.
+// Codex's requests for permission, as prompts for the operator.
 import * as v from "valibot";
 
 /** Resolves to true only if the operator says yes. */
-export type Approve = (question: string, details: Record<string, unknown>) => Promise<boolean>;
+export type Prompt = (question: string, details: Record<string, unknown>) => Promise<boolean>;
 
 /** What the operator is shown of each request. */
 const COMMAND_DETAILS = [
@@ -20,16 +20,16 @@ const FileChange = v.object({
   item: v.object({ type: v.literal("fileChange"), id: v.string(), changes: v.unknown() }),
 });
 
-export class Approvals {
-  readonly #approve: Approve;
+export class Prompts {
+  readonly #prompt: Prompt;
   /** For the requests that can lead out of the sandbox. */
-  readonly #approveLeaving: Approve;
+  readonly #promptLeaving: Prompt;
   /** A request to change files names only the item that was announced before it. */
   readonly #changes = new Map<unknown, unknown>();
 
-  constructor(approve: Approve, approveLeaving = approve) {
-    this.#approve = approve;
-    this.#approveLeaving = approveLeaving;
+  constructor(prompt: Prompt, promptLeaving = prompt) {
+    this.#prompt = prompt;
+    this.#promptLeaving = promptLeaving;
   }
 
   notified(method: string, params: unknown): void {
@@ -40,11 +40,11 @@ export class Approvals {
 
   async asked(method: string, params: unknown): Promise<object | undefined> {
     const fields = v.parse(Fields, params);
-    const ask = (approve: Approve, question: string, names: string[]) =>
-      approve(question, Object.fromEntries(names.map((name) => [name, fields[name]])));
+    const ask = (prompt: Prompt, question: string, names: string[]) =>
+      prompt(question, Object.fromEntries(names.map((name) => [name, fields[name]])));
     const decide = async (...asked: Parameters<typeof ask>) =>
       (await ask(...asked)) ? "accept" : "decline";
-    const leave = this.#approveLeaving;
+    const leave = this.#promptLeaving;
     switch (method) {
       case "item/commandExecution/requestApproval":
         // Once a command is approved, Codex may retry it outside the sandbox and not ask again.
@@ -57,7 +57,7 @@ export class Approvals {
         return { permissions: isGranted ? fields.permissions : {}, scope: "turn" };
       }
       case "mcpServer/elicitation/request": {
-        const action = await decide(this.#approve, "go on with an MCP server", MCP_DETAILS);
+        const action = await decide(this.#prompt, "go on with an MCP server", MCP_DETAILS);
         return { action, content: {}, _meta: null };
       }
       default:

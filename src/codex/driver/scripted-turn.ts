@@ -5,7 +5,7 @@ import { codexEnvironment, type LaunchDirectory } from "../install/toolchain.js"
 import { type SandboxMode, sandboxSettings } from "../sandbox/permissions.js";
 import { WritableRoots } from "../sandbox/writable-roots.js";
 import { AppServer } from "./app-server.js";
-import { type Approve, Approvals } from "./prompts.js";
+import { type Prompt, Prompts } from "./prompts.js";
 import { MODEL, PROVIDER_ID, startProvider } from "./provider.js";
 
 const Thread = v.object({
@@ -36,9 +36,9 @@ interface Turn {
   /** Under `workspace-write`, beside those of Codex's configuration. */
   addedRoots?: string[];
   approvalPolicy?: string | undefined;
-  approve: Approve;
+  prompt: Prompt;
   /** Takes its place for the requests that can lead out of the sandbox. */
-  approveLeaving?: Approve | undefined;
+  promptLeaving?: Prompt | undefined;
   /** Is given the type of the sandbox that Codex chose, before anything runs. It may throw. */
   checkSandbox?: (type: string) => void;
   /** Called just before the turn starts. `ping` resolves only if Codex still answers. */
@@ -53,7 +53,7 @@ export async function runScriptedTurn(turn: Turn): Promise<string> {
   const { launchDir, workspace: cwd, sandbox, approvalPolicy, signal } = turn;
   using provider = await startProvider();
   const done = Promise.withResolvers<void>();
-  const approvals = new Approvals(turn.approve, turn.approveLeaving);
+  const prompts = new Prompts(turn.prompt, turn.promptLeaving);
   const overrides = [
     ...turn.overrides,
     ...offlineOverrides(turn.keepsPlugins),
@@ -71,9 +71,9 @@ export async function runScriptedTurn(turn: Turn): Promise<string> {
     toFlags(overrides),
     { cwd, env },
     {
-      asked: (method, params) => approvals.asked(method, params),
+      asked: (method, params) => prompts.asked(method, params),
       notified: (method, params) => {
-        approvals.notified(method, params);
+        prompts.notified(method, params);
         if (method === "hook/completed" && v.is(FailedHook, params)) {
           const { eventName, entries } = params.run;
           const reason = entries.map(({ text }) => text).join("; ");

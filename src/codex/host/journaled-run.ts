@@ -11,7 +11,7 @@ import type { PlanDirectory, PlannedJournal } from "../channel/plan.js";
 import type { HostReport } from "../channel/reports.js";
 import { SessionIds } from "./session-ids.js";
 
-const VOUCH_POLL_MS = 5;
+const CONFIRM_POLL_MS = 5;
 
 type Tools = Pick<CellDelegate, "callTool" | "cancelTool">;
 
@@ -77,7 +77,7 @@ export class JournaledRun {
         const isPoll = tool.name === "write_stdin" && given !== undefined;
         const inputJson = isPoll ? this.#sessionIds.toCodex(given) : given;
         if (typeof inputJson === "object") return giveAnswer(call, inputJson);
-        const hold = (give: () => void) => sent.delete(call) && void this.#onceVouchedFor(give);
+        const hold = (give: () => void) => sent.delete(call) && void this.#onceConfirmed(give);
         const forProgram = (json: string) =>
           isCommandTool(tool.name) ? this.#sessionIds.toProgram(json) : json;
         const forCodex: ToolCall = {
@@ -110,12 +110,12 @@ export class JournaledRun {
    * that looks like the command's own. So an answer counts only once the launcher has found all well
    * after it. Otherwise the run is cancelled, and the call stays in doubt.
    */
-  async #onceVouchedFor(give: () => void): Promise<void> {
+  async #onceConfirmed(give: () => void): Promise<void> {
     const count = ++this.#answers;
     this.#report({ type: "answered", count });
-    while (this.#directory.vouchedAnswers < count) {
+    while (this.#directory.confirmedAnswers < count) {
       if (this.#directory.isCancelled) return;
-      await sleep(VOUCH_POLL_MS);
+      await sleep(CONFIRM_POLL_MS);
     }
     give();
   }

@@ -10,7 +10,7 @@ const CANCEL_POLL_MS = 50;
 const directory = new PlanDirectory(process.argv[2] ?? "");
 const { settings, pinned, signerPid } = directory.read();
 // The defaults could be directories that a sandboxed command can write.
-Object.assign(process.env, { PATH: directory.programs, TMPDIR: directory.path });
+Object.assign(process.env, { PATH: directory.executables, TMPDIR: directory.path });
 const signElsewhere = signerPid ? askLauncher(directory.path, signerPid) : undefined;
 const build = (wiring?: Wiring) => buildRuntime(settings, { ...wiring, signElsewhere });
 const service = pinned && new PinnedService(build, directory, pinned);

@@ -1,17 +1,17 @@
 // Codex's `exec` text as a call of a pin: its name, and JSON after that if it declares an input.
 import { messageOf, SealrunError } from "../../contract/errors.js";
 import { parseExactJson } from "../../plumbing/exact-numbers.js";
-import type { PlannedProgram } from "../channel/plan.js";
+import type { PlannedPin } from "../channel/plan.js";
 
 export interface PinCall {
   index: number;
-  pin: PlannedProgram;
+  pin: PlannedPin;
   inputJson?: string;
 }
 
 export const refusal = (reason: string) => new SealrunError("unavailable", `refused: ${reason}`);
 
-export function parsePinCall(text: string, pins: PlannedProgram[], storeBytes: number): PinCall {
+export function parsePinCall(text: string, pins: PlannedPin[], storeBytes: number): PinCall {
   const [name = ""] = text.split(/\s/, 1);
   const index = pins.findIndex((each) => each.name === name);
   const pin = pins[index];

@@ -3,7 +3,7 @@
 import { type CellDelegate, inputFaultOf, type Outcome } from "../../backend/backend.js";
 import { SealrunError } from "../../contract/errors.js";
 import type { HostSession, Service } from "../../host/service.js";
-import type { ObservedRequest, RequestListener } from "../../runtime/feed/feed.js";
+import type { AnnouncedRequest, RequestListener } from "../../runtime/feed/feed.js";
 import type { SessionSetup } from "../../runtime/local-session.js";
 import type { Supervisor, Wiring } from "../../runtime/supervisor.js";
 import { type CommandReport, CommandWatch } from "../channel/command-watch.js";
@@ -50,7 +50,7 @@ export class PinnedService implements Service {
 
   /** To Codex the session is raw, whatever it is inside. */
   openSession(_mode: unknown, { limits }: SessionSetup): HostSession {
-    const { mode, store, programs, divertsOutput } = this.#pinned;
+    const { mode, store, pins, divertsOutput } = this.#pinned;
     const { supervisor } = this;
     let opened: HostSession | undefined;
     // Opened late: the launcher learns the sandbox only after Codex has started its thread.
@@ -69,13 +69,13 @@ export class PinnedService implements Service {
       execute: (request, codex) => {
         // Asked before the claim, so that a refusal does not use up a pin's one run.
         supervisor.evidence?.requireWritable();
-        const call = parsePinCall(request.program, programs, supervisor.settings.limits.storeBytes);
+        const call = parsePinCall(request.text, pins, supervisor.settings.limits.storeBytes);
         const inner = session();
         this.#claim(call);
-        const { name: pinName, text: program } = call.pin;
+        const { name: pinName, text } = call.pin;
         const planned = {
           ...request,
-          program,
+          text,
           pinName,
           inputJson: call.inputJson,
           wantsReceipt: supervisor.givesReceipts ? {} : undefined,
@@ -117,7 +117,7 @@ export class PinnedService implements Service {
   }
 
   /** Hears of a cell as it runs, whether or not Codex ever collects it. */
-  #listenTo(request: ObservedRequest): RequestListener {
+  #listenTo(request: AnnouncedRequest): RequestListener {
     const { pinName: name = "" } = request;
     const commands = new CommandWatch();
     this.#report({ type: "started", name, runId: request.runId });
@@ -136,7 +136,7 @@ export class PinnedService implements Service {
         this.#report({ type: "ended", name, ending, commands: seen() });
         // Nothing was parsed, so the model may try again with better input.
         if (ending.category === "input_refused" && ending.attestation?.parserInputBytes === 0) {
-          const index = this.#pinned.programs.findIndex((each) => each.name === name && each.input);
+          const index = this.#pinned.pins.findIndex((each) => each.name === name && each.input);
           if (index >= 0) this.#directory.releaseRun(index);
         }
       },

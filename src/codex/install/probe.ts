@@ -80,12 +80,12 @@ async function probe(
   const { version: codexVersion, hasDaemon } = await toolchain.describeCodex();
   // Only the plan holds the secret. It is in nothing that Codex is given.
   const secret = crypto.randomUUID();
-  const text = `text("${secret}"); ${target ? MARKER_PROGRAM : ""}`;
-  const programs = [{ name: TRIGGER, text, isRepeatable: false }];
+  const text = `text("${secret}"); ${target ? MARKER_SOURCE : ""}`;
+  const pins = [{ name: TRIGGER, text, isRepeatable: false }];
   const settings = settingsFor(codexVersion, resolveSettings({}));
   using launchDir = toolchain.makeLaunchDirectory({
     settings,
-    pinned: { mode: "raw", programs, divertsOutput: false },
+    pinned: { mode: "raw", pins, divertsOutput: false },
   });
   writeFileSync(join(launchDir.home, "config.toml"), config);
   await using marker = target && (await plantMarker(target));
@@ -97,7 +97,7 @@ async function probe(
     redirection,
     workspace: launchDir.home,
     sandbox: target?.sandboxFault ? "danger-full-access" : "read-only",
-    approve: () => Promise.resolve(false),
+    prompt: () => Promise.resolve(false),
     signal: AbortSignal.timeout(PROBE_TIMEOUT_MS),
   }).catch((cause: unknown) => {
     throw unavailable("Codex could not be probed", cause);
@@ -114,7 +114,7 @@ async function probe(
 const READ_MARKER = { cmd: "cat marker", login: false, yield_time_ms: 30_000 };
 
 /** Asks Codex for its own machine, and then for the marker where it runs commands. */
-const MARKER_PROGRAM = `
+const MARKER_SOURCE = `
   const read = (more) => tools.exec_command({ ...${JSON.stringify(READ_MARKER)}, ...more });
   const local = await read({ environment_id: "local" }).catch(() => undefined);
   if (local) throw new Error("Codex still offers its own machine");

@@ -1,6 +1,6 @@
 // The sandbox that a program's grant gets it under `codex run`.
 import { isProgram, referenceIn } from "../../seal/reference.js";
-import type { Approve } from "../driver/prompts.js";
+import type { Prompt } from "../driver/prompts.js";
 import { MODES, narrower, type SandboxMode } from "./permissions.js";
 
 /** Undefined for a reference that takes the operator's mode and approvals. */
@@ -29,7 +29,7 @@ export function findSandboxFault(
   return `${need}, which takes a working bubblewrap on the target`;
 }
 
-export function declineLeaving(granted: SandboxMode, warn: (message: string) => void): Approve {
+export function declineLeaving(granted: SandboxMode, warn: (message: string) => void): Prompt {
   return (question, details) => {
     warn(
       `declined to ${question}, since that could leave the program's ${granted} sandbox: ${JSON.stringify(details)}`,

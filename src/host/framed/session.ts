@@ -62,7 +62,7 @@ export class FramedSession {
     const code = isCode ? {} : undefined;
     const wantsReceipt = "receipt" in request ? request.receipt : undefined;
     const outcome = this.#session.execute(
-      { program: programOf(operation), code, tools, yieldMs, wantsReceipt },
+      { text: textOf(operation), code, tools, yieldMs, wantsReceipt },
       cell,
     );
     observing.set(id, { yield: () => this.#session.yield(cell.id), cancel: () => {} });
@@ -118,7 +118,7 @@ export class FramedSession {
   }
 }
 
-function programOf({ method, request }: Execution): string {
+function textOf({ method, request }: Execution): string {
   if (method === "code/execute") return request.code;
   // Empty text is a malformed reference, so a mixed request is refused and attested like any other.
   if (method === "reference/execute") return "source" in request ? "" : request.reference;

@@ -72,7 +72,7 @@ export class GrpcSession {
     };
   }
 
-  execute(call: Call, request: Execution, kind: Mode | "code", program: string): void {
+  execute(call: Call, request: Execution, kind: Mode | "code", text: string): void {
     const isCode = kind === "code";
     if ((isCode ? "raw" : kind) !== this.mode) throw wrongModeError(this.#session);
     const elapsedNs = startStopwatch();
@@ -98,7 +98,7 @@ export class GrpcSession {
 
     const code = isCode ? {} : undefined;
     const pending = this.#session.execute(
-      { program, code, tools, yieldMs, wantsReceipt: request.receipt },
+      { text, code, tools, yieldMs, wantsReceipt: request.receipt },
       cell,
     );
     this.#executions.active.set(executionId, { call, cellId: cell.id });

@@ -4,7 +4,7 @@ import type { CodeResult } from "../../code/result.js";
 import { CODE_INPUT, CODE_INSTRUCTIONS, reportOf } from "../../code/tool.js";
 import type { Supervisor } from "../../runtime/supervisor.js";
 import { findIssues, ownSchema } from "../../schema/tool-schema.js";
-import { BackedSession } from "../../session/session.js";
+import { UserSession } from "../../session/session.js";
 import { toolKey } from "../../tools/key.js";
 import { describeTools, type ToolCallReport, type Tools } from "../../tools/tools.js";
 import { toBlock } from "./programs.js";
@@ -53,7 +53,7 @@ export function codeTools(supervisor: Supervisor, tools: Tools): ServedTool[] {
         if (Object(result).isError !== true) return;
         failedCalls.set(name, (failedCalls.get(name) ?? 0) + 1);
       }
-      await using session = new BackedSession(supervisor.openSession("raw", {}), tools);
+      await using session = new UserSession(supervisor.openSession("raw", {}), tools);
       const result = await session.runCode(Object(input).code, { ...options, onToolCall });
       return toToolResult(result, failedCalls);
     },

@@ -300,7 +300,7 @@ export class Cell implements PooledCell {
     if (limit) return this.#exceed(limit);
     if (message.kind === FromWorker.notify) return this.#delegate.notify(message.text);
     const item = toOutputItem(message);
-    // The client reads it only later, so the observer still hears first.
+    // The client reads it only later, so the feed still hears first.
     this.observation.emit(item);
     this.#listener.emitted(item);
   }

@@ -12,10 +12,10 @@ import type {
 import type { CellJournal } from "../../journal/cell-journal.js";
 import type { Reference } from "../../seal/reference.js";
 
-export interface ObservedRequest extends Pick<CellRequest, "wantsReceipt" | "inputJson"> {
+export interface AnnouncedRequest extends Pick<CellRequest, "wantsReceipt" | "inputJson"> {
   mode: Mode;
   /** Source text, or a reference's JSON text. */
-  program: string;
+  text: string;
   /** The operator's name for the program, if it has one. */
   pinName?: string | undefined;
   /** Every record of a reference holds it. */
@@ -50,9 +50,9 @@ export interface RequestListener {
 }
 
 /** Called as a request arrives. It returns nothing for a request that does not concern it. */
-export type Subscriber = (request: ObservedRequest) => RequestListener | undefined;
+export type Subscriber = (request: AnnouncedRequest) => RequestListener | undefined;
 
-export class Observer {
+export class RequestFeed {
   readonly #subscribers: (Subscriber | undefined)[];
 
   /** They hear of each event in this order. */
@@ -61,7 +61,7 @@ export class Observer {
   }
 
   /** `own` subscribes to this request alone, as does its journal. */
-  accept(request: ObservedRequest, own?: Subscriber): Required<RequestListener> {
+  accept(request: AnnouncedRequest, own?: Subscriber): Required<RequestListener> {
     const all = [...this.#subscribers, own].flatMap((subscriber) => subscriber?.(request) ?? []);
     // It comes last, since it may end the request.
     if (request.journal) all.push(request.journal);
@@ -78,7 +78,7 @@ export class Observer {
   }
 
   /** Tells of a request that never became a cell. */
-  refuse(request: ObservedRequest, ending: Ending): void {
+  refuse(request: AnnouncedRequest, ending: Ending): void {
     const listener = this.accept(request);
     listener.ended(ending);
     listener.collected();

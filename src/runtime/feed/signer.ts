@@ -1,4 +1,4 @@
-// Makes a reference's receipt as the run ends. It is the observer's first subscriber, so that the
+// Makes a reference's receipt as the run ends. It is the feed's first subscriber, so that the
 // others, and the client, find the receipt already there.
 import type { Receipt, Salts } from "../../backend/backend.js";
 import { cellLimitsIn } from "../../contract/limits.js";
@@ -6,7 +6,7 @@ import { VERSION } from "../../generated/build.js";
 import { OutputDigest } from "../../journal/output-digest.js";
 import { makeSalts, prefixOf, storeDigests } from "../../receipt/salts.js";
 import { RECEIPT_VERSION, type Statement, statementOf } from "../../receipt/statement.js";
-import type { ObservedRequest, Subscriber } from "./feed.js";
+import type { AnnouncedRequest, Subscriber } from "./feed.js";
 
 /** Must not throw. It gives nothing if the key is in another process, which does not answer. */
 export type TrySign = (statement: Statement, salts: Salts) => Receipt | undefined;
@@ -22,7 +22,7 @@ export class Signer {
   }
 
   readonly subscriber: Subscriber = (request) => {
-    const { mode, program, reference, wantsReceipt, terms, journal } = request;
+    const { mode, text, reference, wantsReceipt, terms, journal } = request;
     if (mode === "raw" || !(wantsReceipt || this.#signsEveryRun)) return undefined;
     const salts = makeSalts();
     const inputs = storeDigests(salts, storeOf(request));
@@ -56,7 +56,7 @@ export class Signer {
           sealrunVersion: VERSION,
           nodeVersion: process.versions.node,
         };
-        const receipt = this.#sign(statementOf(program, predicate, reference), salts);
+        const receipt = this.#sign(statementOf(text, predicate, reference), salts);
         if (!receipt) return;
         Object.assign(request, { receipt, salts });
         if (wantsReceipt) Object.assign(ending, { receipt, salts });
@@ -65,7 +65,7 @@ export class Signer {
   };
 }
 
-function storeOf({ store, inputJson }: ObservedRequest): Record<string, unknown> {
+function storeOf({ store, inputJson }: AnnouncedRequest): Record<string, unknown> {
   const entries = store?.entries() ?? [];
   if (inputJson !== undefined) entries.push(["input", inputJson]);
   return Object.fromEntries(entries.map(([key, json]) => [key, JSON.parse(json)]));

@@ -1,5 +1,5 @@
 /** A module, or a model's text. */
-export interface Program {
+export interface CellCode {
   /** Whether it has run to its last line. Work that it started may still be going on. */
   readonly hasReturned: boolean;
   /** A step of its own. Asked whenever no answer is waiting, and under a journal before every step. */

@@ -1,6 +1,6 @@
 // A cell's event loop: the program first, then one answer or timer at a time.
 import type { Timeline } from "../libraries/journal/timeline.js";
-import type { Program } from "./cell-code.js";
+import type { CellCode } from "./cell-code.js";
 import { type Answers, CELL_COMPLETED, CELL_ENDED } from "./engine.js";
 import type { Timers } from "./helpers/timers.js";
 import type { ToolCalls } from "./helpers/tools.js";
@@ -11,7 +11,7 @@ interface Parts {
   link: Link;
   calls: ToolCalls;
   timers: Timers;
-  program: Program;
+  cellCode: CellCode;
   /** Without it the cell ends as soon as its program has returned, as under Codex. */
   work: UnfinishedWork | undefined;
   timeline: Timeline | undefined;
@@ -37,12 +37,12 @@ export class EventLoop {
 
   /** A timer that falls due meanwhile waits for the next `receive`, so it cannot starve an answer. */
   nextStep(): (() => unknown) | number {
-    const { link, timers, program, work, timeline } = this.#parts;
+    const { link, timers, cellCode, work, timeline } = this.#parts;
     if (link.category) return link.category === "completed" ? CELL_COMPLETED : CELL_ENDED;
     const hasAnswer = this.#nextAnswer < this.#answers.length;
     if (hasAnswer && !timeline) return this.#settleNextAnswer;
     // Under a journal these go first, or their steps would depend on when an answer came.
-    const own = program.nextStep() ?? work?.nextStep();
+    const own = cellCode.nextStep() ?? work?.nextStep();
     if (own !== undefined) return own;
     if (!timeline) return timers.takeDue(this.#wokenAt);
     const choice = timeline.choose(hasAnswer, timers.firstDue);
@@ -51,11 +51,11 @@ export class EventLoop {
   }
 
   stepEnded(threw: boolean, result: unknown, place: string): void {
-    const { link, program, work } = this.#parts;
+    const { link, cellCode, work } = this.#parts;
     if (link.category) return;
-    if (threw) return (work ?? program).fail(result, place);
-    program.stepEnded(result);
-    if (!work && program.hasReturned) program.complete(program.encodeValue());
+    if (threw) return (work ?? cellCode).fail(result, place);
+    cellCode.stepEnded(result);
+    if (!work && cellCode.hasReturned) cellCode.complete(cellCode.encodeValue());
   }
 
   readonly #settleNextAnswer = (): void => {

@@ -5,7 +5,7 @@ import { RULES } from "../../contract/rules.js";
 import { type CellSetup, FromWorker } from "../../ipc/messages.js";
 import type { Profile } from "../../ipc/profile.js";
 import type { ValueRules } from "../../values/codec.js";
-import type { CodeProgram } from "../libraries/code/run.js";
+import type { ModelCode } from "../libraries/code/run.js";
 import { CELL_ENDED, type Engine, type GuestHooks } from "./engine.js";
 import { EventLoop } from "./event-loop.js";
 import { FailedResults } from "./helpers/failed-results.js";
@@ -27,7 +27,7 @@ export default function install(engine: Engine, expected: Profile["globals"]): G
   const createCodeRun = expected === "code" ? loadCode() : undefined;
   const readyWeb = expected === "codex" ? undefined : new WebGlobals(engine).place();
   let toBody: typeof import("../libraries/parser.js").default | undefined;
-  let codeRun: CodeProgram | undefined;
+  let codeRun: ModelCode | undefined;
   let loop: EventLoop | undefined;
 
   function admit(setupJson: string): void {
@@ -93,13 +93,13 @@ export default function install(engine: Engine, expected: Profile["globals"]): G
       if (setup.globals === "web") web(logAsNotification);
       else readyWeb?.withdraw();
     }
-    const program = codeRun ?? new ModuleRun(link, calls);
+    const cellCode = codeRun ?? new ModuleRun(link, calls);
     // A model's code has always waited for its calls, even in a journal that has Codex's rules.
     const rejections = (hooks[6] = rules.finishesWork || codeRun ? new Set() : undefined);
     const work: UnfinishedWork | undefined =
       rejections &&
-      new UnfinishedWork({ rules, link, calls, timers, failures, program, rejections });
-    loop = new EventLoop({ link, calls, timers, program, work, timeline: journaled?.timeline });
+      new UnfinishedWork({ rules, link, calls, timers, failures, cellCode, rejections });
+    loop = new EventLoop({ link, calls, timers, cellCode, work, timeline: journaled?.timeline });
   }
 
   const hooks: GuestHooks = [

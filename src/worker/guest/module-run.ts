@@ -1,5 +1,5 @@
 // A cell's module, which the engine compiles and runs as the first step.
-import type { Program } from "./cell-code.js";
+import type { CellCode } from "./cell-code.js";
 import type { ToolCalls } from "./helpers/tools.js";
 import { matches } from "./intrinsics.js";
 import type { Link } from "./link.js";
@@ -7,7 +7,7 @@ import { errorText } from "./values/text.js";
 
 const HAS_FRAME = /\n {4}at /;
 
-export class ModuleRun implements Program {
+export class ModuleRun implements CellCode {
   hasReturned = false;
   readonly #link: Link;
   readonly #calls: ToolCalls;

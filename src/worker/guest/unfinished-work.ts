@@ -4,7 +4,7 @@
 // one. It fires those at once with every effect blocked: a timer that then tries one was holding work.
 import type { Rules } from "../../contract/rules.js";
 import { FromWorker } from "../../ipc/messages.js";
-import type { Program } from "./cell-code.js";
+import type { CellCode } from "./cell-code.js";
 import type { FailedResults } from "./helpers/failed-results.js";
 import type { Timers } from "./helpers/timers.js";
 import type { ToolCalls } from "./helpers/tools.js";
@@ -29,7 +29,7 @@ interface Parts {
   calls: ToolCalls;
   timers: Timers;
   failures: FailedResults;
-  program: Program;
+  cellCode: CellCode;
   /** The engine keeps each rejected promise here until it has a handler. */
   rejections: Set<Promise<unknown>>;
 }
@@ -46,19 +46,19 @@ export class UnfinishedWork {
 
   /** Undefined while there is something to wait for. */
   nextStep(): (() => unknown) | number | undefined {
-    const { calls, timers, program } = this.#parts;
+    const { calls, timers, cellCode } = this.#parts;
     const trial = this.#trial;
     if (trial) {
       const goesOn = timers.size > 0 && trial.timersLeft-- > 0;
       return goesOn ? timers.takeDue(Infinity) : () => this.#endTrial(trial.value);
     }
-    if (calls.openCount > 0 || (!program.hasReturned && timers.size > 0)) return undefined;
+    if (calls.openCount > 0 || (!cellCode.hasReturned && timers.size > 0)) return undefined;
     return () => this.#finish();
   }
 
   /** A step threw. */
   fail(thrown: unknown, place?: string): void {
-    if (!this.#trial) return this.#parts.program.fail(thrown, place);
+    if (!this.#trial) return this.#parts.cellCode.fail(thrown, place);
     const text = `${errorText(thrown)}\n`;
     this.#breach(
       HELD_BY_TIMER,
@@ -68,7 +68,7 @@ export class UnfinishedWork {
 
   /** Returns only if the cell may complete now. Pending timers are what `exit()` is for. */
   beforeExit(): void {
-    const { rules, link, calls, program } = this.#parts;
+    const { rules, link, calls, cellCode } = this.#parts;
     if (!rules.finishesWork) return;
     if (this.#trial) this.#breach(HELD_BY_TIMER);
     else if (calls.openCount > 0) this.#breach(EXIT_WITH_CALL);
@@ -77,7 +77,7 @@ export class UnfinishedWork {
         this.#throwUnhandled();
         this.#requireFailuresSeen();
       } catch (reason) {
-        program.fail(reason);
+        cellCode.fail(reason);
       }
     }
     if (link.category) link.halt();
@@ -93,25 +93,25 @@ export class UnfinishedWork {
   }
 
   #finish(): void {
-    const { rules, link, calls, timers, failures, program } = this.#parts;
+    const { rules, link, calls, timers, failures, cellCode } = this.#parts;
     this.#throwUnhandled();
-    if (!program.hasReturned) return this.#breach(NEVER_SETTLES);
-    const value = program.encodeValue();
-    if (!rules.finishesWork) return program.complete(value);
+    if (!cellCode.hasReturned) return this.#breach(NEVER_SETTLES);
+    const value = cellCode.encodeValue();
+    if (!rules.finishesWork) return cellCode.complete(value);
     if (calls.openCount > 0) return this.#breach(CALL_IN_VALUE);
     failures.notePrinted(value);
     this.#requireFailuresSeen();
     if (link.category) return;
-    if (timers.size === 0) program.complete(value);
+    if (timers.size === 0) cellCode.complete(value);
     else this.#trial = { value, timersLeft: timers.size + MOST_EXTRA_TIMERS };
   }
 
   #endTrial(value: string): void {
-    const { timers, program } = this.#parts;
+    const { timers, cellCode } = this.#parts;
     this.#throwUnhandled();
-    if (timers.size > 0 || program.encodeValue() !== value) return this.#breach(HELD_BY_TIMER);
+    if (timers.size > 0 || cellCode.encodeValue() !== value) return this.#breach(HELD_BY_TIMER);
     this.#trial = undefined;
-    program.complete(value);
+    cellCode.complete(value);
   }
 
   #throwUnhandled(): void {
@@ -131,9 +131,9 @@ export class UnfinishedWork {
 
   /** The cause is told of a reference too, so only the detail may hold what the program saw or threw. */
   #breach(cause: string, detail?: string): void {
-    const { link, program } = this.#parts;
+    const { link, cellCode } = this.#parts;
     this.#trial = undefined;
     link.engine.send(FromWorker.cause, 0, cause);
-    program.fail(new NativeError(detail ? `${cause} ${detail}` : cause));
+    cellCode.fail(new NativeError(detail ? `${cause} ${detail}` : cause));
   }
 }

@@ -15,7 +15,7 @@ const PRINTING: Record<string, LogLevel> = {
 };
 const SILENT = ["assert", "count", "group", "groupEnd", "time", "timeEnd", "timeLog"];
 
-export function furnishDialect(
+export function defineDialectGlobals(
   dialect: Dialect,
   call: DialectLink["call"],
   log: Log,
@@ -38,7 +38,7 @@ export function furnishDialect(
     );
   };
   // oxlint-disable-next-line typescript/no-implied-eval -- it is the source of an adapter's own function
-  Function(`return ${dialect.furnish}`)()(
+  Function(`return ${dialect.defineGlobals}`)()(
     { call, define, captureConsole } satisfies DialectLink,
     dialect.names,
   );

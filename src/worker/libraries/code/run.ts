@@ -2,13 +2,13 @@
 import { type Dialect, LOG_LEVELS, type LogLevel, Tag } from "../../../backend/code-protocol.js";
 import type { Rules } from "../../../contract/rules.js";
 import { FromWorker } from "../../../ipc/messages.js";
-import type { Program } from "../../guest/cell-code.js";
+import type { CellCode } from "../../guest/cell-code.js";
 import { NEEDS_PARSER } from "../../guest/engine.js";
 import type { FailedResults } from "../../guest/helpers/failed-results.js";
 import type { Link } from "../../guest/link.js";
 import type { Crossing } from "../../guest/values/crossing.js";
 import type { Log } from "../../guest/web.js";
-import { furnishDialect } from "./dialect.js";
+import { defineDialectGlobals } from "./dialect.js";
 import { describeThrown } from "./errors.js";
 import { afterPrelude, type Compiled, compileParsed, compileText } from "./forms.js";
 
@@ -30,7 +30,7 @@ export interface CodeCell {
   guard: (name: string, helper: unknown) => void;
 }
 
-export interface CodeProgram extends Program {
+export interface ModelCode extends CellCode {
   parsedJson: string | undefined;
 }
 
@@ -58,7 +58,7 @@ function fitting(text: string, room: number): { length: number; bytes: number } 
   return { length, bytes };
 }
 
-export class CodeRun implements CodeProgram {
+export class CodeRun implements ModelCode {
   parsedJson: string | undefined;
   readonly #cell: CodeCell;
   #compiled: Compiled | undefined;
@@ -76,7 +76,7 @@ export class CodeRun implements CodeProgram {
       const call = async (index: number, input: unknown, shownAs = dialect.names[index] ?? "") =>
         raw[index] && this.#call(raw[index], shownAs, input, []);
       cell.web(log, ["global", "setTimeout", "clearTimeout", ...dialect.webGlobals]);
-      furnishDialect(dialect, call, log, cell.guard);
+      defineDialectGlobals(dialect, call, log, cell.guard);
     } else {
       const tools = Object.entries(helpers.tools).map(([name, raw]) => {
         const tool = (input: unknown, ...others: unknown[]) =>
