@@ -1,19 +1,19 @@
 // Each link of the proof in docs/trusted-core.md: an edit that breaks it, and the tests that should
 // notice, as a file and a pattern of titles. break-links.js tries them.
-const WALK = ["test/integration/native.test.js", "at every pause point"];
-const IN_PLACE = ["test/zero-copy.test.js", "the read-only buffer itself"];
-const INSPECTOR = ["test/zero-copy.test.js", "inspector sees one module"];
-const REAL_WORKER = ["test/trusted-core.test.js", "that is real"];
-const STAND_IN = ["test/trusted-core.test.js", "that is a stand-in"];
-const FIRST_REPORT = ["test/trusted-core.test.js", "in the attester"];
-const UNUSED_FILE = ["test/zero-copy.test.js", "that nothing imports"];
-const RESOLVER = ["test/fuzz.test.js", "importPath"];
-const SWAPPED = ["test/hostile/races.test.js", "file is swapped"];
-const GRANTS = ["test/programs.test.js", "with grants"];
-const INPUT = ["test/programs.test.js", "with an input schema"];
-const APPROVALS = ["test/approvals.test.js", "approvals"];
-const JOURNAL = ["test/admission.test.js", "journal was edited"];
-const reference = (titles) => ["test/reference.test.js", titles];
+const WALK = ["test/native/pause-points.integration.js", "at every pause point"];
+const IN_PLACE = ["test/seal/zero-copy.test.js", "the read-only buffer itself"];
+const INSPECTOR = ["test/seal/zero-copy.test.js", "inspector sees one module"];
+const REAL_WORKER = ["test/seal/trusted-core.test.js", "that is real"];
+const STAND_IN = ["test/seal/trusted-core.test.js", "that is a stand-in"];
+const FIRST_REPORT = ["test/seal/trusted-core.test.js", "in the attester"];
+const UNUSED_FILE = ["test/seal/zero-copy.test.js", "that nothing imports"];
+const RESOLVER = ["test/native/imports.integration.js", "URL parser"];
+const SWAPPED = ["test/stress/races.hostile.js", "file is swapped"];
+const GRANTS = ["test/seal/programs.test.js", "with grants"];
+const INPUT = ["test/seal/programs.test.js", "with an input schema"];
+const APPROVALS = ["test/admission/approvals.test.js", "approvals"];
+const JOURNAL = ["test/admission/admission.test.js", "journal was edited"];
+const reference = (titles) => ["test/seal/reference.test.js", titles];
 
 export const LINKS = [
   {

@@ -1,4 +1,4 @@
-// Records what a built release promises, for test/integration/released.test.js. CONTRIBUTING.md says when.
+// Records what a built release promises, for test/release/released.integration.js. CONTRIBUTING.md says when.
 import assert from "node:assert/strict";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";

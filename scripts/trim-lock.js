@@ -1,6 +1,6 @@
 // npm warns of each locked package whose `engines` exclude the Node that it runs on. A checkout may
 // be installed from Node 20, but its scripts run on Node 24 or later, so those warnings mislead.
-// This takes such `engines` out of the lock. test/lock.test.js holds the packages to them instead.
+// This takes such `engines` out of the lock. test/scripts/trim-lock.integration.js holds the packages to them instead.
 import { readFileSync, writeFileSync } from "node:fs";
 import { minVersion, satisfies } from "semver";
 import manifest from "../package.json" with { type: "json" };

@@ -1,6 +1,6 @@
 // The hosts to compare, and how to start each.
 import { join } from "node:path";
-import { RELEASES } from "../../test/interop/support/releases.js";
+import { RELEASES } from "../../test/support/interop/releases.js";
 import { inTime } from "../measure.js";
 import { connectFramed } from "./framed.js";
 import { connectGrpc } from "./grpc.js";

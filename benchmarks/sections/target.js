@@ -2,8 +2,8 @@
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
-import { base64, ExecClient } from "../../test/interop/support/exec-client.js";
-import { Sshd } from "../../test/interop/support/sshd.js";
+import { base64, ExecClient } from "../../test/support/interop/exec-client.js";
+import { Sshd } from "../../test/support/interop/sshd.js";
 import { start } from "../../test/support/processes.js";
 import { row, timed } from "../measure.js";
 

@@ -1,5 +1,5 @@
 // The cells of the chaos run.
-import { HOGS, STALLS } from "../../test/hostile/cells.js";
+import { HOGS, STALLS } from "../../test/runtime/hostile-cells.js";
 
 export const tools = {
   echo: (input) => input,

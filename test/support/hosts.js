@@ -22,6 +22,9 @@ export const TRANSPORTS = [
   { name: "gRPC on TCP", protocol: "grpc", listen: "grpc://127.0.0.1:0" },
 ];
 
+/** Behaviour is tested in depth on these, one for each protocol, and on the others for their wiring. */
+export const STDIO_TRANSPORTS = TRANSPORTS.filter(({ listen }) => listen.includes("stdio"));
+
 /** A `target` for `connect`, with the scratch directory as its root. Call `stop` at the end. */
 export async function hostOn({ protocol, listen }, scratch, flags = []) {
   const args = [HOST, "--listen", listen, "--root", scratch.root, ...flags];
