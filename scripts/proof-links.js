@@ -3,9 +3,9 @@
 const WALK = ["test/native/pause-points.integration.js", "at every pause point"];
 const IN_PLACE = ["test/seal/zero-copy.test.js", "the read-only buffer itself"];
 const INSPECTOR = ["test/seal/zero-copy.test.js", "inspector sees one module"];
-const REAL_WORKER = ["test/seal/trusted-core.test.js", "that is real"];
-const STAND_IN = ["test/seal/trusted-core.test.js", "that is a stand-in"];
-const FIRST_REPORT = ["test/seal/trusted-core.test.js", "in the attester"];
+const REAL_WORKER = ["test/seal/trusted-core.hostile.js", "that is real"];
+const STAND_IN = ["test/seal/trusted-core.hostile.js", "that is a stand-in"];
+const FIRST_REPORT = ["test/seal/trusted-core.hostile.js", "in the attester"];
 const UNUSED_FILE = ["test/seal/zero-copy.test.js", "that nothing imports"];
 const RESOLVER = ["test/native/imports.integration.js", "URL parser"];
 const SWAPPED = ["test/stress/races.hostile.js", "file is swapped"];

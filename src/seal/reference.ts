@@ -36,6 +36,7 @@ export const MAX_REFERENCE_BYTES = 2 ** 20;
 /** Deeper than any reference. Each repeated key costs as much as its depth. */
 const MAX_REPEAT_DEPTH = 128;
 
+/** A device or an inode can pass 2^53, so each is a decimal string. */
 const Uint64 = v.pipe(
   v.string("must be a decimal string"),
   v.check(
