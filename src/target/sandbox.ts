@@ -1,4 +1,4 @@
-// Enforces a policy with the target's bubblewrap.
+// Enforces a policy with the target's bubblewrap. Codex names the policy, and never checks that it holds.
 import { posix } from "node:path";
 import { isWithin } from "../plumbing/paths.js";
 import { shellQuote } from "../plumbing/shell.js";

@@ -6,7 +6,8 @@ import { CHECKOUT } from "../support/processes.js";
 
 describe("the table of settings", () => {
   it("is all in the manual", () => {
-    const page = readFileSync(join(CHECKOUT, "docs/settings.md"), "utf8");
+    const read = (name) => readFileSync(join(CHECKOUT, `docs/${name}.md`), "utf8");
+    const page = read("settings") + read("hosting");
     const isMissing = (name) => !new RegExp(`[\`.]${name}\``).test(page);
     assert.deepEqual(SETTINGS.map(({ name }) => name).filter(isMissing), []);
   });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import * as fc from "fast-check";
-import { createRuntime, pin, verify } from "sealrun";
+import { createRuntime } from "sealrun";
 import { descriptorsOf } from "../support/inspect-process.js";
 import { templatesOf, textsOf, until, workersOf } from "../support/processes.js";
 import { describeReferenceCases } from "../support/reference-cases.js";

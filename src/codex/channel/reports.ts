@@ -1,4 +1,5 @@
 // What the host reports to its launcher, through a file with one JSON line for each report.
+// It goes around Codex, which would cut long output and exits with 0 even when the program fails.
 import { closeSync, openSync, readSync, writeFileSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import type { Ending, OutputItem } from "../../backend/backend.js";
