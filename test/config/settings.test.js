@@ -7,7 +7,7 @@ import { CHECKOUT } from "../support/processes.js";
 describe("the table of settings", () => {
   it("is all in the manual", () => {
     const read = (name) => readFileSync(join(CHECKOUT, `docs/${name}.md`), "utf8");
-    const page = read("settings") + read("hosting");
+    const page = ["settings", "hosting", "service"].map(read).join("");
     const isMissing = (name) => !new RegExp(`[\`.]${name}\``).test(page);
     assert.deepEqual(SETTINGS.map(({ name }) => name).filter(isMissing), []);
   });
