@@ -8,7 +8,7 @@ import { messageOf, SealrunError } from "../contract/errors.js";
 import { CellLimitsSchema } from "../contract/limits.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { processWarning } from "../plumbing/terminal.js";
-import { CODE_OF, type ResumeOptions } from "../runtime/resume.js";
+import type { ResumeOptions } from "../runtime/resume.js";
 import { createRuntime, type Runtime, type SessionOptions } from "../runtime/runtime.js";
 import type { CellOptions } from "../session/cell-callbacks.js";
 import {
@@ -227,7 +227,7 @@ export function createCodeTool<Given extends ToolSet>(
     const { onDoubt, messages = [], ...rest } = resumeOptions;
     // Each inner call is given an id of its own.
     const settings = runOptions({ ...rest, messages, toolCallId: "" }, true);
-    const own = { limits, onDoubt, [CODE_OF]: { tenant } };
+    const own = { limits, onDoubt, codeOf: { tenant } };
     return reportOf(await runtime.resume<CodeResult>(path, { ...settings, ...own }));
   };
 

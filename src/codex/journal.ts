@@ -50,7 +50,7 @@ export class CodexResume implements Doubts, Disposable {
     this.path = path;
     this.#codex = placeOf(options);
     using stack = new DisposableStack();
-    const journal = stack.use(new ResumableJournal(path, policy, this.#codex));
+    const journal = stack.use(new ResumableJournal(path, policy, { codex: this.#codex }));
     this.summary = journal.summary;
     this.#findSessions(journal.reader.lines(journal.summary));
     for (const call of journal.inDoubt) {

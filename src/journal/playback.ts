@@ -56,7 +56,8 @@ export class Playback implements CellJournal {
   #live: { recorder: Recorder; gate: CellJournal["gate"] } | undefined;
   #answers = 0;
   #madeUp = 0;
-  #isClosed = false;
+  /** From the parse until the cell is closed or handed over. A cell can be stopped before its parse is known. */
+  #isFollowing = false;
 
   constructor(
     reader: JournalReader,
@@ -82,6 +83,7 @@ export class Playback implements CellJournal {
 
   /** The rest of the run is real. Its calls go to `gate`, and all else to the recorder. */
   handOver(recorder: Recorder, gate: CellJournal["gate"]): void {
+    this.#isFollowing = false;
     this.#live = { recorder, gate };
     recorder.attach(this.stop);
   }
@@ -91,6 +93,7 @@ export class Playback implements CellJournal {
   }
 
   parsed(): void {
+    this.#isFollowing = true;
     this.#advance();
     this.#stepped();
   }
@@ -129,12 +132,12 @@ export class Playback implements CellJournal {
 
   /** A cell that was never handed over leaves the journal as it was. */
   close(ending: Ending, limit: string | undefined): string | undefined {
-    this.#isClosed = true;
+    this.#isFollowing = false;
     return this.#live?.recorder.close(ending, limit);
   }
 
   #stepped(isPastRecord = false): void {
-    if (!this.#live && !this.#isClosed) this.#ending(this, isPastRecord);
+    if (this.#isFollowing) this.#ending(this, isPastRecord);
   }
 
   /** Moves to the next line that the cell has to ask for. */

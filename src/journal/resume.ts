@@ -19,6 +19,13 @@ const DIFFERS =
 /** What to do about a call that was started and has no result. */
 export type Resolution = "again" | Answer;
 
+/** What the run must have been. */
+export interface ExpectedRun {
+  codex?: LineOf<"start">["codex"];
+  /** For an adapter, which resumes only a model's code, and only that of its own tenant. */
+  codeOf?: { tenant: string | undefined } | undefined;
+}
+
 /** A journal that is locked, and fit to be resumed. */
 export class ResumableJournal implements JournalSource, Disposable {
   readonly summary: Summary;
@@ -31,14 +38,13 @@ export class ResumableJournal implements JournalSource, Disposable {
   onTakeOver: (() => void) | undefined;
   #isTakenOver = false;
 
-  /** `codex` must be as it was in the run. */
-  constructor(path: string, policy: Policy, codex?: LineOf<"start">["codex"]) {
+  constructor(path: string, policy: Policy, expected: ExpectedRun = {}) {
     using stack = new DisposableStack();
     this.reader = stack.use(new JournalReader(path, constants.O_RDWR | constants.O_APPEND));
     requireTrustedFile(this.reader, policy);
     lockJournal(this.reader.descriptor, path);
     this.summary = this.reader.summarize();
-    const fault = whyNotResumable(this.summary, codex);
+    const fault = whyNotResumable(this.summary, expected);
     if (fault) throw new SealrunError("invalid_request", `${path} cannot be resumed: ${fault}`);
     stack.move();
   }
@@ -109,8 +115,10 @@ export class ResumableJournal implements JournalSource, Disposable {
   }
 }
 
-function whyNotResumable({ start, end }: Summary, codex: unknown): string | undefined {
-  if (!start.store) return "a host wrote it, for show and replay only";
+function whyNotResumable({ start, end }: Summary, { codex, codeOf }: ExpectedRun) {
+  if (codeOf && start.kind !== "code") return "it is not a run of a model's code";
+  if (codeOf && start.tenant !== codeOf.tenant) return "it belongs to another tenant";
+  if (!start.store) return "it is from a directory of journals, which are for show and replay only";
   if (end && end.category !== "cancelled" && end.category !== "host_failure") {
     return `its run ended as ${end.category}`;
   }

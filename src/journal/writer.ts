@@ -15,23 +15,27 @@ export function lockJournal(file: number, path: string): void {
   throw new SealrunError("unavailable", `the journal ${path} is in use by another run`);
 }
 
+function alreadyExists(path: string): SealrunError {
+  const message = `the journal ${path} already exists; resume it, or name a new file`;
+  return new SealrunError("invalid_settings", message);
+}
+
 function cannotCreate(path: string, cause: unknown): SealrunError {
-  const message =
-    Object(cause).code === "EEXIST"
-      ? `the journal ${path} already exists; resume it, or name a new file`
-      : `cannot write the journal ${path} (${messageOf(cause)})`;
+  if (Object(cause).code === "EEXIST") return alreadyExists(path);
+  const message = `cannot write the journal ${path} (${messageOf(cause)})`;
   return new SealrunError("invalid_settings", message, { cause });
 }
 
 /** Refuses what `JournalWriter.create` would, for a command that has other work to do before that. */
 export function requireNewJournal(path: string): void {
   try {
+    if (path === "") throw new Error("its name is empty");
     fs.accessSync(dirname(path), fs.constants.W_OK);
     if (!fs.lstatSync(path, { throwIfNoEntry: false })) return;
   } catch (cause) {
     throw cannotCreate(path, cause);
   }
-  throw cannotCreate(path, { code: "EEXIST" });
+  throw alreadyExists(path);
 }
 
 export class JournalWriter {

@@ -1,6 +1,5 @@
 // Goes on with a journal's run, in a session of its own.
 import type { CodeResult } from "../code/result.js";
-import { SealrunError } from "../contract/errors.js";
 import type { CellLimits } from "../contract/limits.js";
 import { type OnDoubt, resolveDoubts } from "../journal/doubts.js";
 import type { ResumableJournal } from "../journal/resume.js";
@@ -17,26 +16,14 @@ export interface ResumeOptions extends Omit<RunOptions, "journal"> {
   onDoubt?: OnDoubt | undefined;
 }
 
-/** An option for the adapters: the journal must record a `runCode` of this tenant. */
-export const CODE_OF = Symbol("the tenant whose code is resumed");
-
 export async function resumeJournal(
   journal: ResumableJournal,
   supervisor: Supervisor,
   { tools, hooks }: SessionTools,
-  {
-    limits = {},
-    onDoubt,
-    [CODE_OF]: owner,
-    ...options
-  }: ResumeOptions & { [CODE_OF]?: { tenant: string | undefined } },
+  { limits = {}, onDoubt, ...options }: ResumeOptions,
 ): Promise<RunResult | CodeResult> {
   refuseUnknownOptions(options, [...CELL_OPTIONS, "onOutput", "receipt", "limits", "onDoubt"]);
   const { kind, program, tenant, limits: recorded } = journal.summary.start;
-  if (owner && (kind !== "code" || tenant !== owner.tenant)) {
-    const fault = kind === "code" ? "belongs to another tenant" : "is not a run of a model's code";
-    throw new SealrunError("invalid_request", `${journal.reader.path} ${fault}`);
-  }
   const offered = [...listTools(options.tools ?? tools)];
   await resolveDoubts(journal, onDoubt, (name) =>
     offered.some(([spec, { idempotent }]) => spec.name === name && idempotent === true),

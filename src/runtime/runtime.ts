@@ -3,7 +3,7 @@ import { type Mode, referenceText } from "../backend/backend.js";
 import type { CodeResult } from "../code/result.js";
 import { resolveRuntimeSettings, type SettingsInput } from "../config/settings.js";
 import type { CellLimits } from "../contract/limits.js";
-import { ResumableJournal } from "../journal/resume.js";
+import { type ExpectedRun, ResumableJournal } from "../journal/resume.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import type { Program } from "../seal/program.js";
 import { isProgram, parseReference, type Reference } from "../seal/reference.js";
@@ -129,8 +129,11 @@ export function createRuntime({
     );
   }
 
-  async function resume(path: string, options: ResumeOptions = {}) {
-    using journal = new ResumableJournal(path, supervisor.settings.policy);
+  async function resume(
+    path: string,
+    { codeOf, ...options }: ResumeOptions & Pick<ExpectedRun, "codeOf"> = {},
+  ) {
+    using journal = new ResumableJournal(path, supervisor.settings.policy, { codeOf });
     return await resumeJournal(journal, supervisor, { tools, hooks: [ownHooks] }, options);
   }
 

@@ -336,6 +336,7 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
         await assert.rejects(make({ tenant: "b" }).resume(journal), /another tenant/);
         assert.equal((await make().resume(journal, { messages: [{}, {}] })).value, 2);
         await assert.rejects(make().resume(journal), /ended as completed/);
+        await assert.rejects(make({ tenant: "b" }).resume(journal), /another tenant/);
       });
 
       it("calls nothing if it cannot record, and keeps the path from the model", async () => {

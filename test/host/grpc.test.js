@@ -508,10 +508,10 @@ describe("the host, over gRPC on TCP", () => {
 
     it("refuses a later version", async () => {
       const later = { referenceJson: referenceJson.replace("reference-v1", "reference-v2") };
-      assert.equal(
-        categoryOf(await session.run(later, RPC.executeReference)),
-        "unsupported_version",
-      );
+      for (const version of ["", VERSION.replace("v1", "v2")]) {
+        const answer = await session.run({ ...later, version }, RPC.executeReference);
+        assert.equal(categoryOf(answer), "unsupported_version");
+      }
     });
 
     const tool = Buffer.concat([

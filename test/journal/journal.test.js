@@ -6,6 +6,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { createContext, runInContext } from "node:vm";
 import { createRuntime, defineTool } from "sealrun";
 import { z } from "zod";
+import { resolveSettings } from "../../dist/config/settings.js";
+import { ResumableJournal } from "../../dist/journal/resume.js";
 import { cutAfter, linesOf, rechain, replay } from "../support/journals.js";
 import { CHECKOUT, node, textsOf, until } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
@@ -38,6 +40,17 @@ describe("a journal", () => {
     acts = [];
     return cutAfter(journal, lines);
   }
+
+  it("is left as it was by a resume that is stopped before its program is parsed", async () => {
+    const path = await crashedAfter(2);
+    const before = fs.readFileSync(path, "utf8");
+    // A worker's queued output can still arrive then, which no timing gives for certain.
+    using resumable = new ResumableJournal(path, resolveSettings({}).policy);
+    const cell = resumable.open({ request: {}, terms: {}, store: { setJson() {} } });
+    cell.emitted({ type: "text", text: "starting" });
+    cell.close({ category: "timed_out" }, "timeoutMs");
+    assert.equal(fs.readFileSync(path, "utf8"), before);
+  });
 
   describe("as it is written", () => {
     it("is private, and holds the reference but neither its source nor its exception", async () => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync, globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { CHECKOUT } from "../support/processes.js";
+import { CHECKOUT, cli } from "../support/processes.js";
 
 const prose = (path) => readFileSync(path, "utf8").replace(/^```.*?^```/gms, "");
 
@@ -13,6 +13,7 @@ const anchorsOf = (path) =>
       .replaceAll(" ", "-"),
   );
 
+const SOURCE_PATH = /(?<![\w/])(?:src|native)\/[\w/-]+\.(?:ts|cc|h)\b/g;
 const PAGES = globSync(["*.md", "docs/*.md"], { cwd: CHECKOUT });
 
 describe("the manual", () => {
@@ -30,6 +31,23 @@ describe("the manual", () => {
       ).filter((path) => !existsSync(join(CHECKOUT, path))),
     );
     assert.deepEqual(missing, []);
+  });
+
+  it("is matched by comments that name no such file", () => {
+    const sources = globSync(["src/**/*.ts", "native/**/*.{cc,h}"], { cwd: CHECKOUT });
+    const missing = sources.flatMap((source) =>
+      (readFileSync(join(CHECKOUT, source), "utf8").match(SOURCE_PATH) ?? []).filter(
+        (path) => !existsSync(join(CHECKOUT, path)),
+      ),
+    );
+    assert.deepEqual(missing, []);
+  });
+
+  it("lists every command", async () => {
+    const [, listed] = (await cli(["--help"])).stdout.split("Commands:");
+    const page = prose(join(CHECKOUT, "docs/cli.md"));
+    const isMissing = (name) => !new RegExp(`\`${name}[ \`]`).test(page);
+    assert.deepEqual(listed.match(/(?<=^ {2})[a-z-]+/gm).filter(isMissing), ["help"]);
   });
 
   it("gives the job of every folder of the source", () => {

@@ -180,6 +180,7 @@ describe("receipts", () => {
       ["job.receipt", "job.receipt.salts", "retried.log"].map((name) => scratch.read(name));
     const first = kept();
     expect(await sealrun(...args), 2, /already exists/);
+    expect(await sealrun(...args.with(args.indexOf("--journal") + 1, "")), 2, /name is empty/);
     assert.deepEqual(kept(), first);
   });
 

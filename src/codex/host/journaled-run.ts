@@ -47,7 +47,7 @@ export class JournaledRun {
     if (!resume) return recordTo({ path: () => path, isResumable: true, codex });
     const open: JournalSource["open"] = (request) => {
       using stack = new DisposableStack();
-      const journal = stack.use(new ResumableJournal(path, this.#policy, codex));
+      const journal = stack.use(new ResumableJournal(path, this.#policy, { codex }));
       // The launcher had to let go of the lock, and another resume may have come between.
       if (journal.summary.hash !== resume.hash) {
         throw new SealrunError("unavailable", `the journal ${path} was changed by another run`);

@@ -16,7 +16,7 @@ import {
   ReferenceVersions,
 } from "../../generated/reference_versions_pb.js";
 import { CodeHost, type ExecuteCodeRequest } from "../../generated/run_code_pb.js";
-import { versionOf, VERSIONS } from "../../seal/reference.js";
+import { referenceIn, VERSIONS } from "../../seal/reference.js";
 import { DEFAULT_OPEN_CALLS, type HostSession, parseStore } from "../service.js";
 import { type Call, GrpcError, Status } from "./call.js";
 import { decode } from "./decode.js";
@@ -90,8 +90,8 @@ export class Router {
       const nonce = request.receipt?.nonce;
       if (nonce !== undefined && !NONCE.test(nonce)) throw invalid(NONCE_RULE);
       const { version, referenceJson } = request;
-      const isMixed =
-        hasUnknownFields(request) || (version && version !== versionOf(referenceJson));
+      const actual = version && referenceIn(referenceJson)?.version;
+      const isMixed = hasUnknownFields(request) || (actual && actual !== version);
       // Empty text is a malformed reference, so the request is refused and attested like any other.
       const reference = isMixed ? "" : referenceJson;
       this.#find(call, request).execute(call, request, "reference", reference);

@@ -1,5 +1,5 @@
-// The library that reads TypeScript, and JavaScript whose form V8 alone could not tell. It runs in an
-// isolate of its own: see src/worker/parser-supply.ts.
+// The library that reads TypeScript, and JavaScript whose form V8 alone could not tell. It runs in a
+// context of its own: see src/worker/sandbox.ts.
 import type { Comment, Node } from "@babel/types";
 import { type Body, Doubt, type Parsed, placeOf, type Reading, TextFault } from "./code/body.js";
 import { unfencedAsInVersion1 } from "./code/version-1.js";
