@@ -41,7 +41,7 @@ export interface Candidate {
 export type FindInputFault = (
   schema: object,
   cell: Candidate,
-  isClosed?: boolean,
+  isClosed: boolean,
 ) => Promise<string | undefined>;
 
 const refuse = (category: Category, reason?: string): Ending => ({ category, reason });
@@ -107,8 +107,9 @@ export class Admission {
     const faults = findGrantFaults(grants, { ...request, allowEval: setup.allowEval });
     if (faults.length > 0) return refuse("policy_refused", faults.join("; "));
     if (!input) return undefined;
-    const schema = RULES[setup.rules].checksSchemas ? input : withoutFormats(input);
-    const fault = await this.#findInputFault(schema, cell, request.isToolCall);
+    const { checksSchemas } = RULES[setup.rules];
+    const schema = checksSchemas ? input : withoutFormats(input);
+    const fault = await this.#findInputFault(schema, cell, checksSchemas);
     return fault === undefined ? undefined : refuse("input_refused", fault);
   }
 }

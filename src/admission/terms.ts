@@ -37,8 +37,6 @@ export type RunRequest = Subject & {
   limits: Partial<CellLimits>;
   /** The Codex sandbox that is enforced, or `"any"` if the mode can change. Absent outside Codex. */
   sandbox?: Grants["sandbox"];
-  /** A model wrote the input, to the closed type that it was shown. */
-  isToolCall?: boolean | undefined;
   recorded?: RecordedTerms | undefined;
 };
 

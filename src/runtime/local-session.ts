@@ -27,7 +27,7 @@ import type { Pool } from "./workers/pool.js";
 /** A `draft` session runs the source of a job that has not been pinned yet. */
 export type SessionKind = Mode | "draft";
 
-export interface SessionSetup extends Pick<RunRequest, "sandbox" | "isToolCall"> {
+export interface SessionSetup extends Pick<RunRequest, "sandbox"> {
   /** Can only narrow the runtime's. */
   limits?: Partial<CellLimits> | undefined;
   store?: Readonly<Record<string, unknown>> | undefined;
@@ -114,13 +114,13 @@ export class LocalSession implements SessionBackend, SessionState {
     if (this.#closing) throw new SealrunError("closed", "the session is closed");
     const { mode, tenant, store } = this;
     const { feed, admission, settings } = this.#owner;
-    const { limits = {}, sandbox, isToolCall, gate, subscriber } = this.#setup;
+    const { limits = {}, sandbox, gate, subscriber } = this.#setup;
     const { text, tools, pinName = this.#setup.pinName, wantsReceipt, inputJson } = request;
     const { journal: path } = request;
     const source =
       path === undefined ? this.#setup.journal : recordTo({ path: () => path, isResumable: true });
     const subject = this.#subjectOf(request);
-    const run = { ...subject, tools, limits, sandbox, isToolCall, recorded: source?.recorded };
+    const run = { ...subject, tools, limits, sandbox, recorded: source?.recorded };
     const terms = termsOf(run, settings);
     const announced = { mode, text, pinName, wantsReceipt, inputJson };
 

@@ -76,7 +76,7 @@ export async function callProgram(
     const store = { ...setup.store, ...(input !== undefined && { input }) };
     // Or a tenant could pass its share by calling programs.
     const tenant = setup.tenant ?? callersTenant();
-    backend = supervisor.openSession("reference", { ...setup, store, tenant, isToolCall: true });
+    backend = supervisor.openSession("reference", { ...setup, store, tenant });
   } catch (error) {
     if (!(error instanceof SealrunError) || error.code === "invalid_settings") throw error;
     return refuse(error.code === "limit_exceeded" ? error.code : "unavailable");

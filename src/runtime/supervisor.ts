@@ -86,7 +86,7 @@ class Supervisor implements SessionOwner, AsyncDisposable {
     this.pool = new Pool(settings, this.#root, this.budget, warn);
   }
 
-  readonly findInputFault: FindInputFault = async (schema, cell, isClosed = false) => {
+  readonly findInputFault: FindInputFault = async (schema, cell, isClosed) => {
     const signal = AbortSignal.any([cell.signal, this.#closed.signal]);
     return findInputFault(schema, { ...cell, signal }, isClosed, this);
   };

@@ -24,10 +24,12 @@ describe("admission", () => {
     assert.equal(error, "input_refused");
   });
 
-  it("refuses a key that the schema does not list only if a model wrote the input", async () => {
+  it("refuses a key that the schema does not list, whoever wrote the input", async () => {
     const program = programOf("1", { input: { properties: { dryRun: { type: "boolean" } } } });
     const input = { dry_run: true };
-    assert.equal((await runtime.run(program, { store: { input } })).category, "completed");
+    assert.match((await runtime.run(program, { store: { input } })).reason, /dry_run: .*"dryRun"/);
+    const open = { ...program, input: { ...program.input, additionalProperties: true } };
+    assert.equal((await runtime.run(open, { store: { input } })).category, "completed");
     await assert.rejects(
       runtime.asTool(program).run(input, {}),
       /input_refused: input\.dry_run: .*"dryRun"/,

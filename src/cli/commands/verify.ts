@@ -137,7 +137,7 @@ async function* examineInput({ input }: Program, context: Context): AsyncGenerat
   const supervisor = await context.supervisor();
   const { signal } = new AbortController();
   const cell = { inputJson: inputJson ?? "null", tenant: undefined, signal };
-  const fault = await supervisor.findInputFault(input, cell);
+  const fault = await supervisor.findInputFault(input, cell, true);
   // A fault of the stand-in value begins with "input". Any other is the schema's own.
   if (fault !== undefined && (inputJson !== undefined || !fault.startsWith("input"))) {
     yield new SealrunError("input_refused", fault);

@@ -50,7 +50,7 @@ export class PinnedService implements Service {
 
   /** To Codex the session is raw, whatever it is inside. */
   openSession(_mode: unknown, { limits }: SessionSetup): HostSession {
-    const { mode, store, pins, divertsOutput } = this.#pinned;
+    const { mode, store, pins } = this.#pinned;
     const { supervisor } = this;
     let opened: HostSession | undefined;
     // Opened late: the launcher learns the sandbox only after Codex has started its thread.
@@ -58,7 +58,6 @@ export class PinnedService implements Service {
       (opened ??= supervisor.openSession(mode === "raw" ? "draft" : mode, {
         limits,
         store,
-        isToolCall: !divertsOutput,
         sandbox: this.#directory.sandbox,
         journal: this.#journaled?.source(),
       }));
