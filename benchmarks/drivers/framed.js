@@ -24,8 +24,7 @@ export async function connectFramed({ command, args }) {
   return {
     openSession() {
       const session = host.openSession("raw");
-      const execute = (program) =>
-        session.execute({ program, tools, yieldMs: PATIENCE_MS }, delegate);
+      const execute = (text) => session.execute({ text, tools, yieldMs: PATIENCE_MS }, delegate);
       return {
         execute,
         wait: (cellId) => session.wait(cellId, { yieldMs: 0 }),

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { JournalReader } from "../../dist/journal/reader.js";
 import { lockJournal } from "../../dist/journal/writer.js";
-import { childrenOf, descendantsOf } from "../support/interop/codex.js";
+import { childrenOf, descendantsOf, signalNamed } from "../support/interop/codex.js";
 import { assertStatus, hostUnder, Operator, shell } from "../support/interop/operator.js";
 import { itOnce, RELEASES } from "../support/interop/releases.js";
 import { Sshd } from "../support/interop/sshd.js";
@@ -192,9 +192,7 @@ for (const release of RELEASES) {
         "--input",
         operator.write("input", "[1, 2]"),
       );
-      const isSsh = (pid) =>
-        !isGone(pid) && fs.readFileSync(`/proc/${pid}/comm`, "utf8") === "ssh\n";
-      for (const pid of childrenOf(child.pid).filter(isSsh)) process.kill(pid, "SIGKILL");
+      signalNamed(childrenOf(child.pid), /^ssh$/m, "SIGKILL");
       assertStatus(await done, 4);
       await assertInDoubt([2], ...target);
       const here = await resume("--again", "2");

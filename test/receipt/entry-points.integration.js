@@ -265,7 +265,7 @@ describe("receipts", () => {
         const { target } = await hostOn(transport, scratch, [...flags, "--evidence", evidence]);
         // The bare session leaves out the checks that the client's own makes first.
         const remote = await connectRemote(target);
-        const request = { program, tools: [], yieldMs: 1000, wantsReceipt };
+        const request = { text: program, tools: [], yieldMs: 1000, wantsReceipt };
         const running = remote
           .openSession("reference")
           .execute(request, { started() {}, closed() {} });

@@ -92,3 +92,14 @@ export function childrenOf(pid) {
 
 export const descendantsOf = (pid) =>
   childrenOf(pid).flatMap((child) => [child, ...descendantsOf(child)]);
+
+/** Signals those of the processes whose name matches. The end of one may take others with it. */
+export function signalNamed(pids, name, signal) {
+  for (const pid of pids) {
+    try {
+      if (name.test(fs.readFileSync(`/proc/${pid}/comm`, "utf8"))) process.kill(pid, signal);
+    } catch (error) {
+      if (!["ENOENT", "ESRCH"].includes(error.code)) throw error;
+    }
+  }
+}

@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { freePort, isAlive, start, until } from "../processes.js";
 import { Scratch } from "../scratch.js";
-import { descendantsOf } from "./codex.js";
+import { descendantsOf, signalNamed } from "./codex.js";
 
 export const HOST_NAME = "faraway";
 export const DIRECTORY = "/srv/the app";
@@ -93,16 +93,7 @@ export class Sshd extends Scratch {
 
   /** Signals the listener and every connection, and none of the commands that they started. */
   kill(signal = "SIGKILL") {
-    const { pid } = this.#server.child;
-    for (const each of descendantsOf(pid).filter(isAlive)) {
-      try {
-        if (fs.readFileSync(`/proc/${each}/comm`, "utf8").startsWith("sshd")) {
-          process.kill(each, signal);
-        }
-      } catch (error) {
-        assert.match(error.code, /ENOENT|ESRCH/);
-      }
-    }
+    signalNamed(descendantsOf(this.#server.child.pid), /^sshd/, signal);
   }
 
   async [Symbol.asyncDispose]() {
