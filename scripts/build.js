@@ -1,4 +1,5 @@
 // Builds whatever is stale: the addon into prebuilds/, the JavaScript into dist/.
+// With --arm64, which `npm pack` passes, Linux x64 also cross-compiles the addon.
 import { isAscii } from "node:buffer";
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
@@ -6,7 +7,13 @@ import * as fs from "node:fs";
 import { basename } from "node:path";
 import { build as bundle, buildSync } from "esbuild";
 import { addonId } from "../native/addon-id.js";
-import { PREBUILD, prebuildAddon } from "./compile-addon.js";
+import {
+  ARM64_PREBUILD,
+  hasArm64Compiler,
+  PREBUILD,
+  prebuildAddon,
+  prebuildArm64Addon,
+} from "./compile-addon.js";
 
 const PROTOBUF_OPTIONS = ["target=ts", "import_extension=js", "erasable_syntax=true"];
 
@@ -88,6 +95,7 @@ async function whenStale(output, id, build) {
   }
   remove(stamp);
   await build();
+  if (!fs.existsSync(output)) return;
   fs.mkdirSync(".cache/stamps", { recursive: true });
   fs.writeFileSync(stamp, id);
 }
@@ -191,7 +199,18 @@ async function buildJavaScript(buildId) {
   for (const executable of Object.values(manifest.bin)) fs.chmodSync(executable, 0o755);
 }
 
-await whenStale(PREBUILD, addonId + digestOf(["binding.gyp"]), prebuildAddon);
+/** A tarball is still of use without this prebuild, but must not hold a stale one. */
+function crossCompileOrLeaveOut() {
+  remove(ARM64_PREBUILD);
+  if (hasArm64Compiler()) prebuildArm64Addon();
+  else console.warn(`Leaving out ${ARM64_PREBUILD}. To make it, install g++-aarch64-linux-gnu.`);
+}
+
+const prebuildId = addonId + digestOf(["binding.gyp"]);
+await whenStale(PREBUILD, prebuildId, prebuildAddon);
+if (ARM64_PREBUILD && process.argv.includes("--arm64")) {
+  await whenStale(ARM64_PREBUILD, prebuildId, crossCompileOrLeaveOut);
+}
 
 const inputs = [
   "src/**/*.{ts,cts}",

@@ -1,5 +1,5 @@
 // Compiles the addon for the running Node, in a checkout or in an installed package.
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 
@@ -7,11 +7,21 @@ const { platform, arch, versions } = process;
 const libc = existsSync("/etc/alpine-release") ? "musl" : "glibc"; // As node-gyp-build decides.
 
 /** Relative to the package's root, which must be the working directory. */
-export const PREBUILD = `prebuilds/${platform}-${arch}/sealrun.abi${versions.modules}.${libc}.node`;
+const prebuildFor = (cpu) =>
+  `prebuilds/${platform}-${cpu}/sealrun.abi${versions.modules}.${libc}.node`;
 
-/** `build` is given the function that runs a build tool, and must leave `PREBUILD` behind. */
-function compileWith(build) {
-  const env = { JOBS: "max", ...process.env, npm_config_loglevel: "warn" };
+export const PREBUILD = prebuildFor(arch);
+
+/** Only Linux x64 with glibc cross-compiles. */
+export const ARM64_PREBUILD =
+  platform === "linux" && arch === "x64" && libc === "glibc" ? prebuildFor("arm64") : undefined;
+
+const ARM64_COMPILER = "aarch64-linux-gnu-g++";
+const PREBUILDIFY = ["prebuildify", "--no-napi", "--tag-libc", "--target", versions.node];
+
+/** `build` is given the function that runs a build tool, and must leave a prebuild behind. */
+function compileWith(build, toolchain = {}) {
+  const env = { JOBS: "max", ...process.env, ...toolchain, npm_config_loglevel: "warn" };
   // Node's own headers need no download, and npm's settings may name those of another Node.
   const prefix = join(process.execPath, "../..");
   if (existsSync(join(prefix, "include/node/node.h"))) {
@@ -27,7 +37,14 @@ function compileWith(build) {
 }
 
 export function prebuildAddon() {
-  compileWith((run) => run("prebuildify", "--no-napi", "--tag-libc", "--target", versions.node));
+  compileWith((run) => run(...PREBUILDIFY));
+}
+
+export const hasArm64Compiler = () => spawnSync(ARM64_COMPILER, ["--version"]).status === 0;
+
+/** The headers that the addon takes from Node are the same on every processor. */
+export function prebuildArm64Addon() {
+  compileWith((run) => run(...PREBUILDIFY, "--arch", "arm64"), { CXX: ARM64_COMPILER });
 }
 
 /** An installed package has only npm's own node-gyp. */

@@ -2,14 +2,18 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
-import { join } from "node:path";
-import { CHECKOUT, start, until } from "../support/processes.js";
+import { delimiter, join, relative } from "node:path";
+import { addonId } from "../../native/addon-id.js";
+import { CHECKOUT, node, start, until } from "../support/processes.js";
 import { sha256, useScratch } from "../support/scratch.js";
 import { Project, succeeds } from "./project.js";
 
 const ABI = { 24: 137, 26: 147 };
-const addonFor = (major) =>
-  `prebuilds/${process.platform}-${process.arch}/sealrun.abi${ABI[major]}.glibc.node`;
+const addonFor = (major, arch = process.arch) =>
+  `prebuilds/${process.platform}-${arch}/sealrun.abi${ABI[major]}.glibc.node`;
+
+const ELF_MACHINE_OFFSET = 18;
+const ELF_AARCH64 = 183;
 
 const PNPM = "pnpm@11.29.1";
 
@@ -102,6 +106,34 @@ describe("the package", () => {
     assert.ok(links.length > 0);
     const isMissing = (link) => !files.some((file) => file.startsWith(link));
     assert.deepEqual(links.filter(isMissing), []);
+  });
+
+  it("holds arm64 prebuilds of today's sources", async () => {
+    for (const path of [addonFor(24, "arm64"), addonFor(26, "arm64")]) {
+      assert.ok(files.includes(path), `${path} is missing. Install g++-aarch64-linux-gnu.`);
+      await inCheckout("tar", "-xzf", tarball, "-C", scratch.root, `package/${path}`);
+      const addon = fs.readFileSync(scratch.path(`package/${path}`));
+      assert.equal(addon.readUInt16LE(ELF_MACHINE_OFFSET), ELF_AARCH64);
+      assert.ok(addon.includes(addonId));
+    }
+  });
+
+  it("drops a stale arm64 prebuild that it cannot compile, and says so", async () => {
+    const copy = scratch.path("checkout");
+    const filter = (path) =>
+      !/^(\.git|node_modules|\.cache\/(?!stamps).*)$/.test(relative(CHECKOUT, path));
+    fs.cpSync(CHECKOUT, copy, { recursive: true, filter });
+    fs.symlinkSync(join(CHECKOUT, "node_modules"), join(copy, "node_modules"));
+    const prebuild = addonFor(parseInt(process.versions.node), "arm64");
+    scratch.write(`checkout/${prebuild}`, "stale");
+    scratch.write(`checkout/.cache/stamps/${prebuild.replaceAll("/", "_")}`, "older sources");
+    scratch.write("broken/aarch64-linux-gnu-g++", "#!/bin/sh\nexit 127", 0o755);
+
+    const env = { ...process.env, PATH: scratch.path("broken") + delimiter + process.env.PATH };
+    const { status, stderr } = await node([join(copy, "scripts/build.js"), "--arm64"], { env });
+    assert.equal(status, 0, stderr);
+    assert.match(stderr, /Leaving out prebuilds\/linux-arm64.*install g\+\+-aarch64-linux-gnu/);
+    assert.equal(fs.existsSync(join(copy, prebuild)), false);
   });
 
   it("turns an old Node away in one sentence", async () => {
