@@ -14,17 +14,14 @@ jobs:
   test:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
+    # The arm64 tests take their kernel from Debian, and the sandbox tests make namespaces.
+    container: { image: "node:24-bookworm", options: --privileged --init }
     steps:
       - uses: actions/checkout@v5
-      - uses: actions/setup-node@v5
-        with:
-          node-version: 24
-      - name: Allow the user namespaces that the sandbox tests make
-        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
         env:
-          # A hosted runner is not root, and its kernel may be older than Landlock ABI 5.
-          SEALRUN_TEST_EXEMPT: root landlock5 landlock8
+          # A hosted runner's kernel may be older than Landlock ABI 5.
+          SEALRUN_TEST_EXEMPT: landlock5 landlock8
 
   # Each platform that isolated-vm has a prebuild for, but Windows. Nothing here is published.
   prebuild-linux:

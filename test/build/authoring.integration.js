@@ -111,7 +111,7 @@ describe("sealrun/cell", () => {
 
 describe("the examples", () => {
   for (const name of fs.globSync("*.js", { cwd: EXAMPLES })) {
-    // These are modules. The demo runs the first, and ai.test.js the others.
+    // These are modules. The demo runs the first, and the adapters' tests the others.
     if (["tools.js", "ai.js", "ai-approval.js"].includes(name)) continue;
     it(`${name} runs`, async () => {
       const { status, stdout, stderr } = await node([join(EXAMPLES, name)], { cwd: CHECKOUT });

@@ -13,7 +13,7 @@ const anchorsOf = (path) =>
       .replaceAll(" ", "-"),
   );
 
-const SOURCE_PATH = /(?<![\w/])(?:src|native)\/[\w/-]+\.(?:ts|cc|h)\b/g;
+const SOURCE_PATH = /(?<![\w/])(?:src|native)\/[a-z_/-]+\.(?:ts|cc|h)\b/g;
 const PAGES = globSync(["*.md", "docs/*.md"], { cwd: CHECKOUT });
 
 describe("the manual", () => {

@@ -10,10 +10,10 @@ const find = (...patterns) =>
 
 describe("the layout", () => {
   it("has each test file in a suite", () => {
-    const scripts = Object.values(manifest.scripts).join(" ");
+    const scripts = [...Object.values(manifest.scripts), read("test/arm64/init")].join(" ");
     const inSuites = find(
       JSON.parse(read(".mocharc.json")).spec,
-      ...scripts.match(/test\/[^' ]+/g),
+      ...scripts.match(/test\/[^'\s]+/g),
     );
     const tests = find("test/**/*.js").filter((path) => /^\s*describe\(/m.test(read(path)));
     assert.deepEqual(
