@@ -247,7 +247,8 @@ describe("a program", () => {
     const echo = (input = DAYS) => one('text(JSON.stringify(load("input")))', { input });
 
     it("gets an input that fits, unchanged", async () => {
-      const result = await runtime.run(echo(), { store: { input: { days: 3, more: [null] } } });
+      const open = echo({ ...DAYS, additionalProperties: true });
+      const result = await runtime.run(open, { store: { input: { days: 3, more: [null] } } });
       assert.deepEqual(textsOf(result), ['{"days":3,"more":[null]}']);
     });
 
