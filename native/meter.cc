@@ -99,12 +99,30 @@ void Handle(int signal, void (*handler)(int), int flags) {
   sigaction(signal, &action, nullptr);
 }
 
+// V8 treats an array or table past its largest size as a fatal error, not as a lack of memory.
+void ExitIfTooLarge(std::string_view message) {
+  if (message.find("Fatal JavaScript invalid") != message.npos) ExitWith(kOutOfMemory);
+}
+
+// The V8 of Node 26 tells some of those errors only to stderr, and then traps.
+void OverhearStderr() {
+#ifdef __GLIBC__
+  cookie_io_functions_t functions{};
+  functions.write = [](void*, const char* text, size_t size) -> ssize_t {
+    ExitIfTooLarge({text, size});
+    return size;
+  };
+  FILE* listener = fopencookie(nullptr, "w", functions);
+  if (listener) setbuf(stderr = listener, nullptr);
+#endif
+}
+
 void ReportDeaths() {
+  OverhearStderr();
   isolate->SetOOMErrorHandler([](const char*, const v8::OOMDetails&) { ExitWith(kOutOfMemory); });
   std::set_new_handler([] { ExitWith(kOutOfMemory); });
   v8::V8::SetFatalErrorHandler([](const char*, int, const char* message) {
-    // V8 treats an array or table past its largest size as a fatal error, not as a lack of memory.
-    if (std::string_view(message).starts_with("Fatal JavaScript invalid")) ExitWith(kOutOfMemory);
+    ExitIfTooLarge(message);
     ExitIfShortOfMemory();
     ExitWith(kFatal, message);
   });

@@ -23,7 +23,14 @@ async function inSmallHeap(expression, runner = RUNNERS.library) {
     await using runner = ${runner};
     const category = async (running) => (await running).category;
     console.log(JSON.stringify([await (${expression}), (await runner.runCode("1 + 1")).value]));`;
-  const args = ["--max-old-space-size=400", "--input-type=module", "-e", script];
+  // Node's releases differ in the young generation, which counts towards the heap's limit.
+  const args = [
+    "--max-old-space-size=400",
+    "--max-semi-space-size=64",
+    "--input-type=module",
+    "-e",
+    script,
+  ];
   const { status, stdout, stderr } = await node(args, { cwd: CHECKOUT });
   assert.equal(status, 0, stderr.slice(0, 1000));
   const [found, next] = JSON.parse(stdout);
