@@ -6,7 +6,7 @@ import { CHECKOUT, start } from "../support/processes.js";
 import { need } from "../support/requirements.js";
 import { useScratch } from "../support/scratch.js";
 
-const SOURCES = ["test/native/landlock_threads.cc", "native/confinement.cc"];
+const SOURCES = ["test/native/landlock/threads.cc", "native/confinement.cc"];
 
 describe("Landlock and a worker's threads", () => {
   const scratch = useScratch();

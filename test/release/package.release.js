@@ -1,5 +1,6 @@
 // The package as a user gets it: npm run test:release
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { delimiter, join, relative } from "node:path";
@@ -111,8 +112,7 @@ describe("the package", () => {
   it("holds arm64 prebuilds of today's sources", async () => {
     for (const path of [addonFor(24, "arm64"), addonFor(26, "arm64")]) {
       assert.ok(files.includes(path), `${path} is missing. Install g++-aarch64-linux-gnu.`);
-      await inCheckout("tar", "-xzf", tarball, "-C", scratch.root, `package/${path}`);
-      const addon = fs.readFileSync(scratch.path(`package/${path}`));
+      const addon = execFileSync("tar", ["-xzOf", tarball, `package/${path}`]);
       assert.equal(addon.readUInt16LE(ELF_MACHINE_OFFSET), ELF_AARCH64);
       assert.ok(addon.includes(addonId));
     }
