@@ -2,8 +2,11 @@
 import { execFileSync } from "node:child_process";
 import { until } from "../processes.js";
 
+let opened = 0;
+
 export function openTerminal(operator, argv) {
-  const server = ["-S", operator.path("tmux"), "-f", "/dev/null"];
+  // `kill-server` returns before its server has gone, so no socket is used twice.
+  const server = ["-S", operator.path(`tmux-${++opened}`), "-f", "/dev/null"];
   const tmux = (...args) =>
     execFileSync("tmux", [...server, ...args], { ...operator.options, encoding: "utf8" });
   // The shell outlives the command, so that its last screen and its status can be read.
