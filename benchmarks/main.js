@@ -13,8 +13,10 @@ import { hosts } from "./sections/hosts.js";
 import { journal, journalMemory } from "./sections/journal.js";
 import { library } from "./sections/library.js";
 import { memory } from "./sections/memory.js";
+import { postgres } from "./sections/postgres.js";
 import { programs } from "./sections/programs.js";
 import { receipts } from "./sections/receipts.js";
+import { search } from "./sections/search.js";
 import { startup } from "./sections/startup.js";
 import { target } from "./sections/target.js";
 import { tenants } from "./sections/tenants.js";
@@ -31,8 +33,10 @@ const SECTIONS = {
   growth,
   library,
   code,
+  search,
   journal,
   "journal-memory": journalMemory,
+  postgres,
   target,
 };
 

@@ -189,7 +189,7 @@ async function buildJavaScript(buildId) {
     splitting: true,
     format: "esm",
     platform: "node",
-    external: ["pino", "prom-client", "smol-toml", "ws"],
+    external: ["pg", "pino", "prom-client", "smol-toml", "ws"],
     plugins: [requireBuiltins],
     banner: { js: `${BUNDLED_NOTICE}\n${REQUIRE_IN_CHUNK}` },
     outdir: "dist/cli",

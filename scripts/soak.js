@@ -1,11 +1,11 @@
-// The long runs of many cells: npm run soak -- [--cells N] [--kills N] [--only forks|leaks|chaos|kills]
+// The long runs of many cells: npm run soak -- [--cells N] [--kills N] [--only forks|leaks|chaos|kills|postgres-kills]
 import { parseArgs } from "node:util";
 import { chaos } from "./soak/chaos.js";
 import { forks } from "./soak/forks.js";
 import { kills } from "./soak/kills.js";
 import { leaks } from "./soak/leaks.js";
 
-const PARTS = { forks, leaks, chaos, kills };
+const PARTS = { forks, leaks, chaos, kills, "postgres-kills": (wanted) => kills(wanted, true) };
 
 function refuse(message) {
   console.error(message);
@@ -30,7 +30,9 @@ if (names.length === 0) refuse(`--only must be one of ${Object.keys(PARTS).join(
 
 for (const name of names) {
   console.log(`== ${name}`);
-  for (const fault of await PARTS[name](Number(name === "kills" ? values.kills : values.cells))) {
+  for (const fault of await PARTS[name](
+    Number(name.endsWith("kills") ? values.kills : values.cells),
+  )) {
     console.error(`FAILED: ${fault}`);
     process.exitCode = 1;
   }

@@ -17,12 +17,19 @@ export type { ErrorCode } from "./contract/errors.js";
 export type { FileIdentity, SourceReference } from "./seal/reference.js";
 export type { Program } from "./seal/program.js";
 export type { RawSession, ReferenceSession } from "./session/session.js";
-export type { AttestedResult, RunOptions, RunResult, WaitOptions } from "./session/session.js";
+export type {
+  AttestedResult,
+  CodeOptions,
+  RunOptions,
+  RunResult,
+  WaitOptions,
+} from "./session/session.js";
 export type { CodeError } from "./backend/code-protocol.js";
 export type { CodeResult } from "./code/result.js";
 export type { ToolCallReport, ToolContext, ToolDefinition, Tools } from "./tools/tools.js";
 export type { Counters } from "./runtime/counters.js";
-export type { Runtime, RuntimeOptions, SessionOptions } from "./runtime/runtime.js";
-export type { ResumeOptions } from "./runtime/resume.js";
+export type { Runtime, RuntimeOptions } from "./runtime/runtime.js";
+export type { Runner, SessionOptions } from "./runner/runner.js";
+export type { ResumeOptions } from "./runner/resume.js";
 export type { Store } from "./runtime/store.js";
 export type { PinOptions, VerifyOptions } from "./pin/pin.js";

@@ -1,4 +1,5 @@
 // A host that speaks framed JSON on its stdio, through the client's bare backend.
+import { Connections } from "../../dist/client/connections.js";
 import { dialStdio } from "../../dist/client/frame-channels.js";
 import { connectFramed as shakeHands } from "../../dist/client/framed.js";
 import { RemoteHost } from "../../dist/client/remote-host.js";
@@ -18,9 +19,8 @@ const delegate = {
 
 export async function connectFramed({ command, args }) {
   // Requiring nothing, since a rejected hello would have the host started a second time.
-  const host = new RemoteHost(
-    await shakeHands((listener) => dialStdio({ command, args }, listener), []),
-  );
+  const dial = () => shakeHands((listener) => dialStdio({ command, args }, listener), []);
+  const host = new RemoteHost(new Connections(dial, await dial()));
   return {
     openSession() {
       const session = host.openSession("raw");

@@ -1,4 +1,4 @@
-// One attempt at the job of kills.js: node kills-job.js DIRECTORY ledger|again|assume
+// One attempt at the job of kills.js: node kills-job.js DIRECTORY ledger|again|assume run|resume [DATABASE]
 // It prints a line as the run or resume begins, at its first call of a tool, and at its end.
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createRuntime } from "../../dist/index.js";
 
-const [root, policy] = process.argv.slice(2);
+const [root, policy, step, journals] = process.argv.slice(2);
 const [journal, ledger] = ["journal", "ledger"].map((name) => join(root, name));
 const say = (event) => fs.writeSync(1, `${JSON.stringify(event)}\n`);
 
@@ -55,6 +55,11 @@ async function resume() {
 
 const run = () => runtime.run(fs.readFileSync(join(root, "reference"), "utf8"), { journal });
 
-await using runtime = createRuntime({ root, tools: { pay } });
+await using runtime = createRuntime({ root, journals, tools: { pay } });
 say({ stage: "began" });
-say({ result: await (fs.existsSync(journal) ? resume() : run()) });
+try {
+  say({ result: await (step === "resume" ? resume() : run()) });
+} catch (error) {
+  if (!journals || !/is in use|already exists|ended as completed/.test(error.message)) throw error;
+  say({ isBeaten: true });
+}

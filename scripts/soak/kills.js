@@ -6,7 +6,9 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { isDeepStrictEqual } from "node:util";
+import { postgresJournals } from "../../dist/journal/postgres.js";
 import { replay } from "../../test/support/journals.js";
+import { Postgres } from "../../test/support/postgres.js";
 import { jsonLines, textsOf } from "../../test/support/processes.js";
 import { Scratch } from "../../test/support/scratch.js";
 
@@ -14,6 +16,8 @@ const ROUNDS = 6;
 const STEPS = ROUNDS * 5;
 const LANES = 4;
 const EARLY_SHARE = 0.2;
+/** After the other kills, the lease is ended at once, so that the soak takes minutes and not hours. */
+const LEASE_WAIT_SHARE = 0.1;
 const STUCK_MS = 120_000;
 
 /** Each input depends on chance, on the clock, and on the order of the answers so far. */
@@ -33,15 +37,25 @@ for (let round = 0; round < ${ROUNDS}; round++) {
 
 const count = (counts, name) => (counts[name] = (counts[name] ?? 0) + 1);
 
-/** Undefined if there is no journal. A torn line is left out. */
-function linesIn(scratch) {
-  if (!fs.existsSync(scratch.path("journal"))) return undefined;
-  return jsonLines(scratch.read("journal").replace(/[^\n]*$/, ""));
+/** A journal is a file, unless there is a database. Each attempt is then a race of two processes. */
+class Job extends Scratch {
+  constructor(postgres) {
+    super();
+    this.postgres = postgres;
+    this.journal = this.path("journal");
+  }
+
+  /** Undefined if there is no journal. A torn line is left out. */
+  async lines() {
+    const text = await this.postgres?.textOf(this.journal);
+    if (text) this.write("journal", text);
+    if (!fs.existsSync(this.journal)) return undefined;
+    return jsonLines(this.read("journal").replace(/[^\n]*$/, ""));
+  }
 }
 
 /** Undefined if the job was already over. */
-function placeOfKill(scratch, linesBefore) {
-  const lines = linesIn(scratch) ?? [];
+function placeOfKill(scratch, lines = [], linesBefore) {
   if (lines.at(-1)?.type === "end") return undefined;
   if (lines.length === 0) return "before the first line";
   if (lines.length === linesBefore) return "in a resume, before it wrote anything";
@@ -54,17 +68,23 @@ function placeOfKill(scratch, linesBefore) {
     : "after a call was written, before its effect";
 }
 
-async function attempt(scratch, policy, kill, tally) {
-  const args = [join(import.meta.dirname, "kills-job.js"), scratch.root, policy];
-  const child = spawn(process.execPath, args, {
-    stdio: ["ignore", "pipe", "inherit"],
-    timeout: STUCK_MS,
-  });
+async function attempt({ root, postgres }, { policy, step }, kill, tally) {
+  const script = join(import.meta.dirname, "kills-job.js");
+  const child = spawn(
+    process.execPath,
+    [script, root, policy, step, ...(postgres ? [postgres.url] : [])],
+    {
+      stdio: ["ignore", "pipe", "inherit"],
+      timeout: STUCK_MS,
+      env: postgres?.env,
+    },
+  );
   const closed = once(child, "close");
   const seen = {};
   let timer;
   for await (const line of createInterface(child.stdout)) {
-    const { stage, settled, result } = JSON.parse(line);
+    const { stage, settled, result, isBeaten } = JSON.parse(line);
+    if (isBeaten) tally.beaten++;
     if (settled) count(tally.doubts, settled);
     if (result) Object.assign(seen, { result, ended: performance.now() });
     if (!stage) continue;
@@ -74,7 +94,7 @@ async function attempt(scratch, policy, kill, tally) {
   const [status, signal] = await closed;
   clearTimeout(timer);
   if (status !== 0 && signal !== "SIGKILL") throw new Error(`a job ended by ${signal ?? status}`);
-  return seen;
+  return { ...seen, wasKilled: signal !== null };
 }
 
 function judge(ledger, { category, cause, output }) {
@@ -90,18 +110,23 @@ function judge(ledger, { category, cause, output }) {
 }
 
 /** `nextKill` says when to kill each attempt, if at all. */
-async function finishJob(policy, nextKill, tally) {
-  const scratch = new Scratch();
+async function finishJob({ policy, postgres }, nextKill, tally) {
+  const scratch = new Job(postgres);
   try {
     scratch.write("reference", JSON.stringify(scratch.program("job.mjs", JOB)));
     scratch.write("ledger", "");
     let seen;
     for (let isOver = false; !isOver;) {
-      const linesBefore = linesIn(scratch)?.length;
-      seen = await attempt(scratch, policy, nextKill(), tally);
-      const place = seen.result ? undefined : placeOfKill(scratch, linesBefore);
+      const linesBefore = (await scratch.lines())?.length;
+      const plan = { policy, step: linesBefore === undefined ? "run" : "resume" };
+      const racers = Array.from({ length: postgres ? 2 : 1 }, nextKill);
+      const all = await Promise.all(racers.map((kill) => attempt(scratch, plan, kill, tally)));
+      seen = all.find(({ result }) => result) ?? all[0];
+      const place = placeOfKill(scratch, await scratch.lines(), linesBefore);
       isOver = place === undefined;
       if (isOver) continue;
+      if (!all.some(({ wasKilled }) => wasKilled)) throw new Error("nobody finished the job");
+      if (Math.random() > LEASE_WAIT_SHARE) await postgres?.endLease(scratch.journal);
       count(tally.places, place);
       tally.kills++;
       if (linesBefore) tally.killedResumes++;
@@ -128,14 +153,17 @@ function aim({ began, live, ended }) {
 }
 
 /** `policy` says how calls in doubt are settled. A kill that comes after the job's end is not counted. */
-export async function killAndResume(wanted, { policy = "ledger", onJob } = {}) {
-  const totals = { kills: 0, killedResumes: 0, jobs: 0, effects: 0 };
+export async function killAndResume(wanted, { policy = "ledger", inDatabase, onJob } = {}) {
+  await using postgres = inDatabase ? await Postgres.start() : undefined;
+  await (postgres && postgresJournals(postgres.pool()).listPaused());
+  const setup = { policy, postgres };
+  const totals = { kills: 0, killedResumes: 0, beaten: 0, jobs: 0, effects: 0 };
   const tally = { ...totals, places: {}, doubts: {}, faults: [] };
   const lanes = Array.from({ length: LANES }, async () => {
-    const timing = await finishJob(policy, () => undefined, tally);
+    const timing = await finishJob(setup, () => undefined, tally);
     const nextKill = () => (tally.kills < wanted ? aim(timing) : undefined);
     while (tally.kills < wanted) {
-      await finishJob(policy, nextKill, tally);
+      await finishJob(setup, nextKill, tally);
       onJob?.(tally);
     }
   });
@@ -143,10 +171,10 @@ export async function killAndResume(wanted, { policy = "ledger", onJob } = {}) {
   return tally;
 }
 
-export async function kills(wanted) {
+export async function kills(wanted, inDatabase) {
   const onJob = (tally) =>
     process.stderr.write(`${tally.kills} kills, ${tally.faults.length} faults\r`);
-  const { faults, ...figures } = await killAndResume(wanted, { onJob });
+  const { faults, ...figures } = await killAndResume(wanted, { inDatabase, onJob });
   console.log(figures);
   return faults;
 }

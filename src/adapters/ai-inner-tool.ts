@@ -2,6 +2,13 @@ import { randomUUID } from "node:crypto";
 import { asSchema, type Tool } from "ai";
 import { SealrunError } from "../contract/errors.js";
 import { CallbackFailure } from "../tools/failures.js";
+import {
+  isReadOnly,
+  MCP_RESULT,
+  type ToolContext,
+  type ToolDefinition,
+  type Tools,
+} from "../tools/tools.js";
 import { toToolSchema } from "./ai-schemas.js";
 
 export type CallOptions = Parameters<NonNullable<Tool["execute"]>>[1];
@@ -9,9 +16,46 @@ export type CallOptions = Parameters<NonNullable<Tool["execute"]>>[1];
 const isStream = (value: unknown): value is AsyncIterable<unknown> =>
   typeof Object(value)[Symbol.asyncIterator] === "function";
 
-/** One AI SDK tool, as the code calls it. */
-export class InnerTool {
-  readonly schemas;
+/** A tool as the code calls it. */
+export interface InnerTool {
+  /** All of its definition but `description` and `run`. */
+  readonly shape: Partial<ToolDefinition>;
+  describe(options: Pick<CallOptions, "context">): string | undefined;
+  optionsFor(outer: CallOptions, abortSignal: AbortSignal): Promise<CallOptions>;
+  /** `canAsk` says that there is an `approve` to ask. */
+  needsApproval(input: unknown, options: CallOptions, canAsk: boolean): boolean | Promise<boolean>;
+  run(input: unknown, options: CallOptions, context: ToolContext): unknown;
+}
+
+export function innerToolOf(name: string, tool: Tool | Tools[string]): InnerTool {
+  if (typeof tool === "function") return ownTool({ run: tool });
+  return isOwn(tool) ? ownTool(tool) : new SdkTool(name, tool);
+}
+
+const isOwn = (tool: Tool | ToolDefinition): tool is ToolDefinition =>
+  typeof Object(tool).run === "function" && !("execute" in tool);
+
+/** One of sealrun's own, such as those of `connectMcp`. */
+function ownTool(tool: ToolDefinition): InnerTool {
+  const { inputSchema, outputSchema, idempotent, annotations } = tool;
+  const mayAct = (MCP_RESULT in tool || annotations !== undefined) && !isReadOnly(tool);
+  return {
+    shape: {
+      inputSchema,
+      outputSchema,
+      idempotent,
+      annotations,
+      ...(MCP_RESULT in tool && { [MCP_RESULT]: tool[MCP_RESULT] }),
+    },
+    describe: () => tool.description,
+    optionsFor: async (outer, abortSignal) => ({ ...outer, toolCallId: randomUUID(), abortSignal }),
+    needsApproval: (_input, _options, canAsk) => canAsk && mayAct,
+    run: (input, _options, context) => tool.run(input, context),
+  };
+}
+
+class SdkTool implements InnerTool {
+  readonly shape;
   readonly #tool: Tool;
   readonly #name: string;
 
@@ -24,7 +68,7 @@ export class InnerTool {
     const outputSchema = tool.toModelOutput ? undefined : tool.outputSchema;
     // The SDK gives this type to the tools that an MCP server lists.
     const isForeign = tool.type === "dynamic";
-    this.schemas = {
+    this.shape = {
       inputSchema: toToolSchema(inputSchema, `the input schema of tool "${name}"`, isForeign),
       outputSchema:
         outputSchema && toToolSchema(outputSchema, `the output schema of tool "${name}"`),
@@ -59,8 +103,9 @@ export class InnerTool {
   }
 
   /** The code can pass whatever it gets on to the model, so it gets only what the model would. */
-  async run(input: unknown, options: CallOptions): Promise<unknown> {
-    const output = await this.#execute(input, options);
+  async run(input: unknown, options: CallOptions, context: ToolContext): Promise<unknown> {
+    const { tenant, idempotencyKey } = context;
+    const output = await this.#execute(input, Object.assign({ tenant, idempotencyKey }, options));
     if (!this.#tool.toModelOutput) return output;
     let shown;
     try {

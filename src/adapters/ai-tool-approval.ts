@@ -1,6 +1,5 @@
 // AI SDK 7's `toolApproval` setting, applied to the calls that the code makes. The SDK itself applies
 // it only to the code tool, and does not export the function that does so.
-import type { ToolSet } from "ai";
 import type { CallOptions } from "./ai-inner-tool.js";
 
 type Status = "not-applicable" | "approved" | "denied" | "user-approval";
@@ -13,7 +12,7 @@ export type ToolApproval = Decide | Readonly<Record<string, Answer | Decide>>;
 
 export interface ApprovalRule {
   toolApproval: ToolApproval | undefined;
-  tools: ToolSet;
+  tools: Readonly<Record<string, unknown>>;
   runtimeContext: unknown;
 }
 

@@ -1,52 +1,54 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import "../plumbing/require-node.js";
 import { type FlexibleSchema, jsonSchema, type Schema, type Tool, type ToolSet } from "ai";
+import { CODE_INPUT, offerTools, SEARCH_TOOL } from "../code/offer.js";
+import {
+  checkResultChars,
+  type CodeReport,
+  DEFAULT_RESULT_CHARS,
+  reportOf,
+} from "../code/report.js";
 import type { CodeResult } from "../code/result.js";
-import { CODE_INPUT, CODE_INSTRUCTIONS, type CodeReport, reportOf } from "../code/tool.js";
-import { checkSettings } from "../config/settings.js";
+import { checkCellLimits } from "../config/settings.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
-import { CellLimitsSchema } from "../contract/limits.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { processWarning } from "../plumbing/terminal.js";
-import type { ResumeOptions } from "../runtime/resume.js";
-import { createRuntime, type Runtime, type SessionOptions } from "../runtime/runtime.js";
-import type { CellOptions } from "../session/cell-callbacks.js";
-import {
-  type ApprovalAnswer,
-  type ApprovalContext,
-  checkHooks,
-  describeTools,
-  TOOL_HOOKS,
-  type ToolContext,
-  type Tools,
-} from "../tools/tools.js";
-import { type CallOptions, InnerTool } from "./ai-inner-tool.js";
-import { covers, statusOf, type ToolApproval } from "./ai-tool-approval.js";
+import type { ResumeOptions } from "../runner/resume.js";
+import type { Runner, SessionOptions } from "../runner/runner.js";
+import { createRuntime } from "../runtime/runtime.js";
+import type { CodeOptions } from "../session/session.js";
+import { checkHooks, TOOL_HOOKS, type Tools } from "../tools/tools.js";
+import { type Approve, CodeCalls } from "./ai-calls.js";
+import type { CallOptions } from "./ai-inner-tool.js";
+import { type ModelOutput, toModelOutput } from "./ai-output.js";
+import type { ToolApproval } from "./ai-tool-approval.js";
 
-export interface CodeToolOptions<Given extends ToolSet = ToolSet> extends Pick<
-  SessionOptions,
-  "limits" | "tenant" | "onToolCall"
+/** Tools of the AI SDK, and sealrun's own. */
+type CodeTools = Readonly<Record<string, ToolSet[string] | Tools[string]>>;
+
+export interface CodeToolOptions<Given extends CodeTools = ToolSet> extends Pick<
+  SessionOptions & CodeOptions,
+  "limits" | "tenant" | "onToolCall" | "onLog"
 > {
-  /** The AI SDK tools that the code can call. */
+  /** What the code can call. If they are too many to declare, the model searches for them. */
   tools: Given;
+  /** The tools that are declared even then. */
+  pinned?: readonly string[] | undefined;
+  /** The model gets at most this much of a result, 24,000 by default. The application gets it all. */
+  maxResultChars?: number | undefined;
   /**
    * Asked before each call that `toolApproval` does not deny, and only `true` lets the call go. Without
    * it, a call that needs a person is declined. With `journal`, `"pause"` leaves the call for `resume`.
    */
-  approve?:
-    | ((
-        call: { name: string; input: unknown; needsApproval: boolean },
-        context: ApprovalContext,
-      ) => ApprovalAnswer | Promise<ApprovalAnswer>)
-    | undefined;
+  approve?: Approve | undefined;
   /** The value that the SDK is given, or `{}` if there is none. This or `approve` is required. */
   toolApproval?: ToolApproval | undefined;
   /** For a `toolApproval` that reads it. */
   runtimeContext?: unknown;
-  /** Names a new file for each run, in which it is recorded so that it can pause and be resumed. */
+  /** Names a new journal for each run, in which it is recorded so that it can pause and be resumed. */
   journal?: ((call: OuterOptions) => string) | undefined;
-  /** Where the code runs. By default, all code tools share one runtime with the default settings. */
-  runtime?: Runtime | undefined;
+  /** A runtime or a host. By default, all code tools share one runtime with the default settings. */
+  runtime?: Runner | undefined;
 }
 
 type OuterOptions<Context = unknown> = Omit<CallOptions, "context"> & { context?: Context };
@@ -82,7 +84,7 @@ interface CodeTool<Context> {
     options?: Partial<Pick<OuterOptions<Context>, "messages" | "context" | "abortSignal">> &
       Pick<ResumeOptions, "onDoubt">,
   ): Promise<CodeReport>;
-  toModelOutput(result: { output: CodeReport }): { type: "text" | "error-text"; value: string };
+  toModelOutput(result: { output: CodeReport }): ModelOutput;
 }
 
 const OPTIONS = [
@@ -93,18 +95,19 @@ const OPTIONS = [
   "limits",
   "tenant",
   "journal",
+  "pinned",
+  "maxResultChars",
+  "onLog",
   ...TOOL_HOOKS,
 ];
 
 const NO_RULE = `the SDK's "toolApproval" does not see the calls that the code makes, so pass the same value here, or an "approve" function. If no call needs a person, pass "toolApproval: {}"`;
 
 /** A backend may make a code tool for each request, which must not start workers for each. */
-let sharedRuntime: Runtime | undefined;
+let sharedRuntime: Runner | undefined;
 
 const APPLICATION_FAILED =
   "the application could not finish the code. Any calls that the code had made are not undone";
-
-const PAUSE_NOTICE = `The code is paused until a person decides on the calls in "paused". It will then go on from there, so do not run it again.`;
 
 const isPlainObject = (value: unknown): boolean =>
   Object.prototype.toString.call(value) === "[object Object]";
@@ -122,15 +125,19 @@ export function hasPaused(toolName: string) {
 }
 
 /** One AI SDK tool that runs the model's code, in which the given tools are functions. */
-export function createCodeTool<Given extends ToolSet>(
+export function createCodeTool<Given extends CodeTools>(
   options: CodeToolOptions<Given>,
 ): CodeTool<SharedContext<Given>> {
   refuseUnknownOptions(options, OPTIONS);
-  const { tools, limits, tenant, onToolCall, approve, journal, toolApproval } = options;
-  const rule = { toolApproval, tools, runtimeContext: options.runtimeContext };
+  const { tools, limits, tenant, onToolCall, onLog, approve, journal, toolApproval, pinned } =
+    options;
+  const maxResultChars = checkResultChars(options.maxResultChars ?? DEFAULT_RESULT_CHARS);
   checkHooks({ onToolCall });
-  checkSettings(CellLimitsSchema, limits ?? {});
-  for (const [name, value] of Object.entries({ approve, journal })) {
+  checkCellLimits(limits);
+  if (pinned !== undefined && !Array.isArray(pinned)) {
+    throw new TypeError('"pinned" must be an array of tool names');
+  }
+  for (const [name, value] of Object.entries({ approve, journal, onLog })) {
     if (value !== undefined && typeof value !== "function") {
       throw new TypeError(`"${name}" must be a function`);
     }
@@ -144,76 +151,33 @@ export function createCodeTool<Given extends ToolSet>(
     throw new TypeError('"toolApproval" must be a function, or a plain object of tool names');
   }
   const runtime = options.runtime ?? (sharedRuntime ??= createRuntime());
-  const given = Object.entries(tools);
-  const inner = given.map(([name, tool]) => [name, new InnerTool(name, tool)] as const);
-  const [barred] =
-    given.find(
-      ([name, tool]) => !approve && tool.needsApproval === true && !covers(toolApproval, name),
-    ) ?? [];
-  if (barred !== undefined) {
-    throw new TypeError(`tool "${barred}" needs approval, so pass an "approve" function`);
+  const calls = new CodeCalls(
+    { toolApproval, tools, runtimeContext: options.runtimeContext },
+    approve,
+  );
+  const isDynamic = Object.values(tools).some(
+    (tool) => typeof Object(tool).description === "function",
+  );
+  function offerFor(context: unknown) {
+    const described = calls.definitionsFor(context);
+    const { description, search } = offerTools(described, pinned);
+    return { description, tools: search ? { ...described, [SEARCH_TOOL]: search } : described };
   }
+  const fixed = isDynamic ? undefined : offerFor(undefined);
 
-  function describe(context: Pick<CallOptions, "context">): string {
-    const described = inner.map(([name, tool]) => [
-      name,
-      { ...tool.schemas, description: tool.describe(context), run() {} },
-    ]);
-    return `${CODE_INSTRUCTIONS}\n\n${describeTools(Object.fromEntries(described))}`;
-  }
-
-  function runOptions(outer: OuterOptions, canPause: boolean): Omit<CellOptions, "journal"> {
-    // A call's signal is its own, so its approval and its run find the same options by that signal.
-    const calls = new WeakMap<AbortSignal, CallOptions>();
-    const byName = new Map(inner);
-    const definitions: Tools = Object.fromEntries(
-      inner.map(([name, tool]) => {
-        function run(input: unknown, { signal }: ToolContext) {
-          const approved = calls.get(signal);
-          if (!approved) {
-            throw new SealrunError("declined", `the call to "${name}" was not approved`);
-          }
-          return tool.run(input, approved);
-        }
-        return [name, { ...tool.schemas, run }];
-      }),
-    );
-    return {
-      tools: definitions,
-      onToolCall,
-      signal: outer.abortSignal,
-      async approve({ name, input }, { signal, callId }) {
-        const tool = byName.get(name);
-        if (!tool) return false;
-        try {
-          const callOptions = await tool.optionsFor({ context: undefined, ...outer }, signal);
-          const status = covers(toolApproval, name)
-            ? await statusOf(rule, { name, input, context: outer.context }, callOptions)
-            : undefined;
-          if (status === "denied") return false;
-          const needsApproval = status
-            ? status === "user-approval"
-            : await tool.needsApproval(input, callOptions);
-          calls.set(signal, callOptions);
-          if (!approve) return !needsApproval;
-          const answer = await approve({ name, input, needsApproval }, { signal, callId });
-          if (answer !== "pause" || canPause) return answer;
-          throw new TypeError('"pause" needs the "journal" option');
-        } catch (error) {
-          // The SDK would show a thrown error to the model, in place of what the code has done so far.
-          const warning = `the call to "${name}" was declined, as its approval failed: ${messageOf(error)}`;
-          if (!signal.aborted) processWarning(warning);
-          return false;
-        }
-      },
-    };
-  }
+  const runOptions = (outer: OuterOptions, canPause: boolean) => ({
+    tools: (fixed ?? offerFor(outer.context)).tools,
+    approve: calls.approverFor({ context: undefined, ...outer }, canPause),
+    signal: outer.abortSignal,
+    onToolCall,
+    onLog,
+  });
 
   async function execute({ code }: { code: string }, outer: OuterOptions) {
-    const settings = { ...runOptions(outer, journal !== undefined), limits, tenant };
     try {
+      const settings = { ...runOptions(outer, journal !== undefined), limits, tenant };
       const path = journal?.(outer);
-      if (journal && typeof path !== "string") throw new TypeError('"journal" must return a path');
+      if (journal && typeof path !== "string") throw new TypeError('"journal" must return a name');
       return reportOf(await runtime.runCode(code, { ...settings, journal: path }));
     } catch (cause) {
       // The SDK shows a thrown error to the model, and this one is a callback's or names a file.
@@ -231,9 +195,9 @@ export function createCodeTool<Given extends ToolSet>(
     return reportOf(await runtime.resume<CodeResult>(path, { ...settings, ...own }));
   };
 
-  const isDynamic = given.some(([, tool]) => typeof tool.description === "function");
   return {
-    description: isDynamic ? describe : describe({ context: undefined }),
+    description:
+      fixed?.description ?? (({ context }: { context: unknown }) => offerFor(context).description),
     inputSchema: jsonSchema<{ code: string }>(CODE_INPUT, {
       validate(input) {
         const { code } = Object(input);
@@ -243,10 +207,6 @@ export function createCodeTool<Given extends ToolSet>(
     }),
     execute,
     resume,
-    toModelOutput({ output }) {
-      const value = JSON.stringify(output);
-      if (output.paused) return { type: "text", value: `${PAUSE_NOTICE}\n${value}` };
-      return { type: output.error ? "error-text" : "text", value };
-    },
+    toModelOutput: ({ output }) => toModelOutput(output, maxResultChars),
   };
 }

@@ -1,6 +1,6 @@
 // The one place that lets a cell go to a worker. For a reference these are steps 1 and 2 of the
 // contract, and then a program's approvals, grants and input. None touches a file beneath the root.
-import type { Approver, Ending, ShownTool } from "../backend/backend.js";
+import type { Approver, Ending, SessionEnding, ShownTool } from "../backend/backend.js";
 import { limitEnding } from "../backend/limit-endings.js";
 import type { Settings } from "../config/settings.js";
 import type { Category } from "../contract/categories.js";
@@ -11,9 +11,10 @@ import { withoutFormats } from "../schema/document.js";
 import type { Attester } from "../seal/attester.js";
 import type { Program } from "../seal/program.js";
 import { filesOf, isProgram } from "../seal/reference.js";
+import { toolKey } from "../tools/key.js";
 import { ApprovalChecker } from "./approvals.js";
 import { findGrantFaults } from "./grants.js";
-import { type RunRequest, type Terms, termsOf } from "./terms.js";
+import type { RunRequest, Terms } from "./terms.js";
 
 /** All that a worker is told to run, and what decides whether its messages are obeyed. */
 export interface Plan {
@@ -22,10 +23,12 @@ export interface Plan {
   setup: CellSetup;
   gate: Pick<Attester, "screen">;
   approvers?: Approver[] | undefined;
+  /** A model's code may have thousands of tools, so it is sent their descriptions only if it asks. */
+  describeTools?: () => ShownTool[];
 }
 
 /** A refusal is the cell's ending. */
-export type Verdict = Plan | Ending;
+export type Verdict = Plan | SessionEnding;
 
 /** What a check that takes time knows of its cell. */
 export interface Candidate {
@@ -65,18 +68,19 @@ export class Admission {
     throw wireRefusal("this host", "runs references only");
   }
 
-  admit(request: RunRequest, cell: Candidate): Verdict | Promise<Verdict> {
+  admit(request: RunRequest, terms: Terms, cell: Candidate): Verdict | Promise<Verdict> {
     const { root, policy } = this.#settings;
-    const terms = termsOf(request, this.#settings);
-    const setup = setupOf(terms, request.recorded?.tools);
+    const shown = request.recorded?.tools ?? terms.tools;
+    const setup = setupOf(terms, request.kind === "code" ? [] : shown);
     if (request.kind !== "reference") {
       const { kind, text } = request;
       const { limits } = terms;
       if (Buffer.byteLength(text) > limits.sourceBytes) return limitEnding("sourceBytes", limits);
       if (request.kind !== "code") return unattested(kind, text, setup);
+      const code = { text, dialect: request.dialect, keys: shown.map(({ name }) => toolKey(name)) };
       // A model's text is compiled by `Function`.
-      const code = { text, dialect: request.dialect };
-      return unattested(kind, "", { ...setup, allowEval: true, code });
+      const plan = unattested(kind, "", { ...setup, allowEval: true, code });
+      return { ...plan, describeTools: () => setupOf(terms, shown).tools };
     }
 
     const { reference, refusal = "invalid_request" } = request.attester;

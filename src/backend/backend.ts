@@ -1,8 +1,8 @@
 // What a session is underneath: the operations that the local runtime and every remote host share.
 // Payloads stay JSON text here, so nothing between the wire and the isolate re-encodes them.
 import type { Category } from "../contract/categories.js";
+import type { ErrorCode } from "../contract/errors.js";
 import type { RuleSet } from "../contract/rules.js";
-import type { Checked } from "../schema/tool-schema.js";
 import type { Attestation } from "../seal/attestation.js";
 import type { Reference } from "../seal/reference.js";
 import type { Dialect } from "./code-protocol.js";
@@ -89,10 +89,18 @@ export interface Ending {
   runId?: string;
 }
 
+/** What an ending tells its session, and not the session's user. */
+export interface SessionEnding extends Ending {
+  /** Nothing ran, because the journal that it named could not be had. The run rejects with this. */
+  rejection?: { code: ErrorCode; message: string } | undefined;
+  /** Each key and its JSON, if the request has `returnsStore`. */
+  store?: [key: string, json: string][] | undefined;
+}
+
 /** What one observation of a cell saw. A `missing` cell never existed, or was already collected. */
 export type Outcome =
   | (Observed & { state: "yielded" | "missing" })
-  | (Observed & { state: "ended" } & Ending);
+  | (Observed & { state: "ended" } & SessionEnding);
 
 export interface ShownTool {
   /** The name under `tools`, before it is made an identifier. */
@@ -127,6 +135,13 @@ export const NO_ANSWERS = ["lost", "unsent", "input-too-large", "result-too-larg
 
 export type NoAnswer = (typeof NO_ANSWERS)[number];
 
+/** What a schema made of a call's input, as a journal's `checked` line holds it. */
+export interface CheckedInput {
+  json?: string | undefined;
+  serialized?: string | undefined;
+  opaque?: { path: string[]; json: string }[] | undefined;
+}
+
 export interface ToolCall {
   /** Counted from 1 in each cell. */
   readonly id: number;
@@ -139,8 +154,10 @@ export interface ToolCall {
   reject(message: string): void;
   /** Ends the cell. */
   abandon(why: NoAnswer, detail?: string): void;
-  /** Present if the run has a journal. Records the checked input, or gives the one that it has. */
-  fixInput?(checked: unknown): Promise<Checked>;
+  /** Present if the run has a journal, as is `confirm`. Resolves to an earlier record, if it has one. */
+  recordInput?(checked: CheckedInput): Promise<CheckedInput | undefined>;
+  /** Resolves once it is known that no other run has taken the journal over. */
+  confirm?(): Promise<void>;
   /** Present if the run can be resumed. Says that the tool was not started, and waits for a person. */
   pause?(): void;
   isPaused?: true;
@@ -164,20 +181,27 @@ export interface YieldPolicy {
   isStreaming?: boolean;
 }
 
-export interface CellRequest extends YieldPolicy {
+/** The part of a request for which Codex's protocols have no place. */
+export interface RunExtras {
+  /** The name of a new journal. */
+  journal?: string | undefined;
+  /** What the keys of its calls start with, for the journal to keep. */
+  keyPrefix?: string | undefined;
+  /** Whether a hook decides the cell's calls. A resume must then have one too. */
+  asksApproval?: boolean | undefined;
+  returnsStore?: boolean | undefined;
+}
+
+export interface CellRequest extends YieldPolicy, RunExtras {
   /** Source text in a raw session, a reference's JSON text in a reference session. */
   text: string;
   tools: readonly ToolSpec[];
   /** Set by `runCode`: the program is a model's text, in a raw session. */
   code?: { dialect?: Dialect | undefined } | undefined;
-  /** The file for a new journal. Only a local runtime takes it. */
-  journal?: string | undefined;
   /** Only for a reference, and only if the backend gives receipts. */
   wantsReceipt?: ReceiptRequest | undefined;
   /** How many cells wait for this one, one through another's tool. Only a local runtime knows. */
   depth?: number | undefined;
-  /** Whether a hook decides the cell's calls. A resume must then have one too. */
-  asksApproval?: boolean | undefined;
   /** The operator's name for the program, for its evidence. */
   pinName?: string | undefined;
   /** What `load("input")` gives this cell alone, in place of the store's. For a local session. */

@@ -1,9 +1,10 @@
 // Turns the host's word on a cell into an outcome, or throws if it cannot be true.
 import * as v from "valibot";
-import { type Ending, missingCell, type Outcome } from "../backend/backend.js";
+import { type Ending, missingCell, type Outcome, type SessionEnding } from "../backend/backend.js";
 import { CATEGORIES } from "../contract/categories.js";
 import { integerBetween } from "../plumbing/schema.js";
 import { ProtocolError } from "../protocol/errors.js";
+import { RejectionSchema } from "../protocol/questions.js";
 import type { WireOutcome } from "../protocol/wire-outcome.js";
 import { fitsReference } from "../seal/attestation.js";
 import { Sha256 } from "../seal/pinned-file.js";
@@ -26,6 +27,8 @@ const EndingSchema = v.object({
   usage: v.exactOptional(
     v.object({ cpuMs: Amount, wallMs: Amount, queueMs: Amount, peakHeapBytes: Amount }),
   ),
+  rejection: v.exactOptional(RejectionSchema),
+  store: v.exactOptional(v.array(v.tuple([v.string(), v.string()]))),
 });
 
 export function checkOutcome(outcome: WireOutcome, kind: CellKind, text = ""): Outcome {
@@ -36,8 +39,8 @@ export function checkOutcome(outcome: WireOutcome, kind: CellKind, text = ""): O
   }
   if (state === "missing") return missingCell(cellId);
   if (state === "yielded") return { state, cellId, output };
-  const readEnding = { raw: rawEnding, code: codeEnding, reference: attestedEnding }[kind];
-  return { state: "ended", cellId, output, ...readEnding(outcome, text) };
+  const endingOf = { raw: rawEnding, code: codeEnding, reference: attestedEnding }[kind];
+  return { state: "ended", cellId, output, ...endingOf(outcome, text) };
 }
 
 /** Codex's protocols do not say why a raw cell failed. */
@@ -46,19 +49,24 @@ function rawEnding({ state, error }: WireOutcome): Ending {
   return error === undefined ? { category: "completed" } : { category: "runtime_error", error };
 }
 
-function codeEnding(outcome: WireOutcome): Ending {
-  const result = v.safeParse(EndingSchema, outcome.ending);
-  if (!result.success) throw new ProtocolError("the ending is missing or malformed");
-  const { category } = result.output;
+function readEnding({ ending }: WireOutcome) {
+  const result = v.safeParse(EndingSchema, ending);
+  if (result.success) return result.output;
+  throw new ProtocolError("the ending is missing or malformed");
+}
+
+function codeEnding(outcome: WireOutcome): SessionEnding {
+  const ending = readEnding(outcome);
+  const { category } = ending;
   const told = rawEnding(outcome);
   const isFailure = category !== "completed" && category !== "cancelled";
   if (told.category !== (isFailure ? "runtime_error" : category)) {
     throw new ProtocolError("the ending contradicts the outcome");
   }
-  return { ...told, ...result.output };
+  return { ...told, ...ending };
 }
 
-function attestedEnding(outcome: WireOutcome, reference: string): Ending {
+function attestedEnding(outcome: WireOutcome, reference: string): SessionEnding {
   const result = v.safeParse(AttestationSchema, outcome.attestation);
   if (!result.success) throw new ProtocolError("the attestation is malformed");
   const attestation = result.output;
@@ -70,5 +78,7 @@ function attestedEnding(outcome: WireOutcome, reference: string): Ending {
   if (error !== (outcome.state === "terminated" ? "cancelled" : outcome.error)) {
     throw new ProtocolError("the attestation contradicts the outcome");
   }
-  return error === undefined ? { category, attestation } : { category, error, attestation };
+  if (error === undefined) return { category, attestation };
+  const rejection = outcome.ending === undefined ? undefined : readEnding(outcome).rejection;
+  return { category, error, attestation, ...(rejection && { rejection }) };
 }

@@ -43,6 +43,10 @@ export class FramedLink implements FrameListener {
   #loss: { cause: unknown } | undefined;
   #lastId = 0;
 
+  get isLost(): boolean {
+    return this.#loss !== undefined;
+  }
+
   async greet(dial: Dial, requiredCapabilities: string[]): Promise<Greeting> {
     this.#channel = await dial(this);
     const { promise } = (this.#greeting = Promise.withResolvers());
@@ -54,6 +58,7 @@ export class FramedLink implements FrameListener {
         Capability.delegateCapacity,
         Capability.code,
         Capability.receipt,
+        Capability.runs,
         PROGRAM_VERSION,
       ];
       this.send({

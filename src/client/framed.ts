@@ -40,6 +40,10 @@ export async function connectFramed(dial: Dial, required = [SOURCE_VERSION]): Pr
     versions,
     runsCode: greeting.capabilities.includes(Capability.code),
     givesReceipts: greeting.capabilities.includes(Capability.receipt),
+    answersQuestions: greeting.capabilities.includes(Capability.runs),
+    get isLost() {
+      return link.isLost;
+    },
     open: (request) => new FramedSession(link, `session-${++lastSessionId}`, request).open(),
     close: () => link.close(),
   };
@@ -59,8 +63,13 @@ class FramedSession implements WireSession, LinkSession {
 
   async open(): Promise<this> {
     const { mode, storeJson } = this.#request;
-    const method = mode === "raw" ? "session/open" : "reference/open";
-    await this.#link.request({ method, sessionId: this.#id, storeJson });
+    const sessionId = this.#id;
+    const operations = {
+      raw: { method: "session/open", sessionId },
+      reference: { method: "reference/open", sessionId, storeJson },
+      unset: { method: "run/open", sessionId },
+    } as const;
+    await this.#link.request(operations[mode]);
     this.#link.sessions.set(this.#id, this);
     return this;
   }
@@ -77,14 +86,14 @@ class FramedSession implements WireSession, LinkSession {
       yield_time_ms: yieldMs,
     };
     const sessionId = this.#id;
-    const { text } = cell;
+    const { text, extras } = cell;
     const operations = {
       raw: { method: "session/execute", sessionId, request: { ...request, source: text } },
-      code: { method: "code/execute", sessionId, request: { ...request, code: text } },
+      code: { method: "code/execute", sessionId, request: { ...request, code: text, extras } },
       reference: {
         method: "reference/execute",
         sessionId,
-        request: { ...request, reference: text, receipt: cell.wantsReceipt },
+        request: { ...request, reference: text, receipt: cell.wantsReceipt, extras },
       },
     } as const;
     const outcome = await this.#link.request(operations[cell.kind], (cellId) => {
@@ -102,6 +111,12 @@ class FramedSession implements WireSession, LinkSession {
 
   terminate(cellId: string): Promise<WireOutcome> {
     return this.#observe({ method: "session/terminate", sessionId: this.#id, cellId });
+  }
+
+  async ask(json: string): Promise<string> {
+    const reply = await this.#link.request({ method: "run/ask", sessionId: this.#id, json });
+    if ("json" in reply) return reply.json;
+    throw new ProtocolError("a response of the wrong type");
   }
 
   async close(): Promise<void> {

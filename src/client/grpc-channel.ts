@@ -16,6 +16,7 @@ import {
   type CallOptions,
   Client,
   type ClientReadableStream,
+  connectivityState,
   credentials,
   Metadata,
 } from "@grpc/grpc-js";
@@ -60,6 +61,11 @@ export class GrpcChannel {
     this.#client = client;
     this.#metadata = Metadata.fromHttp2Headers(bearer(token));
     this.#release = release;
+  }
+
+  /** grpc-js would dial again by itself, but only after a delay, and perhaps to another host. */
+  get isConnected(): boolean {
+    return this.#client.getChannel().getConnectivityState(false) === connectivityState.READY;
   }
 
   call<In extends DescMessage, Out extends DescMessage>(

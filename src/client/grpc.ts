@@ -11,6 +11,7 @@ import {
 import { ReferenceHost } from "../generated/reference_pb.js";
 import { ReferenceVersions } from "../generated/reference_versions_pb.js";
 import { CodeHost } from "../generated/run_code_pb.js";
+import { RunHost } from "../generated/runs_pb.js";
 import { ProtocolError } from "../protocol/errors.js";
 import { readOutcome, readWaitResponse } from "../protocol/grpc-outcome.js";
 import type { WireOutcome } from "../protocol/wire-outcome.js";
@@ -31,10 +32,11 @@ const MOST_PENDING_CALLS = 4096;
 
 export async function connectGrpc(channel: GrpcChannel): Promise<Connection> {
   const options = { deadline: Date.now() + CONNECT_MS };
-  const [listed, checked, signs] = await Promise.all([
+  const [listed, checked, signs, answers] = await Promise.all([
     ifImplemented(channel.call(ReferenceVersions.method.list, {}, options)),
     ifImplemented(channel.call(CodeHost.method.check, {}, options)),
     ifImplemented(channel.call(ReferenceHost.method.checkReceiptsV2, {}, options)),
+    ifImplemented(channel.call(RunHost.method.check, {}, options)),
   ]).catch(async (error: unknown) => {
     await channel.close();
     throw error;
@@ -43,6 +45,10 @@ export async function connectGrpc(channel: GrpcChannel): Promise<Connection> {
     versions: listed?.versions ?? [],
     runsCode: checked !== undefined,
     givesReceipts: signs !== undefined,
+    answersQuestions: answers !== undefined,
+    get isLost() {
+      return !channel.isConnected;
+    },
     open: (request) => new GrpcSession(channel, request).open(),
     close: () => channel.close(),
   };
@@ -77,10 +83,12 @@ class GrpcSession implements WireSession {
 
   async open(): Promise<this> {
     const { mode, storeJson } = this.#request;
-    const events =
-      mode === "raw"
-        ? this.#channel.stream(Rpc.openSession, { maxPendingDelegateCalls: MOST_PENDING_CALLS })
-        : this.#channel.stream(ReferenceHost.method.openSession, { storeJson });
+    const channel = this.#channel;
+    const events = {
+      raw: () => channel.stream(Rpc.openSession, { maxPendingDelegateCalls: MOST_PENDING_CALLS }),
+      reference: () => channel.stream(ReferenceHost.method.openSession, { storeJson }),
+      unset: () => channel.stream(RunHost.method.openSession, {}),
+    }[mode]();
     this.#follow(events, (event) => this.#hear(event), this.#lose);
     await this.#opened.promise;
     return this;
@@ -95,17 +103,18 @@ class GrpcSession implements WireSession {
       enabledTools: cell.tools.map(toolDefinition),
       yieldTimeMs: BigInt(yieldMs),
     };
-    const { kind, text } = cell;
+    const { kind, text, extras: extrasJson } = cell;
     const channel = this.#channel;
     const events = {
       raw: () => channel.stream(Rpc.execute, { ...request, source: text }),
-      code: () => channel.stream(CodeHost.method.execute, { ...request, code: text }),
+      code: () => channel.stream(CodeHost.method.execute, { ...request, code: text, extrasJson }),
       reference: () =>
         channel.stream(ReferenceHost.method.execute, {
           ...request,
           referenceJson: text,
           receipt: cell.wantsReceipt,
           version: versionOf(text),
+          extrasJson,
         }),
     }[kind]();
     this.#executions.set(executionId, { cell, callsSeen: 0n });
@@ -132,6 +141,11 @@ class GrpcSession implements WireSession {
     return this.#channel
       .call(Rpc.terminate, { sessionId: this.#sessionId, cellId })
       .then(readWaitResponse);
+  }
+
+  async ask(json: string): Promise<string> {
+    return (await this.#channel.call(RunHost.method.ask, { sessionId: this.#sessionId, json }))
+      .json;
   }
 
   async close(): Promise<void> {

@@ -12,6 +12,7 @@ import { messageOf } from "../contract/errors.js";
 import { RULES, ruleSetOf } from "../contract/rules.js";
 import { ProtocolError } from "../protocol/errors.js";
 import { MAX_MESSAGE_BYTES } from "../protocol/framing.js";
+import type { Question, QuestionAnswer } from "../protocol/questions.js";
 import { wellFormedJson } from "../protocol/well-formed.js";
 
 const TOO_LARGE: Partial<Record<NoAnswer, string>> = {
@@ -41,6 +42,12 @@ export class RemoteCell {
   readonly text: string;
   readonly tools: readonly ToolSpec[];
   wantsReceipt: ReceiptRequest | undefined;
+  /** The JSON of its `RunExtras`. */
+  extras: string | undefined;
+  /** Present if the cell has a journal. It resolves to nothing if the call is no longer open. */
+  askHost: ((question: Question) => Promise<QuestionAnswer | undefined>) | undefined;
+  /** Whatever ends the cell waits for this, or over gRPC it could overtake a pause. */
+  pausing: Promise<unknown> | undefined;
   /** The output of its earlier outcomes, kept only to check a receipt. */
   readonly yielded: OutputItem[] = [];
   isTerminated = false;
@@ -133,8 +140,9 @@ export class RemoteCell {
       abandon: (why) => {
         if (!this.#calls.delete(key)) return;
         // Codex's own host has no word for this.
-        if (RULES[rules].keepsDoubt) invocation.abandon(why);
-        else invocation.reject(TOO_LARGE[why] ?? why);
+        if (!RULES[rules].keepsDoubt) invocation.reject(TOO_LARGE[why] ?? why);
+        else if (this.pausing) void this.pausing.then(() => invocation.abandon(why));
+        else invocation.abandon(why);
       },
       resolve: (resultJson, isMcpResult = false) => {
         if (!this.#calls.delete(key)) return;
@@ -148,7 +156,23 @@ export class RemoteCell {
         if (this.#calls.delete(key)) invocation.reject(message.toWellFormed());
       },
     };
+    this.#addJournalSteps(call);
     this.#calls.set(key, call);
     this.#delegate.callTool(call);
+  }
+
+  #addJournalSteps(call: ToolCall): void {
+    const { askHost, id: cellId = "" } = this;
+    if (!askHost) return;
+    const ofCall = { cellId, callId: call.id };
+    // A call that is no longer open must not go on. Its cancellation is on the way.
+    const whileOpen = async (question: Question): Promise<QuestionAnswer> =>
+      (await askHost(question)) ?? new Promise(() => {});
+    call.recordInput = async (input) =>
+      (await whileOpen({ type: "checked", ...ofCall, input })).earlier;
+    call.confirm = () => whileOpen({ type: "confirm", ...ofCall }).then(() => {});
+    call.pause = () => {
+      this.pausing = Promise.all([this.pausing, askHost({ type: "pause", ...ofCall })]);
+    };
   }
 }

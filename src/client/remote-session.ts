@@ -10,14 +10,20 @@ import {
   type SessionBackend,
 } from "../backend/backend.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
+import type { CellLimits } from "../contract/limits.js";
 import { codeOfRefusal } from "../contract/refusals.js";
+import type { Resolution } from "../journal/doubts.js";
+import type { Standing } from "../journal/resume.js";
 import { ProtocolError } from "../protocol/errors.js";
+import type { Question } from "../protocol/questions.js";
 import type { WireOutcome } from "../protocol/wire-outcome.js";
 import { attestUnparsed } from "../seal/attestation.js";
 import { versionOf } from "../seal/reference.js";
 import { checkOutcome } from "./check-outcome.js";
 import { checkReceipt } from "./check-receipt.js";
+import type { Connections } from "./connections.js";
 import { RemoteCell } from "./remote-cell.js";
+import { ask, needsQuestions, notOffered, SessionLine, type Setup } from "./session-line.js";
 import { CLOSE_MS, type Connection, Declined, type WireSession } from "./wire.js";
 
 /** The wire has no "never". This is 24 days. */
@@ -34,33 +40,69 @@ function escapeLoneSurrogates(json: string): string {
   return json.replace(/\p{Surrogate}/gu, (lone) => JSON.stringify(lone).slice(1, -1));
 }
 
+/** The host serves no such reference, so the request is not sent. */
+class NotServed extends Error {
+  readonly category: "unavailable" | "unsupported_version";
+
+  constructor({ versions }: Connection) {
+    super();
+    this.category = versions.length === 0 ? "unavailable" : "unsupported_version";
+  }
+}
+
 export class RemoteSession implements SessionBackend {
-  readonly mode: Mode;
-  readonly #connection: Connection;
-  readonly #storeJson: string | undefined;
+  mode: Mode;
+  tenant: string | undefined;
+  readonly #line: SessionLine;
+  /** Absent for a resume, whose journal has all that. */
+  #setup: Setup | undefined;
   readonly #onClosed: () => void;
   readonly #cells = new Set<RemoteCell>();
   readonly #observers = new Map<Promise<Outcome>, (error: Error) => void>();
-  #opening: Promise<WireSession> | undefined;
   #closing: Promise<void> | undefined;
   #loss: SealrunError | undefined;
   #refusals = 0;
   #cellsSent = 0;
 
-  constructor(
-    connection: Connection,
-    mode: Mode,
-    storeJson: string | undefined,
-    onClosed: () => void,
-  ) {
-    this.#connection = connection;
-    this.mode = mode;
-    this.#storeJson = storeJson;
+  constructor(connections: Connections, setup: Setup, onClosed: () => void) {
+    this.#line = new SessionLine(connections, (cause) => void this.#lose(cause));
+    this.mode = setup.mode;
+    this.tenant = setup.tenant;
+    this.#setup = setup;
     this.#onClosed = onClosed;
   }
 
   get givesReceipts(): boolean {
-    return this.#connection.givesReceipts;
+    return this.#line.givesReceipts;
+  }
+
+  /** The session becomes that of the journal's run. */
+  async hold(question: Extract<Question, { type: "hold" }>): Promise<Standing> {
+    this.#setup = undefined;
+    const { standing } = await this.#askFirst(question);
+    if (!standing) throw new SealrunError("host_failure", "the host said nothing of the journal");
+    this.mode = standing.kind === "code" ? "raw" : standing.kind;
+    this.tenant = standing.tenant;
+    return standing;
+  }
+
+  async resume(limits: Partial<CellLimits>, given: Map<number, Resolution>): Promise<void> {
+    await this.#askFirst({ type: "resume", limits, resolutions: [...given] });
+  }
+
+  /** For a question that comes before any cell, and so leaves nothing in doubt. */
+  async #askFirst(question: Question) {
+    try {
+      const wire = await this.#line.open(undefined, ({ answersQuestions }) => {
+        if (!answersQuestions) throw notOffered("journals");
+      });
+      return await ask(wire, question);
+    } catch (cause) {
+      if (cause instanceof SealrunError) throw cause;
+      throw new SealrunError("host_failure", `nothing was resumed (${messageOf(cause)})`, {
+        cause,
+      });
+    }
   }
 
   async execute(request: CellRequest, delegate: CellDelegate): Promise<Outcome> {
@@ -69,61 +111,77 @@ export class RemoteSession implements SessionBackend {
       throw new SealrunError("host_failure", "the session was lost; nothing was sent");
     }
     const isRaw = this.mode === "raw";
-    const version = isRaw ? undefined : versionOf(request.text);
-    if (version && !this.#connection.versions.includes(version)) {
-      return this.#refuse(request.text, delegate);
-    }
-
-    if (request.code && (!this.#connection.runsCode || request.code.dialect)) {
-      const wanted = request.code.dialect ? "a framework's code" : "runCode";
-      throw new SealrunError("unavailable", `the host does not offer ${wanted}; nothing was sent`);
-    }
-
     const text = isRaw ? request.text : escapeLoneSurrogates(request.text);
     const cell = new RemoteCell(request.code ? "code" : this.mode, text, request.tools, delegate);
     cell.wantsReceipt = request.wantsReceipt;
-    this.#cellsSent++;
     this.#cells.add(cell);
     void cell.closed.then(() => this.#cells.delete(cell));
     try {
-      const wire = await this.#open();
+      const wire = await this.#line.open(this.#setup, (offer) => this.#fit(request, cell, offer));
       if (this.#loss) throw new Declined("the session was lost; nothing was sent");
+      if (request.journal !== undefined || !this.#setup) {
+        cell.askHost = (question) => this.#askOfCall(wire, question);
+      }
+      this.#cellsSent++;
       return await this.#observe(wire.execute(cell, wireYieldMs(request)), cell);
     } catch (error) {
       cell.abandon();
+      if (error instanceof NotServed) return this.#refuse(request.text, error, delegate);
       if (!(error instanceof Declined)) throw error;
+      this.#line.noteRefusal(error);
+      const code = error.cause instanceof SealrunError ? error.cause.code : undefined;
+      if (code === "invalid_settings") throw error.cause;
       // Any other code would read as a category, which only the host may give a reference.
       throw new SealrunError(
-        (isRaw && codeOfRefusal(error.message)) || "host_failure",
+        (isRaw && (code ?? codeOfRefusal(error.message))) || "host_failure",
         error.message,
       );
     }
+  }
+
+  /** Throws unless the host offers all that the request needs. */
+  #fit(request: CellRequest, cell: RemoteCell, offer: Connection): void {
+    const { code, journal, keyPrefix, asksApproval, returnsStore } = request;
+    const version = this.mode === "raw" ? undefined : versionOf(request.text);
+    if (version && !offer.versions.includes(version)) throw new NotServed(offer);
+    if (code?.dialect) throw notOffered("a framework's code");
+    if (code && !offer.runsCode) throw notOffered("runCode");
+    if (request.wantsReceipt && !offer.givesReceipts) throw notOffered("receipts");
+    if (journal !== undefined && cell.kind === "raw") throw notOffered("a journal of raw source");
+    if (!offer.answersQuestions) {
+      if (journal !== undefined) throw notOffered("journals");
+      if (this.#setup && needsQuestions(this.#setup)) {
+        throw notOffered("a tenant, limits or a store");
+      }
+    } else if (journal !== undefined) {
+      cell.extras = JSON.stringify({ journal, keyPrefix, asksApproval, returnsStore });
+    } else if (returnsStore && code) cell.extras = JSON.stringify({ returnsStore });
+  }
+
+  /** Resolves to nothing if the call is no longer open. */
+  #askOfCall(wire: WireSession, question: Question) {
+    return ask(wire, question).catch((error: unknown) => {
+      if (Object(error).code !== "cancelled") this.#lose(error);
+      return undefined;
+    });
   }
 
   wait(cellId: string, policy: YieldPolicy): Promise<Outcome> {
     return this.#revisit(cellId, (wire) => wire.wait(cellId, wireYieldMs(policy)));
   }
 
-  terminate(cellId: string): Promise<Outcome> {
-    for (const cell of this.#cells) cell.isTerminated ||= cell.id === cellId;
-    return this.#revisit(cellId, (wire) => wire.terminate(cellId));
+  async terminate(cellId: string): Promise<Outcome> {
+    const cell = this.#cells.values().find(({ id }) => id === cellId);
+    if (cell) cell.isTerminated = true;
+    if (cell?.pausing) await cell.pausing;
+    return await this.#revisit(cellId, (wire) => wire.terminate(cellId));
   }
 
   close(): Promise<void> {
     return (this.#closing ??= this.#close());
   }
 
-  #open(): Promise<WireSession> {
-    const onLost = (cause: unknown): void => void this.#lose(cause);
-    return (this.#opening ??= this.#connection
-      .open({ mode: this.mode, storeJson: this.#storeJson, onLost })
-      .catch((error: unknown) => {
-        throw new Declined(`cannot open a session: ${messageOf(error)}`);
-      }));
-  }
-
-  #refuse(text: string, delegate: CellDelegate): Outcome {
-    const category = this.#connection.versions.length === 0 ? "unavailable" : "unsupported_version";
+  #refuse(text: string, { category }: NotServed, delegate: CellDelegate): Outcome {
     const cellId = String(++this.#refusals);
     delegate.started(cellId);
     delegate.closed();
@@ -133,15 +191,15 @@ export class RemoteSession implements SessionBackend {
 
   async #revisit(
     cellId: string,
-    ask: (wire: WireSession) => Promise<WireOutcome>,
+    request: (wire: WireSession) => Promise<WireOutcome>,
   ): Promise<Outcome> {
     const cell = this.#cells.values().find(({ id }) => id === cellId);
     if (this.#closing && !cell) return missingCell(cellId);
-    const wire = await this.#opening?.catch(() => undefined);
+    const wire = await this.#line.opening?.catch(() => undefined);
     if (this.#loss) throw this.#loss;
     if (!wire) return missingCell(cellId);
     try {
-      return await this.#observe(ask(wire), cell, cellId);
+      return await this.#observe(request(wire), cell, cellId);
     } catch (error) {
       if (!(error instanceof Declined)) throw error;
       const code = codeOfRefusal(error.message);
@@ -171,10 +229,13 @@ export class RemoteSession implements SessionBackend {
       throw new ProtocolError("the outcome is another cell's");
     }
     const outcome = checkOutcome(told, cell?.kind ?? this.mode, cell?.text);
-    const knownStore = this.#cellsSent === 1 ? (this.#storeJson ?? "{}") : undefined;
+    const isFirst = this.#cellsSent === 1;
+    const knownStore = isFirst && this.#setup ? (this.#setup.storeJson ?? "{}") : undefined;
     const signed = checkReceipt(told, outcome, cell, knownStore);
     // Over gRPC, the cell's last notifications and calls may still be on their way.
     if (outcome.state === "ended") await cell?.closed;
+    // That is all that a draining host says to a reference.
+    if (outcome.state === "ended" && outcome.category === "unavailable") this.#line.retire();
     return { ...outcome, ...signed };
   }
 
@@ -185,7 +246,7 @@ export class RemoteSession implements SessionBackend {
     for (const reject of this.#observers.values()) reject(this.#loss);
     for (const cell of this.#cells) cell.abandon();
     // If the host still listens, this stops the cells.
-    this.#opening?.then((wire) => wire.close()).catch(() => {});
+    this.#line.opening?.then((wire) => wire.close()).catch(() => {});
     return this.#loss;
   }
 
@@ -200,18 +261,19 @@ export class RemoteSession implements SessionBackend {
       this.#lose(error);
     });
     clearTimeout(timer);
+    this.#line[Symbol.dispose]();
     this.#onClosed();
   }
 
   /** Closing alone would leave gRPC's observers with no outcome. */
   async #endCellsAndClose(): Promise<void> {
-    const wire = await this.#opening?.catch(() => undefined);
     const endings = [...this.#cells].map(async ({ started }) => {
       const id = await started;
       if (id !== undefined) await this.terminate(id);
     });
     await Promise.all(endings);
     await Promise.allSettled(this.#observers.keys());
+    const wire = await this.#line.opening?.catch(() => undefined);
     if (!this.#loss) await wire?.close();
   }
 }

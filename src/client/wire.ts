@@ -18,12 +18,15 @@ export interface WireSession {
   execute(cell: RemoteCell, yieldMs: number): Promise<WireOutcome>;
   wait(cellId: string, yieldMs: number): Promise<WireOutcome>;
   terminate(cellId: string): Promise<WireOutcome>;
+  /** Only if the host `answersQuestions`. */
+  ask(json: string): Promise<string>;
   close(): Promise<void>;
 }
 
 export interface SessionRequest {
-  mode: Mode;
-  storeJson: string | undefined;
+  /** An `unset` session waits for a question to set it up. */
+  mode: Mode | "unset";
+  storeJson?: string | undefined;
   onLost: (cause: unknown) => void;
 }
 
@@ -33,6 +36,9 @@ export interface Connection {
   /** Whether the host has `runCode`. */
   readonly runsCode: boolean;
   readonly givesReceipts: boolean;
+  /** Whether it takes tenants, limits, journals and resumes. */
+  readonly answersQuestions: boolean;
+  readonly isLost: boolean;
   open(request: SessionRequest): Promise<WireSession>;
   close(): Promise<void>;
 }

@@ -1,20 +1,38 @@
 // Turns what a `runCode` cell emitted into its result.
 import * as v from "valibot";
-import type { Ending, JournaledCall, OutputItem, Usage } from "../backend/backend.js";
+import type {
+  Ending,
+  JournaledCall,
+  OutputItem,
+  SessionEnding,
+  Usage,
+} from "../backend/backend.js";
 import { type CodeError, LOG_LEVELS, type LogLevel, Tag } from "../backend/code-protocol.js";
 import type { Category } from "../contract/categories.js";
 import { toolKey } from "../tools/key.js";
+import type { ToolRunner } from "../tools/runner.js";
+import type { CallCounts } from "../tools/tally.js";
 import { decodeValue, TooLarge } from "../values/values.js";
+
+export interface LogLine {
+  level: LogLevel;
+  text: string;
+}
 
 export interface CodeResult {
   category: Category;
   /** What the code returned, if it completed. */
   value: unknown;
-  logs: { level: LogLevel; text: string }[];
+  logs: LogLine[];
   /** What the code emitted with `text()`, `image()` and the other helpers. */
   output: OutputItem[];
   /** Present unless the category is `completed`. */
   error?: CodeError;
+  calls: CallCounts;
+  /** If the code failed: for each tool that is not read-only, the inputs of its first calls that returned. */
+  done?: Record<string, unknown[]>;
+  /** The store as the run left it. A session that was opened by hand keeps its store itself. */
+  store?: Record<string, unknown>;
   usage?: Usage;
   /** The calls that wait for a person, if the run was cancelled for them. */
   paused?: JournaledCall[];
@@ -44,7 +62,10 @@ const ERROR_NAMES: Partial<Record<Category, string>> = {
 };
 
 /** For a cell that was ended from outside, and so described nothing itself. */
-function errorOf({ category, error = category }: Ending, unanswered: Set<string>): CodeError {
+function errorOf(
+  { category, error = category }: Ending,
+  unanswered: Iterable<string> = [],
+): CodeError {
   const names = [...unanswered].map((name) => `tools.${toolKey(name)}`).join(", ");
   const waiting =
     names && `, while it was waiting for ${names}. Such a call may still have had its effect`;
@@ -57,29 +78,42 @@ function readError(text: string): CodeError | undefined {
   return success ? output : undefined;
 }
 
-function readValue(text: string): Pick<CodeResult, "value"> | Ending {
+/** Reads the value and the store's entries, which share the room that the application has. */
+function readValues(
+  valueText: string,
+  entries: SessionEnding["store"],
+): Pick<CodeResult, "value" | "store"> | Ending {
+  using claims = new DisposableStack();
+  const read = (text: string) => claims.use(decodeValue(text, "the value")).value;
   try {
-    using decoded = decodeValue(text, "the value");
-    return { value: decoded.value };
+    const store = entries && Object.fromEntries(entries.map(([key, json]) => [key, read(json)]));
+    return { value: read(valueText), ...(store && { store }) };
   } catch (error) {
-    if (error instanceof TooLarge) return { category: "limit_exceeded", error: VALUE_TOO_LARGE };
-    return { category: "runtime_error", error: VALUE_UNREADABLE };
+    return error instanceof TooLarge
+      ? { category: "limit_exceeded", error: VALUE_TOO_LARGE }
+      : { category: "runtime_error", error: VALUE_UNREADABLE };
   }
 }
 
-/** Never throws, whatever the code made of its own output. */
+export function logLineOf(item: OutputItem): LogLine | undefined {
+  const level = item.type === "text" ? LOG_LEVELS[Number(item.text[0])] : undefined;
+  return level && item.type === "text" ? { level, text: item.text.slice(1) } : undefined;
+}
+
+/** Never throws, whatever the code made of its own output. A framework's code has no `tools`. */
 export function toCodeResult(
-  run: Ending & { output: OutputItem[] },
-  unanswered: Set<string>,
+  run: SessionEnding & Pick<CodeResult, "output" | "calls">,
+  tools: Pick<ToolRunner, "unanswered" | "done"> | undefined,
 ): CodeResult {
-  const result: CodeResult = { category: run.category, value: undefined, logs: [], output: [] };
+  const { category, calls } = run;
+  const result: CodeResult = { category, value: undefined, logs: [], output: [], calls };
   let valueText = "";
   let described: CodeError | undefined;
   for (const item of run.output) {
     const [tag, text] = item.type === "text" ? [item.text[0], item.text.slice(1)] : [];
-    const level = LOG_LEVELS[Number(tag)];
+    const line = logLineOf(item);
     if (text === undefined) result.output.push(item);
-    else if (level) result.logs.push({ level, text });
+    else if (line) result.logs.push(line);
     else if (tag === Tag.value) valueText = text;
     else if (tag === Tag.error) {
       described = readError(text);
@@ -87,11 +121,15 @@ export function toCodeResult(
     // The runtime's own note on a clip that was too short has no tag.
     else result.output.push(tag === Tag.output ? { type: "text", text } : item);
   }
-  const ending = run.category === "completed" ? readValue(valueText) : run;
-  if ("category" in ending) {
-    result.category = ending.category;
-    result.error = described ?? errorOf(ending, unanswered);
-  } else result.value = ending.value;
+  const values = readValues(category === "completed" ? valueText : "", run.store);
+  if (!("category" in values)) Object.assign(result, values);
+  const failure = category === "completed" ? "category" in values && values : run;
+  if (failure) {
+    result.category = failure.category;
+    result.error = described ?? errorOf(failure, tools?.unanswered);
+    const done = run.paused ? {} : (tools?.done ?? {});
+    if (Object.keys(done).length > 0) result.done = done;
+  }
   if (run.usage) result.usage = run.usage;
   if (run.paused) result.paused = run.paused;
   return result;

@@ -1,11 +1,12 @@
 // The launcher's part in a run that has a journal: all that can be refused before Codex starts.
 import * as v from "valibot";
 import type { Answer } from "../backend/backend.js";
-import type { Doubts } from "../journal/doubts.js";
-import type { Line, LineOf } from "../journal/lines.js";
+import type { Settings } from "../config/settings.js";
+import type { Doubts, RecordedCall, Resolution } from "../journal/doubts.js";
+import type { Line } from "../journal/lines.js";
 import type { Summary } from "../journal/reader.js";
-import { type Resolution, ResumableJournal } from "../journal/resume.js";
-import type { Policy } from "../seal/authenticate.js";
+import { ResumableJournal } from "../journal/resume.js";
+import { holdFile } from "../journal/stores/files.js";
 import { isCommandTool, sessionIdIn } from "./channel/command-watch.js";
 import type { PlannedJournal } from "./channel/plan.js";
 import { unusable } from "./errors.js";
@@ -13,7 +14,7 @@ import type { SandboxMode } from "./sandbox/permissions.js";
 import type { TargetOptions } from "./sandbox/redirect.js";
 import { realPath } from "./sandbox/writable-roots.js";
 
-type Call = LineOf<"call">;
+type Call = RecordedCall;
 
 const EndedCommand = v.pipe(
   v.string(),
@@ -26,18 +27,28 @@ type Place = TargetOptions & { sandbox: SandboxMode };
 /** A resume in a narrower sandbox would fail its commands, and with them the run, for good. */
 const placeOf = ({ target, sandbox }: Place) => ({ workspace: process.cwd(), target, sandbox });
 
-export function planNewJournal(path: string, options: Place): PlannedJournal {
+/** Codex's host would need the database's password, where the commands that Codex runs can read it. */
+function requireFiles({ journals }: Settings): void {
+  if (journals === undefined) return;
+  throw unusable('under Codex a journal is a file, so the settings must not have "journals"');
+}
+
+export function planNewJournal(
+  path: string,
+  options: Place & { settings: Settings },
+): PlannedJournal {
+  requireFiles(options.settings);
   return { path: realPath(path), codex: placeOf(options) };
 }
 
 /** A journal of a run under Codex. It stays locked until this is disposed of, for the host to take. */
-export class CodexResume implements Doubts, Disposable {
+export class CodexResume implements Disposable {
   readonly path: string;
   readonly summary: Summary;
   /** Hears, a moment late, what the host's own `ResumableJournal` does. */
   onTakeOver: (() => void) | undefined;
-  readonly inDoubt: Call[];
-  readonly resolutions = new Map<number, Resolution>();
+  readonly doubts: Doubts;
+  resolutions = new Map<number, Resolution>();
   readonly #codex: PlannedJournal["codex"];
   readonly #lock: DisposableStack;
   readonly #sessionIds = new Set<number>();
@@ -46,26 +57,30 @@ export class CodexResume implements Doubts, Disposable {
   /** The open polls of those sessions. They share the fate of their commands. */
   readonly #polls = new Map<Call, number>();
 
-  constructor(path: string, policy: Policy, options: Place) {
+  constructor(path: string, settings: Settings, options: Place) {
+    requireFiles(settings);
     this.path = path;
     this.#codex = placeOf(options);
     using stack = new DisposableStack();
-    const journal = stack.use(new ResumableJournal(path, policy, { codex: this.#codex }));
+    const held = stack.adopt(holdFile(path, settings.policy), (file) => void file.release());
+    const journal = new ResumableJournal(held, { codex: this.#codex });
+    const { standing } = journal;
     this.summary = journal.summary;
     this.#findSessions(journal.reader.lines(journal.summary));
-    for (const call of journal.inDoubt) {
+    for (const call of standing.inDoubt) {
       const id = polledSession(call);
       if (id !== undefined && this.#running.has(id)) this.#polls.set(call, id);
     }
-    const others = journal.inDoubt.filter((call) => !this.#polls.has(call));
-    this.inDoubt = [...others, ...this.#running.values()].toSorted((a, b) => a.id - b.id);
+    const others = standing.inDoubt.filter((call) => !this.#polls.has(call));
+    const inDoubt = [...others, ...this.#running.values()].toSorted((a, b) => a.id - b.id);
+    this.doubts = { ...standing, inDoubt };
     this.#lock = stack.move();
   }
 
   /** For once every doubt has its resolution. */
   plan(): PlannedJournal {
     const resolutions = new Map(this.resolutions);
-    for (const call of this.inDoubt) requireEnded(call, resolutions.get(call.id));
+    for (const call of this.doubts.inDoubt) requireEnded(call, resolutions.get(call.id));
     const atNextPoll = new Map<number, Answer>();
     for (const [sessionId, { id }] of this.#running) {
       const answer = resolutions.get(id);

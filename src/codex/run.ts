@@ -39,7 +39,7 @@ export interface CodexRunOptions
   resume?: CodexResume | undefined;
 }
 
-export interface CodexRunResult extends RunResult {
+export interface CodexRunResult extends Omit<RunResult, "calls"> {
   /** Set if the connection to the target broke, so that what the program did there is unknown. */
   loss?: unknown;
   commands?: CommandReport | undefined;

@@ -2,7 +2,13 @@
 import { resolve } from "node:path";
 import * as v from "valibot";
 import { SealrunError } from "../contract/errors.js";
-import { type CellLimits, CODE_DEFAULTS, DEFAULT_LIMITS, type Limits } from "../contract/limits.js";
+import {
+  type CellLimits,
+  CellLimitsSchema,
+  CODE_DEFAULTS,
+  DEFAULT_LIMITS,
+  type Limits,
+} from "../contract/limits.js";
 import { definedIn, describeIssue } from "../plumbing/schema.js";
 import type { Policy } from "../seal/authenticate.js";
 import { SettingsSchema } from "./table.js";
@@ -20,6 +26,8 @@ export interface SettingsInput {
   requireConfinement?: boolean | undefined;
   /** The file of a PKCS#8 key, Ed25519 or P-256, that signs receipts. It is read once. */
   signingKey?: string | undefined;
+  /** Where named journals are kept, in place of files: `postgresJournals(pool)`, or a `postgres://` URL. */
+  journals?: string | object | undefined;
   policy?: Partial<Policy> | undefined;
   limits?: Partial<Limits> | undefined;
 }
@@ -42,6 +50,10 @@ export function checkSettings<Output>(schema: v.GenericSchema<unknown, Output>, 
   const result = v.safeParse(schema, input);
   if (result.success) return result.output;
   throw new SealrunError("invalid_settings", `invalid settings: ${describeIssue(result.issues)}`);
+}
+
+export function checkCellLimits(limits: unknown = {}): Partial<CellLimits> {
+  return definedIn(checkSettings(CellLimitsSchema, limits ?? {}));
 }
 
 export function checkGivenSettings(input: unknown): GivenSettings {

@@ -3,7 +3,7 @@
 import * as v from "valibot";
 import { MAX_APPROVALS } from "../contract/approval.js";
 import { CellLimitsSchema, DEFAULT_LIMITS, LimitsSchema } from "../contract/limits.js";
-import { integerBetween, recordOf } from "../plumbing/schema.js";
+import { integerBetween, isRecord, recordOf } from "../plumbing/schema.js";
 import { LONGEST_NODE_DELAY_MS } from "../plumbing/timer.js";
 
 /** What a setting is about. A command has the flags of the scopes that it acts on. */
@@ -14,6 +14,7 @@ export type Scope =
   | "cells"
   | "signing"
   | "evidence"
+  | "journalDir"
   | "journals"
   | "host";
 
@@ -53,6 +54,21 @@ const Owners = v.optional(v.array(integerBetween(0, 2 ** 32 - 1)), () => [
   ...new Set([process.geteuid?.() ?? 0, 0]),
 ]);
 
+const urlOf = (value: unknown) => (typeof value === "string" ? URL.parse(value) : null);
+/** The library also takes what `postgresJournals` gives. No message quotes a URL. */
+const Journals = v.optional(
+  v.pipe(
+    v.custom<string | object>(
+      (value) => isRecord(value) || /^postgres(ql)?:$/.test(urlOf(value)?.protocol ?? ""),
+      "must be a postgres:// URL",
+    ),
+    v.check(
+      (value) => !urlOf(value)?.password && !urlOf(value)?.searchParams.has("password"),
+      "must not hold a password: set PGPASSWORD or PGPASSFILE",
+    ),
+  ),
+);
+
 // oxfmt-ignore
 const TOP = {
   root: row(Path, "files", "--root <dir>", "the directory that references are resolved beneath"),
@@ -64,6 +80,8 @@ const TOP = {
     "run nothing without Landlock, as well as seccomp", { negation: "run code even without seccomp" }),
   signingKey: row(Path, "signing", "--signing-key <file>",
     "a PKCS#8 key, Ed25519 or P-256, that signs receipts"),
+  journals: row(Journals, "journals", "--journals <url>",
+    "a postgres:// database that holds named journals, in place of files"),
 };
 
 // oxfmt-ignore
@@ -84,12 +102,12 @@ const POLICY = {
 const HOST = {
   listen: row(v.optional(v.string(), "stdio"), "host", "--listen <url>",
     "stdio (the default), grpc+stdio://, ws[s]://IP:PORT or grpc[s]://IP:PORT"),
-  tokenFile: row(Path, "host", "--token-file <file>", "the bearer token of a listener's clients"),
+  tokenFile: row(Path, "host", "--token-file <file>", "the bearer tokens of a listener's clients"),
   tlsCert: row(Path, "host", "--tls-cert <file>", "serve TLS with this certificate chain"),
   tlsKey: row(Path, "host", "--tls-key <file>", "the certificate's private key"),
   clientCa: row(Path, "host", "--client-ca <file>", "require client certificates from these authorities"),
   evidence: row(Path, "evidence", "--evidence <file>", "append the evidence of each reference here"),
-  journalDir: row(Path, "journals", "--journal-dir <dir>",
+  journalDir: row(Path, "journalDir", "--journal-dir <dir>",
     "record each run in a file here, to show or replay it"),
   sendDuration: row(Off, "host", "--send-duration",
     "put a duration in framed outcomes, for Codex 0.152 to 0.157"),

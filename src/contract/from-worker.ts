@@ -44,4 +44,6 @@ export const FromWorker = {
   parsingText: 23,
   /** Which strict rule the cell is about to fail by, in words that hold nothing of the program's. */
   cause: 22,
+  /** A model's code has read `ALL_TOOLS`. */
+  describeTools: 24,
 } as const;

@@ -22,7 +22,7 @@ export interface CellLimits {
   toolResultBytes: number;
   /** All of a cell's calls. */
   toolCalls: number;
-  /** A session's unanswered calls. A further call rejects, and the cell goes on. */
+  /** A session's unanswered calls. A further call rejects, or under `runCode` waits its turn. */
   openToolCalls: number;
   /** A cell's pending timers. */
   timers: number;
@@ -63,7 +63,7 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
 };
 
 /** `runCode` is for unattended backends, so it has these unless a limit was set. */
-export const CODE_DEFAULTS = { timeoutMs: 30_000, memoryMb: 128 };
+export const CODE_DEFAULTS = { timeoutMs: 30_000, memoryMb: 128, toolCalls: 10_000 };
 
 /** `help` is that of its flag. */
 const limit = (help: string, most = MOST, least = 1) => ({

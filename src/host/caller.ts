@@ -5,7 +5,8 @@ export interface Caller {
   readonly service: Service;
   /** Whether it may be served at all. The first yes ends the connection's handshake. */
   admit(authorization: string | undefined): boolean;
-  mayUseReferences(authorization: string | undefined): boolean;
+  /** See `HostSetup`. Only a client that has one may use references. */
+  clientOf(authorization: string | undefined): string | undefined;
 }
 
 /** A caller on a listener, which also answers plain HTTP and keeps a log. */

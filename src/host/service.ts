@@ -5,15 +5,29 @@ import { inexactNumbers } from "../plumbing/exact-numbers.js";
 import { checkJson } from "../plumbing/json.js";
 import type { LocalSession, SessionSetup } from "../runtime/local-session.js";
 
-export type HostSession = Pick<
+export interface HostSession extends Pick<
   LocalSession,
-  "mode" | "execute" | "wait" | "terminate" | "yield" | "abandon" | "close"
->;
+  "execute" | "wait" | "terminate" | "yield" | "abandon" | "close"
+> {
+  /** An `unset` session waits for a question to set it up. */
+  readonly mode: Mode | "unset";
+  /** Present if the service `answersQuestions`. It never rejects. */
+  ask?: ((json: string) => Promise<string>) | undefined;
+}
+
+/** The client of a host on stdio, which is the process that started it. */
+export const OPERATOR = "";
+
+export interface HostSetup extends SessionSetup {
+  /** What the client's credentials make it. Absent if it has shown none. */
+  client?: string | undefined;
+}
 
 export interface Service {
   readonly servesReferences: boolean;
   readonly givesReceipts?: boolean | undefined;
-  openSession(mode: Mode, setup: SessionSetup): HostSession;
+  readonly answersQuestions?: boolean | undefined;
+  openSession(mode: HostSession["mode"], setup: HostSetup): HostSession;
 }
 
 /** Codex's own host allows this many unanswered calls, unless the client asks for more. */
@@ -57,7 +71,8 @@ function parseObject(json: string): Record<string, unknown> {
 export function withoutOutput(outcome: Outcome, isCode: boolean): Outcome | undefined {
   if (outcome.state !== "ended") return undefined;
   const category = "limit_exceeded";
-  if (isCode) return { ...outcome, output: [], category, error: "the output is too large to send" };
+  const error = "the output is too large to send";
+  if (isCode) return { ...outcome, output: [], store: undefined, category, error };
   if (!outcome.attestation) return undefined;
   const attestation = { ...outcome.attestation, category } as const;
   // The receipt tells of another ending.
@@ -65,7 +80,10 @@ export function withoutOutput(outcome: Outcome, isCode: boolean): Outcome | unde
   return { ...unsigned, output: [], category, error: category, attestation };
 }
 
+export const NOT_SET_UP = "the session has not been set up";
+
 export function wrongModeError(session: HostSession): SealrunError {
+  if (session.mode === "unset") return new SealrunError("unavailable", NOT_SET_UP);
   const kind = session.mode === "raw" ? "source text" : "references";
   return new SealrunError("unavailable", `this code-mode session runs only ${kind}`);
 }
@@ -73,7 +91,10 @@ export function wrongModeError(session: HostSession): SealrunError {
 /** A session, with some of its members replaced. */
 export function wrapSession(session: HostSession, own: Partial<HostSession>): HostSession {
   return {
-    mode: session.mode,
+    get mode() {
+      return session.mode;
+    },
+    ask: session.ask?.bind(session),
     execute: (request, delegate) => session.execute(request, delegate),
     wait: (cellId, policy) => session.wait(cellId, policy),
     terminate: (cellId) => session.terminate(cellId),

@@ -1,5 +1,5 @@
 import { isHttp2Preface, peekFirstBytes } from "./peek.js";
-import type { Service } from "./service.js";
+import { OPERATOR, type Service } from "./service.js";
 
 /**
  * Serves the process that started this one, until it closes stdin. Whoever holds the pipes may use
@@ -16,10 +16,7 @@ export async function serveStdio(
     if (!bytes) return;
     if (!isHttp2Preface(bytes)) {
       const { serveFramed } = await import("./framed/streams.js");
-      return serveFramed(service, stdin, stdout, {
-        mayUseReferences: service.servesReferences,
-        sendDuration,
-      });
+      return serveFramed(service, stdin, stdout, { client: OPERATOR, sendDuration });
     }
   }
   const { serveGrpc } = await import("./grpc/server.js");

@@ -17,7 +17,7 @@ export const ToWorker = {
   toolResult: 2,
   mcpResult: 3,
   toolError: 4,
-  /** Answers `load`, `pace` or `timingWanted`. For a key that was not found, the text is empty. */
+  /** Answers `load`, `describeTools`, `pace` or `timingWanted`. For a key that was not found, the text is empty. */
   reply: 5,
 } as const;
 
@@ -72,8 +72,8 @@ export interface CellSetup {
   limits: CellLimits;
   allowEval: boolean;
   globals: "codex" | "web";
-  /** For `runCode`. The cell's module is then empty. */
-  code?: { text: string; dialect?: Dialect | undefined };
+  /** For `runCode`. The cell's module is then empty, and it has only the `keys` of its tools. */
+  code?: { text: string; dialect?: Dialect | undefined; keys: string[] };
   journal?: JournalSetup | undefined;
   /** Only a program has `imports`, and only then can its files import each other. */
   sealed?: {

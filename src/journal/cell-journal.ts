@@ -30,6 +30,8 @@ export interface CellJournal {
   readonly isReplay?: boolean;
   /** Absent if this request has written nothing. The digest is final once the cell has ended. */
   readonly record?: { sha256: string } | undefined;
+  /** The cell waits for this, and does not run if it rejects. */
+  readonly created?: Promise<void> | undefined;
 
   toolAnswered?(call: ToolCall, answer: Answer): void;
   storeRead?(key: string, json: string): void;
@@ -43,10 +45,10 @@ export interface CellJournal {
   gate(call: ToolCall, start: () => void): void;
   /** Takes the cell's `timing`, or answers its `timingWanted` unless that stopped the cell. */
   timing(message: Message): TimingReply | undefined;
-  /** The program has reached its own end. The journal may still stop the cell. */
-  finishing(): void;
-  /** Called last. Returns the cause if the journal does not hold the whole run. */
-  close(ending: Ending, limit: string | undefined): string | undefined;
+  /** The program has reached its own end. This may stop the cell, and resolves once its calls have started. */
+  finishing(): Promise<void> | undefined;
+  /** Called last. Resolves to the cause if the journal does not hold the whole run. */
+  close(ending: Ending, limit: string | undefined): Promise<string | undefined>;
 }
 
 export interface JournaledRequest {

@@ -15,7 +15,7 @@ export function journalsIn(directory: string, warn: (message: string) => void): 
     throw new SealrunError("invalid_settings", message);
   }
   const files = recordTo({
-    path: (runId) => join(directory, `${runId}.jsonl`),
+    name: (runId) => join(directory, `${runId}.jsonl`),
     isResumable: false,
   });
   let isFailing = false;

@@ -1,49 +1,77 @@
-// The calls of a journal that were started and have no result. Each may have had its effect.
-import type { JournaledCall } from "../backend/backend.js";
+// The calls of a journal that have no result. One that was started may have had its effect.
+import type { Answer, CheckedInput, JournaledCall } from "../backend/backend.js";
 import { SealrunError } from "../contract/errors.js";
 import { visibleLine } from "../plumbing/terminal.js";
+import { recordedInput, shownJson } from "../tools/checked-input.js";
+import { idempotencyKey } from "../tools/key.js";
 import { encodeResult } from "../values/values.js";
-import { callValuesOf, recordedInput, shownJson } from "./checked-input.js";
-import type { Resolution, ResumableJournal } from "./resume.js";
+import { callValuesOf, type RecordedKind } from "./lines.js";
+import type { OpenCall } from "./progress.js";
+import type { Summary } from "./reader.js";
 
 /** Call the tool again, fail the call with a message, or give it a result. */
 export type DoubtAnswer = "again" | { error: string } | { result: unknown };
 
 export type OnDoubt = (
   call: JournaledCall,
+  context: { idempotencyKey: string },
 ) => DoubtAnswer | undefined | Promise<DoubtAnswer | undefined>;
 
-export type Doubts = Pick<ResumableJournal, "summary" | "inDoubt" | "resolutions">;
+/** What to do about a call that is in doubt. */
+export type Resolution = "again" | Answer;
+
+export interface RecordedCall extends Pick<OpenCall, "id" | "tool" | "inputJson"> {
+  checked?: CheckedInput | undefined;
+}
+
+export interface Doubts extends RecordedKind {
+  keyPrefix: string;
+  inDoubt: RecordedCall[];
+}
 
 const SHOWN_CALLS = 20;
 const SHOWN_LENGTH = 200;
 
+function asShown({ id, tool, inputJson, checked }: RecordedCall, run: RecordedKind): JournaledCall {
+  return {
+    callId: id,
+    name: tool,
+    input: recordedInput(checked ?? {}, inputJson, callValuesOf(run)),
+  };
+}
+
+export function pausedCalls({ start, open }: Summary): JournaledCall[] {
+  return [...open.values()].filter(({ isPaused }) => isPaused).map((call) => asShown(call, start));
+}
+
+function toResolution(answer: DoubtAnswer, run: RecordedKind): Resolution {
+  if (answer === "again") return answer;
+  if ("result" in Object(answer) !== "error" in Object(answer)) {
+    if ("result" in answer) {
+      return { outcome: "returned", text: encodeResult(answer.result, callValuesOf(run)) };
+    }
+    if (typeof answer.error === "string") return { outcome: "failed", text: answer.error };
+  }
+  throw new TypeError('"onDoubt" must give "again", { error: message }, { result } or undefined');
+}
+
 /** Throws `outcome_unknown`, and names them, if any call is left in doubt. */
 export async function resolveDoubts(
-  journal: Doubts,
+  doubts: Doubts,
   onDoubt: OnDoubt | undefined,
   isIdempotent: (tool: string) => boolean,
-): Promise<void> {
-  const { start, open } = journal.summary;
-  const toResolution = (answer: DoubtAnswer): Resolution => {
-    if (answer === "again") return answer;
-    if ("result" in Object(answer) !== "error" in Object(answer)) {
-      if ("result" in answer) {
-        return { outcome: "returned", text: encodeResult(answer.result, callValuesOf(start)) };
-      }
-      if (typeof answer.error === "string") return { outcome: "failed", text: answer.error };
-    }
-    throw new TypeError('"onDoubt" must give "again", { error: message }, { result } or undefined');
-  };
+): Promise<Map<number, Resolution>> {
+  const resolutions = new Map<number, Resolution>();
   const left: JournaledCall[] = [];
-  for (const { id: callId, tool: name, inputJson } of journal.inDoubt) {
-    const input = recordedInput(open.get(callId)?.checked ?? {}, inputJson, start);
-    const call = { callId, name, input };
-    const answer = (await onDoubt?.(call)) ?? (isIdempotent(name) ? "again" : undefined);
+  for (const recorded of doubts.inDoubt) {
+    const call = asShown(recorded, doubts);
+    const context = { idempotencyKey: idempotencyKey(doubts.keyPrefix, call.callId) };
+    const answer =
+      (await onDoubt?.(call, context)) ?? (isIdempotent(call.name) ? "again" : undefined);
     if (answer === undefined) left.push(call);
-    else journal.resolutions.set(callId, toResolution(answer));
+    else resolutions.set(call.callId, toResolution(answer, doubts));
   }
-  if (left.length === 0) return;
+  if (left.length === 0) return resolutions;
   const lines = left.slice(0, SHOWN_CALLS).map(({ callId, name, input }) => {
     const shown = visibleLine(input === undefined ? "" : shownJson(input));
     const cut = shown.length > SHOWN_LENGTH ? "…" : "";

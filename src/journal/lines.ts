@@ -6,6 +6,7 @@ import { RULE_SETS } from "../contract/rules.js";
 import { sha256 } from "../plumbing/digest.js";
 import { integerBetween } from "../plumbing/schema.js";
 import { Sha256 } from "../seal/pinned-file.js";
+import type { CallValues } from "../values/values.js";
 
 export const JOURNAL_VERSION = "sealrun-journal-v2";
 export const JOURNAL_VERSIONS = ["sealrun-journal-v1", JOURNAL_VERSION] as const;
@@ -32,6 +33,8 @@ const Start = v.object({
   globals: v.picklist(["codex", "web"]),
   tenant: maybe(text),
   asksApproval: v.boolean(),
+  /** What each call's `idempotencyKey` starts with. Without it, that is the run's id. */
+  keyPrefix: maybe(text),
   /** Each key and its JSON. Only a journal that has the whole store can be resumed. */
   store: maybe(v.array(v.tuple([text, text]))),
   codex: maybe(v.object({ workspace: text, target: maybe(text), sandbox: text })),
@@ -42,18 +45,18 @@ const Start = v.object({
   nodeVersion: text,
 });
 
+/** What a schema made of a call's input. It is empty if that is what the program sent. */
+export const CheckedInputSchema = v.object({
+  json: maybe(text),
+  /** For an input that JSON does not hold exactly: what `v8.serialize` gives, in base64. */
+  serialized: maybe(text),
+  /** The parts that it has as `null`, because they cannot be stored, and how each was shown. */
+  opaque: maybe(v.array(v.object({ path: v.array(text), json: text }))),
+});
+
 export const LineSchema = v.variant("type", [
   v.object({ type: v.literal("call"), id: Count, at, tool: text, inputJson: maybe(text) }),
-  v.object({
-    type: v.literal("checked"),
-    id: Count,
-    /** Absent if the input is what the program sent. */
-    json: maybe(text),
-    /** For an input that JSON does not hold exactly: what `v8.serialize` gives, in base64. */
-    serialized: maybe(text),
-    /** The parts that it has as `null`, because they cannot be stored, and how each was shown. */
-    opaque: maybe(v.array(v.object({ path: v.array(text), json: text }))),
-  }),
+  v.object({ type: v.literal("checked"), id: Count, ...CheckedInputSchema.entries }),
   v.object({
     type: v.literal("result"),
     id: Count,
@@ -86,6 +89,16 @@ export const LineSchema = v.variant("type", [
 
 export type Line = v.InferOutput<typeof LineSchema>;
 export type LineOf<Type extends Line["type"]> = Extract<Line, { type: Type }>;
+
+/** What decides how a run's values travel. */
+export type RecordedKind = Pick<LineOf<"start">, "kind" | "rules">;
+
+export const callValuesOf = ({ kind, rules }: RecordedKind): CallValues => ({
+  rules,
+  code: kind === "code" ? "bytes" : undefined,
+});
+
+export const keyPrefixOf = (start: LineOf<"start">): string => start.keyPrefix ?? start.runId;
 
 /** How every line ends. Payloads are strings, whose quotes are escaped, so none can hold this. */
 export const HASH_FIELD = /,"hash":"[0-9a-f]{64}"\}/;

@@ -122,18 +122,19 @@ export class Playback implements CellJournal {
     this.#stepped();
   }
 
-  finishing(): void {
+  finishing(): Promise<void> | undefined {
     if (this.#live) return this.#live.recorder.finishing();
     if (this.#isDraft) this.#skipTiming();
     if (this.#next) this.#differ("ends");
     // A draft that fails has an error to tell of, which matters more than the calls that it missed.
     if (!this.#isDraft) this.#stepped();
+    return undefined;
   }
 
   /** A cell that was never handed over leaves the journal as it was. */
-  close(ending: Ending, limit: string | undefined): string | undefined {
+  async close(ending: Ending, limit: string | undefined): Promise<string | undefined> {
     this.#isFollowing = false;
-    return this.#live?.recorder.close(ending, limit);
+    return await this.#live?.recorder.close(ending, limit);
   }
 
   #stepped(isPastRecord = false): void {

@@ -12,22 +12,17 @@ import {
   LineSchema,
   withHash,
 } from "./lines.js";
+import { noteLine, type Progress } from "./progress.js";
 
 const CHUNK_BYTES = 2 ** 16;
 const NEWLINE = 0x0a;
 const LineText = v.pipe(v.string(), v.parseJson(), LineSchema);
 
-export type OpenCall = LineOf<"call"> & { isPaused: boolean; checked?: LineOf<"checked"> };
-
 /** What a whole journal comes to. */
-export interface Summary {
+export interface Summary extends Progress {
   start: LineOf<"start">;
-  /** Absent if the run, or its latest resume, has no ending. */
-  end: LineOf<"end"> | undefined;
   /** The store as the run saw it, as JSON text. */
   store: Map<string, string>;
-  /** The calls that have no result. A paused one was never started. */
-  open: Map<number, OpenCall>;
   /** That of the last whole line, and so of the whole journal. */
   hash: string;
   /** Where that line's text ends, before any newline. */
@@ -35,26 +30,33 @@ export interface Summary {
   hasTornLine: boolean;
 }
 
+type SoFar = Omit<Summary, "start"> & Partial<Pick<Summary, "start">>;
+
+export function openJournalFile(path: string, flags = constants.O_RDONLY): number {
+  let descriptor;
+  try {
+    descriptor = openSync(path, flags | constants.O_NONBLOCK);
+  } catch (cause) {
+    const message = `cannot open the journal ${path} (${messageOf(cause)})`;
+    throw new SealrunError("invalid_settings", message, { cause });
+  }
+  if (fstatSync(descriptor).isFile()) return descriptor;
+  closeSync(descriptor);
+  throw new SealrunError("invalid_settings", `the journal ${path} is not a regular file`);
+}
+
 export class JournalReader implements Disposable {
-  readonly path: string;
+  readonly name: string;
   readonly descriptor: number;
 
-  constructor(path: string, flags = constants.O_RDONLY) {
-    this.path = path;
-    try {
-      this.descriptor = openSync(path, flags | constants.O_NONBLOCK);
-    } catch (cause) {
-      const message = `cannot open the journal ${path} (${messageOf(cause)})`;
-      throw new SealrunError("invalid_settings", message, { cause });
-    }
-    if (fstatSync(this.descriptor).isFile()) return;
-    closeSync(this.descriptor);
-    throw new SealrunError("invalid_settings", `the journal ${path} is not a regular file`);
+  constructor(name: string, descriptor = openJournalFile(name)) {
+    this.name = name;
+    this.descriptor = descriptor;
   }
 
   /** Checks every line, and throws `invalid_request` for any damage. `visit` hears each good one. */
-  summarize(visit?: (line: Line, hash: string) => void): Summary {
-    const parts: Omit<Summary, "start"> = {
+  summarize(visit?: (line: Line, before: SoFar, hash: string) => void): Summary {
+    const parts: SoFar = {
       end: undefined,
       store: new Map(),
       open: new Map(),
@@ -62,7 +64,6 @@ export class JournalReader implements Disposable {
       endOfText: 0,
       hasTornLine: false,
     };
-    let start: LineOf<"start"> | undefined;
     let number = 0;
     for (const { text, endOfText, hasNewline } of this.#texts(Infinity)) {
       // A line whose newline alone is damaged was whole, and its call may have been made.
@@ -71,15 +72,17 @@ export class JournalReader implements Disposable {
       const body = text.slice(0, -HASH_FIELD_LENGTH);
       const hash = chainHash(parts.hash, body);
       const line = this.#check(text, ++number, text === withHash(body, hash));
-      if (line.type === "start") start = line;
-      addTo(parts, line);
+      visit?.(line, parts, hash);
+      if (line.type === "start") [parts.start, parts.store] = [line, new Map(line.store)];
+      else if (line.type === "read") parts.store.set(line.key, line.json);
+      noteLine(parts, line);
       parts.hash = hash;
       parts.endOfText = endOfText;
-      visit?.(line, hash);
     }
+    const { start } = parts;
     if (start) return { ...parts, start };
     const advice = "If a run made it, that run called no tool: remove it, and run again";
-    throw new SealrunError("invalid_request", `${this.path} has no line of a journal. ${advice}`);
+    throw new SealrunError("invalid_request", `${this.name} has no line of a journal. ${advice}`);
   }
 
   /** The lines that a summary has vouched for. */
@@ -92,11 +95,11 @@ export class JournalReader implements Disposable {
   }
 
   #check(text: string, number: number, fitsChain: boolean): Line {
-    const refuse = (fault: string) => new SealrunError("invalid_request", `${this.path} ${fault}`);
+    const refuse = (fault: string) => new SealrunError("invalid_request", `${this.name} ${fault}`);
     const [, version] = number === 1 ? (/"version":"(sealrun-journal-v\d+)"/.exec(text) ?? []) : [];
     if (number === 1 && !version) throw refuse("is not a journal, or is damaged at line 1");
     if (version && !JOURNAL_VERSIONS.some((known) => known === version)) {
-      const message = `${this.path} is a ${version}; only ${JOURNAL_VERSIONS.join(" and ")} are known`;
+      const message = `${this.name} is a ${version}; only ${JOURNAL_VERSIONS.join(" and ")} are known`;
       throw new SealrunError("unsupported_version", message);
     }
     if (!fitsChain) throw refuse(`is damaged at line ${number}${editorsTrace(text)}`);
@@ -133,20 +136,4 @@ function editorsTrace(text: string): string {
   if (text.endsWith("\r")) return ", whose line ending has been changed to CRLF";
   if (text.startsWith("\uFEFF")) return ", which starts with a byte order mark";
   return text === "" ? ", which is empty" : "";
-}
-
-function addTo(summary: Omit<Summary, "start">, line: Line): void {
-  const { open, store } = summary;
-  if (line.type === "call") open.set(line.id, { ...line, isPaused: false });
-  else if (line.type === "result") open.delete(line.id);
-  else if (line.type === "checked") {
-    const call = open.get(line.id);
-    if (call) call.checked = line;
-  } else if (line.type === "paused" || line.type === "again") {
-    const call = open.get(line.id);
-    if (call) call.isPaused = line.type === "paused";
-  } else if (line.type === "read") store.set(line.key, line.json);
-  else if (line.type === "start") summary.store = new Map(line.store);
-  else if (line.type === "end") summary.end = line;
-  else if (line.type === "resumed") summary.end = undefined;
 }

@@ -1,14 +1,14 @@
 // Writes the journal of a live run. No tool starts until its call is on disk.
 import { setupOf } from "../admission/admit.js";
-import type { Answer, Ending, OutputItem, ToolCall } from "../backend/backend.js";
+import type { Answer, CheckedInput, Ending, OutputItem, ToolCall } from "../backend/backend.js";
 import { cellLimitsIn } from "../contract/limits.js";
 import { VERSION } from "../generated/build.js";
 import { FromWorker, type JournalSetup, type Message, type TimingReply } from "../ipc/messages.js";
-import type { Checked } from "../schema/tool-schema.js";
 import { type CellJournal, giveAnswer, type JournalSource, type Region } from "./cell-journal.js";
-import { recordInput, reuseInput } from "./checked-input.js";
 import { JOURNAL_VERSION, type LineOf } from "./lines.js";
 import { OutputDigest } from "./output-digest.js";
+import { FILES } from "./stores/files.js";
+import type { JournalStore } from "./stores/store.js";
 import { JournalWriter } from "./writer.js";
 
 /** Timing is written before the next call, or once there is this much of it. */
@@ -19,8 +19,10 @@ const PAUSE_DELAY_MS = 20;
 const LIVE: TimingReply = { isLive: true, answers: 0, timing: null };
 
 export interface RecordOptions extends Pick<LineOf<"start">, "codex"> {
+  /** Files, by default. */
+  journals?: JournalStore;
   /** Given the run's id. */
-  path: (runId: string) => string;
+  name: (runId: string) => string;
   /** Such a journal holds the whole store. Any other holds only the keys that are read. */
   isResumable: boolean;
 }
@@ -46,7 +48,8 @@ export function worldOf(
   };
 }
 
-export function recordTo({ path, isResumable, codex }: RecordOptions): JournalSource {
+export function recordTo(options: RecordOptions): JournalSource {
+  const { journals = FILES, name, isResumable, codex } = options;
   const open: JournalSource["open"] = ({ mode, request, terms, tenant, store }) => {
     const start: LineOf<"start"> = {
       type: "start",
@@ -59,6 +62,7 @@ export function recordTo({ path, isResumable, codex }: RecordOptions): JournalSo
       limits: cellLimitsIn(terms.limits),
       tenant,
       asksApproval: request.asksApproval ?? false,
+      keyPrefix: request.keyPrefix,
       store: isResumable ? store.entries() : undefined,
       codex,
       seed: Buffer.from(crypto.getRandomValues(new Uint8Array(32))).toString("hex"),
@@ -66,7 +70,7 @@ export function recordTo({ path, isResumable, codex }: RecordOptions): JournalSo
       sealrunVersion: VERSION,
       nodeVersion: process.versions.node,
     };
-    const writer = JournalWriter.create(path(start.runId), start);
+    const writer = JournalWriter.create(journals, name(start.runId), start);
     return new Recorder(writer, start);
   };
   return { open };
@@ -105,6 +109,10 @@ export class Recorder implements CellJournal {
 
   get record(): CellJournal["record"] {
     return { sha256: this.#writer.hash };
+  }
+
+  get created(): Promise<void> | undefined {
+    return this.#writer.created;
   }
 
   get #at(): number {
@@ -171,11 +179,11 @@ export class Recorder implements CellJournal {
   }
 
   /** Without a journal, a call that the program does not await has started by now. */
-  finishing(): void {
-    this.#writer.syncNow();
+  finishing(): Promise<void> | undefined {
+    return this.#writer.settled;
   }
 
-  close({ category, cause }: Ending, limit: string | undefined): string | undefined {
+  async close({ category, cause }: Ending, limit: string | undefined): Promise<string | undefined> {
     clearTimeout(this.#pauseTimer);
     this.#writer.onFailure = undefined;
     this.#addTiming();
@@ -189,27 +197,28 @@ export class Recorder implements CellJournal {
       outputItems,
       outputSha256,
     });
-    this.#writer.close();
+    await this.#writer.close();
     return this.#writer.failure;
   }
 
   #startAfterSync(call: ToolCall, start: () => void, checked?: LineOf<"checked">): void {
-    call.fixInput = async (value) =>
-      checked
-        ? reuseInput(value, checked, call.inputJson, this.#start)
-        : this.#fixInput(call, value);
+    call.recordInput = async (input) => checked ?? this.#recordInput(call, input);
+    call.confirm = () => this.#synced();
     this.#running.add(call);
     if (this.#start.store) call.pause = () => this.#pause(call);
     this.#writer.afterSync(start);
   }
 
   /** An input that the `call` line does not hold is on disk before anybody acts on it. */
-  async #fixInput({ id, inputJson }: ToolCall, value: unknown): Promise<Checked> {
-    const recorded = recordInput(value, inputJson, this.#start);
-    this.#writer.add({ type: "checked", id, ...recorded });
-    if (recorded.json === undefined) this.#writer.write();
-    else await new Promise<void>((resolve) => this.#writer.afterSync(resolve));
-    return { value };
+  async #recordInput({ id }: ToolCall, input: CheckedInput): Promise<undefined> {
+    this.#writer.add({ type: "checked", id, ...input });
+    if (input.json === undefined) this.#writer.write();
+    else await this.#synced();
+  }
+
+  /** Never resolves if the journal fails, which stops the cell. */
+  #synced(): Promise<void> {
+    return new Promise((resolve) => this.#writer.afterSync(resolve));
   }
 
   #pause(call: ToolCall): void {
@@ -229,7 +238,7 @@ export class Recorder implements CellJournal {
 
   #stopIfAllWait(): void {
     if (!this.#isPauseDue || this.#running.size > 0) return;
-    this.#stop({ category: "cancelled", error: "paused for approval" });
+    this.#stop({ category: "cancelled", error: "cancelled" });
   }
 
   #addTiming(): void {

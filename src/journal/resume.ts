@@ -1,33 +1,39 @@
 // Takes a run through its record, and then lets it go on for real. Nothing is written, and no tool is
 // called, until the program has done exactly what the record holds.
-import { constants } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import type { Answer, ToolCall } from "../backend/backend.js";
 import { SealrunError } from "../contract/errors.js";
 import type { Policy } from "../seal/authenticate.js";
+import { CallTally, type ToolTally } from "../tools/tally.js";
 import type { CellJournal, JournaledRequest, JournalSource } from "./cell-journal.js";
-import type { LineOf } from "./lines.js";
-import { requireTrustedFile } from "./ownership.js";
+import type { Doubts, Resolution } from "./doubts.js";
+import { callValuesOf, keyPrefixOf, type LineOf } from "./lines.js";
 import { type HeldCall, Playback } from "./playback.js";
-import { JournalReader, type Summary } from "./reader.js";
+import { canGoOn } from "./progress.js";
+import type { JournalReader, Summary } from "./reader.js";
 import { Recorder } from "./recorder.js";
-import { JournalWriter, lockJournal } from "./writer.js";
+import type { HeldJournal, JournalStore } from "./stores/store.js";
+import { JournalWriter } from "./writer.js";
 
 const DIFFERS =
   "the program did not do what its journal records, so it was stopped before any effect";
 
-/** What to do about a call that was started and has no result. */
-export type Resolution = "again" | Answer;
-
 /** What the run must have been. */
 export interface ExpectedRun {
   codex?: LineOf<"start">["codex"];
-  /** For an adapter, which resumes only a model's code, and only that of its own tenant. */
-  codeOf?: { tenant: string | undefined } | undefined;
+  isCode?: boolean | undefined;
+  /** `null` is a run that has none. */
+  tenant?: string | null | undefined;
 }
 
-/** A journal that is locked, and fit to be resumed. */
-export class ResumableJournal implements JournalSource, Disposable {
+/** All that whoever resumes a run must know of it. It is JSON, since a host sends it. */
+export interface Standing
+  extends Doubts, Pick<LineOf<"start">, "program" | "tenant" | "asksApproval"> {
+  calls: ToolTally[];
+}
+
+/** A journal that is held, and fit to be resumed. */
+export class ResumableJournal implements JournalSource, AsyncDisposable {
   readonly summary: Summary;
   readonly reader: JournalReader;
   /** Each call that is in doubt needs one before `open`. */
@@ -36,22 +42,40 @@ export class ResumableJournal implements JournalSource, Disposable {
   answerAhead: ((call: ToolCall) => Answer | undefined) | undefined;
   /** Hears that the run has got past its record, and is about to go on for real. */
   onTakeOver: (() => void) | undefined;
-  #isTakenOver = false;
+  readonly #held: HeldJournal;
+  readonly #tally = new CallTally();
+  #isOwned = true;
 
-  constructor(path: string, policy: Policy, expected: ExpectedRun = {}) {
-    using stack = new DisposableStack();
-    this.reader = stack.use(new JournalReader(path, constants.O_RDWR | constants.O_APPEND));
-    requireTrustedFile(this.reader, policy);
-    lockJournal(this.reader.descriptor, path);
-    this.summary = this.reader.summarize();
-    const fault = whyNotResumable(this.summary, expected);
-    if (fault) throw new SealrunError("invalid_request", `${path} cannot be resumed: ${fault}`);
-    stack.move();
+  static async hold(store: JournalStore, name: string, policy: Policy, expected?: ExpectedRun) {
+    const held = await store.hold(name, policy);
+    try {
+      return new ResumableJournal(held, expected);
+    } catch (error) {
+      await held.release();
+      throw error;
+    }
   }
 
-  /** Calls that may or may not have happened. */
-  get inDoubt(): LineOf<"call">[] {
-    return [...this.summary.open.values()].filter(({ isPaused }) => !isPaused);
+  /** Unless it throws, it takes on the releasing of the journal. */
+  constructor(held: HeldJournal, expected: ExpectedRun = {}) {
+    this.#held = held;
+    this.reader = held.reader;
+    this.summary = this.reader.summarize((line, { open, start }) => {
+      const call = line.type === "result" && open.get(line.id);
+      if (call && start) this.#tally.addAnswered(call, line, callValuesOf(start));
+    });
+    const fault = whyNotResumable(this.summary, expected);
+    if (!fault) return;
+    throw new SealrunError("invalid_request", `${this.reader.name} cannot be resumed: ${fault}`);
+  }
+
+  get standing(): Standing {
+    const { start, open } = this.summary;
+    const { kind, rules, program, tenant, asksApproval } = start;
+    const keyPrefix = keyPrefixOf(start);
+    const inDoubt = [...open.values()].filter(({ isPaused }) => !isPaused);
+    const calls = this.#tally.tools;
+    return { kind, rules, program, tenant, asksApproval, keyPrefix, inDoubt, calls };
   }
 
   get recorded(): LineOf<"start"> {
@@ -60,13 +84,9 @@ export class ResumableJournal implements JournalSource, Disposable {
 
   open(request: JournaledRequest): CellJournal {
     const { start, store } = this.summary;
-    const refuse = (fault: string) =>
-      new SealrunError("invalid_settings", `${this.reader.path} cannot be resumed ${fault}`);
-    if (start.asksApproval && !request.request.asksApproval) {
-      throw refuse('without "approve", which decided the calls of its run');
-    }
     if (start.allowEval && !request.terms.allowEval) {
-      throw refuse("without eval, which its run had");
+      const message = `${this.reader.name} cannot be resumed without eval, which its run had`;
+      throw new SealrunError("invalid_settings", message);
     }
     for (const [key, json] of store) request.store.setJson(key, json);
     return new Playback(this.reader, this.summary, {
@@ -89,9 +109,8 @@ export class ResumableJournal implements JournalSource, Disposable {
     if (!repeated.every(({ call }) => requireTool(playback, call))) return;
 
     this.onTakeOver?.();
-    // The writer owns the descriptor from here on.
-    this.#isTakenOver = true;
-    const writer = JournalWriter.reopen(this.reader.descriptor, summary);
+    this.#isOwned = false;
+    const writer = JournalWriter.reopen(this.#held, summary);
     const recorder = new Recorder(writer, summary.start, playback.runId, playback.output);
     playback.handOver(recorder, (call, start) => {
       if (!requireTool(playback, call)) return;
@@ -110,18 +129,21 @@ export class ResumableJournal implements JournalSource, Disposable {
     }
   }
 
-  [Symbol.dispose](): void {
-    if (!this.#isTakenOver) this.reader[Symbol.dispose]();
+  async [Symbol.asyncDispose](): Promise<void> {
+    if (!this.#isOwned) return;
+    this.#isOwned = false;
+    await this.#held.release();
   }
 }
 
-function whyNotResumable({ start, end }: Summary, { codex, codeOf }: ExpectedRun) {
-  if (codeOf && start.kind !== "code") return "it is not a run of a model's code";
-  if (codeOf && start.tenant !== codeOf.tenant) return "it belongs to another tenant";
-  if (!start.store) return "it is from a directory of journals, which are for show and replay only";
-  if (end && end.category !== "cancelled" && end.category !== "host_failure") {
-    return `its run ended as ${end.category}`;
+function whyNotResumable(summary: Summary, { codex, isCode, tenant }: ExpectedRun) {
+  const { start, end } = summary;
+  if (isCode && start.kind !== "code") return "it is not a run of a model's code";
+  if (tenant !== undefined && tenant !== (start.tenant ?? null)) {
+    return "it belongs to another tenant";
   }
+  if (!start.store) return "it is from a directory of journals, which are for show and replay only";
+  if (!canGoOn(summary)) return `its run ended as ${end?.category}`;
   const given: unknown = codex && JSON.parse(JSON.stringify(codex));
   if (isDeepStrictEqual(start.codex, given)) return undefined;
   if (!start.codex) return 'its run was not under Codex, so use "sealrun resume"';

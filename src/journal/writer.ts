@@ -1,88 +1,50 @@
-// Appends to a journal, of which it is the only writer. After a failure it writes nothing more,
+// Chains a journal's lines, and hands them to its store. After a failure it writes nothing more,
 // since that may have left half a line.
-import * as fs from "node:fs";
-import { dirname } from "node:path";
-import { addon } from "../addon/addon.js";
-import { messageOf, SealrunError } from "../contract/errors.js";
+import { messageOf } from "../contract/errors.js";
 import { chainHash, type Line, withHash } from "./lines.js";
+import { noteLine, type Progress, stateOf } from "./progress.js";
 import type { Summary } from "./reader.js";
+import type { HeldJournal, JournalStore, LineSink } from "./stores/store.js";
 
-const { O_APPEND, O_CREAT, O_EXCL, O_WRONLY } = fs.constants;
-
-/** Throws unless this descriptor is now the journal's one writer. */
-export function lockJournal(file: number, path: string): void {
-  if (addon().setLock(file, true)) return;
-  throw new SealrunError("unavailable", `the journal ${path} is in use by another run`);
-}
-
-function alreadyExists(path: string): SealrunError {
-  const message = `the journal ${path} already exists; resume it, or name a new file`;
-  return new SealrunError("invalid_settings", message);
-}
-
-function cannotCreate(path: string, cause: unknown): SealrunError {
-  if (Object(cause).code === "EEXIST") return alreadyExists(path);
-  const message = `cannot write the journal ${path} (${messageOf(cause)})`;
-  return new SealrunError("invalid_settings", message, { cause });
-}
-
-/** Refuses what `JournalWriter.create` would, for a command that has other work to do before that. */
-export function requireNewJournal(path: string): void {
-  try {
-    if (path === "") throw new Error("its name is empty");
-    fs.accessSync(dirname(path), fs.constants.W_OK);
-    if (!fs.lstatSync(path, { throwIfNoEntry: false })) return;
-  } catch (cause) {
-    throw cannotCreate(path, cause);
-  }
-  throw alreadyExists(path);
+function chained(line: Line, previousHash: string) {
+  const body = JSON.stringify(line).slice(0, -1);
+  const hash = chainHash(previousHash, body);
+  return { hash, text: withHash(body, hash) };
 }
 
 export class JournalWriter {
   /** That of the latest line. */
-  hash = "";
+  hash: string;
   /** Hears of the first failure. */
   onFailure: ((cause: string) => void) | undefined;
   #failure: string | undefined;
-  readonly #file: number;
-  #unwritten = "";
-  /** What waits for the sync that is under way, and what waits for the next. */
-  #syncing: (() => void)[] | undefined;
+  readonly #sink: LineSink;
+  readonly #progress: Progress;
+  #unwritten: string[] = [];
+  /** What waits for the next sync. */
   #waiting: (() => void)[] = [];
+  #syncing: Promise<void> | undefined;
   #isClosed = false;
 
-  /** Takes over a descriptor that is locked, and open for appending. */
-  private constructor(file: number) {
-    this.#file = file;
+  private constructor(sink: LineSink, hash: string, progress: Progress) {
+    this.#sink = sink;
+    this.hash = hash;
+    this.#progress = progress;
+    sink.onFailure = (error) => this.#fail(error);
   }
 
-  /** An existing file is refused, so that a scheduler's retry cannot erase a record. */
-  static create(path: string, start: Line): JournalWriter {
-    let file: number | undefined;
-    try {
-      file = fs.openSync(path, O_WRONLY | O_APPEND | O_CREAT | O_EXCL, 0o600);
-      lockJournal(file, path);
-      const writer = new JournalWriter(file);
-      writer.add(start);
-      writer.#write();
-      syncDirectory(dirname(path));
-      return writer;
-    } catch (cause) {
-      if (file !== undefined) {
-        fs.closeSync(file);
-        fs.rmSync(path, { force: true });
-      }
-      throw cannotCreate(path, cause);
-    }
+  static create(store: JournalStore, name: string, start: Line): JournalWriter {
+    const { hash, text } = chained(start, "");
+    return new JournalWriter(store.create(name, text), hash, { open: new Map(), end: undefined });
   }
 
-  /** Goes on from the last whole line. A torn one is dropped. */
-  static reopen(file: number, { hash, endOfText }: Summary): JournalWriter {
-    const writer = new JournalWriter(file);
-    writer.hash = hash;
-    writer.#unwritten = "\n";
-    writer.#attempt(() => fs.ftruncateSync(file, endOfText));
-    return writer;
+  static reopen(held: HeldJournal, summary: Summary): JournalWriter {
+    const { hash, open, end } = summary;
+    return new JournalWriter(held.takeOver(summary), hash, { open: new Map(open), end });
+  }
+
+  get created(): Promise<void> | undefined {
+    return this.#sink.created;
   }
 
   get failure(): string | undefined {
@@ -92,80 +54,63 @@ export class JournalWriter {
   /** The line is written by the next of the methods below. */
   add(line: Line): void {
     this.#attempt(() => {
-      const body = JSON.stringify(line).slice(0, -1);
-      this.hash = chainHash(this.hash, body);
-      this.#unwritten += `${withHash(body, this.hash)}\n`;
+      const { hash, text } = chained(line, this.hash);
+      this.hash = hash;
+      this.#unwritten.push(text);
+      noteLine(this.#progress, line);
     });
   }
 
   write(): boolean {
-    return this.#attempt(() => this.#write());
-  }
-
-  /** Acts once every line so far is on disk, or never. Calls that come together share a sync. */
-  afterSync(act: () => void): void {
-    if (this.#waiting.push(act) === 1) queueMicrotask(() => this.#syncSoon());
-  }
-
-  /** Blocks, for the end of a run, when there is no later moment. */
-  syncNow(): void {
-    const acts = [...(this.#syncing?.splice(0) ?? []), ...this.#waiting.splice(0)];
-    if (acts.length > 0 && this.#writeAndSync()) for (const act of acts) act();
-  }
-
-  /** Writes and syncs what is left. Whatever was waiting is dropped. */
-  close(): void {
-    this.#writeAndSync();
-    this.#isClosed = true;
-    addon().setLock(this.#file, false);
-    if (!this.#syncing) fs.closeSync(this.#file);
-  }
-
-  #syncSoon(): void {
-    if (this.#syncing || this.#waiting.length === 0 || !this.write()) return;
-    const acts = (this.#syncing = this.#waiting.splice(0));
-    fs.fdatasync(this.#file, (error) => {
-      this.#syncing = undefined;
-      if (this.#isClosed) return fs.closeSync(this.#file);
-      if (error) this.#fail(error);
-      for (const act of acts) if (this.#failure === undefined && !this.#isClosed) act();
-      this.#syncSoon();
+    return this.#attempt(() => {
+      const lines = this.#unwritten.splice(0);
+      if (lines.length > 0) this.#sink.append(lines, stateOf(this.#progress));
     });
   }
 
-  #writeAndSync(): boolean {
-    return this.write() && this.#attempt(() => fs.fdatasyncSync(this.#file));
+  /** Acts once every line so far is safe, or never. Calls that come together share a sync. */
+  afterSync(act: () => void): void {
+    this.#waiting.push(act);
+    this.#syncing ??= this.#syncWhileWanted();
   }
 
-  #write(): void {
-    const text = this.#unwritten;
-    this.#unwritten = "";
-    fs.writeFileSync(this.#file, text);
+  /** Resolves once nothing waits for a sync. */
+  get settled(): Promise<void> | undefined {
+    return this.#syncing;
+  }
+
+  /** Writes and syncs what is left, and never rejects. Whatever was waiting is dropped. */
+  async close(): Promise<void> {
+    const isWhole = this.write();
+    this.#isClosed = true;
+    await this.#sink.close(isWhole).catch((error: unknown) => this.#fail(error));
+  }
+
+  async #syncWhileWanted(): Promise<void> {
+    await Promise.resolve();
+    while (this.#waiting.length > 0 && this.write()) {
+      const acts = this.#waiting.splice(0);
+      await this.#sink.sync().catch((error: unknown) => this.#fail(error));
+      for (const act of acts) if (this.#isSound) act();
+    }
+    this.#syncing = undefined;
+  }
+
+  get #isSound(): boolean {
+    return this.#failure === undefined && !this.#isClosed;
   }
 
   #attempt(act: () => void): boolean {
-    if (this.#failure !== undefined || this.#isClosed) return false;
     try {
-      act();
-      return true;
+      if (this.#isSound) act();
     } catch (error) {
       this.#fail(error);
-      return false;
     }
+    return this.#isSound;
   }
 
   #fail(error: unknown): void {
     this.#failure ??= `the journal could not be written (${messageOf(error)})`;
     this.onFailure?.(this.#failure);
-  }
-}
-
-/** Without this, a power cut could lose the file's name, and with it the record of its calls. */
-function syncDirectory(path: string): void {
-  const directory = fs.openSync(path, "r");
-  try {
-    fs.fsyncSync(directory);
-  } finally {
-    fs.closeSync(directory);
   }
 }

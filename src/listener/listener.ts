@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { createServer as createTlsServer } from "node:tls";
 import { messageOf } from "../contract/errors.js";
 import type { NetworkCaller, PlainReply, PlainRequest } from "../host/caller.js";
+import { serviceOf } from "../host/run-session.js";
 import type { Supervisor } from "../runtime/supervisor.js";
 import { type Access, accessFor } from "./access.js";
 import { type NetworkAddress, urlOf } from "./address.js";
@@ -32,7 +33,7 @@ export class Listener {
   readonly #readiness: Readiness;
 
   static async start(supervisor: Supervisor, telemetry: Telemetry, address: NetworkAddress) {
-    const access = accessFor(address, supervisor.settings.host, supervisor.servesReferences);
+    const access = accessFor(address, supervisor.settings);
     const serve =
       address.protocol === "ws"
         ? (await import("../host/framed/websocket.js")).webSocketServer(
@@ -63,7 +64,7 @@ export class Listener {
     this.#supervisor = supervisor;
     this.#access = access;
     this.#connections = new Connections(supervisor.settings.host, telemetry.refused);
-    this.#quotas = new Quotas(supervisor, supervisor.settings.host);
+    this.#quotas = new Quotas(serviceOf(supervisor), supervisor.settings.host);
     this.#readiness = new Readiness(() => supervisor.findFault(), telemetry.log);
     const onSocket = (socket: Socket): void =>
       serve(
@@ -122,6 +123,7 @@ export class Listener {
 
   #callerOn(socket: Socket): NetworkCaller {
     const service = this.#quotas.serviceForConnection();
+    const clientOf = this.#access.clientsOn(socket);
     let isAdmitted = false;
     let isAnonymous = true;
     const givesWay = (): boolean => isAnonymous && !service.holdsSession();
@@ -131,11 +133,10 @@ export class Listener {
       isAllowed: (authorization) => this.#isAllowed(authorization),
       admit: (authorization) => {
         if (!this.#checkCredentials(authorization)) return false;
-        isAnonymous &&= !(this.#access.hasCredential && this.#access.isTrusted(authorization));
+        isAnonymous &&= clientOf(authorization) === undefined;
         return (isAdmitted ||= this.#connections.admit(socket, givesWay));
       },
-      mayUseReferences: (authorization) =>
-        service.servesReferences && this.#access.isTrusted(authorization),
+      clientOf,
       isAdmitted: () => isAdmitted,
       endpoint: (request) => this.#endpoint(request),
       failed: (error) => {

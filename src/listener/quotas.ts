@@ -3,7 +3,7 @@ import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { HostSettings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
-import { wireRefusal } from "../contract/refusals.js";
+import { SHUTTING_DOWN, wireRefusal } from "../contract/refusals.js";
 import { type HostSession, type Service, wrapSession } from "../host/service.js";
 import type { RequestListener } from "../runtime/feed/feed.js";
 
@@ -31,21 +31,27 @@ export class Quotas {
 
   serviceForConnection(): Service & { holdsSession(): boolean } {
     const share: Share = { sessions: 0, cells: 0 };
-    const tenant = `connection ${++this.#connections}`;
+    const connection = `connection ${++this.#connections}`;
     return {
       holdsSession: () => share.sessions > 0,
       servesReferences: this.#service.servesReferences,
       givesReceipts: this.#service.givesReceipts,
+      answersQuestions: this.#service.answersQuestions,
       openSession: (mode, setup) => {
         // A reference session still opens during a drain, so that its requests can be attested.
-        if (mode === "raw") this.#requireService();
+        if (mode !== "reference") this.#requireService();
         this.#requireRoom(share, "sessions");
         const gate = (): void => {
           this.#requireService();
           this.#requireRoom(share, "cells");
         };
         const subscriber = () => this.#trackCell(share);
-        const session = this.#service.openSession(mode, { ...setup, tenant, gate, subscriber });
+        const session = this.#service.openSession(mode, {
+          ...setup,
+          share: connection,
+          gate,
+          subscriber,
+        });
         return this.#trackSession(session, share);
       },
     };
@@ -71,7 +77,7 @@ export class Quotas {
   }
 
   #requireService(): void {
-    if (this.#isRefusing) throw new SealrunError("unavailable", "the host is shutting down");
+    if (this.#isRefusing) throw new SealrunError("unavailable", SHUTTING_DOWN);
   }
 
   #requireRoom(share: Share, kind: Kind): void {

@@ -1,10 +1,12 @@
 import { hash, timingSafeEqual } from "node:crypto";
 
-/** Compares digests, so that the time taken shows neither the token nor its length. */
-export function bearerCheck(token: string): (authorization: string | undefined) => boolean {
-  const expected = hash("sha256", token, "buffer");
-  return (authorization = "") => {
-    const presented = /^bearer +(.*)$/i.exec(authorization)?.[1] ?? "";
-    return timingSafeEqual(hash("sha256", presented, "buffer"), expected);
+/** Gives the client that holds a header's token. It compares digests, so that its time shows nothing. */
+export function bearerCheck(clients: Map<string, string>) {
+  const known = [...clients].map(([token, client]) => ({ client, digest: digestOf(token) }));
+  return (authorization = ""): string | undefined => {
+    const presented = digestOf(/^bearer +(.*)$/i.exec(authorization)?.[1] ?? "");
+    return known.filter(({ digest }) => timingSafeEqual(presented, digest))[0]?.client;
   };
 }
+
+const digestOf = (token: string) => hash("sha256", token, "buffer");

@@ -1,6 +1,7 @@
 // What tools are called, and which of them a program gets.
 import { hash } from "node:crypto";
 import { SealrunError } from "../contract/errors.js";
+import { nearestNames } from "../plumbing/nearest.js";
 import { hasTellingKey, toolKey } from "../tools/key.js";
 
 export interface NamedTool {
@@ -74,7 +75,10 @@ export function selectTools<Tool extends NamedTool>(
   }
   const unmatched = allow?.find((name) => !tools.some((tool) => tool.name === name));
   if (unmatched === undefined) return [...selected.values()];
-  const known = tools.map(({ name }) => name).join(", ") || "none";
-  const message = `the allowed tool ${JSON.stringify(unmatched)} does not exist; the tools are: ${known}`;
+  const advice = nearestNames(
+    unmatched,
+    tools.map(({ name }) => name),
+  );
+  const message = `the allowed tool ${JSON.stringify(unmatched)} does not exist. ${advice}`;
   throw new SealrunError("invalid_settings", message);
 }

@@ -33,6 +33,23 @@ export function nearest(typed: string, names: Iterable<string>): string | undefi
   return best?.name;
 }
 
+const MOST_SUGGESTED = 3;
+
+/** A sentence that suggests a few names. A prefix that ends in `__` may have been left out. */
+export function nearestNames(typed: string, names: string[]): string {
+  if (names.length === 0) return "There are none";
+  const word = simplified(typed);
+  const costOf = (name: string) =>
+    Math.min(
+      ...[name, name.split("__").at(-1) ?? ""].map((each) => distance(word, simplified(each))),
+    );
+  const best = names
+    .map((name) => ({ name, cost: costOf(name) }))
+    .toSorted((a, b) => a.cost - b.cost)
+    .slice(0, MOST_SUGGESTED);
+  return `The nearest ${best.length > 1 ? "are" : "is"} ${best.map(({ name }) => name).join(", ")}`;
+}
+
 /** The nearest name, if `typed` is within one slip of it for every five letters. */
 export function nearMiss(typed: string, names: Iterable<string>): string | undefined {
   const [word, name] = [simplified(typed), nearest(typed, names)];

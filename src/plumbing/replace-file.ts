@@ -9,13 +9,17 @@ const NEW_FILE_MODE = 0o644;
  * Gives `path` this content in one step, so that a failure leaves the old file whole. An existing
  * file keeps its mode, and a symbolic link keeps pointing to it.
  */
-export async function replaceFile(path: string, content: string | Uint8Array): Promise<void> {
+export async function replaceFile(
+  path: string,
+  content: string | Uint8Array,
+  newMode = NEW_FILE_MODE,
+): Promise<void> {
   const destination = await destinationOf(path);
   const old = await lstat(destination).catch(ifMissing(() => undefined));
   if (old && !old.isFile()) throw new Error(`${path} is not a regular file`);
   const temporary = join(dirname(destination), `.sealrun-${randomUUID()}.tmp`);
   try {
-    await using file = await open(temporary, "wx", old ? 0o600 : NEW_FILE_MODE);
+    await using file = await open(temporary, "wx", old ? 0o600 : newMode);
     await file.writeFile(content);
     if (old) {
       // Only root may give a file away. Anyone else becomes its owner, as with any editor.

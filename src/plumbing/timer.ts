@@ -23,3 +23,42 @@ export function afterPendingInput(delayMs: number, callback: () => void): () => 
     clearImmediate(immediate);
   };
 }
+
+/** A `startTimer` whose timers stand still while the clock is held. */
+export class HoldableClock {
+  #heldMs = 0;
+  #heldSince: number | undefined;
+  readonly #waiting = new Set<() => void>();
+
+  /** One holder at a time. */
+  hold(): Disposable {
+    const since = (this.#heldSince = performance.now());
+    return {
+      [Symbol.dispose]: () => {
+        this.#heldMs += performance.now() - since;
+        this.#heldSince = undefined;
+        for (const check of this.#waiting) check();
+      },
+    };
+  }
+
+  readonly startTimer: typeof startTimer = (delayMs, callback) => {
+    const dueAt = this.#now + delayMs;
+    let cancel = (): void => {};
+    const check = (): void => {
+      this.#waiting.delete(check);
+      if (this.#now >= dueAt) callback();
+      else if (this.#heldSince === undefined) cancel = startTimer(dueAt - this.#now, check);
+      else this.#waiting.add(check);
+    };
+    check();
+    return () => {
+      this.#waiting.delete(check);
+      cancel();
+    };
+  };
+
+  get #now(): number {
+    return (this.#heldSince ?? performance.now()) - this.#heldMs;
+  }
+}

@@ -16,6 +16,7 @@ export const Capability = {
   referenceVersions: "sealrun-reference-versions",
   code: "sealrun-code-v1",
   receipt: "sealrun-receipt-v2",
+  runs: "sealrun-runs-v1",
 } as const;
 
 /** Ids stay text: they are 64-bit. So do tool inputs, results and schemas. */
@@ -79,6 +80,9 @@ function method<const Name extends string, Entries extends v.ObjectEntries>(
   return v.strictObject({ method: v.literal(name), sessionId: Identifier, ...entries });
 }
 
+/** It is JSON text, so that a journal's name keeps a lone surrogate. */
+const Extras = v.optional(v.string());
+
 const Operation = v.variant("method", [
   method("session/execute", {
     request: v.strictObject({
@@ -109,12 +113,17 @@ const Operation = v.variant("method", [
       ...execution,
       reference: v.string(),
       source: v.optional(v.unknown()),
+      extras: Extras,
       receipt: v.optional(
         v.strictObject({ nonce: v.optional(v.pipe(v.string(), v.regex(NONCE))) }),
       ),
     }),
   }),
-  method("code/execute", { request: v.strictObject({ ...execution, code: v.string() }) }),
+  method("code/execute", {
+    request: v.strictObject({ ...execution, code: v.string(), extras: Extras }),
+  }),
+  method("run/open", {}),
+  method("run/ask", { json: v.string() }),
 ]);
 
 const DelegateValue = v.variant("type", [

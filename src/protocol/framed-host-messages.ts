@@ -47,6 +47,7 @@ const Reply = v.variant("type", [
       v.strictObject({ MissingCell: Outcome }),
     ]),
   }),
+  v.strictObject({ type: v.literal("run/answer"), json: v.string() }),
   v.strictObject({ type: v.literal("session/ready"), sessionId: v.string() }),
   v.strictObject({ type: v.literal("session/closed"), sessionId: v.string() }),
 ]);

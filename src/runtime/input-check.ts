@@ -49,7 +49,7 @@ export async function findInputFault(
   store.setJson("input", inputJson);
   const session: SessionState = {
     store,
-    tenant,
+    share: tenant,
     budget,
     pool,
     openCalls: 0,

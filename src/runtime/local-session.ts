@@ -3,18 +3,19 @@ import { type RunRequest, type Subject, termsOf } from "../admission/terms.js";
 import {
   type CellDelegate,
   type CellRequest,
-  type Ending,
   missingCell,
   type Mode,
   type Outcome,
   type YieldPolicy,
   type SessionBackend,
+  type SessionEnding,
 } from "../backend/backend.js";
 import type { Settings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
 import { type CellLimits, narrowLimits } from "../contract/limits.js";
 import type { CellJournal, JournalSource } from "../journal/cell-journal.js";
 import { recordTo } from "../journal/recorder.js";
+import type { JournalStore } from "../journal/stores/store.js";
 import { Attester } from "../seal/attester.js";
 import { Cell, type SessionState } from "./cell/cell.js";
 import type { Counters } from "./counters.js";
@@ -32,6 +33,10 @@ export interface SessionSetup extends Pick<RunRequest, "sandbox"> {
   limits?: Partial<CellLimits> | undefined;
   store?: Readonly<Record<string, unknown>> | undefined;
   tenant?: string | undefined;
+  /** Whose share of the runtime it uses, where a tenant's name is not enough to tell. */
+  share?: string | undefined;
+  /** Runs each cell's `timeoutMs`, in place of a plain timer. */
+  startTimer?: SessionState["startTimer"];
   /** Throws a `SealrunError` to refuse a request: `limit_exceeded`, or else `unavailable`. */
   gate?: (() => void) | undefined;
   /** Hears of this session's requests, after the runtime's own subscribers. */
@@ -47,10 +52,17 @@ export interface SessionOwner extends Pick<SessionState, "budget" | "pool"> {
   readonly feed: RequestFeed;
   readonly givesReceipts: boolean;
   readonly counters: Counters;
+  readonly journals: JournalStore;
   /** Throws as a session's `gate` does. */
   requireRoomFor(session: LocalSession): void;
   readonly cellCount: Shares;
   closed(session: LocalSession): void;
+}
+
+function rejectedBy(error: unknown): SessionEnding {
+  if (!(error instanceof SealrunError)) throw error;
+  const { code, message } = error;
+  return { category: "unavailable", error: "unavailable", rejection: { code, message } };
 }
 
 let lastSessionSerial = 0;
@@ -60,6 +72,8 @@ export class LocalSession implements SessionBackend, SessionState {
   readonly mode: Mode;
   readonly isLocal = true;
   readonly tenant: string | undefined;
+  readonly share: string | undefined;
+  readonly startTimer: SessionState["startTimer"];
   readonly budget: MemoryBudget;
   readonly pool: Pool;
   readonly store: SessionStore;
@@ -81,6 +95,8 @@ export class LocalSession implements SessionBackend, SessionState {
     this.#limits = narrowLimits(owner.settings.limits, setup.limits ?? {});
     this.mode = kind === "reference" ? kind : "raw";
     this.tenant = setup.tenant;
+    this.share = setup.share ?? setup.tenant;
+    this.startTimer = setup.startTimer;
     this.budget = owner.budget;
     this.pool = owner.pool;
     this.store = new SessionStore(this.#limits.storeBytes, owner.budget);
@@ -94,7 +110,7 @@ export class LocalSession implements SessionBackend, SessionState {
   /** A reference gets a process that has run nothing else. A session may well end after one cell. */
   get #workerOwner(): string | undefined {
     if (this.mode === "reference") return undefined;
-    if (this.tenant !== undefined) return `tenant ${this.tenant}`;
+    if (this.share !== undefined) return `tenant ${this.share}`;
     return this.#lastCellId > 0 ? `session ${this.#serial}` : undefined;
   }
 
@@ -113,23 +129,31 @@ export class LocalSession implements SessionBackend, SessionState {
   execute(request: CellRequest, delegate: CellDelegate): Promise<Outcome> {
     if (this.#closing) throw new SealrunError("closed", "the session is closed");
     const { mode, tenant, store } = this;
-    const { feed, admission, settings } = this.#owner;
+    const { feed, admission, settings, journals } = this.#owner;
     const { limits = {}, sandbox, gate, subscriber } = this.#setup;
     const { text, tools, pinName = this.#setup.pinName, wantsReceipt, inputJson } = request;
-    const { journal: path } = request;
+    const { journal: name, returnsStore } = request;
     const source =
-      path === undefined ? this.#setup.journal : recordTo({ path: () => path, isResumable: true });
+      name === undefined
+        ? this.#setup.journal
+        : recordTo({ journals, name: () => name, isResumable: true });
     const subject = this.#subjectOf(request);
     const run = { ...subject, tools, limits, sandbox, recorded: source?.recorded };
     const terms = termsOf(run, settings);
     const announced = { mode, text, pinName, wantsReceipt, inputJson };
 
     let journal: CellJournal | undefined;
-    let refusal: Ending | undefined;
+    let refusal: SessionEnding | undefined;
     try {
       this.#owner.requireRoomFor(this);
       gate?.();
-      journal = source?.open({ mode, request, terms, tenant, store });
+      try {
+        journal = source?.open({ mode, request, terms, tenant, store });
+      } catch (error) {
+        // A caller that named the journal is told why, whatever the mode.
+        if (name === undefined) throw error;
+        refusal = rejectedBy(error);
+      }
     } catch (error) {
       if (!(error instanceof SealrunError) || error.code === "invalid_settings") throw error;
       refusal = { category: error.code === "limit_exceeded" ? error.code : "unavailable" };
@@ -152,15 +176,20 @@ export class LocalSession implements SessionBackend, SessionState {
       attester,
       inputJson,
       journal,
+      returnsStore,
+      isCode: subject.kind === "code",
       owner: this.#workerOwner,
       depth: request.depth ?? 0,
     };
     const cell = new Cell(String(++this.#lastCellId), this, parts);
     this.#cells.set(cell.id, cell);
-    this.#owner.cellCount.add(tenant, 1);
+    this.#owner.cellCount.add(this.share, 1);
     const outcome = cell.observe(request);
     delegate.started(cell.id);
-    cell.begin((candidate) => refusal ?? admission.admit(run, candidate));
+    cell.begin((candidate) => {
+      const admit = () => refusal ?? admission.admit(run, terms, candidate);
+      return journal?.created?.then(admit, rejectedBy) ?? admit();
+    });
     return outcome;
   }
 
@@ -185,7 +214,7 @@ export class LocalSession implements SessionBackend, SessionState {
 
   collected(cell: Cell): void {
     this.#cells.delete(cell.id);
-    this.#owner.cellCount.add(this.tenant, -1);
+    this.#owner.cellCount.add(this.share, -1);
   }
 
   close(): Promise<void> {

@@ -68,7 +68,7 @@ export async function callProgram(
   const refuse = (category: "cancelled" | "limit_exceeded" | "unavailable"): AttestedResult => {
     const ending = { category, error: category, attestation: attestUnparsed(text, category) };
     supervisor.feed.refuse({ mode: "reference", text, pinName: setup.pinName }, ending);
-    return { ...ending, output: [] };
+    return { ...ending, output: [], calls: {} };
   };
   if (options.signal?.aborted) return refuse("cancelled");
   let backend;

@@ -1,15 +1,16 @@
 // Everything that one runtime owns: the root, the workers and the sessions.
 import { Admission, type FindInputFault } from "../admission/admit.js";
 import type { Mode } from "../backend/backend.js";
-import { checkSettings, type Settings } from "../config/settings.js";
+import { checkCellLimits, type Settings } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
-import { CellLimitsSchema } from "../contract/limits.js";
 import { wireRefusal } from "../contract/refusals.js";
 import { EvidenceLog, type EvidenceOptions } from "../evidence/evidence-log.js";
 import type { JournalSource, Region } from "../journal/cell-journal.js";
 import { journalsIn } from "../journal/directory.js";
 import { currentRegion } from "../journal/recorder.js";
-import { definedIn } from "../plumbing/schema.js";
+import { type ExpectedRun, ResumableJournal } from "../journal/resume.js";
+import { journalStoreOf } from "../journal/stores/choice.js";
+import type { JournalStore } from "../journal/stores/store.js";
 import { processWarning } from "../plumbing/terminal.js";
 import { readSigningKey } from "../receipt/keys.js";
 import { Root } from "../seal/root.js";
@@ -56,8 +57,10 @@ class Supervisor implements SessionOwner, AsyncDisposable {
   readonly budget: MemoryBudget;
   readonly pool: Pool;
   readonly cellCount: Shares;
+  readonly journals: JournalStore;
+  readonly warn: (message: string) => void;
   readonly #root: Root | undefined;
-  readonly #journals: JournalSource | undefined;
+  readonly #journalDir: JournalSource | undefined;
   readonly #sessions = new Set<LocalSession>();
   readonly #closed = new AbortController();
   readonly #sessionCount: Shares;
@@ -68,13 +71,16 @@ class Supervisor implements SessionOwner, AsyncDisposable {
     const sign = signingKey === undefined ? wiring.signElsewhere : readSigningKey(signingKey);
     const { cells, sessions, cellsPerTenant } = settings.limits;
     this.settings = settings;
+    this.journals = journalStoreOf(settings);
     this.cellCount = new Shares(cells, cellsPerTenant);
     this.#sessionCount = new Shares(sessions, cellsPerTenant);
     const { warn = processWarning } = wiring;
+    this.warn = warn;
     this.admission = new Admission(settings, this.findInputFault);
     this.evidence =
       host.evidence === undefined ? undefined : new EvidenceLog(host.evidence, wiring);
-    this.#journals = host.journalDir === undefined ? undefined : journalsIn(host.journalDir, warn);
+    this.#journalDir =
+      host.journalDir === undefined ? undefined : journalsIn(host.journalDir, warn);
     this.givesReceipts = sign !== undefined;
     this.feed = new RequestFeed(
       sign && new Signer(sign, this.evidence !== undefined).subscriber,
@@ -110,7 +116,7 @@ class Supervisor implements SessionOwner, AsyncDisposable {
       isReference,
       allowEval: allowEval || !isReference,
     };
-    return [need, this.#journals && currentRegion()];
+    return [need, this.#journalDir && currentRegion()];
   }
 
   /** Why it cannot serve: one of its modes has no worker that answers, or its root is gone. */
@@ -133,7 +139,7 @@ class Supervisor implements SessionOwner, AsyncDisposable {
   openSession(kind: SessionKind, { store = {}, ...setup }: SessionSetup = {}): LocalSession {
     if (this.#closing) throw new SealrunError("closed", "the runtime is closed");
     this.admission.requireServed(kind);
-    if (!this.#sessionCount.hasRoom(setup.tenant)) {
+    if (!this.#sessionCount.hasRoom(setup.share ?? setup.tenant)) {
       throw wireRefusal("code-mode host", "has too many", "open sessions");
     }
     if (store instanceof Map) throw new TypeError("store must be a plain object");
@@ -142,8 +148,8 @@ class Supervisor implements SessionOwner, AsyncDisposable {
     }
     const session = new LocalSession(this, kind, {
       ...setup,
-      limits: definedIn(checkSettings(CellLimitsSchema, setup.limits ?? {})),
-      journal: setup.journal ?? this.#journals,
+      limits: checkCellLimits(setup.limits),
+      journal: setup.journal ?? this.#journalDir,
     });
     try {
       for (const [key, value] of Object.entries(store ?? {})) session.store.set(key, value);
@@ -152,8 +158,13 @@ class Supervisor implements SessionOwner, AsyncDisposable {
       throw error;
     }
     this.#sessions.add(session);
-    this.#sessionCount.add(session.tenant, 1);
+    this.#sessionCount.add(session.share, 1);
     return session;
+  }
+
+  async holdJournal(name: string, expected?: ExpectedRun): Promise<ResumableJournal> {
+    if (this.#closing) throw new SealrunError("closed", "the runtime is closed");
+    return await ResumableJournal.hold(this.journals, name, this.settings.policy, expected);
   }
 
   /** Cancels every cell, and leaves the sessions open. */
@@ -163,7 +174,7 @@ class Supervisor implements SessionOwner, AsyncDisposable {
 
   closed(session: LocalSession): void {
     this.#sessions.delete(session);
-    this.#sessionCount.add(session.tenant, -1);
+    this.#sessionCount.add(session.share, -1);
   }
 
   close(): Promise<void> {
@@ -179,8 +190,8 @@ class Supervisor implements SessionOwner, AsyncDisposable {
     return this.close();
   }
 
-  requireRoomFor({ mode, tenant }: LocalSession): void {
-    if (!this.cellCount.hasRoom(tenant)) {
+  requireRoomFor({ mode, share }: LocalSession): void {
+    if (!this.cellCount.hasRoom(share)) {
       throw wireRefusal("code-mode host", "has too many", "active cells");
     }
     if (mode === "reference") this.evidence?.requireWritable();

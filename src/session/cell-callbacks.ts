@@ -6,9 +6,9 @@ import type {
   Outcome,
   SessionBackend,
 } from "../backend/backend.js";
-import { ToolRunner } from "../tools/runner.js";
+import { type RunnerOptions, ToolRunner } from "../tools/runner.js";
+import { CallTally } from "../tools/tally.js";
 import { checkHooks, type ToolHooks, type Tools } from "../tools/tools.js";
-import type { ValueRules } from "../values/codec.js";
 
 export interface CellOptions extends ToolHooks {
   /** Replaces the session's tools for this cell. */
@@ -17,7 +17,7 @@ export interface CellOptions extends ToolHooks {
   signal?: AbortSignal | undefined;
   /** Hears the program's `notify()`. */
   onNotification?: (text: string) => void;
-  /** A new file, in which the run is recorded so that it can be shown, replayed and resumed. */
+  /** The name of a new journal, in which the run is recorded so that it can be shown, replayed and resumed. */
   journal?: string | undefined;
 }
 
@@ -25,6 +25,12 @@ export interface CellOptions extends ToolHooks {
 export interface SessionTools {
   tools: Tools;
   hooks: ToolHooks[];
+}
+
+/** For a session that runs one cell. A resume has these from its journal. */
+export interface LoneRun {
+  keyPrefix?: string;
+  tally?: CallTally;
 }
 
 /** The cell whose tool or hook is running. */
@@ -39,37 +45,41 @@ export const callersTenant = (): string | undefined => nesting.getStore()?.tenan
  */
 export class CellCallbacks implements CellDelegate {
   readonly tools: ToolRunner;
+  readonly tally: CallTally;
   termination: Promise<Outcome> | undefined;
   failure: { error: unknown } | undefined;
   readonly #backend: SessionBackend;
   readonly #options: CellOptions;
+  readonly #keyPrefix: string;
   readonly #depth = (nesting.getStore()?.depth ?? -1) + 1;
   readonly #caller: AsyncResource;
   #cellId: string | undefined;
 
   constructor(
     backend: SessionBackend,
-    session: SessionTools,
+    session: SessionTools & LoneRun,
     options: CellOptions,
-    code?: ValueRules,
+    code?: Pick<RunnerOptions, "code" | "labels">,
   ) {
     // Found out any later, it would leave a cell half started.
     if (options.signal && typeof options.signal.addEventListener !== "function") {
       throw new TypeError('"signal" must be an AbortSignal');
     }
-    if (
-      options.journal !== undefined &&
-      (typeof options.journal !== "string" || !backend.isLocal)
-    ) {
-      throw new TypeError('"journal" must be a path, and only a local runtime can write one');
+    if (options.journal !== undefined && typeof options.journal !== "string") {
+      throw new TypeError('"journal" must be a path, or a name in the store of journals');
     }
+    this.tally = session.tally ?? new CallTally();
+    this.#keyPrefix = session.keyPrefix ?? crypto.randomUUID();
     const hooks = [...session.hooks, checkHooks(options)];
     const listeners = hooks.flatMap(({ onToolCall }) => onToolCall ?? []);
     this.tools = new ToolRunner(options.tools ?? session.tools, {
       approveHooks: hooks.flatMap(({ approve }) => approve ?? []),
       report: (report) => listeners.forEach((listener) => this.guard(() => listener(report))),
       fail: this.#fail,
-      code,
+      tenant: backend.tenant,
+      keyPrefix: this.#keyPrefix,
+      tally: this.tally,
+      ...code,
     });
     this.#backend = backend;
     const cell = { depth: this.#depth, tenant: backend.tenant };
@@ -78,16 +88,19 @@ export class CellCallbacks implements CellDelegate {
   }
 
   /** What the cell's request says of these callbacks. */
-  get request(): Pick<CellRequest, "tools" | "journal" | "asksApproval" | "depth"> {
+  get request(): Pick<CellRequest, "tools" | "journal" | "keyPrefix" | "asksApproval" | "depth"> {
     const { specs: tools, asksApproval } = this.tools;
-    return { tools, asksApproval, journal: this.#options.journal, depth: this.#depth };
+    const { journal } = this.#options;
+    return { tools, asksApproval, journal, keyPrefix: this.#keyPrefix, depth: this.#depth };
   }
 
   /** What only this side knows of an ending. A host does not say which calls it left open. */
-  additionsTo({ category, attestation }: Ending): Pick<Ending, "paused" | "effects"> {
+  additionsTo({ category, attestation }: Ending): Pick<Ending, "paused" | "error" | "effects"> {
     const paused = this.tools.paused.toSorted((a, b) => a.callId - b.callId);
+    const isPaused = category === "cancelled" && paused.length > 0;
     return {
-      ...(category === "cancelled" && paused.length > 0 && { paused }),
+      ...(isPaused && { paused }),
+      ...(isPaused && !attestation && { error: "paused for approval" }),
       ...(attestation && this.tools.hasDoubt && { effects: "unknown" }),
     };
   }

@@ -7,23 +7,36 @@ import {
   type ReceiptRequest,
   referenceText,
   type SessionBackend,
+  type SessionEnding,
   type YieldPolicy,
 } from "../backend/backend.js";
 import type { Dialect } from "../backend/code-protocol.js";
 import { receiptRequestOf } from "../backend/receipt-request.js";
-import { type CodeResult, toCodeResult } from "../code/result.js";
+import { type CodeResult, type LogLine, logLineOf, toCodeResult } from "../code/result.js";
 import { SealrunError } from "../contract/errors.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import { type Attestation, attestUnparsed } from "../seal/attestation.js";
 import type { Reference } from "../seal/reference.js";
+import { inRunSpan } from "../tools/spans.js";
+import type { CallCounts } from "../tools/tally.js";
 import { TOOL_HOOKS, type ToolHooks, type Tools } from "../tools/tools.js";
-import { CellCallbacks, type CellOptions, type SessionTools } from "./cell-callbacks.js";
+import {
+  CellCallbacks,
+  type CellOptions,
+  type LoneRun,
+  type SessionTools,
+} from "./cell-callbacks.js";
 
 export interface RunOptions extends CellOptions {
   /** Hears each item as it comes. The result holds them all as well. */
   onOutput?: (item: OutputItem) => void;
   /** Asks for a signed receipt of a reference. If none can be given, nothing runs. */
   receipt?: boolean | ReceiptRequest | undefined;
+}
+
+export interface CodeOptions extends CellOptions {
+  /** Hears each line of the console as it comes. The result holds them all as well. */
+  onLog?: ((line: LogLine) => void) | undefined;
 }
 
 export interface WaitOptions {
@@ -33,6 +46,7 @@ export interface WaitOptions {
 
 export interface RunResult extends Ending {
   output: OutputItem[];
+  calls: CallCounts;
 }
 
 export interface AttestedResult extends RunResult {
@@ -54,69 +68,89 @@ export interface Session<Given, Result extends RunResult> extends AsyncDisposabl
 
 export interface RawSession extends Session<string, RunResult> {
   /** Runs a model's text. Whatever the text is, its failure is a result and not an error. */
-  runCode(code: string, options?: CellOptions): Promise<CodeResult>;
+  runCode(code: string, options?: CodeOptions): Promise<CodeResult>;
 }
 
 /** Takes a source reference or a program, or its JSON text. */
 export type ReferenceSession = Session<Reference | string, AttestedResult>;
 
-type RequestParts = Pick<CellRequest, "code" | "wantsReceipt">;
+type RequestParts = Pick<CellRequest, "code" | "wantsReceipt" | "returnsStore">;
 
 const DEFAULT_YIELD_MS = 10_000;
 export const CELL_OPTIONS = ["tools", "signal", "onNotification", ...TOOL_HOOKS];
-export const CODE_OPTIONS = [...CELL_OPTIONS, "journal"];
-export const RUN_OPTIONS = [...CODE_OPTIONS, "onOutput", "receipt"];
+export const CODE_OPTIONS = [...CELL_OPTIONS, "journal", "onLog"];
+export const RUN_OPTIONS = [...CELL_OPTIONS, "journal", "onOutput", "receipt"];
 
 /** `Result` is `AttestedResult` over a reference backend, whose every ending is attested. */
 export class UserSession<Result extends RunResult> implements Session<Reference | string, Result> {
   readonly #backend: SessionBackend;
-  readonly #tools: SessionTools;
+  readonly #tools: SessionTools & LoneRun;
+  /** Nobody else can read the store of such a session, so `runCode` gives it back. */
+  readonly #isLone: boolean;
 
-  constructor(backend: SessionBackend, tools: Tools, hooks: ToolHooks[] = []) {
+  constructor(backend: SessionBackend, tools: Tools, hooks: ToolHooks[] = [], lone?: LoneRun) {
     this.#backend = backend;
-    this.#tools = { tools, hooks };
+    this.#tools = { tools, hooks, ...lone };
+    this.#isLone = lone !== undefined;
   }
 
   run(given: Reference | string, options: RunOptions = {}): Promise<Result> {
     // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- see the class's comment
-    return this.#run(given, options) as Promise<Result>;
+    return inRunSpan(this.#backend.mode, () => this.#run(given, options)) as Promise<Result>;
   }
 
   async #run(given: Reference | string, options: RunOptions): Promise<RunResult> {
     refuseUnknownOptions(options, RUN_OPTIONS);
     const wantsReceipt = receiptRequestOf(options.receipt, this.#backend);
-    if (options.signal?.aborted) return this.#cancelledBeforeStart(given);
     const callbacks = new CellCallbacks(this.#backend, this.#tools, options);
+    if (options.signal?.aborted) return this.#cancelledBeforeStart(given, callbacks);
     return this.#runToEnd(given, callbacks, { onOutput: options.onOutput, wantsReceipt });
   }
 
-  runCode(code: string, options: CellOptions = {}): Promise<CodeResult> {
+  runCode(code: string, options: CodeOptions = {}): Promise<CodeResult> {
     return UserSession.runDialect(this, code, options);
   }
 
   /** For the adapters. It is static so that a user's session does not offer it. */
-  static async runDialect(
+  static runDialect(
     session: UserSession<RunResult>,
     code: string,
-    options: CellOptions,
+    options: CodeOptions,
     dialect?: Dialect,
   ): Promise<CodeResult> {
+    return inRunSpan("code", () => session.#runCode(code, options, dialect));
+  }
+
+  async #runCode(code: string, options: CodeOptions, dialect?: Dialect): Promise<CodeResult> {
     refuseUnknownOptions(options, CODE_OPTIONS);
     if (typeof code !== "string") throw new TypeError("the code must be a string");
-    if (session.#backend.mode !== "raw") throw new TypeError("runCode needs a raw session");
-    const values = dialect?.values ?? "bytes";
-    const callbacks = new CellCallbacks(session.#backend, session.#tools, options, values);
+    if (this.#backend.mode !== "raw") throw new TypeError("runCode needs a raw session");
+    const { onLog } = options;
+    if (onLog !== undefined && typeof onLog !== "function") {
+      throw new TypeError('"onLog" must be a function');
+    }
+    const callbacks = new CellCallbacks(this.#backend, this.#tools, options, {
+      code: dialect?.values ?? "bytes",
+      labels: dialect?.names,
+    });
+    const onOutput =
+      onLog &&
+      ((item: OutputItem) => {
+        const line = logLineOf(item);
+        return line && onLog(line);
+      });
+    const request = { onOutput, code: { dialect }, returnsStore: this.#isLone };
     const run = options.signal?.aborted
-      ? session.#cancelledBeforeStart(code)
-      : await session.#runToEnd(code, callbacks, { onOutput: undefined, code: { dialect } });
-    return toCodeResult(run, dialect ? new Set() : callbacks.tools.unanswered);
+      ? this.#cancelledBeforeStart(code, callbacks)
+      : await this.#runToEnd(code, callbacks, request);
+    return toCodeResult(run, dialect ? undefined : callbacks.tools);
   }
 
   async #runToEnd(
     given: Reference | string,
     callbacks: CellCallbacks,
     { onOutput, ...request }: { onOutput: RunOptions["onOutput"] } & RequestParts,
-  ): Promise<RunResult> {
+  ): Promise<RunResult & SessionEnding> {
     const policy = { yieldMs: Infinity, isStreaming: onOutput !== undefined };
     const output: OutputItem[] = [];
     let outcome = await this.#start(given, { ...policy, ...request }, callbacks);
@@ -136,8 +170,9 @@ export class UserSession<Result extends RunResult> implements Session<Reference 
     if (outcome.state !== "ended") {
       throw new SealrunError("outcome_unknown", "the cell's result was collected elsewhere");
     }
-    const { state: _state, cellId: _cellId, ...ending } = outcome;
-    return { ...ending, ...callbacks.additionsTo(ending), output };
+    const { state: _state, cellId: _cellId, rejection, ...ending } = outcome;
+    if (rejection) throw new SealrunError(rejection.code, rejection.message);
+    return { ...ending, ...callbacks.additionsTo(ending), output, calls: callbacks.tally.counts };
   }
 
   async execute(
@@ -177,8 +212,9 @@ export class UserSession<Result extends RunResult> implements Session<Reference 
     return this.#backend.execute(request, callbacks);
   }
 
-  #cancelledBeforeStart(given: Reference | string): RunResult {
-    const result: RunResult = { category: "cancelled", error: "cancelled", output: [] };
+  #cancelledBeforeStart(given: Reference | string, { tally }: CellCallbacks): RunResult {
+    const calls = tally.counts;
+    const result: RunResult = { category: "cancelled", error: "cancelled", output: [], calls };
     if (this.#backend.isLocal) result.usage = { cpuMs: 0, wallMs: 0, queueMs: 0, peakHeapBytes: 0 };
     if (this.#backend.mode === "raw") return result;
     result.attestation = attestUnparsed(referenceText(given), "cancelled");

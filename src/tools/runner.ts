@@ -7,12 +7,16 @@ import type { Checking } from "../schema/threads.js";
 import { checkInput } from "../schema/tool-schema.js";
 import type { ValueRules } from "../values/codec.js";
 import { type Decoded, decodeInput, encodeResult, TooLarge } from "../values/values.js";
+import { fixInput } from "./checked-input.js";
 import { CallbackFailure, failureMessage, isInDoubt, LostResult, UnsentCall } from "./failures.js";
-import { toolKey } from "./key.js";
+import { idempotencyKey } from "./key.js";
 import { checkResult } from "./result.js";
+import { type CallSpan, startCallSpan } from "./spans.js";
+import { type CallTally, declinedMessage, invalidMessage } from "./tally.js";
 import {
   ALWAYS_CHECKED,
   type ApprovalContext,
+  isReadOnly,
   listTools,
   mcpResultSchemaOf,
   type ToolCallReport,
@@ -30,11 +34,20 @@ export interface RunnerOptions {
   fail: (error: unknown) => void;
   /** Set under `runCode`. */
   code?: ValueRules | undefined;
+  /** What a framework calls the tools, in their order. */
+  labels?: string[] | undefined;
+  tenant: string | undefined;
+  keyPrefix: string;
+  tally: CallTally;
 }
+
+/** A call that waited this long for its checks asks again whether its run still has the journal. */
+const CONFIRM_AFTER_MS = 1000;
 
 interface OpenCall {
   began: number;
   controller: AbortController;
+  span: CallSpan;
   sent?: Decoded;
   input?: unknown;
   hasStarted?: true;
@@ -66,10 +79,13 @@ export class ToolRunner {
   }
 
   async call(call: ToolCall): Promise<void> {
-    const open: OpenCall = { began: performance.now(), controller: new AbortController() };
+    const label = this.#options.labels?.[this.specs.indexOf(call.tool)];
+    const span = startCallSpan(label ?? call.tool.name, call.id);
+    const open: OpenCall = { began: performance.now(), controller: new AbortController(), span };
     this.#open.set(call, open);
     try {
-      const verdict = await this.#attempt(call, open);
+      const attempt = () => this.#attempt(call, open);
+      const verdict = await (span ? span.within(attempt) : attempt());
       if (verdict?.outcome === "returned") this.#resolve(call, verdict);
       else if (verdict?.outcome === "paused") this.#pause(call, open);
       else if (verdict) this.#reject(call, verdict);
@@ -87,6 +103,14 @@ export class ToolRunner {
     open.controller.abort();
   }
 
+  /** The inputs of the calls that returned, and may have had an effect. */
+  get done(): Record<string, unknown[]> {
+    const { tally, code } = this.#options;
+    const readOnly = this.specs.filter((spec) => isReadOnly(this.#definitions.get(spec)));
+    const names = new Set(readOnly.map(({ name }) => name));
+    return tally.done({ rules: "strict", code }, (name) => names.has(name));
+  }
+
   /** For a cell that has been told to end. */
   stop(): void {
     this.#isStopped = true;
@@ -99,14 +123,16 @@ export class ToolRunner {
   /** Undefined if the cell ended first. */
   async #attempt(call: ToolCall, open: OpenCall): Promise<Verdict | undefined> {
     const definition = this.#definitions.get(call.tool);
+    const { code, tenant, keyPrefix } = this.#options;
     // Node makes the signal on first use, which costs more than the rest of a quick call.
     const context = {
       callId: call.id,
+      tenant,
+      idempotencyKey: idempotencyKey(keyPrefix, call.id),
       get signal() {
         return open.controller.signal;
       },
     };
-    const { code } = this.#options;
     open.sent = decodeInput(call.inputJson, { rules: call.rules, code });
     open.input = open.sent.value;
     const { checksSchemas } = RULES[call.rules];
@@ -115,6 +141,7 @@ export class ToolRunner {
     if (schema || this.asksApproval) {
       const refusal = (await this.#check(call, open, schema)) ?? (await this.#ask(call, context));
       if (refusal) return refusal;
+      if (performance.now() - open.began > CONFIRM_AFTER_MS) await call.confirm?.();
     }
     // A cell that ended during those waits must have no further effect.
     if (!this.#mayGoOn(call)) return undefined;
@@ -142,19 +169,23 @@ export class ToolRunner {
   ): Promise<Verdict | undefined> {
     const rules = { isClosed: RULES[call.rules].checksSchemas, checking: this.#checking(open) };
     let checked = schema ? await checkInput(schema, open.input, rules) : { value: open.input };
-    if ("value" in checked && call.fixInput) checked = await call.fixInput(checked.value);
+    if ("value" in checked && call.recordInput && this.#open.has(call)) {
+      const values = { rules: call.rules, code: this.#options.code };
+      checked = await fixInput(call, checked.value, values);
+    }
     if ("value" in checked) return void (open.input = checked.value);
-    const message = `invalid input for tools.${toolKey(call.tool.name)}: ${checked.fault}`;
+    const message = invalidMessage(call.tool.name, checked.fault);
     return { outcome: "invalid", error: new TypeError(message) };
   }
 
   async #ask(call: ToolCall, context: ApprovalContext): Promise<Verdict | undefined> {
     const { name } = call.tool;
+    const annotations = this.#definitions.get(call.tool)?.annotations;
     for (const approve of this.#options.approveHooks) {
       if (!this.#mayGoOn(call)) break;
       try {
         const answer: unknown = await approve(
-          { name, input: this.#open.get(call)?.input },
+          { name, input: this.#open.get(call)?.input, ...(annotations && { annotations }) },
           context,
         );
         if (answer === true) continue;
@@ -165,11 +196,7 @@ export class ToolRunner {
       } catch (error) {
         this.#fail(call, error);
       }
-      const error = new SealrunError(
-        "declined",
-        `the call to tools.${toolKey(name)} was not approved`,
-      );
-      return { outcome: "declined", error };
+      return { outcome: "declined", error: new SealrunError("declined", declinedMessage(name)) };
     }
     return undefined;
   }
@@ -234,6 +261,9 @@ export class ToolRunner {
     if (!open) return false;
     this.#open.delete(call);
     open.sent?.[Symbol.dispose]();
+    const outcome = Object(verdict.result).isError === true ? "isError" : verdict.outcome;
+    this.#options.tally.add(call.tool.name, outcome, call.inputJson);
+    open.span?.end(outcome, outcome !== "returned" && outcome !== "paused");
     const durationMs = performance.now() - open.began;
     this.#options.report({ name: call.tool.name, input: open.input, ...verdict, durationMs });
     return !this.#isStopped;

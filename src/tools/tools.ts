@@ -16,6 +16,19 @@ import { toolKey } from "./key.js";
 export interface ToolContext {
   /** Aborts if the cell ends before the tool has answered. */
   readonly signal: AbortSignal;
+  /** The run's `tenant`. */
+  readonly tenant?: string | undefined;
+  /** Belongs to this call alone, and is the same if a resume makes the call again. */
+  readonly idempotencyKey: string;
+}
+
+/** What a tool says of itself, as in MCP. sealrun cannot check it. */
+export interface ToolAnnotations {
+  title?: string;
+  readOnlyHint?: boolean;
+  destructiveHint?: boolean;
+  idempotentHint?: boolean;
+  openWorldHint?: boolean;
 }
 
 export interface ToolDefinition {
@@ -27,6 +40,8 @@ export interface ToolDefinition {
   outputSchema?: ToolSchema | undefined;
   /** Calling it twice does what calling it once does, so a resume may repeat a call that is in doubt. */
   idempotent?: boolean | undefined;
+  /** `approve` sees them. */
+  annotations?: ToolAnnotations | undefined;
   /**
    * The input comes from the program, as JSON, and the result goes back as JSON. A throw rejects the
    * program's call with the error's message.
@@ -63,7 +78,7 @@ export interface ToolHooks {
    */
   approve?:
     | ((
-        call: { name: string; input: unknown },
+        call: { name: string; input: unknown; annotations?: ToolAnnotations },
         context: ApprovalContext,
       ) => ApprovalAnswer | Promise<ApprovalAnswer>)
     | undefined;
@@ -95,11 +110,18 @@ export const ALWAYS_CHECKED = Symbol.for("sealrun.alwaysChecked");
 type ValueOf<Schema> = Schema extends StandardSchema<unknown, infer Output> ? Output : unknown;
 type GivenTo<Schema> = Schema extends StandardSchema<infer Input, unknown> ? Input : unknown;
 
-const OPTIONS = ["description", "inputSchema", "outputSchema", "idempotent", "run"];
+const OPTIONS = ["description", "inputSchema", "outputSchema", "idempotent", "annotations", "run"];
 const SCHEMAS = ["inputSchema", "outputSchema"] as const;
 
-/** Tools are listed again for every run. */
+/** Tools are listed again for every run, and there may be thousands. */
 const vetted = new WeakSet<object>();
+const listings = new WeakMap<object, Listing>();
+
+interface Listing {
+  key: string;
+  spec: ToolSpec;
+  definition: ToolDefinition;
+}
 
 /** A plain object may have members of its own, so only a near miss of an option is refused. */
 function refuseSlips(
@@ -127,6 +149,7 @@ export function defineTool<In extends ToolSchema, Out extends ToolSchema>(tool: 
   inputSchema?: In;
   outputSchema?: Out;
   idempotent?: boolean | undefined;
+  annotations?: ToolAnnotations | undefined;
   run(input: ValueOf<In>, context: ToolContext): GivenTo<Out> | PromiseLike<GivenTo<Out>>;
 }): ToolDefinition {
   refuseUnknownOptions(tool, OPTIONS);
@@ -140,26 +163,38 @@ export function defineTool<In extends ToolSchema, Out extends ToolSchema>(tool: 
   return marked;
 }
 
+function listingOf(name: string, tool: Tools[string] | undefined): Listing {
+  const definition = typeof tool === "function" ? { run: tool } : tool;
+  if (!tool || typeof definition?.run !== "function") {
+    throw new TypeError(`tool "${name}" must be a function, or an object with a run function`);
+  }
+  const description = definition.description ?? "";
+  const known = listings.get(tool);
+  if (known?.spec.name === name && known.spec.description === description) return known;
+  if (name === "") throw new TypeError("a tool's name must not be empty");
+  refuseSlips(definition, `tool "${name}": `);
+  const spec = { name, description, wireName: { name }, kind: "function" } as const;
+  const listing = { key: toolKey(name), spec, definition };
+  listings.set(tool, listing);
+  return listing;
+}
+
 /** Throws a `TypeError` for tools that a program could not call. */
 export function listTools(tools: Tools): Map<ToolSpec, ToolDefinition> {
   if (tools instanceof Map) throw new TypeError("tools must be a plain object");
   const listed = new Map<ToolSpec, ToolDefinition>();
   const keys = new Set<string>();
-  for (const [name, tool] of Object.entries(tools)) {
-    if (name === "") throw new TypeError("a tool's name must not be empty");
-    const key = toolKey(name);
+  for (const name of Object.keys(tools)) {
+    const { key, spec, definition } = listingOf(name, tools[name]);
     if (keys.has(key)) throw new TypeError(`two tools would both be named ${key}`);
     keys.add(key);
-    const definition = typeof tool === "function" ? { run: tool } : tool;
-    if (typeof definition?.run !== "function") {
-      throw new TypeError(`tool "${name}" must be a function, or an object with a run function`);
-    }
-    refuseSlips(definition, `tool "${name}": `);
-    const description = definition.description ?? "";
-    listed.set({ name, description, wireName: { name }, kind: "function" }, definition);
+    listed.set(spec, definition);
   }
   return listed;
 }
+
+export const isReadOnly = (tool: Pick<ToolDefinition, "annotations"> | undefined): boolean =>
+  tool?.annotations?.readOnlyHint === true;
 
 export function describeTools(tools: Tools): string {
   const declared = [...listTools(tools)].map(([{ name, description }, tool]) => {

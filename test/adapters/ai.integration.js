@@ -4,12 +4,14 @@ import { readFileSync } from "node:fs";
 import { registerHooks } from "node:module";
 import { join } from "node:path";
 import { createRuntime } from "sealrun";
+import { connectMcp } from "sealrun/mcp";
 import * as v from "valibot";
 import { z } from "zod";
 import * as zMini from "zod/mini";
 import { z as z3 } from "zod/v3";
+import { ANNOTATED_TOOLS, testServer } from "../support/mcp.js";
 import { CHECKOUT, node, until } from "../support/processes.js";
-import { useScratch } from "../support/scratch.js";
+import { Scratch, useScratch } from "../support/scratch.js";
 
 /** Loads the example and the adapter anew, as they are where `ai` is the given package. */
 async function loadWith(sdk) {
@@ -92,6 +94,94 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
         error.message,
         /invalid input for tools\.list_orders: input\.name: .*nearest is "customer"/,
       );
+    });
+
+    /** What the model is sent after its code has run. */
+    async function told(options, code) {
+      const model = modelOf(
+        () => writes(code),
+        () => says("done"),
+      );
+      const tools = { run_code: ai.createCodeTool({ toolApproval: {}, ...options }) };
+      const { steps } = await ai.generateText({
+        model,
+        prompt: "Go",
+        tools,
+        stopWhen: ai.stepCountIs(2),
+      });
+      return { sent: lastOutput(model.doGenerateCalls[1]), output: steps[0].toolResults[0].output };
+    }
+
+    it("cuts a result for the model, and gives the application all of it", async () => {
+      for (const [maxResultChars, most] of [
+        [undefined, 24_000],
+        [3000, 3000],
+      ]) {
+        const { sent, output } = await told({ tools: {}, maxResultChars }, "Array(50_000).fill(7)");
+        assert.ok(sent.value.length <= most && sent.value.length > 0.9 * most);
+        assert.match(JSON.parse(sent.value).value.at(-1), /cut: \d+ more items/);
+        assert.equal(output.value.length, 50_000);
+      }
+      assert.throws(
+        () => ai.createCodeTool({ tools: {}, toolApproval: {}, maxResultChars: 10 }),
+        RangeError,
+      );
+    });
+
+    it("sends an image as an image", async () => {
+      const data = "iVBORw0KGgoAAAAN";
+      const { sent } = await told({ tools: {} }, `image("data:image/png;base64,${data}")`);
+      const [text, picture] = sent.value;
+      assert.deepEqual(
+        [sent.type, picture.mediaType, picture.data.data ?? picture.data],
+        ["content", "image/png", data],
+      );
+      assert.ok(!text.text.includes(data));
+    });
+
+    it("tells the model which calls a failed run has made", async () => {
+      const keys = new Set();
+      const refund = ai.tool({
+        inputSchema: z.object({ order: z.number() }),
+        execute: (_input, { idempotencyKey }) => keys.add(idempotencyKey).size,
+      });
+      const code =
+        "for (let order = 0; order < 200; order++) await tools.refund({ order }); null.x";
+      const { calls, done, note } = JSON.parse(
+        (await told({ tools: { refund } }, code)).sent.value,
+      );
+      assert.deepEqual(
+        [calls, done.refund.length, done.refund.at(-1), keys.size],
+        [{ refund: { returned: 200 } }, 200, { order: 199 }, 200],
+      );
+      assert.match(note, /Do not make them again/);
+    });
+
+    it("takes connectMcp's tools beside its own, and needs approval for those that are not read-only", async () => {
+      const scratch = new Scratch();
+      const server = testServer(scratch, { tools: ANNOTATED_TOOLS });
+      await using mcp = await connectMcp({ mcpServers: { t: server.entry } });
+      const asked = [];
+      const approve = ({ name, needsApproval, annotations }) =>
+        asked.push([name, needsApproval, annotations]) && !needsApproval;
+      const code =
+        "(await Promise.allSettled([tools.mcp__t__reads({}), tools.mcp__t__deletes({}), tools.own({})])).map(({ status }) => status)";
+      const { value, description } = await run(
+        { tools: { ...mcp.tools, own: toolOf(() => 1) }, approve },
+        code,
+      );
+      assert.deepEqual(value, ["fulfilled", "rejected", "fulfilled"]);
+      assert.deepEqual(
+        new Set(asked),
+        new Set([
+          ["mcp__t__reads", false, { readOnlyHint: true }],
+          ["mcp__t__deletes", true, { destructiveHint: true }],
+          ["own", false, undefined],
+        ]),
+      );
+      assert.match(description, /mcp__t__reads\(.*Promise<McpResult</s);
+      assert.equal(server.got("tools/call").length, 1);
+      scratch.remove();
     });
 
     it("refuses unknown limits at once, and keeps an approver's error from the model", async () => {
@@ -343,7 +433,7 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
         const tools = { f: toolOf(() => assert.fail("the tool ran")) };
         for (const [path, cause] of [
           [scratch.write("taken", ""), /already exists/],
-          [undefined, /must return a path/],
+          [undefined, /must return a name/],
         ]) {
           const warned = once(process, "warning");
           const running = ai

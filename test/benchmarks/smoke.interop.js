@@ -19,7 +19,9 @@ const SAMPLE = {
   growth: ["output", 1],
   library: ["10 × 100", 2],
   code: [".", 7],
+  search: [".", 2],
   journal: ["100 calls at once", 1],
+  postgres: [".", 1],
   target: ["round trip of 0 ms", 4],
 };
 

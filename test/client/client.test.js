@@ -79,6 +79,7 @@ describe("the client", () => {
             error: category,
             attestation,
             output: [],
+            calls: {},
           });
           assert.equal((await host.runRaw("raw")).category, "completed");
           assert.deepEqual(mock.programs, ["raw"]);

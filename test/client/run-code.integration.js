@@ -96,7 +96,11 @@ describe("the client's runCode", () => {
         await using session = host.openRawSession();
         await session.runCode("store('n', 41)");
         const raw = await session.run("text(load('n')); store('n', 42)");
-        assert.deepEqual(raw, { category: "completed", output: [{ type: "text", text: "41" }] });
+        assert.deepEqual(raw, {
+          category: "completed",
+          output: [{ type: "text", text: "41" }],
+          calls: {},
+        });
         assert.equal((await session.runCode("load('n')")).value, 42);
       });
 

@@ -109,7 +109,7 @@ describe("runCode", () => {
       ["require('fs')", "runtime_error", /Use the functions of `tools`/],
       ["await fetch('x')", "runtime_error", /Use the functions of `tools`/],
       ["tools.refuse()", "runtime_error", /^refused$/],
-      ["tools.ecco()", "runtime_error", /The tools are: echo, fail/],
+      ["tools.ecco()", "runtime_error", /The nearest are echo, \w+, \w+\.$/],
       ["await new Promise(() => {})", "runtime_error", /nothing can settle/],
       ["throw { status: 404 }", "runtime_error", /^\{"status":404\}$/],
       ["setTimeout(() => null.x); await tools.never()", "runtime_error", /of null/],

@@ -215,7 +215,6 @@ describe("journals on the command line", () => {
         assert.doesNotMatch(fs.readFileSync(journal, "utf8"), /private/);
         assert.match((await replay()).stderr, /at job\.mjs:4:19/);
         assert.match((await resume(cutAfter(journal, 2))).stderr, /for show and replay only/);
-        await assert.rejects(host.run(reference, { journal: "x" }), TypeError);
 
         fs.rmSync(directory, { recursive: true });
         assert.equal((await host.run(reference, { store })).category, "unavailable");

@@ -8,6 +8,7 @@ import { createRuntime, defineTool } from "sealrun";
 import { z } from "zod";
 import { resolveSettings } from "../../dist/config/settings.js";
 import { ResumableJournal } from "../../dist/journal/resume.js";
+import { FILES } from "../../dist/journal/stores/files.js";
 import { cutAfter, linesOf, rechain, replay } from "../support/journals.js";
 import { CHECKOUT, node, textsOf, until } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
@@ -45,10 +46,10 @@ describe("a journal", () => {
     const path = await crashedAfter(2);
     const before = fs.readFileSync(path, "utf8");
     // A worker's queued output can still arrive then, which no timing gives for certain.
-    using resumable = new ResumableJournal(path, resolveSettings({}).policy);
+    await using resumable = await ResumableJournal.hold(FILES, path, resolveSettings({}).policy);
     const cell = resumable.open({ request: {}, terms: {}, store: { setJson() {} } });
     cell.emitted({ type: "text", text: "starting" });
-    cell.close({ category: "timed_out" }, "timeoutMs");
+    await cell.close({ category: "timed_out" }, "timeoutMs");
     assert.equal(fs.readFileSync(path, "utf8"), before);
   });
 

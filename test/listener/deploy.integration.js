@@ -1,24 +1,16 @@
 // The shipped files, with only their addresses and paths replaced.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "sealrun/client";
 import { makeCertificate } from "../support/certificates.js";
-import { CHECKOUT, CLI, freePort, start, textsOf, endLines, until } from "../support/processes.js";
+import { CLI, start, textsOf, endLines, until } from "../support/processes.js";
 import { has } from "../support/requirements.js";
 import { Scratch } from "../support/scratch.js";
 import { startService, TOKEN } from "../support/service.js";
+import { shipped, startBalancer } from "./shipped.js";
 
 const PROGRAM = "await tools.work(load('id')); text(load('id'))";
 const LANES = 6;
-
-function shipped(name, replacements) {
-  return Object.entries(replacements).reduce(
-    (text, [from, to]) => (assert.ok(text.includes(from), from), text.replaceAll(from, to)),
-    readFileSync(join(CHECKOUT, "deploy", name), "utf8"),
-  );
-}
 
 /** Each has its own copy of the program, as another machine would. */
 async function startHost(scratch, name, scheme) {
@@ -40,23 +32,6 @@ async function startHost(scratch, name, scheme) {
   });
   assert.equal(await service.readiness(), 200);
   return { ...service, evidence: () => endLines(scratch.read(`${name}/evidence.jsonl`)) };
-}
-
-async function startBalancer(scratch, hosts) {
-  const port = await freePort();
-  const config = shipped("haproxy.cfg", {
-    "/etc/sealrun": scratch.root,
-    ":7443": `127.0.0.1:${port}`,
-    "192.0.2.1:7070": `127.0.0.1:${hosts[0].port}`,
-    "192.0.2.2:7070": `127.0.0.1:${hosts[1].port}`,
-    "maxconn 4096": "maxconn 100",
-  });
-  const { child, printed, done } = start("/usr/sbin/haproxy", [
-    "-db",
-    "-f",
-    scratch.write("haproxy.cfg", config),
-  ]);
-  return { port, printed, [Symbol.asyncDispose]: () => (child.kill(), done) };
 }
 
 /** Runs the program again and again, each time on a new connection and with a new id. */

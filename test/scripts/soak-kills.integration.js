@@ -11,6 +11,12 @@ describe("a journaled job that is killed at random moments", function () {
     assert.ok(killedResumes > 0 && Object.keys(doubts).length > 0);
   });
 
+  it("has each effect once in PostgreSQL too, where two processes race for each attempt", async () => {
+    const { faults, killedResumes, beaten } = await killAndResume(20, { inDatabase: true });
+    assert.deepEqual(faults, []);
+    assert.ok(killedResumes > 0 && beaten > 0);
+  });
+
   for (const [policy, mistake, fault] of [
     ["again", "repeating an effect, if every doubt is called again", /happened [2-9] times/],
     ["assume", "skipping an effect, if every doubt is taken as done", /happened 0 times/],

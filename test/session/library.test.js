@@ -143,7 +143,7 @@ describe("the library", () => {
     [{ sourceBytes: 2 }, "123", "limit_exceeded", "source limit of 2 bytes"],
   ]) {
     it(`ends a cell at its ${error}`, async () => {
-      const expected = { category, error: `the cell exceeded its ${error}`, output: [] };
+      const expected = { category, error: `the cell exceeded its ${error}`, output: [], calls: {} };
       const { usage: _usage, ...result } = await runtime.runRaw(source, { limits });
       assert.deepEqual(result, expected);
     });

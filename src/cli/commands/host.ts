@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { requireUsableApprovers } from "../../admission/approvals.js";
 import type { Settings } from "../../config/settings.js";
 import { messageOf } from "../../contract/errors.js";
+import { serviceOf } from "../../host/run-session.js";
 import { serveStdio } from "../../host/stdio.js";
 import { type NetworkAddress, parseAddress } from "../../listener/address.js";
 import { buildRuntime, type Supervisor, type Wiring } from "../../runtime/supervisor.js";
@@ -64,7 +65,7 @@ function serveParent(settings: Settings, isGrpc: boolean): Promise<number> {
     for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
       process.on(name, () => signalled.resolve(128 + constants.signals[name]));
     }
-    const served = serveStdio(supervisor, isGrpc, settings.host.sendDuration);
+    const served = serveStdio(serviceOf(supervisor), isGrpc, settings.host.sendDuration);
     const status = await Promise.race([served.then(() => Exit.completed), signalled.promise]).catch(
       reportError,
     );

@@ -1,5 +1,8 @@
 import { findGrantFaults } from "../../admission/grants.js";
+import { pickTools } from "../../code/offer.js";
+import { checkResultChars, DEFAULT_RESULT_CHARS } from "../../code/report.js";
 import type { ProgramSettings, Settings } from "../../config/settings.js";
+import { flagOf } from "../../config/table.js";
 import { messageOf } from "../../contract/errors.js";
 import { selectTools } from "../../mcp/names.js";
 import { CODE_TOOL_NAMES, codeTools } from "../../mcp/server/code-tools.js";
@@ -8,7 +11,7 @@ import { defineProgram } from "../../mcp/server/programs.js";
 import { serveTools } from "../../mcp/server/tool-server.js";
 import { reviewApprovals } from "../../pin/verify.js";
 import type { CallableProgram } from "../../runtime/program-tool.js";
-import { buildRuntime } from "../../runtime/supervisor.js";
+import { buildRuntime, type Supervisor } from "../../runtime/supervisor.js";
 import { isProgram } from "../../seal/reference.js";
 import { toolKey } from "../../tools/key.js";
 import { listTools, type Tools } from "../../tools/tools.js";
@@ -23,8 +26,13 @@ import { SERVER_WIRING } from "../running/local-runtime.js";
 interface Flags extends RunFlags {
   code?: boolean;
   codeTool?: string[];
+  pinTool?: string[];
+  trustTool?: string[];
+  maxResultChars?: number;
   structuredContent: boolean;
 }
+
+const CODE_FLAGS = ["codeTool", "pinTool", "trustTool", "maxResultChars"] as const;
 
 /** Each file that holds a program to serve, with what the settings say of it. */
 type Listed = Partial<ProgramSettings> & { name?: string; reference: string };
@@ -71,6 +79,22 @@ function toolsForCode(tools: Tools, programs: Tools, named: string[] | undefined
   return { ...programs, ...Object.fromEntries(chosen.map(({ name, tool }) => [name, tool])) };
 }
 
+function codeToolsOf(supervisor: Supervisor, tools: Tools, flags: Flags) {
+  const { pinTool: pinned = [], maxResultChars = DEFAULT_RESULT_CHARS } = flags;
+  const { allowTool = [], codeTool = [], trustTool = [] } = flags;
+  try {
+    const named = Object.keys(pickTools(tools, trustTool, "trusted"));
+    const trusted = [...allowTool, ...codeTool, ...named];
+    return codeTools(supervisor, tools, {
+      pinned,
+      trusted,
+      maxResultChars: checkResultChars(maxResultChars),
+    });
+  } catch (error) {
+    throw new UsageError(messageOf(error));
+  }
+}
+
 function checkCodeFlag(settings: Settings, programs: CallableProgram[]): void {
   if (settings.referenceOnly) {
     throw new UsageError("--code runs code that is not pinned, which referenceOnly forbids");
@@ -94,7 +118,8 @@ export default async function (files: string[], flags: Flags): Promise<number> {
     ...files.map((reference) => ({ reference })),
   ];
   const programs = await readPrograms(listed);
-  if (flags.codeTool && !flags.code) throw new UsageError("--code-tool needs --code");
+  const stray = CODE_FLAGS.find((name) => flags[name] !== undefined && !flags.code);
+  if (stray) throw new UsageError(`${flagOf(stray)} needs --code`);
   if (flags.code) checkCodeFlag(settings, programs);
   else if (programs.length === 0) {
     throw new UsageError(
@@ -113,7 +138,7 @@ export default async function (files: string[], flags: Flags): Promise<number> {
   await warnOfUnapproved(programs, settings);
   const { served, forCode } = programTools(programs, supervisor, tools, flags.structuredContent);
   if (flags.code) {
-    served.push(...codeTools(supervisor, toolsForCode(tools, forCode, flags.codeTool)));
+    served.push(...codeToolsOf(supervisor, toolsForCode(tools, forCode, flags.codeTool), flags));
   }
   await serveTools(served, { supervisor, warn: (error) => warn(error.message), signal });
   const unrecorded = supervisor.evidence?.finish();

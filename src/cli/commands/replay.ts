@@ -1,7 +1,6 @@
 import type { CodeResult } from "../../code/result.js";
 import { isRefusal } from "../../contract/categories.js";
 import type { Difference } from "../../journal/playback.js";
-import { JournalReader } from "../../journal/reader.js";
 import { visibleLine } from "../../plumbing/terminal.js";
 import { replayJournal } from "../../runtime/replay.js";
 import { isProgram, referenceIn } from "../../seal/reference.js";
@@ -9,7 +8,7 @@ import type { RunResult } from "../../session/session.js";
 import type { SettingsFlags } from "../definitions/flags.js";
 import { Exit, statusOfCategory, warn } from "../exit.js";
 import { readDraft } from "../inputs/draft.js";
-import { requireRoot, settingsFrom } from "../inputs/settings.js";
+import { journalsOf, requireRoot, settingsFrom } from "../inputs/settings.js";
 import { consoleRunOptions, printCode, printRaw } from "../running/console-run.js";
 
 interface Flags extends SettingsFlags {
@@ -41,7 +40,7 @@ function print(result: RunResult | CodeResult, fileName?: string, isJson?: boole
 
 export default async function (path: string, flags: Flags): Promise<number> {
   const settings = await settingsFrom(flags);
-  using reader = new JournalReader(path);
+  using reader = await (await journalsOf(settings)).read(path);
   const summary = reader.summarize();
   const { start, end } = summary;
   const draft =

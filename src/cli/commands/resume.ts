@@ -1,7 +1,8 @@
 import { forSource, type Settings } from "../../config/settings.js";
 import { SealrunError } from "../../contract/errors.js";
 import { ResumableJournal } from "../../journal/resume.js";
-import { resumeJournal, type ResumeOptions } from "../../runtime/resume.js";
+import { type ResumeOptions, resumeRun } from "../../runner/resume.js";
+import { heldRun } from "../../runtime/held-run.js";
 import type { RunFlags } from "../definitions/flags.js";
 import {
   adviseOnDoubts,
@@ -9,7 +10,7 @@ import {
   type DoubtFlags,
   refuseAttestingFlags,
 } from "../definitions/resume-flags.js";
-import { requireRoot, settingsFrom } from "../inputs/settings.js";
+import { journalsOf, requireRoot, settingsFrom } from "../inputs/settings.js";
 import { openTools } from "../inputs/tools-module.js";
 import { attestedRun } from "../running/attested-run.js";
 import { consoleRunOptions, printCode, printRaw } from "../running/console-run.js";
@@ -18,15 +19,15 @@ import { withRuntime } from "../running/local-runtime.js";
 export default async function (path: string, flags: RunFlags & DoubtFlags): Promise<number> {
   // Read only once, since the file may be a pipe.
   const given = await settingsFrom(flags);
-  using journal = new ResumableJournal(path, given.policy);
+  await using journal = await ResumableJournal.hold(await journalsOf(given), path, given.policy);
   const { kind } = journal.summary.start;
-  const onDoubt = doubtAnswers(flags, journal.inDoubt);
+  const onDoubt = doubtAnswers(flags, journal.standing.inDoubt);
 
   const resume = (settings: Settings, options: ResumeOptions) =>
     withRuntime(settings, async (supervisor) => {
       await using opened = await openTools(flags, options.signal);
       const tools = { tools: opened.tools, hooks: [] };
-      return await resumeJournal(journal, supervisor, tools, { ...options, onDoubt });
+      return await resumeRun(heldRun(journal, supervisor), tools, { ...options, onDoubt });
     }).catch(adviseOnDoubts);
 
   if (kind !== "reference") {

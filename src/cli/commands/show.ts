@@ -1,7 +1,10 @@
-import type { Line, LineOf } from "../../journal/lines.js";
-import { JournalReader, type Summary } from "../../journal/reader.js";
+import { keyPrefixOf, type Line, type LineOf } from "../../journal/lines.js";
+import type { Summary } from "../../journal/reader.js";
 import { isProgram, referenceIn } from "../../seal/reference.js";
+import { idempotencyKey } from "../../tools/key.js";
+import type { SettingsFlags } from "../definitions/flags.js";
 import { Exit, say } from "../exit.js";
+import { journalsOf, settingsFrom } from "../inputs/settings.js";
 
 const SHOWN_LENGTH = 500;
 
@@ -89,20 +92,23 @@ class Timeline {
   }
 }
 
-function printWhatIsLeft({ end, open, hasTornLine }: Summary): void {
+function printWhatIsLeft({ start, end, open, hasTornLine }: Summary): void {
   if (hasTornLine) say("The last line is torn, and was ignored.");
   if (!end) say("The run has no ending: it was killed, or is still going.");
   for (const { id, tool, isPaused } of open.values()) {
     const state = isPaused
       ? "was paused, and never started"
-      : "has no result: it may have happened";
+      : `has no result: it may have happened, with the key ${idempotencyKey(keyPrefixOf(start), id)}`;
     say(`Call ${id}, to ${tool}, ${state}.`);
   }
 }
 
-export default async function (path: string, { full = false }): Promise<number> {
-  using reader = new JournalReader(path);
-  const timeline = new Timeline(full);
+export default async function (
+  path: string,
+  flags: SettingsFlags & { full?: boolean },
+): Promise<number> {
+  using reader = await (await journalsOf(await settingsFrom(flags))).read(path);
+  const timeline = new Timeline(flags.full ?? false);
   printWhatIsLeft(reader.summarize((line) => timeline.add(line)));
   return Exit.completed;
 }

@@ -1,16 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../contract/errors.js";
-import { JournalReader } from "../../journal/reader.js";
+import type { JournalReader } from "../../journal/reader.js";
 import { isSignedBy, readKey } from "../../receipt/keys.js";
 import { readEnvelope, readStatement } from "../../receipt/read.js";
 import { subjectsOf } from "../../receipt/statement.js";
+import type { SettingsFlags } from "../definitions/flags.js";
 import { Exit, warn } from "../exit.js";
 import { readBytes, readReferenceText } from "../inputs/files.js";
+import { journalsOf, settingsFrom } from "../inputs/settings.js";
 
-interface Flags {
+interface Flags extends SettingsFlags {
   key: string;
   reference?: string;
-  journal?: string;
 }
 
 /** A receipt lists the names of the run's tools, which one message of a client can hold. */
@@ -26,13 +27,13 @@ function parseReceipt(bytes: Buffer) {
 function checkJournal(journal: JournalReader, digest: string | null, category: string): void {
   if (digest === null) throw new Error("its run wrote no journal");
   let linesAfter = -Infinity;
-  const { hasTornLine } = journal.summarize((_line, hash) => {
+  const { hasTornLine } = journal.summarize((_line, _before, hash) => {
     linesAfter = hash === digest ? 0 : linesAfter + 1;
   });
-  if (linesAfter < 0) throw new Error(`${journal.path} is not the whole journal of its run`);
+  if (linesAfter < 0) throw new Error(`${journal.name} is not the whole journal of its run`);
   if (hasTornLine) linesAfter++;
   if (linesAfter === 0) return;
-  if (category === "completed") throw new Error(`${journal.path} goes on after the end of its run`);
+  if (category === "completed") throw new Error(`${journal.name} goes on after the end of its run`);
   warn(`the receipt does not cover the journal's last ${linesAfter} line(s)`);
 }
 
@@ -41,7 +42,9 @@ export default async function (path: string, flags: Flags): Promise<number> {
   const bytes = await readBytes(path, MAX_RECEIPT_BYTES);
   const reference =
     flags.reference === undefined ? undefined : await readReferenceText(flags.reference);
-  using journal = flags.journal === undefined ? undefined : new JournalReader(flags.journal);
+  const { journal: name, ...others } = flags;
+  const journals = await journalsOf(await settingsFrom(others));
+  using journal = name === undefined ? undefined : await journals.read(name);
   let statement;
   try {
     const receipt = parseReceipt(bytes);

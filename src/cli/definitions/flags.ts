@@ -9,7 +9,11 @@ export const INPUT = [
   "--input <file>",
   'a file of JSON for load("input"), or - for stdin',
 ] as const;
-export const JOURNAL_FILE = ["<journal>", "the journal of a run"] as const;
+export const JOURNAL_FILE = [
+  "<journal>",
+  "the journal of a run: its file, or its name under --journals",
+] as const;
+export const CONFIG = ["--config <file>", "a TOML file of settings; flags win over it"] as const;
 export const JSON_OUTPUT = ["--json", "print one JSON object at the end"] as const;
 export const MCP = [
   "--mcp <file>",
@@ -21,6 +25,7 @@ export interface SettingsFlags {
   config?: string | undefined;
   signingKey?: string;
   evidence?: string;
+  journal?: string;
 }
 
 export interface ToolFlags {
@@ -40,7 +45,6 @@ export interface CredentialFlags {
 export interface RunFlags extends SettingsFlags, ToolFlags, CredentialFlags {
   json?: boolean;
   attestation?: string;
-  journal?: string;
   receipt?: string;
   input?: string;
   store?: [key: string, value: unknown][];
@@ -92,9 +96,7 @@ export function keyAndJson(text: string): [string, unknown] {
 }
 
 export function addSettings(command: Command, ...scopes: Scope[]): Command {
-  if (scopes.includes("files")) {
-    command.option("--config <file>", "a TOML file of settings; flags win over it");
-  }
+  if (scopes.includes("files")) command.option(...CONFIG);
   for (const { scope, flag, help, table, isList, sets, negation } of SETTINGS) {
     if (!scopes.includes(scope)) continue;
     const option = new Option(flag, help).preset(sets);
@@ -116,16 +118,11 @@ export function addRecordFlags(command: Command): Command {
     .option("--receipt <file>", "write the run's signed receipt here");
 }
 
-/** It is checked first, or a scheduler's retry would empty the records of the run that has the journal. */
 export function addJournalFlag(command: Command): Command {
-  return command
-    .option("--journal <file>", "record the run in this new file, to show, replay or resume it")
-    .hook("preAction", async () => {
-      const { journal } = command.opts();
-      if (journal !== undefined) {
-        (await import("../../journal/writer.js")).requireNewJournal(journal);
-      }
-    });
+  return command.option(
+    "--journal <name>",
+    "record the run in this new file, to show, replay or resume it",
+  );
 }
 
 export function addAllowToolFlag(command: Command): Command {

@@ -8,7 +8,7 @@ export function defineHost(command: Command): Command {
   command
     .configureOutput({ outputError: printError })
     .description("serve Codex's Code Mode protocols, and references if given a root");
-  addSettings(addCellFlags(command), "host", "signing", "evidence", "journals");
+  addSettings(addCellFlags(command), "host", "signing", "evidence", "journalDir", "journals");
   command.addHelpText(
     "after",
     "\nSEALRUN_HOST_CONFIG can name the settings file in place of --config.",

@@ -12,6 +12,7 @@ import {
   addRunFlags,
   addSettings,
   addToolFlags,
+  CONFIG,
   INPUT,
   JOURNAL_FILE,
   JSON_OUTPUT,
@@ -20,6 +21,7 @@ import {
   repeatable,
   SOURCE_FILE,
   TARGET,
+  wholeNumber,
 } from "./flags.js";
 import { defineHost } from "./host.js";
 import { addDoubtFlags } from "./resume-flags.js";
@@ -32,6 +34,7 @@ const sealrun = new Command("sealrun")
   .exitOverride();
 
 const sourceCommand = (name: string) => addSettings(sealrun.command(name), "files", "size");
+const journalCommand = (name: string) => addSettings(sealrun.command(name), "journals");
 
 sourceCommand("pin")
   .description("print the reference to a reviewed file")
@@ -73,7 +76,7 @@ addToolFlags(addCellFlags(sealrun.command("verify")))
   .option(...INPUT)
   .action(lazily(() => import("../commands/verify.js")));
 
-addJournalFlag(addRecordFlags(addToolFlags(addRunFlags(sealrun.command("run")))))
+addJournalFlag(addRecordFlags(addToolFlags(addRunFlags(journalCommand("run")))))
   .description("run a reference: output on stdout, the attestation on stderr")
   .argument(...REFERENCE)
   .option("--host <url>", "run on a listening host, at a ws, wss, grpc or grpcs URL")
@@ -84,42 +87,44 @@ addJournalFlag(addRecordFlags(addToolFlags(addRunFlags(sealrun.command("run"))))
   .hook("preAction", bootTemplate)
   .action(lazily(() => import("../commands/run.js")));
 
-sealrun
-  .command("verify-receipt")
+journalCommand("verify-receipt")
   .description("check a receipt and print it; only a run that completed exits with 0")
   .argument("<receipt>", "a file that holds a receipt")
   .requiredOption("--key <file>", "the signer's public key, in PEM")
   .option("--reference <ref>", "the reference that it must be of")
-  .option("--journal <file>", "the journal that it must be of")
+  .option(...CONFIG)
+  .option("--journal <name>", "the journal that it must be of")
   .action(lazily(() => import("../commands/verify-receipt.js")));
 
-addJournalFlag(addToolFlags(addRunFlags(sealrun.command("exec"))))
+addJournalFlag(addToolFlags(addRunFlags(journalCommand("exec"))))
   .description("run source that is not pinned yet, with full error text and no attestation")
   .argument(...SOURCE_FILE)
   .hook("preAction", bootTemplate)
   .action(lazily(() => import("../commands/exec.js")));
 
-sealrun
-  .command("show")
+journalCommand("show")
+  .option(...CONFIG)
   .description("print a recorded run as a timeline of its calls")
   .argument(...JOURNAL_FILE)
   .option("--full", "do not shorten long inputs and results")
   .action(lazily(() => import("../commands/show.js")));
 
-addSettings(sealrun.command("replay"), "files", "confinement")
+addSettings(journalCommand("replay"), "files", "confinement")
   .description("run a program against its record, with no tool called, and print its full error")
   .argument(...JOURNAL_FILE)
   .option("--draft <file>", "an edited source file, or a reference to one, to run in its place")
   .option(...JSON_OUTPUT)
   .action(lazily(() => import("../commands/replay.js")));
 
-addRecordFlags(addDoubtFlags(addToolFlags(addCellFlags(sealrun.command("resume")))))
+addRecordFlags(addDoubtFlags(addToolFlags(addCellFlags(journalCommand("resume")))))
   .description("go on with a recorded run that was cut short, and repeat no finished call")
   .argument(...JOURNAL_FILE)
   .option(...JSON_OUTPUT)
   .action(lazily(() => import("../commands/resume.js")));
 
-addSettings(addToolFlags(addCellFlags(sealrun.command("mcp"))), "signing", "evidence", "journals")
+const mcp = sealrun.command("mcp");
+
+addSettings(addToolFlags(addCellFlags(mcp)), "signing", "evidence", "journalDir")
   .description("serve reviewed programs as MCP tools, on stdio")
   .argument("[program...]", "files that hold programs, besides those of the settings file")
   .option("--code", "also serve run_code, which runs the client's own code with the tools")
@@ -128,8 +133,40 @@ addSettings(addToolFlags(addCellFlags(sealrun.command("mcp"))), "signing", "evid
     "a tool that this code may call besides the programs; repeatable",
     repeatable(String),
   )
+  .option(
+    "--trust-tool <name>",
+    "a tool that this code may call unasked; repeatable",
+    repeatable(String),
+  )
+  .option(
+    "--pin-tool <name>",
+    "a tool to declare even if the rest must be searched for; repeatable",
+    repeatable(String),
+  )
+  .option(
+    "--max-result-chars <n>",
+    "cut the code's result to this length (default: 24000)",
+    wholeNumber,
+  )
   .option("--no-structured-content", "send a program's output only once, as content")
   .action(lazily(() => import("../commands/mcp.js")));
+
+mcp
+  .command("login")
+  .description("log in to an HTTP server by OAuth, and keep its tokens for the other commands")
+  .argument("<name>", "the server's name in the file")
+  .option(...MCP)
+  .option("--scope <scopes>", "what to ask for (default: what the server says that it needs)")
+  .option(
+    "--client-id <id>",
+    "a client that you have registered; SEALRUN_MCP_CLIENT_SECRET is its secret",
+  )
+  .option(
+    "--port <n>",
+    "the port of 127.0.0.1 that the browser returns to (default: any)",
+    wholeNumber,
+  )
+  .action(lazily(() => import("../commands/mcp-login.js")));
 
 addAllowToolFlag(sealrun.command("types").requiredOption(...MCP))
   .description("print TypeScript declarations for the tools of MCP servers")

@@ -15,7 +15,14 @@ export async function settingsFrom(flags: SettingsFlags, wantsRaw = false): Prom
     const value: unknown = Reflect.get(flags, new Option(setting.flag).attributeName());
     if (value !== undefined) tableOf(given, setting)[setting.name] = value;
   }
-  return resolveSettings(given);
+  const settings = resolveSettings(given);
+  // Checked first, or a scheduler's retry would empty the records of the run that has the journal.
+  if (flags.journal !== undefined) await (await journalsOf(settings)).requireNew(flags.journal);
+  return settings;
+}
+
+export async function journalsOf(settings: Settings) {
+  return (await import("../../journal/stores/choice.js")).journalStoreOf(settings);
 }
 
 export function requireRoot({ root }: Settings): string {

@@ -25,7 +25,7 @@ async function importTools(path: string | undefined): Promise<Tools> {
 /** Loads the MCP SDK. A server that does not start is like a module that does not load. */
 export async function startMcpServers(path: string, signal?: AbortSignal) {
   const { startServers } = await import("../../mcp/client/servers.js");
-  return startServers(path, { signal }).catch((error: unknown) => {
+  return startServers(path, { signal, usesLogins: true }).catch((error: unknown) => {
     throw new UsageError(messageOf(error));
   });
 }

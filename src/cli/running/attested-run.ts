@@ -21,7 +21,7 @@ type Runner = (
   options: RunOptions & { signal: AbortSignal; store: Record<string, unknown> },
   /** For the runner to add what it learns. */
   evidence: Partial<Evidence>,
-) => Promise<AttestedResult & CodexRunResult>;
+) => Promise<Pick<AttestedResult, "attestation"> & CodexRunResult>;
 
 /** An error with one of these codes means that the request was never taken on. */
 const NOT_STARTED = ["invalid_request", "limit_exceeded", "unavailable", "host_failure"] as const;

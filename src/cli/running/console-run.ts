@@ -1,7 +1,7 @@
 // One run as the terminal sees it: output on stdout, the rest on stderr, and Ctrl-C to cancel.
 import type { OutputItem } from "../../backend/backend.js";
+import { reportOf } from "../../code/report.js";
 import type { CodeResult } from "../../code/result.js";
-import { reportOf } from "../../code/tool.js";
 import { commandWarnings } from "../../codex/channel/command-watch.js";
 import type { CodexRunResult } from "../../codex/run.js";
 import { messageOf } from "../../contract/errors.js";
@@ -85,7 +85,7 @@ export function printAttested(result: AttestedEnding, isJson = false): number {
 }
 
 /** Returns the exit status. */
-export function printRaw(result: RunResult & SideEffects, isJson = false): number {
+export function printRaw(result: Omit<RunResult, "calls"> & SideEffects, isJson = false): number {
   const { output, category, error } = result;
   if (isJson) {
     process.stdout.write(`${JSON.stringify({ output, category, error, ...jsonOf(result) })}\n`);

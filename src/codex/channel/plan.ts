@@ -16,8 +16,8 @@ import { join } from "node:path";
 import type { RecordedTerms } from "../../admission/terms.js";
 import type { Answer, Mode } from "../../backend/backend.js";
 import type { Settings } from "../../config/settings.js";
+import type { Resolution } from "../../journal/doubts.js";
 import type { LineOf } from "../../journal/lines.js";
-import type { Resolution } from "../../journal/resume.js";
 import { type Grants, SANDBOX_GRANTS } from "../../seal/program.js";
 
 export interface PlannedPin {

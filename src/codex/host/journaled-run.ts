@@ -5,6 +5,7 @@ import { SealrunError } from "../../contract/errors.js";
 import { giveAnswer, type JournalSource } from "../../journal/cell-journal.js";
 import { recordTo } from "../../journal/recorder.js";
 import { ResumableJournal } from "../../journal/resume.js";
+import { holdFile } from "../../journal/stores/files.js";
 import type { Policy } from "../../seal/authenticate.js";
 import { isCommandTool, sessionIdIn } from "../channel/command-watch.js";
 import type { PlanDirectory, PlannedJournal } from "../channel/plan.js";
@@ -44,10 +45,11 @@ export class JournaledRun {
   /** For the run's one session. */
   source(): JournalSource {
     const { path, codex, resume } = this.#planned;
-    if (!resume) return recordTo({ path: () => path, isResumable: true, codex });
+    if (!resume) return recordTo({ name: () => path, isResumable: true, codex });
     const open: JournalSource["open"] = (request) => {
       using stack = new DisposableStack();
-      const journal = stack.use(new ResumableJournal(path, this.#policy, { codex }));
+      const held = stack.adopt(holdFile(path, this.#policy), (file) => void file.release());
+      const journal = new ResumableJournal(held, { codex });
       // The launcher had to let go of the lock, and another resume may have come between.
       if (journal.summary.hash !== resume.hash) {
         throw new SealrunError("unavailable", `the journal ${path} was changed by another run`);

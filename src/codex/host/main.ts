@@ -1,4 +1,5 @@
 // The host as a launched Codex starts it. Arguments: the plan's directory, then Codex's own.
+import { serviceOf } from "../../host/run-session.js";
 import { serveStdio } from "../../host/stdio.js";
 import { buildRuntime, type Wiring } from "../../runtime/supervisor.js";
 import { PlanDirectory } from "../channel/plan.js";
@@ -23,7 +24,7 @@ if (pinned?.divertsOutput) {
 }
 
 await serveStdio(
-  service ?? supervisor,
+  service ?? serviceOf(supervisor),
   process.argv.includes("grpc+stdio://"),
   settings.host.sendDuration,
 );

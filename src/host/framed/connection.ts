@@ -15,18 +15,23 @@ import { type FrameSink, Peer } from "./peer.js";
 import { FramedSession, type Observing } from "./session.js";
 
 export interface FramedOptions {
-  mayUseReferences: boolean;
+  client: string | undefined;
   /** For Codex 0.152 to 0.157, whose hello is the same as that of clients which refuse a duration. */
   sendDuration: boolean;
 }
 
 type Opening = Extract<Operation, { method: `${string}/open` }>;
 
+const isOpening = (operation: Operation): operation is Opening =>
+  operation.method.endsWith("/open");
+
 /** Unless one of its capabilities was negotiated, each of these methods is unknown. */
 const NEEDED_CAPABILITIES: Partial<Record<Operation["method"], readonly string[]>> = {
   "reference/open": VERSIONS,
   "reference/execute": VERSIONS,
   "code/execute": [Capability.code],
+  "run/open": [Capability.runs],
+  "run/ask": [Capability.runs],
 };
 
 export class FramedConnection {
@@ -56,11 +61,7 @@ export class FramedConnection {
     if (this.#state === "closed") return;
     const message = parseClientMessage(decodeFrame(frame));
     if (this.#state === "greeting") {
-      const { answer, granted } = shakeHands(
-        message,
-        this.#options.mayUseReferences,
-        this.#service.givesReceipts,
-      );
+      const { answer, granted } = shakeHands(message, this.#service, this.#options.client);
       this.#peer.send(answer);
       this.#state = granted ? "ready" : "closed";
       if (granted) this.#granted = granted;
@@ -96,7 +97,11 @@ export class FramedConnection {
       throw new ProtocolError("invalid field `request.method`");
     }
     const wantsReceipt = operation.method === "reference/execute" && operation.request.receipt;
-    if (wantsReceipt && !this.#granted.has(Capability.receipt)) {
+    const hasExtras = "request" in operation && "extras" in operation.request;
+    if (
+      (wantsReceipt && !this.#granted.has(Capability.receipt)) ||
+      (hasExtras && !this.#granted.has(Capability.runs))
+    ) {
       throw new ProtocolError("unknown field in `request.request`");
     }
     this.#usedRequestIds.add(id);
@@ -111,7 +116,7 @@ export class FramedConnection {
     const { sessionId } = operation;
     const reply = (type: "session/ready" | "session/closed"): void =>
       this.#peer.reply(id, { type, sessionId });
-    if (operation.method === "session/open" || operation.method === "reference/open") {
+    if (isOpening(operation)) {
       this.#open(operation);
       return reply("session/ready");
     }
@@ -126,6 +131,8 @@ export class FramedConnection {
         return session.wait(id, operation.request.cell_id, operation.request.yield_time_ms);
       case "session/terminate":
         return session.terminate(id, operation.cellId);
+      case "run/ask":
+        return session.ask(id, operation.json);
       case "session/shutdown":
         this.#sessions.delete(sessionId);
         this.#usedSessionIds.add(sessionId);
@@ -143,12 +150,13 @@ export class FramedConnection {
     }
 
     const isRaw = opening.method === "session/open";
+    const { client } = this.#options;
     const hasMoreCapacity = this.#granted.has(Capability.delegateCapacity);
-    const session = isRaw
-      ? this.#service.openSession("raw", {
-          limits: hasMoreCapacity ? {} : { openToolCalls: DEFAULT_OPEN_CALLS },
-        })
-      : this.#service.openSession("reference", { store: parseStore(opening.storeJson) });
+    const limits = hasMoreCapacity ? {} : { openToolCalls: DEFAULT_OPEN_CALLS };
+    const session =
+      opening.method === "reference/open"
+        ? this.#service.openSession("reference", { client, store: parseStore(opening.storeJson) })
+        : this.#service.openSession(isRaw ? "raw" : "unset", { client, limits });
     const context = {
       peer: this.#peer,
       sessionId,

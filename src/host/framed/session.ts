@@ -3,6 +3,7 @@ import type { Outcome, ToolSpec } from "../../backend/backend.js";
 import { messageOf } from "../../contract/errors.js";
 import type { Operation } from "../../protocol/framed-client-messages.js";
 import { toFramedOutcome, toWaitReply } from "../../protocol/framed-outcome.js";
+import { parseExtras } from "../../protocol/questions.js";
 import { toWireOutcome } from "../../protocol/wire-outcome.js";
 import {
   type HostSession,
@@ -44,7 +45,7 @@ export class FramedSession {
   execute(id: string, operation: Execution): void {
     const { peer, sessionId, maxYieldMs, observing } = this.#context;
     const { request } = operation;
-    if ((operation.method === "reference/execute") !== (this.#session.mode === "reference")) {
+    if ((operation.method === "reference/execute" ? "reference" : "raw") !== this.#session.mode) {
       throw wrongModeError(this.#session);
     }
     const cells = this.#cells;
@@ -61,8 +62,9 @@ export class FramedSession {
     const tools = request.enabled_tools.map(toToolSpec);
     const code = isCode ? {} : undefined;
     const wantsReceipt = "receipt" in request ? request.receipt : undefined;
+    const extras = parseExtras("extras" in request ? request.extras : undefined);
     const outcome = this.#session.execute(
-      { text: textOf(operation), code, tools, yieldMs, wantsReceipt },
+      { ...extras, text: textOf(operation), code, tools, yieldMs, wantsReceipt },
       cell,
     );
     observing.set(id, { yield: () => this.#session.yield(cell.id), cancel: () => {} });
@@ -86,6 +88,11 @@ export class FramedSession {
       ? Promise.resolve(cell.heldResult)
       : this.#session.terminate(cellId);
     this.#relay("operation/response", id, cellId, outcome);
+  }
+
+  ask(id: string, question: string): void {
+    const { peer } = this.#context;
+    void this.#session.ask?.(question).then((json) => peer.reply(id, { type: "run/answer", json }));
   }
 
   /** Resolves when the client has been told that each cell is closed. */

@@ -33,9 +33,9 @@ export function webSocketServer(sendDuration: boolean) {
         const reply = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\ncontent-length: 0\r\n\r\n`;
         return void socket.end(reply, () => socket.destroy());
       }
-      const mayUseReferences = caller.mayUseReferences(request.headers.authorization);
+      const options = { client: caller.clientOf(request.headers.authorization), sendDuration };
       upgrader.handleUpgrade(request, socket, head, (client) =>
-        serve(caller, client, socket, { mayUseReferences, sendDuration }),
+        serve(caller, client, socket, options),
       );
     });
     http.emit("connection", socket);

@@ -89,8 +89,12 @@ export class Call {
     if (unitMs) this.#cancelTimeout = startTimer(Number(amount) * unitMs, () => this.#abandon());
   }
 
+  get client(): string | undefined {
+    return this.caller.clientOf(this.headers.authorization);
+  }
+
   get mayUseReferences(): boolean {
-    return this.caller.mayUseReferences(this.headers.authorization);
+    return this.caller.service.servesReferences && this.client !== undefined;
   }
 
   /** Refuses any other request with an HTTP error, since gRPC's errors look like success to it. */

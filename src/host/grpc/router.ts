@@ -16,6 +16,7 @@ import {
   ReferenceVersions,
 } from "../../generated/reference_versions_pb.js";
 import { CodeHost, type ExecuteCodeRequest } from "../../generated/run_code_pb.js";
+import { RunHost } from "../../generated/runs_pb.js";
 import { referenceIn, VERSIONS } from "../../seal/reference.js";
 import { DEFAULT_OPEN_CALLS, type HostSession, parseStore } from "../service.js";
 import { type Call, GrpcError, Status } from "./call.js";
@@ -33,6 +34,7 @@ export class Router {
     this.#addCodexMethods();
     this.#addReferenceMethods();
     this.#addCodeMethods();
+    this.#addRunMethods();
   }
 
   route(call: Call): void {
@@ -109,6 +111,21 @@ export class Router {
     });
   }
 
+  #addRunMethods(): void {
+    this.#add(RunHost.method.check, (call) => {
+      requireQuestions(call);
+      call.send(EmptySchema, {});
+      call.finish();
+    });
+    this.#add(RunHost.method.openSession, (call) => {
+      requireQuestions(call);
+      this.#adopt(call.caller.service.openSession("unset", { client: call.client }), call, 0);
+    });
+    this.#add(RunHost.method.ask, (call, request) =>
+      this.#find(call, request).ask(call, request.json),
+    );
+  }
+
   #add<Input extends DescMessage>(
     { parent, name, input }: DescMethod & { input: Input },
     handle: (call: Call, request: MessageShape<Input>) => void,
@@ -138,7 +155,10 @@ export class Router {
     }
     if (openToolCalls === 0) throw invalid("callback capacity must be positive");
     const maxYieldMs = optionalNumber(request.cellExecutionLimits?.maxYieldTimeMs);
-    const session = call.caller.service.openSession("raw", { limits: { openToolCalls } });
+    const session = call.caller.service.openSession("raw", {
+      client: call.client,
+      limits: { openToolCalls },
+    });
     this.#adopt(session, call, request.heartbeatIntervalS, maxYieldMs);
   }
 
@@ -146,6 +166,7 @@ export class Router {
     this.#requireReferences(call);
     if (request.$unknown) throw invalid("invalid_request");
     const session = call.caller.service.openSession("reference", {
+      client: call.client,
       store: parseStore(request.storeJson),
     });
     this.#adopt(session, call, request.heartbeatIntervalS);
@@ -153,7 +174,12 @@ export class Router {
 
   #adopt(opened: HostSession, events: Call, heartbeatIntervalS: number, maxYieldMs?: number): void {
     const onClosed = (id: string): void => void this.#sessions.delete(id);
-    const session = new GrpcSession(opened, events, { heartbeatIntervalS, maxYieldMs, onClosed });
+    const session = new GrpcSession(opened, events, {
+      client: events.client,
+      heartbeatIntervalS,
+      maxYieldMs,
+      onClosed,
+    });
     this.#sessions.set(session.id, session);
   }
 
@@ -164,9 +190,13 @@ export class Router {
   #find(call: Call, { sessionId }: { sessionId: string }): GrpcSession {
     const session =
       this.#sessions.get(sessionId) ?? this.#sessions.get(checkUuid(sessionId, "session ID"));
-    if (session && (session.mode === "raw" || call.mayUseReferences)) return session;
+    if (session?.isOpenTo(call)) return session;
     throw new GrpcError(Status.notFound, `unknown code-mode session ${sessionId}`);
   }
+}
+
+function requireQuestions(call: Call): void {
+  if (!call.caller.service.answersQuestions) throw new GrpcError(Status.unimplemented);
 }
 
 function requireReceipts(call: Call): void {

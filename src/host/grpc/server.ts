@@ -5,7 +5,7 @@ import type { Readable, Writable } from "node:stream";
 import type { NetworkCaller } from "../caller.js";
 import { isHttp2Preface, peekFirstBytes } from "../peek.js";
 import { plainServer } from "../plain-http.js";
-import type { Service } from "../service.js";
+import { OPERATOR, type Service } from "../service.js";
 import { Call } from "./call.js";
 import { serveHealth } from "./health.js";
 import { joinPipes } from "./pipes.js";
@@ -31,7 +31,7 @@ function createGrpcServer(maxConcurrentStreams?: number): Http2Server {
 
 /** Serves one connection to its end. Whoever holds the pipes is trusted. */
 export function serveGrpc(service: Service, input: Readable, output: Writable): Promise<void> {
-  const caller = { service, admit: () => true, mayUseReferences: () => service.servesReferences };
+  const caller = { service, admit: () => true, clientOf: () => OPERATOR };
   const router = new Router();
   const server = createGrpcServer().on("stream", (stream, headers) => {
     const call = new Call(stream, headers, caller);

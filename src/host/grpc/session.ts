@@ -2,8 +2,10 @@
 import { randomUUID } from "node:crypto";
 import type { Mode, ReceiptRequest } from "../../backend/backend.js";
 import * as pb from "../../generated/code_mode_pb.js";
+import { AnswerSchema } from "../../generated/runs_pb.js";
 import { startTimer } from "../../plumbing/timer.js";
 import { toGrpcOutcome } from "../../protocol/grpc-outcome.js";
+import { parseExtras } from "../../protocol/questions.js";
 import { type HostSession, startStopwatch, wrongModeError, yieldTimeMs } from "../service.js";
 import { answer, answerWait } from "./answer.js";
 import { type Call, GrpcError, Status } from "./call.js";
@@ -16,9 +18,10 @@ import { checkId, invalid, optionalNumber, toToolSpec } from "./requests.js";
 type Execution = Pick<
   pb.ExecuteRequest,
   "executionId" | "toolCallId" | "enabledTools" | "yieldTimeMs" | "catalogRevision"
-> & { receipt?: ReceiptRequest | undefined };
+> & { receipt?: ReceiptRequest | undefined; extrasJson?: string | undefined };
 
 interface Options {
+  client: string | undefined;
   maxYieldMs?: number | undefined;
   heartbeatIntervalS: number;
   onClosed(id: string): void;
@@ -55,8 +58,21 @@ export class GrpcSession {
     );
   }
 
-  get mode(): Mode {
-    return this.#session.mode;
+  /** A session that was opened with a credential answers to no other. */
+  isOpenTo(call: Call): boolean {
+    const { client } = this.#options;
+    return client === undefined || client === call.client;
+  }
+
+  ask(call: Call, question: string): void {
+    const answering = this.#session.ask?.(question);
+    if (!answering) throw new GrpcError(Status.unimplemented);
+    void answering
+      .then((json) => {
+        call.send(AnswerSchema, { json });
+        call.finish();
+      })
+      .catch((error: unknown) => call.fail(error));
   }
 
   subscribe(call: Call, request: pb.SubscribeRequest): void {
@@ -74,7 +90,7 @@ export class GrpcSession {
 
   execute(call: Call, request: Execution, kind: Mode | "code", text: string): void {
     const isCode = kind === "code";
-    if ((isCode ? "raw" : kind) !== this.mode) throw wrongModeError(this.#session);
+    if ((isCode ? "raw" : kind) !== this.#session.mode) throw wrongModeError(this.#session);
     const elapsedNs = startStopwatch();
     const { executionId } = request;
     checkId(executionId, "execution ID");
@@ -98,7 +114,14 @@ export class GrpcSession {
 
     const code = isCode ? {} : undefined;
     const pending = this.#session.execute(
-      { text, code, tools, yieldMs, wantsReceipt: request.receipt },
+      {
+        ...parseExtras(request.extrasJson),
+        text,
+        code,
+        tools,
+        yieldMs,
+        wantsReceipt: request.receipt,
+      },
       cell,
     );
     this.#executions.active.set(executionId, { call, cellId: cell.id });

@@ -5,6 +5,7 @@ import { Turns } from "../../plumbing/turns.js";
 import { LostResult, UnsentCall } from "../../tools/failures.js";
 import type { ServerEntry } from "../config/server-entry.js";
 import { type Warn, warnerFor } from "../warning.js";
+import { Credentials, lacksCredentials } from "./credentials.js";
 import { type Handshake, isAnswer, isRefusal, McpSession } from "./session.js";
 import { listServerTools, type ToolListing } from "./tool-list.js";
 
@@ -32,6 +33,7 @@ const UNREACHED = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"];
 export class Connection {
   readonly name: string;
   readonly #server: ServerEntry;
+  readonly #credentials: Credentials | undefined;
   readonly #warn: Warn;
   /** The current session, one that is opening, and expired ones that may still answer a call. */
   readonly #sessions = new Set<McpSession>();
@@ -43,6 +45,7 @@ export class Connection {
   constructor(name: string, server: ServerEntry) {
     this.name = name;
     this.#server = server;
+    this.#credentials = "url" in server ? new Credentials(server) : undefined;
     this.#warn = warnerFor(`MCP server ${JSON.stringify(name)}`);
   }
 
@@ -58,6 +61,11 @@ export class Connection {
       });
       return this.#server.restrict?.(tools, this.#warn, this.name) ?? tools;
     } catch (cause) {
+      if (this.#server.optional && !cancel.aborted) {
+        this.#warn(`it is left out, since it is optional and did not start: ${messageOf(cause)}`);
+        await this.close();
+        return [];
+      }
       const message = `MCP server ${JSON.stringify(this.name)} did not start: ${messageOf(cause)}`;
       throw new SealrunError("unavailable", message, { cause: Object(cause).cause ?? cause });
     }
@@ -111,7 +119,7 @@ export class Connection {
         ...(isError !== undefined && { isError }),
       };
     } catch (cause) {
-      const isUnsent = UNREACHED.includes(Object(cause).cause?.code);
+      const isUnsent = lacksCredentials(cause) || UNREACHED.includes(Object(cause).cause?.code);
       throw new (isUnsent ? Unsent : isAnswer(cause) ? Error : Unanswered)(
         session.explainToCode(cause),
         { cause },
@@ -152,7 +160,7 @@ export class Connection {
 
   async #shakeHands(handshake: Handshake, signal: AbortSignal): Promise<McpSession> {
     if (this.#closing) throw new Error("the connection is closed");
-    const session = new McpSession(this.#server, handshake, this.#warn);
+    const session = new McpSession(this.#server, this.#credentials, handshake, this.#warn);
     this.#sessions.add(session);
     try {
       await session.open({ signal, timeout: NO_TIMEOUT_MS });

@@ -3,8 +3,10 @@ import {
   isJSONRPCRequest,
   StreamableHTTPClientTransport,
 } from "@modelcontextprotocol/client";
+import type { HttpServer } from "../config/server-entry.js";
 import { parseOrUndefined } from "../stray-output.js";
 import type { Warn } from "../warning.js";
+import type { Credentials } from "./credentials.js";
 import { failedReply, MessageReader } from "./message-reader.js";
 
 type Send = StreamableHTTPClientTransport["send"];
@@ -53,8 +55,7 @@ function rewriteEvents(reader: MessageReader): TransformStream<string, string> {
 }
 
 /** The SDK would round the numbers of a response, and drop a reply that it cannot read. */
-async function fetchThrough(reader: MessageReader, url: string | URL, init?: RequestInit) {
-  const response = await untimedFetch(url, init);
+async function readThrough(reader: MessageReader, response: Response, init?: RequestInit) {
   if (!response.ok) return response;
   const type = response.headers.get("content-type") ?? "";
   if (response.body && response.status !== 202 && /^text\/event-stream/i.test(type)) {
@@ -79,9 +80,13 @@ async function fetchThrough(reader: MessageReader, url: string | URL, init?: Req
 export class HttpTransport extends StreamableHTTPClientTransport {
   readonly #reader: MessageReader;
 
-  constructor(url: URL, headers: RequestInit["headers"], warn: Warn) {
-    const reader = new MessageReader(warn);
-    super(url, { requestInit: { headers }, fetch: (...args) => fetchThrough(reader, ...args) });
+  constructor({ url, authProvider }: HttpServer, credentials: Credentials, warn: Warn) {
+    const reader = new MessageReader(warn, credentials.hideTokens);
+    super(new URL(url), {
+      authProvider,
+      fetch: async (target, init) =>
+        readThrough(reader, await credentials.fetch(untimedFetch, target, init), init),
+    });
     this.#reader = reader;
     reader.onLateReply = (reply) => this.onmessage?.(reply);
   }

@@ -43,6 +43,7 @@ export class MessageReader {
   /** Gets the replies that `read` could not give at once. */
   onLateReply: (reply: JSONRPCMessage) => void = () => {};
   readonly #warn: Warn;
+  readonly #hideTokens: (text: string) => string;
   /** The unanswered requests, by their ids as text, since some servers quote an id. */
   readonly #open = new Map<string, { id: RequestId; method: string; hangUp?: () => void }>();
   #lastId = -1;
@@ -54,8 +55,9 @@ export class MessageReader {
   readonly #unfinished = new Set<() => string>();
   #isReviewDue = false;
 
-  constructor(warn: Warn) {
+  constructor(warn: Warn, hideTokens = (text: string) => text) {
     this.#warn = warn;
+    this.#hideTokens = hideTokens;
   }
 
   /** `hangUp` is called if the request ends with no reply from the server. */
@@ -76,7 +78,8 @@ export class MessageReader {
   }
 
   /** Takes one line, event or body. */
-  read(text: string): JSONRPCMessage[] {
+  read(sent: string): JSONRPCMessage[] {
+    const text = this.#hideTokens(sent);
     const value = parseOrUndefined(quoteInexactNumbers(text, mustNotRound));
     const values = [value].flat().filter((each) => !this.#isLookalike(each));
     if (values.some((each) => isReply(each) || (isRecord(each) && "jsonrpc" in each))) {

@@ -1,11 +1,17 @@
 // The servers of one configuration, which start together and end together.
 import { isRecord } from "../../plumbing/schema.js";
 import { CallbackFailure } from "../../tools/failures.js";
-import { MCP_RESULT, type ToolContext, type ToolDefinition } from "../../tools/tools.js";
+import {
+  MCP_RESULT,
+  type ToolAnnotations,
+  type ToolContext,
+  type ToolDefinition,
+} from "../../tools/tools.js";
 import { type McpConfig, readMcpConfig } from "../config/read.js";
 import { mcpNamer, type NamedTool } from "../names.js";
 import { Connection, errorResult } from "./connection.js";
 import { serverInputSchema, serverResultSchema } from "./server-schemas.js";
+import { withStoredLogin } from "./stored-login.js";
 import type { ToolListing } from "./tool-list.js";
 
 export interface McpCall {
@@ -16,6 +22,8 @@ export interface McpCall {
   /** The server's own name for the tool. */
   tool: string;
   input: Record<string, unknown>;
+  /** What the server says of the tool, if anything. */
+  annotations?: ToolAnnotations;
 }
 
 export interface ServerTool extends NamedTool {
@@ -37,15 +45,17 @@ function serverTool(
   approve: StartOptions["approve"],
 ): ServerTool {
   const [server, tool] = [connection.name, listing.name];
-  async function run(input: unknown = {}, { signal }: ToolContext) {
+  const annotated = listing.annotations && { annotations: listing.annotations };
+  async function run(input: unknown = {}, context: ToolContext) {
+    const { signal } = context;
     if (!isRecord(input)) {
       throw new TypeError(`tool \`${name}\` expects a JSON object for arguments`);
     }
     if (approve) {
-      const call = { name, server, tool, input: structuredClone(input) };
+      const call = { name, server, tool, input: structuredClone(input), ...annotated };
       let verdict: unknown;
       try {
-        verdict = await approve(call, { signal });
+        verdict = await approve(call, context);
       } catch (error) {
         throw new CallbackFailure(error);
       }
@@ -57,6 +67,7 @@ function serverTool(
   const origin = `the tool ${JSON.stringify(tool)} of MCP server ${JSON.stringify(server)}`;
   const definition = {
     description: listing.description,
+    ...annotated,
     inputSchema: serverInputSchema(listing.inputSchema, origin),
     [MCP_RESULT]: listing.outputSchema && serverResultSchema(listing.outputSchema, origin),
     run,
@@ -66,10 +77,15 @@ function serverTool(
 
 export async function startServers(
   config: McpConfig | string,
-  { approve, signal = new AbortController().signal }: StartOptions = {},
+  options: StartOptions & { usesLogins?: boolean } = {},
 ): Promise<{ tools: ServerTool[] } & AsyncDisposable> {
+  const { approve, signal = new AbortController().signal, usesLogins } = options;
   const connections = [...readMcpConfig(config, approve !== undefined)].map(
-    (entry) => new Connection(...entry),
+    ([name, server]) =>
+      new Connection(
+        name,
+        usesLogins && "url" in server ? { ...server, ...withStoredLogin(name, server) } : server,
+      ),
   );
   const close = async () => {
     await Promise.all(connections.map((each) => each.close()));

@@ -12,9 +12,10 @@ import { VERSION } from "../../generated/build.js";
 import type { ServerEntry } from "../config/server-entry.js";
 import { parseOrUndefined } from "../stray-output.js";
 import type { Warn } from "../warning.js";
+import { Credentials, lacksCredentials } from "./credentials.js";
 import { HttpTransport } from "./http-transport.js";
 import { NO_REPLY } from "./message-reader.js";
-import { conceal, secretsOf } from "./secrets.js";
+import { conceal } from "./secrets.js";
 import { StdioTransport } from "./stdio-transport.js";
 
 const MAX_HTTP_ERROR_LENGTH = 500;
@@ -45,20 +46,28 @@ export function isAnswer(error: unknown): boolean {
 export class McpSession {
   readonly client: Client;
   readonly #transport: StdioTransport | HttpTransport;
-  readonly #secrets: string[];
+  readonly #credentials: Credentials | undefined;
+  readonly #advice: string;
   readonly #warn: Warn;
   #openCalls = 0;
   #hasExpired = false;
 
-  constructor(server: ServerEntry, handshake: Handshake, warn: Warn) {
+  constructor(
+    server: ServerEntry,
+    credentials: Credentials | undefined,
+    handshake: Handshake,
+    warn: Warn,
+  ) {
     const mode = handshake === "discover" ? { pin: DISCOVERY_REVISION } : "legacy";
     const identity = { name: "sealrun", version: VERSION };
-    this.#secrets = secretsOf(server);
+    this.#credentials = credentials;
+    const advice = "url" in server && server.unauthorizedAdvice;
+    this.#advice = advice ? `; ${advice}` : "";
     this.#warn = warn;
     this.client = new Client(identity, { versionNegotiation: { mode } });
     this.#transport =
       "url" in server
-        ? new HttpTransport(new URL(server.url), server.headers, warn)
+        ? new HttpTransport(server, credentials ?? new Credentials(server), warn)
         : new StdioTransport(server, warn);
   }
 
@@ -111,11 +120,12 @@ export class McpSession {
 
   /** For the operator. */
   explain(error: unknown): string {
-    const hide = (text: string) => conceal(text, this.#secrets);
+    const hide = (text: string) => conceal(text, this.#credentials?.secrets ?? []);
     // The SDK's message has no status, and a body that may be empty or a whole web page.
     if (error instanceof SdkHttpError) {
-      return `HTTP ${error.status}: ${hide(error.message).slice(0, MAX_HTTP_ERROR_LENGTH)}`;
+      return `HTTP ${error.status}: ${hide(error.message).slice(0, MAX_HTTP_ERROR_LENGTH)}${error.status === 401 ? this.#advice : ""}`;
     }
+    if (lacksCredentials(error)) return hide(messageOf(error)) + this.#advice;
     const ending = this.#transport instanceof StdioTransport ? this.#transport.ending : undefined;
     const cause = error instanceof Error && error.cause ? ` (${messageOf(error.cause)})` : "";
     return ending ?? hide(messageOf(error) + cause);
@@ -124,8 +134,9 @@ export class McpSession {
   /** A web page can spell a key in more ways than can be searched for, so code gets none of it. */
   explainToCode(error: unknown): string {
     const explained = this.explain(error);
-    if (!(error instanceof SdkHttpError) || this.#secrets.length === 0) return explained;
+    const mayHoldKey = error instanceof SdkHttpError && this.#credentials?.secrets.length;
+    if (!mayHoldKey && !lacksCredentials(error)) return explained;
     this.#warn(explained);
-    return `HTTP ${error.status}`;
+    return mayHoldKey ? `HTTP ${error.status}` : "the application is not authorized to call it";
   }
 }

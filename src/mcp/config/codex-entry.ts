@@ -30,7 +30,8 @@ const LocalVariable = v.union([
 
 /** Any other key is refused, since it might be a restriction. */
 const Shared = v.object({
-  ...ignored("name", "required"),
+  ...ignored("name"),
+  required: Flag,
   enabled: Flag,
   supports_parallel_tool_calls: Flag,
   startup_timeout_sec: Time,
@@ -116,6 +117,7 @@ function limitsOf(settings: Settings, keepsRisky: boolean) {
   const toMs = (time: number | undefined, unitMs: number) =>
     time && Math.min(Math.ceil(time * unitMs), LONGEST_NODE_DELAY_MS);
   return {
+    optional: settings.required === false,
     startMs: toMs(settings.startup_timeout_sec, 1000) ?? toMs(settings.startup_timeout_ms, 1),
     callMs: toMs(settings.tool_timeout_sec, 1000),
     restrict: restrict.bind(undefined, settings, keepsRisky),

@@ -7,6 +7,7 @@ import {
   envOf,
   fieldsFor,
   Flag,
+  type HttpServer,
   ignored,
   keepListed,
   Names,
@@ -20,6 +21,7 @@ const HTTP_TYPES = ["http", "streamable-http", "streamableHttp"];
 /** The ignored keys restrict nothing. Any other is refused, since it might. */
 const SHARED = {
   disabled: Flag,
+  optional: Flag,
   disabledTools: Names,
   excludeTools: Names,
   includeTools: Names,
@@ -40,6 +42,14 @@ const VS_CODE_SHARED = { ...SHARED, ...ignored("dev", "gallery", "version") };
 const StdioType = v.optional(v.literal("stdio", 'must be "stdio" for a server with a "command"'));
 const HttpType = v.optional(v.picklist(HTTP_TYPES, 'must be "http" for a server with a "url"'));
 
+const HeaderSource = v.custom<HttpServer["headers"]>(() => true);
+const authProvider = v.optional(
+  v.custom<HttpServer["authProvider"]>(
+    (given) => typeof (Object(given).tokens ?? Object(given).token) === "function",
+    "must be an auth provider of the MCP SDK",
+  ),
+);
+
 function isHttp(entry: Entry): boolean {
   const type = entry.type ?? entry.transportType;
   if (type === "sse" || type === "ws") {
@@ -54,8 +64,11 @@ function isHttp(entry: Entry): boolean {
 export function readMcpServersEntry(entry: Entry, file: string | undefined): ServerEntry {
   const expand = file === undefined ? undefined : (text: string) => expandVariables(text, file);
   const { stdio, url, headers } = fieldsFor(expand);
-  const http = v.strictObject({ ...SHARED, type: HttpType, url, headers });
-  if (isHttp(entry)) return restricted(parseFields(http, entry));
+  if (isHttp(entry)) {
+    const fields = typeof entry.headers === "function" ? { headers: HeaderSource } : { headers };
+    const http = v.strictObject({ ...SHARED, type: HttpType, url, authProvider, ...fields });
+    return restricted(parseFields(http, entry));
+  }
   const server = parseFields(v.strictObject({ ...SHARED, type: StdioType, ...stdio }), entry);
   if (file === undefined) return restricted(server);
   const cwd = server.cwd === undefined ? undefined : resolve(file, "..", server.cwd);

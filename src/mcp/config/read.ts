@@ -7,7 +7,7 @@ import { warnerFor } from "../warning.js";
 import { readCodexEntry } from "./codex-entry.js";
 import { readJsonFile, readTomlFile } from "./file-syntax.js";
 import { readMcpServersEntry, readVsCodeEntry } from "./json-entries.js";
-import type { ServerEntry, StdioServer } from "./server-entry.js";
+import type { HttpServer, ServerEntry, StdioServer } from "./server-entry.js";
 
 export interface McpConfig {
   mcpServers: Record<string, StdioServerConfig | HttpServerConfig>;
@@ -20,13 +20,18 @@ interface StdioServerConfig {
   env?: Record<string, string>;
   cwd?: string;
   disabled?: boolean;
+  /** If it does not start, there is a warning and the other servers go on. */
+  optional?: boolean;
 }
 
 interface HttpServerConfig {
   type?: "http";
   url: string;
-  headers?: Record<string, string>;
+  /** A function is called for each request. */
+  headers?: HttpServer["headers"];
+  authProvider?: HttpServer["authProvider"];
   disabled?: boolean;
+  optional?: boolean;
 }
 
 interface Format {

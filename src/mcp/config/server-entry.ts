@@ -1,4 +1,5 @@
 // A server as sealrun starts it, whichever kind of file it came from, and the fields that they share.
+import type { AuthProvider, OAuthClientProvider } from "@modelcontextprotocol/client";
 import * as v from "valibot";
 import { describeIssue, recordOf } from "../../plumbing/schema.js";
 import type { ToolListing } from "../client/tool-list.js";
@@ -13,12 +14,21 @@ export interface StdioServer {
   cwd?: string;
 }
 
-interface HttpServer {
+type HeaderFields = Record<string, string>;
+
+export interface HttpServer {
   url: string;
-  headers: Record<string, string>;
+  headers: HeaderFields | (() => HeaderFields | Promise<HeaderFields>);
+  authProvider?: AuthProvider | OAuthClientProvider | undefined;
+  /** Keeps other processes from renewing the provider's tokens meanwhile. */
+  lockTokens?: () => Promise<Disposable>;
+  /** What the operator can do if the server wants a login. */
+  unauthorizedAdvice?: string;
 }
 
 export type ServerEntry = (StdioServer | HttpServer) & {
+  /** The other servers go on without it, if it does not start. */
+  optional?: boolean | undefined;
   startMs?: number;
   callMs?: number;
   /** Keeps the tools that the file allows. */

@@ -1,71 +1,78 @@
 // The MCP tools of `sealrun mcp --code`: `run_code`, and `search_tools` if the tools are many.
 import type { CallToolResult } from "@modelcontextprotocol/server";
+import { checkedBy, CODE_INPUT, offerTools, SEARCH_INPUT, SEARCH_TOOL } from "../../code/offer.js";
+import { forModel, reportOf } from "../../code/report.js";
 import type { CodeResult } from "../../code/result.js";
-import { CODE_INPUT, CODE_INSTRUCTIONS, reportOf } from "../../code/tool.js";
 import type { Supervisor } from "../../runtime/supervisor.js";
-import { findIssues, ownSchema } from "../../schema/tool-schema.js";
 import { UserSession } from "../../session/session.js";
-import { toolKey } from "../../tools/key.js";
-import { describeTools, type ToolCallReport, type Tools } from "../../tools/tools.js";
+import { searchTools } from "../../tools/search.js";
+import type { Tools } from "../../tools/tools.js";
+import { Consent } from "./consent.js";
 import { toBlock } from "./programs.js";
-import { DECLARATIONS_BUDGET, indexTools } from "./tool-search.js";
 import { sendable, type ServedTool } from "./tool-server.js";
 
 export const CODE_TOOL_NAMES = ["run_code", "search_tools"];
 
-const SEARCH_INPUT = {
-  type: "object" as const,
-  properties: { query: { type: "string" as const, description: "Keywords, or exact tool names" } },
-  required: ["query"],
-  additionalProperties: false,
-};
-
-const checked = (schema: object) =>
-  ownSchema(schema, (input, rules) => findIssues(schema, input, rules));
+export interface CodeToolSettings {
+  pinned: string[];
+  /** The tools that need no question. */
+  trusted: string[];
+  maxResultChars: number;
+}
 
 const textBlock = (text: string) => ({ type: "text", text }) as const;
 
-function toToolResult(result: CodeResult, failedCalls: Map<string, number>): CallToolResult {
-  const report = {
-    ...reportOf({ ...result, output: [] }),
-    ...(failedCalls.size > 0 && { callsWithIsError: Object.fromEntries(failedCalls) }),
-  };
-  const content = [...result.output.map(toBlock), textBlock(JSON.stringify(report))];
+function toToolResult(result: CodeResult, unasked: Set<string>, maxChars: number): CallToolResult {
+  // An MCP tool's failure does not throw, so code that has seen it can still complete.
+  const failed = Object.entries(result.calls).filter(([, { isError }]) => isError);
+  const counts = failed.map(([name, { isError }]) => [name, isError]);
+  const advice = `This client cannot ask its user, so the server must be started with --trust-tool for ${[...unasked].join(", ")}.`;
+  const reportWith = (output: CodeResult["output"]) => ({
+    ...reportOf({ ...result, output }),
+    ...(failed.length > 0 && { callsWithIsError: Object.fromEntries(counts) }),
+    ...(unasked.size > 0 && { advice }),
+  });
+  // The output has blocks of its own, unless it is so long that it must be cut with the rest.
+  const blocks = result.output.map(toBlock);
+  const length = blocks.reduce(
+    (sum, block) => sum + ("text" in block ? block.text.length + 1 : 0),
+    0,
+  );
+  const isApart = length <= maxChars / 2;
+  const { text, media } = isApart
+    ? forModel(reportWith([]), maxChars - length, () => true)
+    : forModel(reportWith(result.output), maxChars, () => true);
+  const content = [...(isApart ? blocks : []), ...media, textBlock(text)];
   const isError = result.category !== "completed";
-  return sendable({ content, isError }, `The code ran and ended as ${result.category}`);
+  return sendable({ content, isError }, `The code ran and ended as ${result.category}`, [
+    textBlock(text),
+  ]);
 }
 
-export function codeTools(supervisor: Supervisor, tools: Tools): ServedTool[] {
-  const declarations = describeTools(tools);
-  const isSearched = declarations.length > DECLARATIONS_BUDGET;
-  const names = Object.keys(tools).map(toolKey).join(", ");
-  const listing = isSearched
-    ? `Before you call a tool, get its declaration from search_tools. The tools are: ${names}`
-    : declarations;
+export function codeTools(supervisor: Supervisor, given: Tools, settings: CodeToolSettings) {
+  const { description, search } = offerTools(given, settings.pinned);
+  const tools = search ? { ...given, [SEARCH_TOOL]: search } : given;
   const runCode: ServedTool = {
     name: "run_code",
-    description: `${CODE_INSTRUCTIONS}\n\n${listing}`,
-    inputSchema: checked(CODE_INPUT),
-    async call(input, options) {
-      // An MCP tool's failure does not throw, so code that ignores it would seem to have worked.
-      const failedCalls = new Map<string, number>();
-      function onToolCall({ name, result }: ToolCallReport): void {
-        if (Object(result).isError !== true) return;
-        failedCalls.set(name, (failedCalls.get(name) ?? 0) + 1);
-      }
-      await using session = new UserSession(supervisor.openSession("raw", {}), tools);
-      const result = await session.runCode(Object(input).code, { ...options, onToolCall });
-      return toToolResult(result, failedCalls);
+    description,
+    inputSchema: checkedBy(CODE_INPUT),
+    async call(input, options, ask) {
+      const { approve, clock, unasked } = new Consent(ask, settings.trusted);
+      const backend = supervisor.openSession("raw", { startTimer: clock.startTimer });
+      await using session = new UserSession(backend, tools);
+      const result = await session.runCode(Object(input).code, { ...options, approve });
+      return toToolResult(result, unasked, settings.maxResultChars);
     },
   };
-  if (!isSearched) return [runCode];
-  const search = indexTools(tools);
-  const searchTools: ServedTool = {
+  const searchTool: ServedTool = {
     name: "search_tools",
     description: "Gives the TypeScript declarations of the tools that run_code's code can call.",
-    inputSchema: checked(SEARCH_INPUT),
+    inputSchema: checkedBy(SEARCH_INPUT),
     annotations: { readOnlyHint: true },
-    call: async (input) => ({ content: [textBlock(search(Object(input).query))] }),
+    async call(input) {
+      const { declarations } = searchTools(given, Object(input).query, Object(input).limit);
+      return { content: [textBlock(declarations)] };
+    },
   };
-  return [runCode, searchTools];
+  return search ? [runCode, searchTool] : [runCode];
 }

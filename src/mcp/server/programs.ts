@@ -2,6 +2,7 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/server";
 import * as v from "valibot";
 import type { OutputItem } from "../../backend/backend.js";
+import { mediaOf } from "../../code/report.js";
 import type { ProgramSettings } from "../../config/settings.js";
 import { ProgramName } from "../../config/table.js";
 import { describeIssue } from "../../plumbing/schema.js";
@@ -41,14 +42,9 @@ export async function defineProgram(text: string, settings: Naming): Promise<Cal
   return { name, description, reference, inputSchema: inputSchemaOf(reference, inputSchema) };
 }
 
-const BASE64_URL = /^data:([^;,]+)(?:;[^,]*)?;base64,([A-Za-z0-9+/]*={0,2})$/i;
-
 /** MCP carries media only as base64. Any other `data:` URL goes as text. */
 export function toBlock(item: OutputItem): ContentBlock {
-  if (item.type === "text") return item;
-  const [, mimeType, data] = BASE64_URL.exec(item.url) ?? [];
-  if (!mimeType || !data || data.length % 4 !== 0) return { type: "text", text: item.url };
-  return { type: item.type, mimeType, data };
+  return item.type === "text" ? item : (mediaOf(item) ?? { type: "text", text: item.url });
 }
 
 /** Clients show a model either `content` or `structuredContent`, so each holds everything. */

@@ -12,6 +12,7 @@ import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { VERSION } from "../../generated/build.js";
 import type { Supervisor } from "../../runtime/supervisor.js";
 import type { OwnSchema } from "../../schema/tool-schema.js";
+import { type Ask, Questions } from "./questions.js";
 import { ProgramTransport } from "./transport.js";
 
 export interface CallOptions {
@@ -24,7 +25,8 @@ export interface ServedTool {
   description: string;
   inputSchema: OwnSchema;
   annotations?: ToolAnnotations;
-  call: (input: unknown, options: CallOptions) => Promise<CallToolResult>;
+  /** There is an `ask` if the client can put a question to its user. */
+  call: (input: unknown, options: CallOptions, ask: Ask | undefined) => Promise<CallToolResult>;
 }
 
 interface Options {
@@ -51,10 +53,11 @@ export function sendable(
 }
 
 /** `notify()` becomes progress, for a client that asked for it. */
-function progressReporter({ mcpReq }: ServerContext, warn: Options["warn"]) {
-  const progressToken = mcpReq._meta?.progressToken;
+function progressReporter(latest: () => ServerContext, warn: Options["warn"]) {
   let progress = 0;
   return (text: string): void => {
+    const { mcpReq } = latest();
+    const progressToken = mcpReq._meta?.progressToken;
     if (progressToken === undefined) return;
     const message =
       text.length > MAX_PROGRESS_LENGTH
@@ -68,6 +71,7 @@ function progressReporter({ mcpReq }: ServerContext, warn: Options["warn"]) {
 /** Resolves once the client has gone or the signal has aborted, and every run is recorded. */
 export async function serveTools(tools: ServedTool[], options: Options): Promise<void> {
   const { supervisor, warn } = options;
+  const questions = new Questions();
   const calls = new Set<Promise<unknown>>();
 
   function createServer(): McpServer {
@@ -75,13 +79,16 @@ export async function serveTools(tools: ServedTool[], options: Options): Promise
     for (const { name, call, ...described } of tools) {
       // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- `ownSchema` gives every field
       const inputSchema = described.inputSchema as unknown as StandardSchemaWithJSON;
-      server.registerTool(name, { ...described, inputSchema }, (input, context) => {
-        const { signal } = context.mcpReq;
-        const onNotification = progressReporter(context, warn);
-        const answer = call(input, { signal, onNotification }).finally(() => calls.delete(answer));
-        calls.add(answer);
-        return answer;
-      });
+      server.registerTool(name, { ...described, inputSchema }, (input, context) =>
+        questions.serve(context, server.server.getClientCapabilities(), (signal, latest, ask) => {
+          const onNotification = progressReporter(latest, warn);
+          const answer = call(input, { signal, onNotification }, ask).finally(() =>
+            calls.delete(answer),
+          );
+          calls.add(answer);
+          return answer;
+        }),
+      );
     }
     return server;
   }

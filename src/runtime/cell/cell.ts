@@ -1,15 +1,17 @@
 // The one state machine of a cell, in either mode and behind any transport:
 //
-//   running -> [stopping] -> ended -> collected
+//   running -> [stopping] -> [closing] -> ended -> collected
 //
 // A cell is `stopping` while it waits for its worker's last words: the output that was still queued
-// there, and for a reference the report of what the parser was given.
+// there, and for a reference the report of what the parser was given. It is `closing` while its journal
+// is made whole.
 import type { Candidate, Plan, Verdict } from "../../admission/admit.js";
 import type { Terms } from "../../admission/terms.js";
 import {
   type CellDelegate,
   type Ending,
   type Outcome,
+  type SessionEnding,
   type YieldPolicy,
 } from "../../backend/backend.js";
 import { isLimitName, limitEnding, type LimitName } from "../../backend/limit-endings.js";
@@ -48,7 +50,8 @@ const OUTPUT = new Set<number>([
 /** What the cells of one session share. */
 export interface SessionState {
   readonly store: SessionStore;
-  readonly tenant: string | undefined;
+  readonly share: string | undefined;
+  readonly startTimer?: typeof startTimer | undefined;
   readonly budget: MemoryBudget;
   /** Absent for a cell of sealrun's own. */
   readonly counters?: Counters;
@@ -65,12 +68,14 @@ interface CellParts extends Pick<PooledCell, "owner" | "depth"> {
   attester?: Attester | undefined;
   inputJson?: string | undefined;
   journal?: CellJournal | undefined;
+  returnsStore?: boolean | undefined;
+  isCode?: boolean;
 }
 
 type State =
-  | { name: "running" | "collected" }
+  | { name: "running" | "closing" | "collected" }
   | { name: "stopping"; ending: Ending; takesOutput?: boolean }
-  | { name: "ended"; ending: Ending };
+  | { name: "ended"; ending: SessionEnding };
 
 export class Cell implements PooledCell {
   readonly owner: string | undefined;
@@ -83,6 +88,7 @@ export class Cell implements PooledCell {
   readonly #limits: CellLimits;
   readonly #attester: Attester | undefined;
   readonly #journal: CellJournal | undefined;
+  readonly #returnsStore: boolean | undefined;
   readonly #output: OutputMeter;
   readonly #calls: OpenCalls;
   readonly #transaction: Transaction;
@@ -93,6 +99,7 @@ export class Cell implements PooledCell {
   #gate: Plan["gate"] = { screen: () => false };
   /** Kept only until a worker has it. */
   #plan: Plan | undefined;
+  #describeTools: Plan["describeTools"];
   /** What a reference's ending tells the operator. */
   readonly #facts: Pick<Ending, "approvers" | "confinement"> = {};
   #worker: Worker | undefined;
@@ -101,14 +108,12 @@ export class Cell implements PooledCell {
   #exceeded: LimitName | undefined;
   #cause: Pick<Ending, "cause"> = {};
 
-  constructor(
-    id: string,
-    session: SessionState,
-    { terms, delegate, listener, attester, inputJson, journal, owner, depth }: CellParts,
-  ) {
+  constructor(id: string, session: SessionState, parts: CellParts) {
+    const { terms, delegate, listener, attester, inputJson, journal, owner, depth, isCode } = parts;
     const { rules, tools, limits } = terms;
     this.#limits = limits;
     this.#attester = attester;
+    this.#returnsStore = parts.returnsStore;
     this.id = id;
     this.owner = owner;
     this.depth = depth;
@@ -125,6 +130,7 @@ export class Cell implements PooledCell {
       rules,
       tools,
       journal,
+      isCode,
       delegate,
       listener,
       memory: this.#memory,
@@ -137,7 +143,7 @@ export class Cell implements PooledCell {
   }
 
   get tenant(): string | undefined {
-    return this.session.tenant;
+    return this.session.share;
   }
 
   begin(admit: (cell: Candidate) => Verdict | Promise<Verdict>): void {
@@ -167,6 +173,7 @@ export class Cell implements PooledCell {
     if ("category" in verdict) return this.#end(verdict);
     this.#gate = verdict.gate;
     this.#plan = verdict;
+    this.#describeTools = verdict.describeTools;
     this.session.pool.place(this, profileOf(verdict), this.#journal?.region);
   }
 
@@ -194,7 +201,8 @@ export class Cell implements PooledCell {
     this.#facts.confinement = worker.confinement;
     this.#usage.placed();
     const { timeoutMs = Infinity } = this.#limits;
-    this.#cancelDeadline = startTimer(timeoutMs, () => this.#exceed("timeoutMs"));
+    const start = this.session.startTimer ?? startTimer;
+    this.#cancelDeadline = start(timeoutMs, () => this.#exceed("timeoutMs"));
     const { setup, source = "" } = this.#plan ?? {};
     this.#plan = undefined;
     const setupJson = JSON.stringify({ ...setup, journal: this.#journal?.setup });
@@ -253,6 +261,8 @@ export class Cell implements PooledCell {
         return this.#judgeUsage(kind === FromWorker.usage);
       case FromWorker.load:
         return this.#load(text);
+      case FromWorker.describeTools:
+        return this.#send(ToWorker.reply, 0, JSON.stringify(this.#describeTools?.() ?? []));
       case FromWorker.pace:
         return void this.#resumeWhenDrained();
       case FromWorker.cause:
@@ -309,12 +319,12 @@ export class Cell implements PooledCell {
   #finish({ number, text }: Message): void {
     const category = CATEGORIES[number] ?? "host_failure";
     const ranToEnd = category === "completed" || category === "runtime_error";
-    if (ranToEnd) this.#journal?.finishing();
+    const starting = ranToEnd ? this.#journal?.finishing() : undefined;
     if (this.#state.name !== "running") return;
     if (ranToEnd && !this.#transaction.commit()) return this.#exceed("storeBytes");
     if (category === "host_failure") return this.lost("it could not run the cell");
-    if (category === "completed") this.#end({ category }, true);
-    else this.#end({ category, error: text, ...this.#cause });
+    if (category === "completed") this.#end({ category }, true, starting);
+    else this.#end({ category, error: text, ...this.#cause }, false, starting);
   }
 
   #exceed(limit: LimitName): void {
@@ -333,17 +343,34 @@ export class Cell implements PooledCell {
     this.#calls.cancelAll();
   }
 
-  #end(ending: Ending, isClean = false): void {
+  /** `starting` resolves once the journal has let the program's last calls go. */
+  #end(ending: SessionEnding, isClean = false, starting?: Promise<void>): void {
     if (this.#state.name !== "running" && this.#state.name !== "stopping") return;
-    let concluded = this.#attest(ending);
-    const cause = this.#journal?.close(concluded, this.#exceeded);
-    if (cause) concluded = this.#attest({ category: "host_failure", error: cause, cause });
-    if (this.#journal?.record) concluded.runId = this.#journal.runId;
-    this.#state = { name: "ended", ending: concluded };
+    this.#state = { name: "closing" };
     this.#cancelDeadline?.();
     this.session.pool.release(this, this.#worker, isClean);
     this.#transaction.close();
-    this.#listener.ended(this.#state.ending);
+    if (this.#journal) void this.#closeJournal(this.#journal, ending, starting);
+    else this.#conclude(this.#attest(ending), ending);
+  }
+
+  async #closeJournal(journal: CellJournal, ending: SessionEnding, starting?: Promise<void>) {
+    if (starting) await starting;
+    let concluded = this.#attest(ending);
+    const closing = journal.close(concluded, this.#exceeded);
+    this.#calls.cancelAll();
+    const cause = await closing;
+    if (ending.rejection) return this.#conclude(concluded, ending);
+    if (cause) concluded = this.#attest({ category: "host_failure", error: cause, cause });
+    if (journal.record) concluded.runId = journal.runId;
+    this.#conclude(concluded, ending);
+  }
+
+  #conclude(ending: SessionEnding, { rejection }: SessionEnding): void {
+    if (rejection) ending.rejection = rejection;
+    if (this.#returnsStore) ending.store = this.session.store.entries();
+    this.#state = { name: "ended", ending };
+    this.#listener.ended(ending);
     this.#calls.cancelAll();
     this.#collectIfWanted();
   }

@@ -30,6 +30,8 @@ const KIND_OF = {
 interface Context {
   rules: RuleSet;
   journal: CellJournal | undefined;
+  /** A model's code keeps to `openToolCalls` by itself, so its session's other cells do not count. */
+  isCode: boolean | undefined;
   tools: readonly ToolSpec[];
   limits: CellLimits;
   delegate: CellDelegate;
@@ -64,7 +66,8 @@ export class OpenCalls {
     if (!tool) throw new RangeError("it called a tool that does not exist");
     if (id > limits.toolCalls) return context.exceed("toolCalls");
     // This rejection depends on timing, so a journal records it like any other answer.
-    const isOneTooMany = session.openCalls >= limits.openToolCalls;
+    const isOneTooMany =
+      (context.isCode ? this.#open.size : session.openCalls) >= limits.openToolCalls;
     if (isOneTooMany && !journal) return context.send(ToWorker.toolError, id, TOO_MANY);
     if (this.#inputBytes + textBytes > limits.toolInputBytes) {
       return context.exceed("toolInputBytes");

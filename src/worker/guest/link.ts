@@ -36,8 +36,17 @@ export class Link {
   }
 
   send(kind: number, number: number, text: string, limit: ByteLimit): void {
+    this.check(kind, text, limit);
+    this.sendChecked(kind, number, text);
+  }
+
+  /** Returns only if the program may send this message now. */
+  check(kind: number, text: string, limit: ByteLimit): void {
     if (kind !== FromWorker.yield) this.beforeEffect?.(kind, text);
     if (text.length > this.limits[limit]) this.exceed(limit);
+  }
+
+  sendChecked(kind: number, number: number, text: string): void {
     if (kind === FromWorker.call || kind === FromWorker.notify) this.#pace(text.length);
     this.engine.send(kind, number, text);
   }

@@ -45,7 +45,11 @@ export default function install(engine: Engine, expected: Profile["globals"]): G
       new Crossing(link, values, () => webGlobals?.hasLoaded("Buffer") ?? false);
     const crossing = crossingFor(rules.keepsValues ? "json" : "lossy");
     const failures = new FailedResults(rules.noticesFailures);
-    const calls = new ToolCalls(link, crossing, failures, setup.journal?.mode === "replay");
+    const isVersion1 = setup.journal?.isVersion1 ?? false;
+    const calls = new ToolCalls(link, crossing, failures, {
+      isTraced: setup.journal?.mode === "replay",
+      queues: setup.code !== undefined && !isVersion1,
+    });
     const timers = new Timers(link);
     const { notify, yield_control, ...output } = outputHelpers(
       link,
@@ -71,7 +75,6 @@ export default function install(engine: Engine, expected: Profile["globals"]): G
     const guard = rules.keepsValues ? refuseAsText : () => {};
     for (const [name, helper] of Object.entries(helpers)) guard(name, helper);
     const began = journaled ? 0 : engine.now();
-    const isVersion1 = setup.journal?.isVersion1 ?? false;
     const isCloneable = (value: object) =>
       isVersion1 || failures.isWatched(value) || engine.isCloneable(value);
     const web = (log: Log, only?: string[]) =>
@@ -81,10 +84,9 @@ export default function install(engine: Engine, expected: Profile["globals"]): G
         only,
       );
     if (setup.code) {
-      const { text, dialect } = setup.code;
-      const values = crossingFor(dialect?.values ?? "bytes");
+      const values = crossingFor(setup.code.dialect?.values ?? "bytes");
       const parts = { rules, link, values, calls, timers, failures, helpers, web, guard };
-      codeRun = (createCodeRun ?? loadCode())({ text, dialect, ...parts });
+      codeRun = (createCodeRun ?? loadCode())({ ...setup.code, ...parts, isVersion1 });
     } else {
       Object.assign(globalThis, helpers);
       for (const [name, tool] of Object.entries(helpers.tools)) guard(`tools.${name}`, tool);

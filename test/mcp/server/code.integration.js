@@ -43,6 +43,8 @@ describe("sealrun mcp --code", () => {
     await using server = await connect(
       "--mcp",
       configFile(scratch, { files, all: realServer("everything") }),
+      "--trust-tool",
+      "mcp__files__write_file",
     );
     assert.deepEqual(namesOf(server), ["run_code"]);
     const path = JSON.stringify(scratch.path("sum.txt"));
@@ -97,7 +99,13 @@ describe("sealrun mcp --code", () => {
     await assert.rejects(running);
     await until(() => upstream.got("notifications/cancelled").length > 0);
 
-    const large = await server.call("run_code", { code: `"x".repeat(10.5 * 2 ** 20)` });
+    for (const code of [`"x".repeat(10.5 * 2 ** 20)`, "for (let n = 0; n < 50_000; n++) text(n)"]) {
+      const { content, isError } = await server.call("run_code", { code });
+      assert.deepEqual([content.length, isError], [1, false]);
+      assert.ok(content[0].text.length <= 24_000 && JSON.parse(content[0].text).cut);
+    }
+    const picture = `image("data:image/png;base64," + "AAAA".repeat(3 * 2 ** 20))`;
+    const large = await server.call("run_code", { code: picture });
     assert.equal(large.isError, true);
     assert.match(large.content[0].text, /ended as completed.*too large to send/);
     assert.equal((await server.call("run_code", { code: 1 })).isError, true);
@@ -119,17 +127,17 @@ describe("sealrun mcp --code", () => {
     assert.equal((await server.run("6 * 7")).value, 42);
   });
 
-  it("lists only names past its budget, and finds the declarations", async () => {
+  it("describes only groups past its budget, and finds the declarations", async () => {
     const tools = Array.from({ length: 60 }, (_, n) => ({
       name: `t${n}`,
       description: `${n === 42 ? "Refunds an order." : "Common."} ${"padding ".repeat(40)}`,
       inputSchema: { type: "object", properties: { id: { type: "string" } } },
     }));
-    await using server = await serve(testServer(scratch, { tools }));
+    await using server = await serve(testServer(scratch, { tools }), "--pin-tool", "mcp__s__t7");
     assert.deepEqual(namesOf(server), ["run_code", "search_tools"]);
     const { description } = server.tools[0];
-    assert.ok(description.endsWith(tools.map(({ name }) => `mcp__s__${name}`).join(", ")));
-    assert.doesNotMatch(description, /padding/);
+    assert.match(description, /- mcp__s__\*, 60 tools/);
+    assert.deepEqual(declaredIn(description), ["mcp__s__t7"]);
 
     const refund = await server.search("REFUND");
     assert.deepEqual(declaredIn(refund), ["mcp__s__t42"]);
@@ -138,9 +146,10 @@ describe("sealrun mcp --code", () => {
       "mcp__s__t1",
       "mcp__s__t2",
     ]);
-    const common = await server.search("common");
-    assert.deepEqual([declaredIn(common).length, common.match(/mcp__s__t/g).length], [10, 59]);
-    assert.match(await server.search("zebra"), /^No tool matches/);
+    assert.equal(declaredIn(await server.search("common")).length, 5);
+    assert.match(await server.search("zebra"), /No tool matches/);
+    const { value } = await server.run("tools.tool_search({ query: 'REFUND' })");
+    assert.deepEqual(value, { names: ["mcp__s__t42"], declarations: refund });
     assert.equal((await server.run("tools.mcp__s__t42({ id: 'a' })")).isError, false);
   });
 

@@ -3,6 +3,7 @@ import { createRuntime, pin, SealrunError, type SourceReference, verify } from "
 import { connect } from "sealrun/client";
 import { connectMcp } from "sealrun/mcp";
 
+export { postgresJournals } from "sealrun/postgres";
 export type { FileIdentity } from "sealrun";
 export type { TlsOptions } from "sealrun/client";
 

@@ -49,6 +49,26 @@ export const appServerTurn = (codex, args, home) =>
     await receive(({ method }) => method === "turn/completed");
   });
 
+/** The same, with `answer` for the person whom an MCP server asks. It resolves to their questions. */
+export const turnWithPerson = (codex, home, answer) =>
+  withAppServer(codex, [], home, async (request, receive, send) => {
+    const { thread } = await request("thread/start", {});
+    await request("turn/start", { threadId: thread.id, input: [{ type: "text", text: "go" }] });
+    const asked = new Map();
+    for (;;) {
+      const { id, method, params } = await receive(
+        (each) =>
+          each.method === "turn/completed" ||
+          (each.method === "mcpServer/elicitation/request" && !asked.has(each.id)),
+      );
+      if (method === "turn/completed") return [...asked.values()];
+      asked.set(id, params.message);
+      const result = answer(params);
+      if (result) send({ id, result });
+      else await request("turn/interrupt", { threadId: thread.id, turnId: params.turnId });
+    }
+  });
+
 export const askAppServer = (codex, home, method, params) =>
   withAppServer(codex, [], home, (request) => request(method, params));
 
@@ -72,7 +92,7 @@ async function withAppServer(codex, args, home, use) {
   try {
     await request("initialize", { clientInfo: { name: "sealrun-test", version: "0" } });
     send({ method: "initialized" });
-    return await use(request, receive);
+    return await use(request, receive, send);
   } finally {
     child.stdin.end();
     await done;

@@ -16,11 +16,15 @@ export default async function (
   flags: RunFlags & CodexChoices & DoubtFlags,
 ): Promise<number> {
   const settings = await settingsFrom(flags);
-  using journal = new CodexResume(path, settings.policy, flags);
+  using journal = new CodexResume(path, settings, flags);
   const { kind, program } = journal.summary.start;
-  const onDoubt = doubtAnswers(flags, journal.inDoubt);
+  const onDoubt = doubtAnswers(flags, journal.doubts.inDoubt);
   // Codex declares none of its tools idempotent.
-  const prepare = () => resolveDoubts(journal, onDoubt, () => false).catch(adviseOnDoubts);
+  const prepare = async () => {
+    journal.resolutions = await resolveDoubts(journal.doubts, onDoubt, () => false).catch(
+      adviseOnDoubts,
+    );
+  };
   if (kind === "reference") {
     return await attestedCodexRun(path, flags, { journal, settings, prepare });
   }

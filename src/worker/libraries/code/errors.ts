@@ -1,5 +1,6 @@
 // What was thrown, as an error that points into the model's text and says what to do.
 import type { CodeError } from "../../../backend/code-protocol.js";
+import { nearestNames } from "../../../plumbing/nearest.js";
 import { type Body, placeOf, TextFault, USE_THE_TOOLS } from "./body.js";
 import { HEADER_LINES, SCRIPT_NAME } from "./forms.js";
 
@@ -7,12 +8,15 @@ const MAX_MESSAGE_LENGTH = 8192;
 const FRAME = new RegExp(`^ {4}at (?:(.*) \\()?${SCRIPT_NAME}:(\\d+):(\\d+)\\)?$`);
 const WANTS_THE_OUTSIDE =
   /\b(fetch|require|process|XMLHttpRequest|WebSocket) is not (defined|a function)$|^unsupported import in exec$/;
-const UNKNOWN_TOOL = /^tools\.\S+ is not a function$/;
+const UNKNOWN_TOOL = /^tools\.(\S+) is not a function$/;
 const MOST_TOOLS_NAMED = 40;
 
 export interface Scene {
   body: Body | undefined;
-  toolNames: string[];
+  /** Those of its tools. */
+  keys: string[];
+  /** A journal of that version records the advice of its time. */
+  isVersion1: boolean;
   /** A framework's own users read its errors, so they stay as they were thrown. */
   givesAdvice: boolean;
 }
@@ -48,15 +52,17 @@ function framesOf(stack: string, { body }: Scene) {
   });
 }
 
-function withAdvice(message: string, { toolNames }: Scene): string {
+function withAdvice(message: string, { keys, isVersion1 }: Scene): string {
   if (WANTS_THE_OUTSIDE.test(message)) return `${message}. ${USE_THE_TOOLS}`;
   // A run that follows a journal of version 1 has no `Buffer`, and its record includes this advice.
   if (message === "Buffer is not defined") {
     return `${message}. Use Uint8Array, TextEncoder, atob and btoa.`;
   }
-  if (!UNKNOWN_TOOL.test(message)) return message;
-  const more = toolNames.length > MOST_TOOLS_NAMED ? ", and more in ALL_TOOLS" : "";
-  return `${message}. The tools are: ${toolNames.slice(0, MOST_TOOLS_NAMED).join(", ") || "none"}${more}.`;
+  const [, typed] = UNKNOWN_TOOL.exec(message) ?? [];
+  if (typed === undefined) return message;
+  if (!isVersion1 && keys.length > 0) return `${message}. ${nearestNames(typed, keys)}.`;
+  const more = keys.length > MOST_TOOLS_NAMED ? ", and more in ALL_TOOLS" : "";
+  return `${message}. The tools are: ${keys.slice(0, MOST_TOOLS_NAMED).join(", ") || "none"}${more}.`;
 }
 
 export function describeThrown(thrown: unknown, scene: Scene): CodeError {

@@ -5,6 +5,7 @@ import { FromWorker } from "../../../ipc/messages.js";
 import type { CellCode } from "../../guest/cell-code.js";
 import { NEEDS_PARSER } from "../../guest/engine.js";
 import type { FailedResults } from "../../guest/helpers/failed-results.js";
+import type { ToolCalls } from "../../guest/helpers/tools.js";
 import type { Link } from "../../guest/link.js";
 import type { Crossing } from "../../guest/values/crossing.js";
 import type { Log } from "../../guest/web.js";
@@ -12,18 +13,19 @@ import { defineDialectGlobals } from "./dialect.js";
 import { describeThrown } from "./errors.js";
 import { afterPrelude, type Compiled, compileParsed, compileText } from "./forms.js";
 
-type RawTool = (input: string) => Promise<unknown>;
-
 export interface CodeCell {
   text: string;
-  dialect: Dialect | undefined;
+  dialect?: Dialect | undefined;
+  /** Those of its tools, in their order. */
+  keys: string[];
   rules: Rules;
+  isVersion1: boolean;
   link: Link;
   values: Crossing;
-  calls: { readonly lastId: number };
+  calls: Pick<ToolCalls, "lastId" | "call">;
   timers: { readonly size: number };
   failures: FailedResults;
-  helpers: { tools: Record<string, RawTool> };
+  helpers: object;
   /** Gives the cell the web globals, or only some. */
   web(log: Log, only?: string[]): void;
   /** Keeps a function of ours from being used as text. */
@@ -34,7 +36,8 @@ export interface ModelCode extends CellCode {
   parsedJson: string | undefined;
 }
 
-const { stringify } = JSON;
+const { parse, stringify } = JSON;
+const { defineProperty } = Object;
 const NativeError = Error;
 
 /** Made before the code can replace the built-ins that would look a level up. */
@@ -58,6 +61,23 @@ function fitting(text: string, room: number): { length: number; bytes: number } 
   return { length, bytes };
 }
 
+/** `ALL_TOOLS` is fetched on first use, and is an ordinary global from then on. */
+function defineAllTools({ link, keys }: CodeCell): void {
+  const set = (value: unknown): unknown => {
+    const descriptor = { __proto__: null, value, writable: true };
+    defineProperty(globalThis, "ALL_TOOLS", descriptor);
+    return value;
+  };
+  function get(): unknown {
+    const shown: object[] = parse(link.engine.ask(FromWorker.describeTools, 0, ""));
+    for (let index = 0; index < keys.length; index++) {
+      shown[index] = { ...shown[index], name: keys[index] };
+    }
+    return set(shown);
+  }
+  defineProperty(globalThis, "ALL_TOOLS", { get, set });
+}
+
 export class CodeRun implements ModelCode {
   parsedJson: string | undefined;
   readonly #cell: CodeCell;
@@ -67,24 +87,24 @@ export class CodeRun implements ModelCode {
   #logRoom: number;
 
   constructor(cell: CodeCell) {
-    const { dialect, helpers, link } = cell;
+    const { dialect, keys, helpers, link } = cell;
     this.#cell = cell;
     this.#logRoom = link.limits.logBytes;
     if (dialect) {
       const log: Log = (level, text) => this.#emitLine(level, text);
-      const raw = Object.values(helpers.tools);
       const call = async (index: number, input: unknown, shownAs = dialect.names[index] ?? "") =>
-        raw[index] && this.#call(raw[index], shownAs, input, []);
+        keys[index] && this.#call(index, shownAs, input, []);
       cell.web(log, ["global", "setTimeout", "clearTimeout", ...dialect.webGlobals]);
       defineDialectGlobals(dialect, call, log, cell.guard);
     } else {
-      const tools = Object.entries(helpers.tools).map(([name, raw]) => {
+      const tools = keys.map((key, index) => {
         const tool = (input: unknown, ...others: unknown[]) =>
-          this.#call(raw, `tools.${name}`, input, others);
-        cell.guard(`tools.${name}`, tool);
-        return [name, tool];
+          this.#call(index, `tools.${key}`, input, others);
+        cell.guard(`tools.${key}`, tool);
+        return [key, tool];
       });
       Object.assign(globalThis, helpers, { tools: Object.fromEntries(tools) });
+      defineAllTools(cell);
       cell.web(this.#log);
     }
   }
@@ -124,14 +144,10 @@ export class CodeRun implements ModelCode {
   }
 
   fail(thrown: unknown): void {
-    const { dialect, helpers, link } = this.#cell;
+    const { dialect, keys, isVersion1, link } = this.#cell;
     let summary = "The code failed, and had replaced the built-ins that describe an error.";
     try {
-      const scene = {
-        body: this.#compiled,
-        toolNames: Object.keys(helpers.tools),
-        givesAdvice: !dialect,
-      };
+      const scene = { body: this.#compiled, keys, isVersion1, givesAdvice: !dialect };
       const error = describeThrown(thrown, scene);
       this.#emit(Tag.error, stringify({ __proto__: null, ...error }));
       summary = `${error.name}: ${error.message}`;
@@ -159,7 +175,7 @@ export class CodeRun implements ModelCode {
     }
   }
 
-  async #call(raw: RawTool, name: string, input: unknown, others: unknown[]): Promise<unknown> {
+  async #call(index: number, name: string, input: unknown, others: unknown[]): Promise<unknown> {
     const { values, calls, failures } = this.#cell;
     // `ids.map(tools.get)` passes an index and the array, which nobody meant as input.
     if (others.length > 0 && !Array.isArray(others[1])) {
@@ -167,7 +183,7 @@ export class CodeRun implements ModelCode {
     }
     // Made now, while the caller is on the stack.
     const failure = new NativeError();
-    const answer = raw(values.encode(input, "input", "toolInputBytes"));
+    const answer = calls.call(index, name, values.encode(input, "input", "toolInputBytes"));
     const id = calls.lastId;
     try {
       return failures.watch(values.decode(String(await answer)), id, name);

@@ -2,25 +2,18 @@
 // A schema may give something else the next time, so every later attempt uses the recorded one.
 import { inspect, isDeepStrictEqual } from "node:util";
 import { deserialize, serialize } from "node:v8";
+import type { CheckedInput, ToolCall } from "../backend/backend.js";
 import { isRecord } from "../plumbing/schema.js";
 import type { Checked } from "../schema/tool-schema.js";
 import { type CallValues, decodeInput } from "../values/values.js";
-import type { LineOf } from "./lines.js";
-
-type Recorded = Omit<LineOf<"checked">, "type" | "id">;
 
 const CHANGED =
   "its schema now gives an object that may differ from the one that was recorded, so the tool was not called";
 /** Ends the walk of a cycle. */
 const MAX_DEPTH = 8;
 
-export const callValuesOf = ({ kind, rules }: LineOf<"start">): CallValues => ({
-  rules,
-  code: kind === "code" ? "bytes" : undefined,
-});
-
-function sentValue(inputJson: string | undefined, start: LineOf<"start">): unknown {
-  using sent = decodeInput(inputJson, callValuesOf(start));
+function sentValue(inputJson: string | undefined, values: CallValues): unknown {
+  using sent = decodeInput(inputJson, values);
   return sent.value;
 }
 
@@ -64,7 +57,7 @@ function canBeStored(value: unknown): boolean {
   }
 }
 
-type Opaque = NonNullable<Recorded["opaque"]>;
+type Opaque = NonNullable<CheckedInput["opaque"]>;
 
 /** A copy with `null` for each part that cannot be stored, such as an object of a class. */
 function withoutOpaque(value: unknown, path: string[], opaque: Opaque): unknown {
@@ -79,12 +72,12 @@ function withoutOpaque(value: unknown, path: string[], opaque: Opaque): unknown 
 }
 
 /** Empty if the input is what the program sent. */
-export function recordInput(
+function describeInput(
   value: unknown,
   inputJson: string | undefined,
-  start: LineOf<"start">,
-): Recorded {
-  if (isDeepStrictEqual(value, sentValue(inputJson, start))) return {};
+  values: CallValues,
+): CheckedInput {
+  if (isDeepStrictEqual(value, sentValue(inputJson, values))) return {};
   const json = shownJson(value);
   if (isDeepStrictEqual(JSON.parse(json), value)) return { json };
   const opaque: Opaque = [];
@@ -96,23 +89,23 @@ const stored = (serialized: string): unknown => deserialize(Buffer.from(serializ
 
 /** For an input with opaque parts, this is only how it was shown. */
 export function recordedInput(
-  { json, serialized, opaque }: Recorded,
+  { json, serialized, opaque }: CheckedInput,
   inputJson: string | undefined,
-  start: LineOf<"start">,
+  values: CallValues,
 ): unknown {
   if (serialized !== undefined && !opaque) return stored(serialized);
-  return json === undefined ? sentValue(inputJson, start) : JSON.parse(json);
+  return json === undefined ? sentValue(inputJson, values) : JSON.parse(json);
 }
 
 /** An opaque part is taken from `fresh`, which the schema has just given, if it shows no change. */
-export function reuseInput(
+function reuseInput(
   fresh: unknown,
-  recorded: Recorded,
+  recorded: CheckedInput,
   inputJson: string | undefined,
-  start: LineOf<"start">,
+  values: CallValues,
 ): Checked {
   const { serialized = "", opaque } = recorded;
-  if (!opaque) return { value: recordedInput(recorded, inputJson, start) };
+  if (!opaque) return { value: recordedInput(recorded, inputJson, values) };
   const at = (whole: unknown, path: string[]) =>
     path.reduce((holder, key) => Object(holder)[key], whole);
   const input = { value: stored(serialized) };
@@ -123,4 +116,14 @@ export function reuseInput(
     Object.defineProperty(holder, path.at(-1) ?? "value", { value: part });
   }
   return input;
+}
+
+/** Records the input that a schema gave, and resolves to the one that the call must have. */
+export async function fixInput(
+  call: ToolCall,
+  value: unknown,
+  values: CallValues,
+): Promise<Checked> {
+  const earlier = await call.recordInput?.(describeInput(value, call.inputJson, values));
+  return earlier ? reuseInput(value, earlier, call.inputJson, values) : { value };
 }

@@ -1,13 +1,16 @@
 // Whoever can write a journal chooses the past of a resumed run. So it must pass the owner and mode
 // checks of a source file, which are `CheckPolicy` in native/seal/source_file.cc.
 import { fstatSync } from "node:fs";
-import { SealrunError } from "../contract/errors.js";
-import { shellQuote } from "../plumbing/shell.js";
-import type { Policy } from "../seal/authenticate.js";
-import type { JournalReader } from "./reader.js";
+import { SealrunError } from "../../contract/errors.js";
+import { shellQuote } from "../../plumbing/shell.js";
+import type { Policy } from "../../seal/authenticate.js";
+import type { JournalReader } from "../reader.js";
 
 /** Judges the open descriptor, since the path may lead elsewhere by now. */
-export function requireTrustedFile({ descriptor, path }: JournalReader, policy: Policy): void {
+export function requireTrustedFile(
+  { descriptor, name: path }: JournalReader,
+  policy: Policy,
+): void {
   const { uid, mode } = fstatSync(descriptor);
   const refuse = (fault: string, fix: string) => {
     const advice = `If you trust what it holds, run: ${fix} ${shellQuote(path)}`;
