@@ -9,7 +9,7 @@
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { trace } from "@opentelemetry/api";
-import pg from "pg";
+import { Pool } from "pg";
 import { createRuntime, SealrunError } from "sealrun";
 import { connectMcp } from "sealrun/mcp";
 import { postgresJournals } from "sealrun/postgres";
@@ -23,7 +23,7 @@ const STATUS = {
 };
 
 const mcp = await connectMcp(process.argv[2]);
-const journals = postgresJournals(new pg.Pool());
+const journals = postgresJournals(new Pool());
 const runtime = createRuntime({ tools: mcp.tools, journals });
 
 /** A read goes ahead. Any other call follows its user's decision, or waits for one. */
@@ -41,8 +41,9 @@ async function route(request, tenant) {
   if (!id || !(request.headers["content-length"] <= MAX_BODY_BYTES)) return undefined;
   const { code, store, decisions } = await json(request);
   const journal = prefix + id;
-  if (request.method === "PUT")
+  if (request.method === "PUT") {
     return runtime.resume(journal, { tenant, approve: approveBy(decisions) });
+  }
   return runtime.runCode(code, { tenant, store, journal, approve: approveBy() });
 }
 

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createRuntime } from "../../dist/index.js";
 
-const [root, policy, step, journals] = process.argv.slice(2);
+const [root, policy, action, journals] = process.argv.slice(2);
 const [journal, ledger] = ["journal", "ledger"].map((name) => join(root, name));
 const say = (event) => fs.writeSync(1, `${JSON.stringify(event)}\n`);
 
@@ -58,7 +58,7 @@ const run = () => runtime.run(fs.readFileSync(join(root, "reference"), "utf8"), 
 await using runtime = createRuntime({ root, journals, tools: { pay } });
 say({ stage: "began" });
 try {
-  say({ result: await (step === "resume" ? resume() : run()) });
+  say({ result: await (action === "resume" ? resume() : run()) });
 } catch (error) {
   if (!journals || !/is in use|already exists|ended as completed/.test(error.message)) throw error;
   say({ isBeaten: true });

@@ -22,7 +22,7 @@ describe("what a model is told of a run", () => {
       if (whole.length <= room) assert.equal(cut, whole);
       else assert.match(cut, /\[cut: \d+ more/);
     });
-    fc.assert(property, { seed: 26, numRuns: 150 });
+    return fc.assert(property, { seed: 26, numRuns: 150 });
   });
 
   it("keeps whole items from the start of a list, and counts the rest", () => {

@@ -89,6 +89,17 @@ describe("runCode", () => {
     assert.match(stack, /^TypeError: .*\n {4}at h \(code.js:4:29\)\n {4}at code.js:4:5$/);
   });
 
+  it("has `tools` behave as a plain object does in Node, though it makes each on first use", async () => {
+    const code = `const first = tools.b, seen = [first === tools.b, typeof tools.nope, typeof tools.toString];
+      tools.c = 1; delete tools.a;
+      seen.push(Object.keys(tools), first === tools.b, "a" in tools, tools.a, Object.isFrozen(Object.freeze(tools)));
+      return JSON.stringify([seen, tools.b === first, Object.keys({ ...tools })]);`;
+    const tools = () => ({ a() {}, z() {}, b() {} });
+    const { value } = await runtime.runCode(code, { tools: tools() });
+    // oxlint-disable-next-line typescript/no-implied-eval -- Node is the oracle
+    assert.equal(value, Function("tools", code)(tools()));
+  });
+
   it("says what to do about text that cannot run, and runs the next", async () => {
     for (const [code, category, message] of [
       [" \n", "syntax_error", /no code to run/],

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { createServer, connect as dial } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import pg from "pg";
+import { Client } from "pg";
 import { createRuntime } from "sealrun";
 import { postgresJournals } from "sealrun/postgres";
 import { rechain, replay } from "../support/journals.js";
@@ -125,7 +125,7 @@ describe("journals in PostgreSQL", () => {
   });
 
   it("refuse what is not a pool, and a database that cannot hold every character", async () => {
-    assert.throws(() => postgresJournals(new pg.Client()), /takes a Pool/);
+    assert.throws(() => postgresJournals(new Client()), /takes a Pool/);
     assert.throws(() => createRuntime({ journals: postgres().pool() }), /postgresJournals\(pool\)/);
     await postgres().query("CREATE DATABASE old ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0");
     await using runtime = open({ act }, { database: "old" });

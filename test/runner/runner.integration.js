@@ -232,7 +232,10 @@ describe("a runner", () => {
             ),
           ),
         );
-        assert.match(outcomes.toSorted().join(), /^completed,(unavailable|invalid_request)$/);
+        assert.match(
+          outcomes.toSorted((a, b) => a.localeCompare(b)).join(),
+          /^completed,(unavailable|invalid_request)$/,
+        );
         assert.deepEqual(orders(), [1, 2]);
       });
 

@@ -2,22 +2,22 @@
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { join } from "node:path";
-import pg from "pg";
+import { Pool } from "pg";
 import { freePort, start, until } from "./processes.js";
 import { Scratch } from "./scratch.js";
 
 export const PASSWORD = "a-password-of-the-database";
-const NOBODY = 65_534;
+/** The server refuses to run as root, so root runs it in a namespace where it is somebody else. */
+const AS_USER = process.getuid() === 0 ? ["unshare", "--map-user=65534", "--map-group=65534"] : [];
 
-function programNamed(name) {
-  const [path] = fs.globSync(`/usr/lib/postgresql/*/bin/${name}`);
-  return path ?? name;
+function startProgram(name, args, options) {
+  const [path = name] = fs.globSync(`/usr/lib/postgresql/*/bin/${name}`);
+  const [command, ...rest] = [...AS_USER, path, ...args];
+  return start(command, rest, { ...options, env: { PATH: process.env.PATH } });
 }
 
 export class Postgres {
   #scratch = new Scratch();
-  /** The server refuses to run as root. */
-  #user = process.getuid() === 0 ? { uid: NOBODY, gid: NOBODY } : {};
   #pools = [];
   #server;
 
@@ -29,15 +29,13 @@ export class Postgres {
 
   async #create(settings = {}) {
     const { root } = this.#scratch;
-    if (this.#user.uid) fs.chownSync(root, NOBODY, NOBODY);
     this.port = await freePort();
     this.url = `postgres://app@127.0.0.1:${this.port}/postgres`;
     /** For a process that is given `url`. */
     this.env = { ...process.env, PGPASSWORD: PASSWORD };
     const password = `--pwfile=${this.#scratch.write("password", PASSWORD)}`;
     const flags = ["-D", "data", "-U", "app", password, "-A", "md5", "-E", "UTF8", "--no-sync"];
-    const options = { ...this.#user, cwd: root, env: { PATH: process.env.PATH } };
-    const { status, stderr } = await start(programNamed("initdb"), flags, options).done;
+    const { status, stderr } = await startProgram("initdb", flags, { cwd: root }).done;
     assert.equal(status, 0, stderr);
     const all = { port: this.port, unix_socket_directories: "", ...settings };
     const lines = Object.entries(all).map(([name, value]) => `${name} = '${value}'\n`);
@@ -54,19 +52,17 @@ export class Postgres {
 
   async restart(signal) {
     await this.stop(signal);
-    const options = { ...this.#user, cwd: this.#scratch.root };
-    const { child, printed } = (this.#server = start(
-      programNamed("postgres"),
-      ["-D", "data", "-h", "127.0.0.1"],
-      options,
-    ));
+    this.#server = startProgram("postgres", ["-D", "data", "-h", "127.0.0.1"], {
+      cwd: this.#scratch.root,
+    });
+    const { child, printed } = this.#server;
     await until(() => /ready to accept/.test(printed.stderr) || child.exitCode !== null, 60_000);
     assert.equal(child.exitCode, null, printed.stderr);
   }
 
   pool(options) {
     const address = { host: "127.0.0.1", port: this.port, database: "postgres" };
-    const pool = new pg.Pool({ ...address, user: "app", password: PASSWORD, ...options });
+    const pool = new Pool({ ...address, user: "app", password: PASSWORD, ...options });
     this.#pools.push(pool);
     return pool;
   }

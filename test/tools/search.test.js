@@ -16,7 +16,8 @@ describe("searchTools", () => {
     stock: "查询库存数量",
     weather: "Погода на завтра",
   });
-  const { searchTools } = createRuntime({ tools });
+  const runtime = createRuntime({ tools });
+  const searchTools = (...args) => runtime.searchTools(...args);
 
   for (const [query, first] of [
     ["list orders", "listOrders"],
@@ -38,8 +39,9 @@ describe("searchTools", () => {
   });
 
   it("says when nothing matches, and refuses a query or a limit that is out of range", () => {
-    for (const query of ["", "the", "zzzzzzzz"])
+    for (const query of ["", "the", "zzzzzzzz"]) {
       assert.match(searchTools(query).declarations, /No tool matches/);
+    }
     assert.throws(() => searchTools("a".repeat(1001)), RangeError);
     assert.throws(() => searchTools("a", { limit: 0 }), RangeError);
     assert.throws(() => searchTools(["a"]), TypeError);

@@ -35,8 +35,9 @@ export async function startProtectedServer() {
       .digest("base64url");
     if (form.get("code") === "the-code" && verifier === challenge) return [200, issue()];
     state.isRevoked ||= form.get("refresh_token") !== refresh;
-    if (state.isRevoked)
+    if (state.isRevoked) {
       return [400, { error: "invalid_grant", error_description: `no to ${form}` }];
+    }
     state.refreshes++;
     return [200, issue()];
   }
@@ -72,8 +73,9 @@ export async function startProtectedServer() {
   });
 
   const resource = await listen(({ origin, pathname }, { method: verb, headers }, body) => {
-    if (pathname === "/about")
+    if (pathname === "/about") {
       return [200, { resource: `${origin}/mcp`, authorization_servers: [issuer.origin] }];
+    }
     const { authorization } = headers;
     if (!access || authorization !== `Bearer ${access}`) {
       return [
@@ -92,15 +94,17 @@ export async function startProtectedServer() {
         capabilities: { tools: {} },
       });
     }
-    if (method === "tools/list")
+    if (method === "tools/list") {
       return reply({ tools: [{ name: "work", inputSchema: { type: "object" } }] });
+    }
     if (method !== "tools/call") return [202];
     const { fault, expires } = params.arguments;
     state.calls.push({ ...params.arguments, headers });
     if (expires) access = "expired";
     if (fault === "http") return [400, { error: `bad request from ${authorization}` }];
-    if (fault === "rpc")
+    if (fault === "rpc") {
       return [200, { jsonrpc: "2.0", id, error: { code: -32000, message: authorization } }];
+    }
     return reply({ content: [{ type: "text", text: `done for ${authorization}` }] });
   });
 

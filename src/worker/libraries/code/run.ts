@@ -12,6 +12,7 @@ import type { Log } from "../../guest/web.js";
 import { defineDialectGlobals } from "./dialect.js";
 import { describeThrown } from "./errors.js";
 import { afterPrelude, type Compiled, compileParsed, compileText } from "./forms.js";
+import { defineAllTools, lazyTools } from "./tools-globals.js";
 
 export interface CodeCell {
   text: string;
@@ -36,8 +37,7 @@ export interface ModelCode extends CellCode {
   parsedJson: string | undefined;
 }
 
-const { parse, stringify } = JSON;
-const { defineProperty } = Object;
+const { stringify } = JSON;
 const NativeError = Error;
 
 /** Made before the code can replace the built-ins that would look a level up. */
@@ -61,23 +61,6 @@ function fitting(text: string, room: number): { length: number; bytes: number } 
   return { length, bytes };
 }
 
-/** `ALL_TOOLS` is fetched on first use, and is an ordinary global from then on. */
-function defineAllTools({ link, keys }: CodeCell): void {
-  const set = (value: unknown): unknown => {
-    const descriptor = { __proto__: null, value, writable: true };
-    defineProperty(globalThis, "ALL_TOOLS", descriptor);
-    return value;
-  };
-  function get(): unknown {
-    const shown: object[] = parse(link.engine.ask(FromWorker.describeTools, 0, ""));
-    for (let index = 0; index < keys.length; index++) {
-      shown[index] = { ...shown[index], name: keys[index] };
-    }
-    return set(shown);
-  }
-  defineProperty(globalThis, "ALL_TOOLS", { get, set });
-}
-
 export class CodeRun implements ModelCode {
   parsedJson: string | undefined;
   readonly #cell: CodeCell;
@@ -97,14 +80,14 @@ export class CodeRun implements ModelCode {
       cell.web(log, ["global", "setTimeout", "clearTimeout", ...dialect.webGlobals]);
       defineDialectGlobals(dialect, call, log, cell.guard);
     } else {
-      const tools = keys.map((key, index) => {
+      const tools = lazyTools(keys, (index, key) => {
         const tool = (input: unknown, ...others: unknown[]) =>
           this.#call(index, `tools.${key}`, input, others);
         cell.guard(`tools.${key}`, tool);
-        return [key, tool];
+        return tool;
       });
-      Object.assign(globalThis, helpers, { tools: Object.fromEntries(tools) });
-      defineAllTools(cell);
+      Object.assign(globalThis, helpers, { tools });
+      defineAllTools(link, keys);
       cell.web(this.#log);
     }
   }
