@@ -94,10 +94,10 @@ describe("runCode", () => {
       tools.c = 1; delete tools.a;
       seen.push(Object.keys(tools), first === tools.b, "a" in tools, tools.a, Object.isFrozen(Object.freeze(tools)));
       return JSON.stringify([seen, tools.b === first, Object.keys({ ...tools })]);`;
-    const tools = () => ({ a() {}, z() {}, b() {} });
-    const { value } = await runtime.runCode(code, { tools: tools() });
+    const plain = () => ({ a() {}, z() {}, b() {} });
+    const { value } = await runtime.runCode(code, { tools: plain() });
     // oxlint-disable-next-line typescript/no-implied-eval -- Node is the oracle
-    assert.equal(value, Function("tools", code)(tools()));
+    assert.equal(value, Function("tools", code)(plain()));
   });
 
   it("says what to do about text that cannot run, and runs the next", async () => {

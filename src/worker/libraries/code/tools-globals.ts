@@ -20,21 +20,20 @@ const plainMember = (value: unknown) =>
 export function lazyTools(keys: string[], make: (index: number, key: string) => unknown): object {
   const made = table<unknown>();
   const toolAt = (index: number) => (made[index] ??= make(index, keys[index] ?? ""));
-  let isFilled = false;
+  /** How many keys the object has yet to be given: all of them, or none. */
+  let pending = keys.length;
   const handler: ProxyHandler<object> = table<never>();
   handler.get = (target, key, receiver) => {
-    for (let index = 0; !isFilled && index < keys.length; index++) {
-      if (keys[index] === key) return toolAt(index);
-    }
+    for (let index = 0; index < pending; index++) if (keys[index] === key) return toolAt(index);
     return get(target, key, receiver);
   };
   for (const trap of OTHER_TRAPS) {
     const ordinary: Function = Reflect[trap];
     handler[trap] = (target: object, key?: unknown, descriptor?: unknown) => {
-      for (let index = 0; !isFilled && index < keys.length; index++) {
+      for (let index = 0; index < pending; index++) {
         defineProperty(target, keys[index] ?? "", plainMember(toolAt(index)));
       }
-      isFilled = true;
+      pending = 0;
       return ordinary(target, key, descriptor);
     };
   }
