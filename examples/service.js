@@ -4,8 +4,9 @@
 //
 //   GET  /tools?query=WORDS                    the declarations that a model needs
 //   POST /runs/ID  { code, store? }            runs it, until it ends or has calls in `paused`
-//   GET  /runs                                 the user's runs that wait
-//   PUT  /runs/ID  { decisions: { 2: true } }  decides calls by their `callId`, and goes on
+//   GET  /runs                                 the user's runs that wait, or that a crash interrupted
+//   PUT  /runs/ID  { decisions: { 2: true } }  decides paused calls by their `callId`, and goes on
+//                  { doubts: { 1: "again" } }  the same for calls that may or may not have happened
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { trace } from "@opentelemetry/api";
@@ -15,12 +16,7 @@ import { connectMcp } from "sealrun/mcp";
 import { postgresJournals } from "sealrun/postgres";
 
 const MAX_BODY_BYTES = 2 ** 20;
-const STATUS = {
-  invalid_settings: 409,
-  invalid_request: 409,
-  outcome_unknown: 409,
-  unavailable: 503,
-};
+const STATUS = { host_failure: 500, unavailable: 503 };
 
 const mcp = await connectMcp(process.argv[2]);
 const journals = postgresJournals(new Pool());
@@ -28,23 +24,27 @@ const runtime = createRuntime({ tools: mcp.tools, journals });
 
 /** A read goes ahead. Any other call follows its user's decision, or waits for one. */
 const approveBy =
-  (decisions = {}) =>
-  ({ annotations }, { callId }) =>
-    annotations?.readOnlyHint === true || (decisions[callId] ?? "pause");
+  (decisions) =>
+  ({ annotations: { readOnlyHint, destructiveHint } = {} }, { callId }) => {
+    if (readOnlyHint === true && !destructiveHint) return true;
+    return typeof decisions?.[callId] === "boolean" ? decisions[callId] : "pause";
+  };
 
 async function route(request, tenant) {
   const { pathname, searchParams } = new URL(request.url, "http://service");
   const prefix = `${encodeURIComponent(tenant)}/`;
   const [, id] = /^\/runs\/([\w-]+)$/.exec(pathname) ?? [];
   if (pathname === "/tools") return runtime.searchTools(searchParams.get("query") ?? "");
-  if (pathname === "/runs") return journals.listPaused({ prefix });
+  if (pathname === "/runs") return journals.listUnfinished({ prefix });
   if (!id || !(request.headers["content-length"] <= MAX_BODY_BYTES)) return undefined;
-  const { code, store, decisions } = await json(request);
+  const { code, store, decisions, doubts } = await json(request);
   const journal = prefix + id;
-  if (request.method === "PUT") {
-    return runtime.resume(journal, { tenant, approve: approveBy(decisions) });
+  if (request.method === "POST") {
+    return runtime.runCode(code, { tenant, store, journal, approve: approveBy() });
   }
-  return runtime.runCode(code, { tenant, store, journal, approve: approveBy() });
+  if (request.method !== "PUT") return undefined;
+  const onDoubt = ({ callId }) => doubts?.[callId];
+  return runtime.resume(journal, { tenant, approve: approveBy(decisions), onDoubt });
 }
 
 async function respond(request) {
@@ -56,7 +56,7 @@ async function respond(request) {
   } catch (error) {
     console.error(error.message);
     if (!(error instanceof SealrunError)) return [400, { error: "the request is malformed" }];
-    return [STATUS[error.code] ?? 500, { error: error.code }];
+    return [STATUS[error.code] ?? 409, { error: error.code }];
   }
 }
 

@@ -155,7 +155,7 @@ function aim({ began, live, ended }) {
 /** `policy` says how calls in doubt are settled. A kill that comes after the job's end is not counted. */
 export async function killAndResume(wanted, { policy = "ledger", inDatabase, onJob } = {}) {
   await using postgres = inDatabase ? await Postgres.start() : undefined;
-  await (postgres && postgresJournals(postgres.pool()).listPaused());
+  await (postgres && postgresJournals(postgres.pool()).listUnfinished());
   const setup = { policy, postgres };
   const totals = { kills: 0, killedResumes: 0, beaten: 0, jobs: 0, effects: 0 };
   const tally = { ...totals, places: {}, doubts: {}, faults: [] };

@@ -4,6 +4,7 @@ import { SealrunError } from "../contract/errors.js";
 import { CallbackFailure } from "../tools/failures.js";
 import {
   isReadOnly,
+  mayDestroy,
   MCP_RESULT,
   type ToolContext,
   type ToolDefinition,
@@ -49,7 +50,7 @@ function ownTool(tool: ToolDefinition): InnerTool {
     },
     describe: () => tool.description,
     optionsFor: async (outer, abortSignal) => ({ ...outer, toolCallId: randomUUID(), abortSignal }),
-    needsApproval: (_input, _options, canAsk) => canAsk && mayAct,
+    needsApproval: (_input, _options, canAsk) => (canAsk ? mayAct : mayDestroy(tool)),
     run: (input, _options, context) => tool.run(input, context),
   };
 }

@@ -1,5 +1,6 @@
 // AI SDK 7's `toolApproval` setting, applied to the calls that the code makes. The SDK itself applies
 // it only to the code tool, and does not export the function that does so.
+import { hasTellingKey, toolKey } from "../tools/key.js";
 import type { CallOptions } from "./ai-inner-tool.js";
 
 type Status = "not-applicable" | "approved" | "denied" | "user-approval";
@@ -26,7 +27,10 @@ const NO_RUNTIME_CONTEXT = new Proxy({}, { get: refuseRead, has: refuseRead, own
 
 function entryOf(toolApproval: ToolApproval | undefined, name: string): Answer | Decide {
   if (typeof toolApproval !== "object") return toolApproval;
-  return Object.hasOwn(toolApproval, name) ? (toolApproval[name] ?? undefined) : undefined;
+  // A rule may spell an MCP tool as its server does.
+  const isMeant = (key: string) => hasTellingKey(key) && toolKey(key) === toolKey(name);
+  const key = Object.hasOwn(toolApproval, name) ? name : Object.keys(toolApproval).find(isMeant);
+  return key === undefined ? undefined : (toolApproval[key] ?? undefined);
 }
 
 /** Where this is false, the tool's own `needsApproval` decides. */

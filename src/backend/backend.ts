@@ -89,10 +89,15 @@ export interface Ending {
   runId?: string;
 }
 
+export interface Rejection {
+  code: ErrorCode;
+  message: string;
+}
+
 /** What an ending tells its session, and not the session's user. */
 export interface SessionEnding extends Ending {
   /** Nothing ran, because the journal that it named could not be had. The run rejects with this. */
-  rejection?: { code: ErrorCode; message: string } | undefined;
+  rejection?: Rejection | undefined;
   /** Each key and its JSON, if the request has `returnsStore`. */
   store?: [key: string, json: string][] | undefined;
 }
@@ -202,6 +207,8 @@ export interface CellRequest extends YieldPolicy, RunExtras {
   wantsReceipt?: ReceiptRequest | undefined;
   /** How many cells wait for this one, one through another's tool. Only a local runtime knows. */
   depth?: number | undefined;
+  /** A client gives up reaching its host, and rejects with the reason. It does not end a cell. */
+  signal?: AbortSignal | undefined;
   /** The operator's name for the program, for its evidence. */
   pinName?: string | undefined;
   /** What `load("input")` gives this cell alone, in place of the store's. For a local session. */

@@ -14,6 +14,7 @@ import type { CellLimits } from "../contract/limits.js";
 import { codeOfRefusal } from "../contract/refusals.js";
 import type { Resolution } from "../journal/doubts.js";
 import type { Standing } from "../journal/resume.js";
+import { unlessAborted } from "../plumbing/abort.js";
 import { ProtocolError } from "../protocol/errors.js";
 import type { Question } from "../protocol/questions.js";
 import type { WireOutcome } from "../protocol/wire-outcome.js";
@@ -117,7 +118,8 @@ export class RemoteSession implements SessionBackend {
     this.#cells.add(cell);
     void cell.closed.then(() => this.#cells.delete(cell));
     try {
-      const wire = await this.#line.open(this.#setup, (offer) => this.#fit(request, cell, offer));
+      const opening = this.#line.open(this.#setup, (offer) => this.#fit(request, cell, offer));
+      const wire = await unlessAborted(opening, request.signal);
       if (this.#loss) throw new Declined("the session was lost; nothing was sent");
       if (request.journal !== undefined || !this.#setup) {
         cell.askHost = (question) => this.#askOfCall(wire, question);
@@ -273,7 +275,12 @@ export class RemoteSession implements SessionBackend {
     });
     await Promise.all(endings);
     await Promise.allSettled(this.#observers.keys());
-    const wire = await this.#line.opening?.catch(() => undefined);
-    if (!this.#loss) await wire?.close();
+    const closing = this.#line.opening?.then(
+      (wire) => (this.#loss ? undefined : wire.close()),
+      () => {},
+    );
+    // A host that is slow to open a session must not hold up a caller who has given up.
+    if (this.#line.isOpen) await closing;
+    else void closing?.catch(() => {});
   }
 }

@@ -27,9 +27,11 @@ export async function ask(wire: WireSession, question: Question): Promise<Questi
 export class SessionLine implements Disposable {
   /** Present from when an opening begins, unless it fails. */
   opening: Promise<WireSession> | undefined;
+  isOpen = false;
   readonly #connections: Connections;
   readonly #onLost: SessionRequest["onLost"];
   #using: Promise<Use> | undefined;
+  #isDisposed = false;
 
   constructor(connections: Connections, onLost: SessionRequest["onLost"]) {
     this.#connections = connections;
@@ -50,13 +52,14 @@ export class SessionLine implements Disposable {
       let use: Use | undefined;
       try {
         use = await using;
+        if (this.#isDisposed) throw new SealrunError("closed", "the session is closed");
         vet(use.connection);
         return await (this.opening ??= this.#open(use.connection, setup));
       } catch (error) {
         const isOpeningFault = error instanceof Declined;
         if (!use || isOpeningFault || !this.opening) this.#letGo(using);
         const isStale = isOpeningFault && (this.noteRefusal(error, use) || use?.connection.isLost);
-        if (!isStale || !isFirstTry) throw error;
+        if (!isStale || !isFirstTry || this.#isDisposed) throw error;
       }
     }
   }
@@ -74,6 +77,7 @@ export class SessionLine implements Disposable {
   }
 
   [Symbol.dispose](): void {
+    this.#isDisposed = true;
     if (this.#using) this.#letGo(this.#using);
   }
 
@@ -91,7 +95,7 @@ export class SessionLine implements Disposable {
     try {
       wire = await connection.open(isPlain ? { ...setup, onLost } : { mode: "unset", onLost });
       if (setup && !isPlain) await ask(wire, { type: "setup", ...setup });
-      isOpen = true;
+      isOpen = this.isOpen = true;
       return wire;
     } catch (error) {
       await wire?.close().catch(ignore);

@@ -1,11 +1,11 @@
 // A host's session for a client of sealrun's own, which can name a tenant, a journal or a run to
 // resume. All such names are private to the client.
 import * as v from "valibot";
-import type { CellDelegate, Outcome, ToolCall } from "../backend/backend.js";
+import type { CellDelegate, Outcome, Rejection, ToolCall } from "../backend/backend.js";
 import { checkCellLimits } from "../config/settings.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
 import { wireRefusal } from "../contract/refusals.js";
-import { DATABASE_FAILED } from "../journal/stores/database.js";
+import { DATABASE_FAILED, DatabaseFailure } from "../journal/stores/database.js";
 import { checkJson } from "../plumbing/json.js";
 import { describeIssue } from "../plumbing/schema.js";
 import { type Question, type QuestionAnswer, QuestionSchema } from "../protocol/questions.js";
@@ -90,10 +90,10 @@ class RunSession implements HostSession {
       if (!question.success) throw misuse(`invalid question: ${describeIssue(question.issues)}`);
       return JSON.stringify((await this.#answer(question.output)) ?? {});
     } catch (error) {
-      const { code, message } =
-        error instanceof SealrunError ? error : { code: "host_failure", message: "internal error" };
-      if (code === "host_failure") this.#supervisor.warn(messageOf(error));
-      return JSON.stringify({ error: { code, message: this.#shown(message) } });
+      const isOwn = error instanceof SealrunError;
+      if (!isOwn || error.code === "host_failure") this.#supervisor.warn(messageOf(error));
+      const told = isOwn ? error : ({ code: "host_failure", message: "internal error" } as const);
+      return JSON.stringify({ error: this.#shown(told) });
     }
   }
 
@@ -168,26 +168,24 @@ class RunSession implements HostSession {
   }
 
   /** Why the database failed is for the operator, and so is the client's prefix. */
-  #shown(message: string): string {
-    if (this.#client === OPERATOR) return message;
-    const [before = "", reason] = message.split(`${DATABASE_FAILED}: `);
-    if (reason === undefined) return message.replace(this.#prefix, "");
-    this.#supervisor.warn(`${DATABASE_FAILED}: ${reason}`);
-    return before + DATABASE_FAILED + (before.endsWith("(") ? ")" : "");
+  #shown(rejection: Rejection): Rejection {
+    const { code, message } = rejection;
+    if (this.#client === OPERATOR) return { code, message };
+    if (!(rejection instanceof DatabaseFailure)) {
+      return { code, message: message.replace(this.#prefix, "") };
+    }
+    this.#supervisor.warn(message);
+    return { code, message: DATABASE_FAILED };
   }
 
   #forClient(pending: Promise<Outcome>, cellId?: string): Promise<Outcome> {
     // A transport relies on how soon an outcome follows its cell's close.
     if (cellId !== undefined && !this.#calls.has(cellId)) return pending;
-    return pending.then((outcome) => {
-      if (outcome.state !== "ended") return outcome;
-      const { rejection, error, cause } = outcome;
-      return {
-        ...outcome,
-        ...(error !== undefined && error === cause && { error: this.#shown(error) }),
-        ...(rejection && { rejection: { ...rejection, message: this.#shown(rejection.message) } }),
-      };
-    });
+    return pending.then((outcome) =>
+      outcome.state === "ended" && outcome.rejection
+        ? { ...outcome, rejection: this.#shown(outcome.rejection) }
+        : outcome,
+    );
   }
 
   #notingCalls(delegate: CellDelegate): CellDelegate {

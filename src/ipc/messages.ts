@@ -19,6 +19,8 @@ export const ToWorker = {
   toolError: 4,
   /** Answers `load`, `describeTools`, `pace` or `timingWanted`. For a key that was not found, the text is empty. */
   reply: 5,
+  /** The cell's timers stand still from a 1 until a 0, while a person decides a call. */
+  holdTimers: 6,
 } as const;
 
 export { FromWorker } from "../contract/from-worker.js";
@@ -27,7 +29,10 @@ export { FromWorker } from "../contract/from-worker.js";
 export interface Timing {
   /** For each step taken while a timer was pending, "a" if it was an answer and "t" if a timer. */
   steps: string;
-  /** Pairs of a time, in tenths of a millisecond since the run began, and how often it was read. */
+  /**
+   * Pairs of a time, in tenths of a millisecond since the run began, and how often it was read. A
+   * pair that ends in 0 says instead for how long the timers stood still.
+   */
   clock: number[];
 }
 
@@ -50,6 +55,8 @@ export interface JournalSetup {
   startedAt: number;
   /** Under `replay`, an error says where it arose. */
   mode: "record" | "resume" | "replay";
+  /** For a resume that has open calls, which must not lose a race with a timer that ran out meanwhile. */
+  holdsTimers?: boolean;
   /** Such a journal was written when `structuredClone` copied a proxy, and there was no `Buffer`. */
   isVersion1: boolean;
 }

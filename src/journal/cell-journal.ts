@@ -47,8 +47,8 @@ export interface CellJournal {
   timing(message: Message): TimingReply | undefined;
   /** The program has reached its own end. This may stop the cell, and resolves once its calls have started. */
   finishing(): Promise<void> | undefined;
-  /** Called last. Resolves to the cause if the journal does not hold the whole run. */
-  close(ending: Ending, limit: string | undefined): Promise<string | undefined>;
+  /** Called last. Resolves to another ending if the journal does not hold the whole run. */
+  close(ending: Ending, limit: string | undefined): Promise<Ending | undefined>;
 }
 
 export interface JournaledRequest {

@@ -40,8 +40,12 @@ function asShown({ id, tool, inputJson, checked }: RecordedCall, run: RecordedKi
   };
 }
 
-export function pausedCalls({ start, open }: Summary): JournaledCall[] {
-  return [...open.values()].filter(({ isPaused }) => isPaused).map((call) => asShown(call, start));
+export function openCalls({ start, open }: Summary): Record<"paused" | "inDoubt", JournaledCall[]> {
+  const where = (isPaused: boolean) =>
+    [...open.values()]
+      .filter((call) => call.isPaused === isPaused)
+      .map((call) => asShown(call, start));
+  return { paused: where(true), inDoubt: where(false) };
 }
 
 function toResolution(answer: DoubtAnswer, run: RecordedKind): Resolution {

@@ -67,7 +67,8 @@ export class Playback implements CellJournal {
     this.runId = runId;
     this.isReplay = purpose !== "resume";
     const world = worldOf(summary.start, this.isReplay ? "replay" : "resume");
-    ({ setup: this.setup, region: this.region } = world);
+    this.setup = { ...world.setup, holdsTimers: summary.open.size > 0 };
+    this.region = world.region;
     this.#lines = reader.lines(summary);
     this.#isDraft = purpose === "draft";
     this.#ending = ending;
@@ -132,7 +133,7 @@ export class Playback implements CellJournal {
   }
 
   /** A cell that was never handed over leaves the journal as it was. */
-  async close(ending: Ending, limit: string | undefined): Promise<string | undefined> {
+  async close(ending: Ending, limit: string | undefined): Promise<Ending | undefined> {
     this.#isFollowing = false;
     return await this.#live?.recorder.close(ending, limit);
   }

@@ -3,20 +3,22 @@
 import "../plumbing/require-node.js";
 import type { JournaledCall } from "../backend/backend.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
-import { pausedCalls } from "./doubts.js";
+import { openCalls } from "./doubts.js";
+import { stateOf } from "./progress.js";
 import { offerAs } from "./stores/choice.js";
 import type { PostgresPool } from "./stores/database.js";
 import { NoSuchJournal, PostgresStore } from "./stores/postgres-store.js";
 
-export interface PausedRun {
+export interface UnfinishedRun {
   journal: string;
   tenant: string | undefined;
   paused: JournaledCall[];
+  inDoubt: JournaledCall[];
 }
 
 export interface PostgresJournals {
-  /** The runs that wait for a person, oldest first. `prefix` keeps only the names that start with it. */
-  listPaused(options?: { prefix?: string | undefined }): Promise<PausedRun[]>;
+  /** The runs that paused or were interrupted, oldest first. `prefix` keeps only the names that start with it. */
+  listUnfinished(options?: { prefix?: string | undefined }): Promise<UnfinishedRun[]>;
   /** Resolves to whether there was such a journal. Only with `force` may its run be unfinished. */
   remove(journal: string, options?: { force?: boolean | undefined }): Promise<boolean>;
 }
@@ -29,18 +31,18 @@ export function postgresJournals(pool: PostgresPool): PostgresJournals {
   }
   const store = new PostgresStore(() => pool);
   const journals: PostgresJournals = {
-    async listPaused(options = {}) {
+    async listUnfinished(options = {}) {
       refuseUnknownOptions(options, ["prefix"]);
-      const runs: PausedRun[] = [];
-      for (const journal of await store.pausedNames(options.prefix)) {
+      const runs: UnfinishedRun[] = [];
+      for (const journal of await store.unfinishedNames(options.prefix)) {
         // It may have been resumed, or removed, since it was listed.
         using reader = await store.read(journal).catch((error: unknown) => {
           if (error instanceof NoSuchJournal) return undefined;
           throw error;
         });
         const summary = reader?.summarize();
-        const paused = summary ? pausedCalls(summary) : [];
-        if (paused.length > 0) runs.push({ journal, tenant: summary?.start.tenant, paused });
+        if (!summary || stateOf(summary) === "finished") continue;
+        runs.push({ journal, tenant: summary.start.tenant, ...openCalls(summary) });
       }
       return runs;
     },

@@ -2,7 +2,7 @@
 import type { Line, LineOf } from "./lines.js";
 
 /** What a journal's lines come to. A `finished` run has an ending, and no call left to decide. */
-export type JournalState = "open" | "paused" | "finished";
+export type JournalState = "open" | "finished";
 
 export type OpenCall = LineOf<"call"> & { isPaused: boolean; checked?: LineOf<"checked"> };
 
@@ -34,7 +34,6 @@ export const canGoOn = ({ end }: Progress): boolean =>
 
 export function stateOf(progress: Progress): JournalState {
   const { open, end } = progress;
-  if (!canGoOn(progress) || (end && open.size === 0)) return "finished";
-  // Only an ending comes so seldom that its calls can be searched.
-  return end && open.values().some(({ isPaused }) => isPaused) ? "paused" : "open";
+  const isSettled = end && end.category !== "host_failure" && open.size === 0;
+  return isSettled || !canGoOn(progress) ? "finished" : "open";
 }

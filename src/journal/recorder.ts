@@ -121,7 +121,7 @@ export class Recorder implements CellJournal {
 
   attach(stop: (ending: Ending) => void): void {
     this.#stop = stop;
-    this.#writer.onFailure = (cause) => stop({ category: "host_failure", error: cause, cause });
+    this.#writer.onFailure = stop;
   }
 
   resumed(): void {
@@ -183,7 +183,7 @@ export class Recorder implements CellJournal {
     return this.#writer.settled;
   }
 
-  async close({ category, cause }: Ending, limit: string | undefined): Promise<string | undefined> {
+  async close({ category, cause }: Ending, limit: string | undefined): Promise<Ending | undefined> {
     clearTimeout(this.#pauseTimer);
     this.#writer.onFailure = undefined;
     this.#addTiming();

@@ -1,9 +1,11 @@
 // Chains a journal's lines, and hands them to its store. After a failure it writes nothing more,
 // since that may have left half a line.
+import type { Ending } from "../backend/backend.js";
 import { messageOf } from "../contract/errors.js";
 import { chainHash, type Line, withHash } from "./lines.js";
 import { noteLine, type Progress, stateOf } from "./progress.js";
 import type { Summary } from "./reader.js";
+import { DATABASE_FAILED, DatabaseFailure } from "./stores/database.js";
 import type { HeldJournal, JournalStore, LineSink } from "./stores/store.js";
 
 function chained(line: Line, previousHash: string) {
@@ -16,8 +18,8 @@ export class JournalWriter {
   /** That of the latest line. */
   hash: string;
   /** Hears of the first failure. */
-  onFailure: ((cause: string) => void) | undefined;
-  #failure: string | undefined;
+  onFailure: ((failure: Ending) => void) | undefined;
+  #failure: Ending | undefined;
   readonly #sink: LineSink;
   readonly #progress: Progress;
   #unwritten: string[] = [];
@@ -47,7 +49,7 @@ export class JournalWriter {
     return this.#sink.created;
   }
 
-  get failure(): string | undefined {
+  get failure(): Ending | undefined {
     return this.#failure;
   }
 
@@ -110,7 +112,12 @@ export class JournalWriter {
   }
 
   #fail(error: unknown): void {
-    this.#failure ??= `the journal could not be written (${messageOf(error)})`;
+    const shown = error instanceof DatabaseFailure ? DATABASE_FAILED : messageOf(error);
+    this.#failure ??= {
+      category: "host_failure",
+      error: `the journal could not be written (${shown})`,
+      cause: `the journal could not be written (${messageOf(error)})`,
+    };
     this.onFailure?.(this.#failure);
   }
 }

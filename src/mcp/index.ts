@@ -34,7 +34,10 @@ export async function connectMcp(
   }
   await using stack = new AsyncDisposableStack();
   const servers = stack.use(await startServers(config, { approve, signal }));
-  const selected = selectTools(servers.tools, allow);
+  const selected = selectTools(
+    servers.tools,
+    allow?.filter((name) => !servers.isLeftOut(name)),
+  );
   const tools = Object.fromEntries(selected.map(({ name, definition }) => [name, definition]));
   stack.move();
   const close = async () => await servers[Symbol.asyncDispose]();

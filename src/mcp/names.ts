@@ -58,6 +58,11 @@ export function prefixedNames([server, tool]: Listed): string[] {
   return [`mcp__${server}__${tool}`, ...keys, ...keys.map((key) => key + toolTag([server, tool]))];
 }
 
+export const isNameOn = (server: string, name: string): boolean =>
+  ["", serverTag(server)].some((tag) =>
+    toolKey(name).startsWith(joined(`mcp__${plain(server)}${tag}`, "")),
+  );
+
 /** Without a list, every tool is allowed. Only allowed tools can clash. */
 export function selectTools<Tool extends NamedTool>(
   tools: Tool[],

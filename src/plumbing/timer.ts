@@ -26,6 +26,8 @@ export function afterPendingInput(delayMs: number, callback: () => void): () => 
 
 /** A `startTimer` whose timers stand still while the clock is held. */
 export class HoldableClock {
+  /** Hears each hold begin and end. */
+  onHold: ((isHeld: boolean) => void) | undefined;
   #heldMs = 0;
   #heldSince: number | undefined;
   readonly #waiting = new Set<() => void>();
@@ -33,10 +35,12 @@ export class HoldableClock {
   /** One holder at a time. */
   hold(): Disposable {
     const since = (this.#heldSince = performance.now());
+    this.onHold?.(true);
     return {
       [Symbol.dispose]: () => {
         this.#heldMs += performance.now() - since;
         this.#heldSince = undefined;
+        this.onHold?.(false);
         for (const check of this.#waiting) check();
       },
     };

@@ -3,9 +3,10 @@ import type { Mode, SessionBackend } from "../backend/backend.js";
 import type { CodeResult } from "../code/result.js";
 import type { CellLimits } from "../contract/limits.js";
 import type { ExpectedRun } from "../journal/resume.js";
+import { unlessAborted } from "../plumbing/abort.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import type { Reference } from "../seal/reference.js";
-import type { SessionTools } from "../session/cell-callbacks.js";
+import { type SessionTools, signalOf } from "../session/cell-callbacks.js";
 import {
   type AttestedResult,
   CODE_OPTIONS,
@@ -95,7 +96,10 @@ export function createRunner(place: Place, own: SessionTools): Runner {
       throw new TypeError('"tenant" must be a string');
     }
     const expected = codeOf ? { isCode: true, tenant: codeOf.tenant ?? null } : { tenant };
-    await using held = await place.holdRun(journal, expected);
+    const holding = place.holdRun(journal, expected);
+    await using held = await unlessAborted(holding, signalOf(options), (late) =>
+      late[Symbol.asyncDispose](),
+    );
     return await resumeRun(held, own, options);
   }
 
@@ -113,7 +117,10 @@ export function createRunner(place: Place, own: SessionTools): Runner {
     async runCode(code, { store, limits, tenant, ...options } = {}) {
       refuseUnknownOptions(options, [...CODE_OPTIONS, ...SETUP_OPTIONS]);
       await using session = open("raw", { store, limits, tenant });
-      return await session.runCode(code, options);
+      const result = await session.runCode(code, options);
+      // A run that never began has no store to give, and its caller would lose the one that it had.
+      if (options.signal?.aborted) result.store ??= structuredClone({ ...store });
+      return result;
     },
     // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- the caller knows what it ran
     resume: resume as Runner["resume"],

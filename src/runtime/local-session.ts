@@ -35,8 +35,8 @@ export interface SessionSetup extends Pick<RunRequest, "sandbox"> {
   tenant?: string | undefined;
   /** Whose share of the runtime it uses, where a tenant's name is not enough to tell. */
   share?: string | undefined;
-  /** Runs each cell's `timeoutMs`, in place of a plain timer. */
-  startTimer?: SessionState["startTimer"];
+  /** For a session of one cell, whose timers and `timeoutMs` stand still while this is held. */
+  clock?: SessionState["clock"];
   /** Throws a `SealrunError` to refuse a request: `limit_exceeded`, or else `unavailable`. */
   gate?: (() => void) | undefined;
   /** Hears of this session's requests, after the runtime's own subscribers. */
@@ -61,8 +61,7 @@ export interface SessionOwner extends Pick<SessionState, "budget" | "pool"> {
 
 function rejectedBy(error: unknown): SessionEnding {
   if (!(error instanceof SealrunError)) throw error;
-  const { code, message } = error;
-  return { category: "unavailable", error: "unavailable", rejection: { code, message } };
+  return { category: "unavailable", error: "unavailable", rejection: error };
 }
 
 let lastSessionSerial = 0;
@@ -73,7 +72,7 @@ export class LocalSession implements SessionBackend, SessionState {
   readonly isLocal = true;
   readonly tenant: string | undefined;
   readonly share: string | undefined;
-  readonly startTimer: SessionState["startTimer"];
+  readonly clock: SessionState["clock"];
   readonly budget: MemoryBudget;
   readonly pool: Pool;
   readonly store: SessionStore;
@@ -96,7 +95,7 @@ export class LocalSession implements SessionBackend, SessionState {
     this.mode = kind === "reference" ? kind : "raw";
     this.tenant = setup.tenant;
     this.share = setup.share ?? setup.tenant;
-    this.startTimer = setup.startTimer;
+    this.clock = setup.clock;
     this.budget = owner.budget;
     this.pool = owner.pool;
     this.store = new SessionStore(this.#limits.storeBytes, owner.budget);

@@ -40,6 +40,14 @@ export interface Wiring extends EvidenceOptions {
   warn?: ((message: string) => void) | undefined;
 }
 
+/** A raw cell's error may go to a model, so only the operator hears what was kept out of it. */
+const warnOfWithheld =
+  (warn: (message: string) => void): Subscriber =>
+  ({ mode, journal }) =>
+    mode === "raw" && journal
+      ? { ended: ({ error = "", cause }) => cause && !error.includes(cause) && warn(cause) }
+      : undefined;
+
 /** Every entry point gets its runtime here, with each of the settings applied. */
 export function buildRuntime(settings: Settings, wiring: Wiring = {}): Supervisor {
   return new Supervisor(settings, wiring);
@@ -85,6 +93,7 @@ class Supervisor implements SessionOwner, AsyncDisposable {
     this.feed = new RequestFeed(
       sign && new Signer(sign, this.evidence !== undefined).subscriber,
       this.evidence && evidenceSubscriber(this.evidence),
+      warnOfWithheld(warn),
       wiring.subscriber,
     );
     this.budget = new MemoryBudget(settings.limits.totalMemoryMb);

@@ -4,6 +4,7 @@ import type {
   CellRequest,
   Ending,
   Outcome,
+  RunExtras,
   SessionBackend,
 } from "../backend/backend.js";
 import { type RunnerOptions, ToolRunner } from "../tools/runner.js";
@@ -38,6 +39,12 @@ const nesting = new AsyncLocalStorage<{ depth: number; tenant: string | undefine
 
 export const callersTenant = (): string | undefined => nesting.getStore()?.tenant;
 
+/** Found out any later, a wrong one would leave a cell half started. */
+export function signalOf({ signal }: Pick<CellOptions, "signal">): AbortSignal | undefined {
+  if (!signal || typeof signal.addEventListener === "function") return signal;
+  throw new TypeError('"signal" must be an AbortSignal');
+}
+
 /**
  * One cell's side of the user's callbacks. The first of them to throw terminates the cell. All run
  * in the async context of the call that started the cell, and not in that of the pipe or socket
@@ -50,6 +57,7 @@ export class CellCallbacks implements CellDelegate {
   failure: { error: unknown } | undefined;
   readonly #backend: SessionBackend;
   readonly #options: CellOptions;
+  readonly #signal: AbortSignal | undefined;
   readonly #keyPrefix: string;
   readonly #depth = (nesting.getStore()?.depth ?? -1) + 1;
   readonly #caller: AsyncResource;
@@ -61,10 +69,7 @@ export class CellCallbacks implements CellDelegate {
     options: CellOptions,
     code?: Pick<RunnerOptions, "code" | "labels">,
   ) {
-    // Found out any later, it would leave a cell half started.
-    if (options.signal && typeof options.signal.addEventListener !== "function") {
-      throw new TypeError('"signal" must be an AbortSignal');
-    }
+    this.#signal = signalOf(options);
     if (options.journal !== undefined && typeof options.journal !== "string") {
       throw new TypeError('"journal" must be a path, or a name in the store of journals');
     }
@@ -88,10 +93,11 @@ export class CellCallbacks implements CellDelegate {
   }
 
   /** What the cell's request says of these callbacks. */
-  get request(): Pick<CellRequest, "tools" | "journal" | "keyPrefix" | "asksApproval" | "depth"> {
+  get request(): Pick<CellRequest, "tools" | "depth" | "signal"> & RunExtras {
     const { specs: tools, asksApproval } = this.tools;
     const { journal } = this.#options;
-    return { tools, asksApproval, journal, keyPrefix: this.#keyPrefix, depth: this.#depth };
+    const [keyPrefix, depth, signal] = [this.#keyPrefix, this.#depth, this.#signal];
+    return { tools, asksApproval, journal, keyPrefix, depth, signal };
   }
 
   /** What only this side knows of an ending. A host does not say which calls it left open. */
@@ -112,9 +118,8 @@ export class CellCallbacks implements CellDelegate {
 
   started(cellId: string): void {
     this.#cellId = cellId;
-    const { signal } = this.#options;
-    if (signal?.aborted) this.#terminate();
-    else signal?.addEventListener("abort", this.#terminate);
+    if (this.#signal?.aborted) this.#terminate();
+    else this.#signal?.addEventListener("abort", this.#terminate);
   }
 
   notify(text: string): void {
@@ -122,7 +127,7 @@ export class CellCallbacks implements CellDelegate {
   }
 
   closed(): void {
-    this.#options.signal?.removeEventListener("abort", this.#terminate);
+    this.#signal?.removeEventListener("abort", this.#terminate);
   }
 
   guard(callback: () => unknown): void {

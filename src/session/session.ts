@@ -103,7 +103,6 @@ export class UserSession<Result extends RunResult> implements Session<Reference 
     refuseUnknownOptions(options, RUN_OPTIONS);
     const wantsReceipt = receiptRequestOf(options.receipt, this.#backend);
     const callbacks = new CellCallbacks(this.#backend, this.#tools, options);
-    if (options.signal?.aborted) return this.#cancelledBeforeStart(given, callbacks);
     return this.#runToEnd(given, callbacks, { onOutput: options.onOutput, wantsReceipt });
   }
 
@@ -140,9 +139,7 @@ export class UserSession<Result extends RunResult> implements Session<Reference 
         return line && onLog(line);
       });
     const request = { onOutput, code: { dialect }, returnsStore: this.#isLone };
-    const run = options.signal?.aborted
-      ? this.#cancelledBeforeStart(code, callbacks)
-      : await this.#runToEnd(code, callbacks, request);
+    const run = await this.#runToEnd(code, callbacks, request);
     return toCodeResult(run, dialect ? undefined : callbacks.tools);
   }
 
@@ -153,7 +150,15 @@ export class UserSession<Result extends RunResult> implements Session<Reference 
   ): Promise<RunResult & SessionEnding> {
     const policy = { yieldMs: Infinity, isStreaming: onOutput !== undefined };
     const output: OutputItem[] = [];
-    let outcome = await this.#start(given, { ...policy, ...request }, callbacks);
+    const { signal } = callbacks.request;
+    let outcome: Outcome;
+    try {
+      signal?.throwIfAborted();
+      outcome = await this.#start(given, { ...policy, ...request }, callbacks);
+    } catch (error) {
+      if (!signal?.aborted || error !== signal.reason) throw error;
+      return this.#cancelledBeforeStart(given, callbacks);
+    }
     for (;;) {
       // A termination that fell between two observations has collected the cell.
       if (outcome.state === "missing" && callbacks.termination) {

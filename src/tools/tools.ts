@@ -193,8 +193,13 @@ export function listTools(tools: Tools): Map<ToolSpec, ToolDefinition> {
   return listed;
 }
 
-export const isReadOnly = (tool: Pick<ToolDefinition, "annotations"> | undefined): boolean =>
-  tool?.annotations?.readOnlyHint === true;
+type Annotated = Pick<ToolDefinition, "annotations"> | undefined;
+
+export const mayDestroy = (tool: Annotated): boolean => tool?.annotations?.destructiveHint === true;
+
+/** A tool that claims both is taken at its worse word. */
+export const isReadOnly = (tool: Annotated): boolean =>
+  tool?.annotations?.readOnlyHint === true && !mayDestroy(tool);
 
 export function describeTools(tools: Tools): string {
   const declared = [...listTools(tools)].map(([{ name, description }, tool]) => {

@@ -157,6 +157,22 @@ return orders.reduce((sum, { total }) => sum + total, 0);`;
       assert.match(note, /Do not make them again/);
     });
 
+    it("follows a rule in the server's spelling, and with nobody to ask declines a destructive tool", async () => {
+      const annotated = (annotations) => ({ annotations, run: () => 1 });
+      const tools = {
+        mcp__t__post_it: annotated({}),
+        deletes: annotated({ destructiveHint: true }),
+        wipes: annotated({ destructiveHint: true }),
+        posts: annotated({}),
+      };
+      const toolApproval = { "mcp__t__post-it": "denied", wipes: "approved" };
+      const { value } = await run(
+        { tools, toolApproval },
+        "(await Promise.allSettled(Object.values(tools).map((tool) => tool({})))).map(({ status }) => status)",
+      );
+      assert.deepEqual(value, ["rejected", "rejected", "fulfilled", "fulfilled"]);
+    });
+
     it("takes connectMcp's tools beside its own, and needs approval for those that are not read-only", async () => {
       const scratch = new Scratch();
       const server = testServer(scratch, { tools: ANNOTATED_TOOLS });

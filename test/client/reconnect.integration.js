@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import * as fs from "node:fs";
+import { createServer } from "node:net";
 import { connect } from "sealrun/client";
 import { HOST, hostOn, TRANSPORTS } from "../support/hosts.js";
 import { freePort, isAlive, until } from "../support/processes.js";
@@ -19,10 +21,12 @@ async function restartable(transport, scratch) {
     const target = { command: "sh", args, protocol: transport.protocol };
     return { target, kill, restart() {}, [Symbol.dispose]() {} };
   }
-  const fixed = { ...transport, listen: transport.listen.replace(/0$/, await freePort()) };
+  const port = await freePort();
+  const fixed = { ...transport, listen: transport.listen.replace(/0$/, port) };
   let host = await hostOn(fixed, scratch);
   return {
     ...host,
+    address: { host: "127.0.0.1", port },
     kill: () => host.stop(),
     restart: async () => (host = await hostOn(fixed, scratch)),
     [Symbol.asyncDispose]: () => host.stop(),
@@ -55,6 +59,20 @@ for (const transport of TRANSPORTS) {
     });
 
     if (transport.listen.includes("stdio")) return;
+    it("obeys a signal while the host says nothing", async () => {
+      await using server = await restartable(transport, scratch);
+      await using host = await connect(server.target, { token: server.token });
+      await server.kill();
+      await assert.rejects(host.runCode("1"), { code: "host_failure" });
+      const sockets = [];
+      const silent = createServer((socket) => sockets.push(socket));
+      await once(silent.listen(server.address), "listening");
+      const { category } = await host.runCode("1", { signal: AbortSignal.timeout(100) });
+      assert.deepEqual([category, sockets.some(({ closed }) => closed)], ["cancelled", false]);
+      for (const socket of sockets) socket.destroy();
+      silent.close();
+    });
+
     it("fails clearly while the host is down, and works once it is back", async () => {
       await using server = await restartable(transport, scratch);
       await using host = await connect(server.target, { token: server.token });

@@ -54,6 +54,19 @@ describe("what a model is told of a run", () => {
     assert.match(note, /Do not make them again/);
   });
 
+  it("says how many of the calls that were done it does not list", () => {
+    const calls = { refund: { returned: 200 }, pay: { returned: 1 } };
+    assert.deepEqual(shown({ calls, done: { refund: [7], pay: [8] } }).done, {
+      refund: [7, "[cut: the inputs of 199 more calls that returned]"],
+      pay: [8],
+    });
+  });
+
+  it("keeps the other fields of a record that holds an image", () => {
+    const value = { type: "image", id: 8, url: "data:image/png;base64,AAAA" };
+    assert.deepEqual(shown({ value }).value, { id: 8, data: "[image: attachment 1]" });
+  });
+
   it("cuts a value that is nested very deeply", () => {
     const value = JSON.parse(`${'{"a":['.repeat(500)}"${"x".repeat(1e6)}"${"]}".repeat(500)}`);
     assert.ok(forModel({ value }, 2000, () => true).text.length <= 2000);

@@ -9,6 +9,7 @@ import { Client } from "pg";
 import { createRuntime } from "sealrun";
 import { postgresJournals } from "sealrun/postgres";
 import { rechain, replay } from "../support/journals.js";
+import { useWarnings } from "../support/mcp.js";
 import { PASSWORD, usePostgres } from "../support/postgres.js";
 import { cli, jsonLines, start, until } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
@@ -21,6 +22,7 @@ describe("journals in PostgreSQL", () => {
   const scratch = useScratch();
   // The weakest setting, which must lose no call all the same.
   const postgres = usePostgres({ synchronous_commit: "off", wal_writer_delay: "10s" });
+  const warnings = useWarnings();
   let journal, effects;
   beforeEach(() => ([journal, effects] = [crypto.randomUUID(), []]));
   const act = (n) => (effects.push(n), n);
@@ -32,7 +34,7 @@ describe("journals in PostgreSQL", () => {
 
   it("makes its tables once, though several stores start together", async () => {
     const stores = Array.from({ length: 8 }, () => postgresJournals(postgres().pool({ max: 1 })));
-    assert.deepEqual((await Promise.all(stores.map((store) => store.listPaused()))).flat(), []);
+    assert.deepEqual((await Promise.all(stores.map((store) => store.listUnfinished()))).flat(), []);
   });
 
   it("hold the lines and hashes of a file, which replays", async () => {
@@ -63,17 +65,17 @@ describe("journals in PostgreSQL", () => {
       const approve = ({ input }) => input !== 0 || "pause";
       await runtime.runCode(code, { journal: prefix + text, tenant: text, approve });
     }
-    const listed = await runtime.journals.listPaused({ prefix });
+    const listed = await runtime.journals.listUnfinished({ prefix });
     const paused = [{ callId: 2, name: "act", input: 0 }];
     assert.deepEqual(
       listed,
-      odd.map((text) => ({ journal: prefix + text, tenant: text, paused })),
+      odd.map((text) => ({ journal: prefix + text, tenant: text, paused, inDoubt: [] })),
     );
-    assert.equal((await runtime.journals.listPaused({ prefix: `${prefix}%` })).length, 1);
+    assert.equal((await runtime.journals.listUnfinished({ prefix: `${prefix}%` })).length, 1);
     for (const text of odd) {
       assert.deepEqual((await runtime.resume(prefix + text, { approve: agree })).value, [text, 0]);
     }
-    assert.deepEqual(await runtime.journals.listPaused({ prefix }), []);
+    assert.deepEqual(await runtime.journals.listUnfinished({ prefix }), []);
     for (const name of ["", "x".repeat(1025)]) {
       await assert.rejects(runtime.runCode("1", { journal: name }), /must have 1 to 1024 bytes/);
     }
@@ -178,10 +180,28 @@ describe("journals in PostgreSQL", () => {
       const { category, error } = await runtime.runCode(THREE, { journal });
       await postgres().restart();
       assert.deepEqual([category, effects], ["host_failure", [1, 2]]);
-      assert.match(error.message, /journal could not be written \(the database of journals failed/);
+      assert.match(error.message, /could not be written \(the database of journals failed\)/);
+      assert.match(warnings(), /could not be written \(the database of journals failed: .*ECONN/);
+      assert.deepEqual(await runtime.journals.listUnfinished({ prefix: journal }), [
+        { journal, tenant: undefined, paused: [], inDoubt: [{ callId: 2, name: "act", input: 2 }] },
+      ]);
       await assert.rejects(runtime.resume(journal), { message: /call 2: act\(2\)$/ });
       await runtime.resume(journal, { onDoubt: () => ({ result: 2 }) });
       assert.deepEqual(effects, [1, 2, 3]);
+    });
+
+    it("never send a statement that ran out of time while it waited for a connection", async () => {
+      const pool = postgres().pool({ max: 1 });
+      await using runtime = createRuntime({ journals: postgresJournals(pool), tools: { act } });
+      await runtime.runCode(THREE, { journal: `${journal}-paused`, approve: pause });
+      const taken = await pool.connect();
+      const signal = AbortSignal.timeout(50);
+      await assert.rejects(runtime.resume(`${journal}-paused`, { approve: agree, signal }), {
+        name: "TimeoutError",
+      });
+      await assert.rejects(runtime.runCode(THREE, { journal }), { code: "unavailable" });
+      taken.release();
+      assert.equal((await runtime.runCode(THREE, { journal })).value, "done");
     });
 
     it("write a line once, though the answer to its commit is lost", async () => {

@@ -92,7 +92,7 @@ describe("a fleet of hosts", () => {
         });
       }
       assert.equal((await support.runCode("7", { journal })).value, 7);
-      const listed = await postgresJournals(postgres().pool()).listPaused({
+      const listed = await postgresJournals(postgres().pool()).listUnfinished({
         prefix: `clients/billing/${journal}`,
       });
       assert.equal(listed.length, 1);
@@ -130,11 +130,12 @@ describe("a fleet of hosts", () => {
       await using host = await dial(server.url, token);
       const wakes = (pid) => procNumber(pid, "status", "voluntary_ctxt_switches");
       let before;
-      function which() {
+      function which(isLast) {
         before ??= workersOf(server.child.pid).map((pid) => [pid, wakes(pid)]);
-        return before.find(([pid, count]) => wakes(pid) > count + 20)?.[0];
+        const gains = isLast ? before.map(([pid, count]) => [pid, wakes(pid) - count]) : [];
+        return sleep(1, gains.toSorted((a, b) => b[1] - a[1])[0]?.[0]);
       }
-      const code = "for (;;) { const pid = await tools.which(); if (pid) return pid; }";
+      const code = "for (let n = 0; n < 100; n++) await tools.which(); return tools.which(true)";
       const { value } = await host.runCode(code, { tenant: "ada", tools: { which } });
       await sleep(200);
       return value;

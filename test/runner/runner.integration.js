@@ -7,6 +7,7 @@ import { connect } from "sealrun/client";
 import { postgresJournals } from "sealrun/postgres";
 import { z } from "zod";
 import { hostOn, TRANSPORTS } from "../support/hosts.js";
+import { replay } from "../support/journals.js";
 import { PASSWORD, usePostgres } from "../support/postgres.js";
 import { textsOf, until } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
@@ -272,6 +273,33 @@ describe("a runner", () => {
           (await other.resume(journal, { tools, approve: agree })).category,
           "completed",
         );
+      });
+
+      it("holds the code's timers while a call waits, so that a retry on a timeout pays once", async () => {
+        const code = `const after = (ms) => new Promise((resolve) => setTimeout(resolve, ms, "late"));
+          const began = [Date.now(), performance.now()];
+          const deadline = after(500);
+          const first = await Promise.race([tools.refund({ order: 1 }), deadline]);
+          const second = await Promise.race([tools.refund({ order: 2 }), deadline]);
+          const took = [Date.now() - began[0], performance.now() - began[1]];
+          return [first, second, took[0] > 600, took[1] < took[0] - 600, await deadline]`;
+        const slow = { refund: (...args) => sleep(20, tools.refund(...args)) };
+        await runner.runCode(code, { tools: slow, approve: pause, journal });
+        await sleep(650);
+        const { value } = await other.resume(journal, { tools: slow, approve: agree });
+        assert.deepEqual(value, ["refunded 1", "refunded 2", true, true, "late"]);
+        if (usesFiles) assert.deepEqual((await replay(journal)).result.value, value);
+      });
+
+      it("gives an aborted run its store back, and resumes nothing for an aborted signal", async () => {
+        const signal = AbortSignal.abort();
+        const { category, store } = await runner.runCode("1", { signal, store: { a: [1] } });
+        assert.deepEqual([category, store], ["cancelled", { a: [1] }]);
+        await runner.runCode(REFUNDS, { tools, approve: pause, journal });
+        await assert.rejects(other.resume(journal, { tools, approve: agree, signal }), {
+          name: "AbortError",
+        });
+        assert.deepEqual(refunds, []);
       });
 
       it("serves a code tool of the AI SDK", async () => {

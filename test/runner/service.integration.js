@@ -58,7 +58,9 @@ describe("examples/service.js", () => {
       (await two.ask("ada", "GET", "/runs")).map(({ journal }) => journal),
       ["ada/copy"],
     );
-    assert.ok(!fs.existsSync(to));
+    assert.equal((await two.ask("ada", "DELETE", "/runs/other", { code })).status, 404);
+    const unclear = await two.ask("ada", "PUT", "/runs/copy", { decisions: { 2: "true" } });
+    assert.deepEqual([unclear.paused.length, fs.existsSync(to)], [1, false]);
 
     const { value, store } = await two.ask("ada", "PUT", "/runs/copy", { decisions });
     assert.deepEqual([value, store.length, scratch.read("to.txt")], [true, 5, "hello"]);
@@ -67,7 +69,11 @@ describe("examples/service.js", () => {
     const calls = two.spans().filter(({ name }) => name.startsWith("execute_tool"));
     assert.deepEqual(
       calls.map((call) => [call, parentOf(call), parentOf(parentOf(call))].map(({ name }) => name)),
-      [["execute_tool mcp__files__write_file", "sealrun run", "PUT"]],
+      Array.from({ length: 2 }, () => [
+        "execute_tool mcp__files__write_file",
+        "sealrun run",
+        "PUT",
+      ]),
     );
   });
 });

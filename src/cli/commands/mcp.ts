@@ -133,12 +133,14 @@ export default async function (files: string[], flags: Flags): Promise<number> {
   await using supervisor = buildRuntime({ ...settings, referenceOnly: !flags.code }, SERVER_WIRING);
   const signal = interruption();
   await using opened = await openTools(flags, signal);
-  const { tools } = opened;
+  const { tools, present } = opened;
   checkGrants(programs, tools, settings);
   await warnOfUnapproved(programs, settings);
   const { served, forCode } = programTools(programs, supervisor, tools, flags.structuredContent);
   if (flags.code) {
-    served.push(...codeToolsOf(supervisor, toolsForCode(tools, forCode, flags.codeTool), flags));
+    const offered = toolsForCode(tools, forCode, present(flags.codeTool));
+    const named = { pinTool: present(flags.pinTool), trustTool: present(flags.trustTool) };
+    served.push(...codeToolsOf(supervisor, offered, { ...flags, ...named }));
   }
   await serveTools(served, { supervisor, warn: (error) => warn(error.message), signal });
   const unrecorded = supervisor.evidence?.finish();

@@ -30,21 +30,25 @@ export async function startMcpServers(path: string, signal?: AbortSignal) {
   });
 }
 
+export interface OpenTools extends AsyncDisposable {
+  tools: Tools;
+  /** The names that a flag gives, but for those on an optional server that did not start. */
+  present: (names: string[] | undefined) => string[] | undefined;
+}
+
 /** The tools that the flags give. Disposal ends their servers; `signal` gives up starting them. */
-export async function openTools(
-  flags: ToolFlags,
-  signal?: AbortSignal,
-): Promise<{ tools: Tools } & AsyncDisposable> {
+export async function openTools(flags: ToolFlags, signal?: AbortSignal): Promise<OpenTools> {
   const exported = Object.entries(await importTools(flags.tools)).map(([name, definition]) => ({
     name: hasTellingKey(name) ? toolKey(name) : name,
     origin: `the tool ${JSON.stringify(name)} of ${flags.tools}`,
     definition,
   }));
   await using stack = new AsyncDisposableStack();
-  const served =
-    flags.mcp === undefined ? [] : stack.use(await startMcpServers(flags.mcp, signal)).tools;
-  const selected = selectTools([...exported, ...served], flags.allowTool);
+  const mcp =
+    flags.mcp === undefined ? undefined : stack.use(await startMcpServers(flags.mcp, signal));
+  const present: OpenTools["present"] = (names) => names?.filter((name) => !mcp?.isLeftOut(name));
+  const selected = selectTools([...exported, ...(mcp?.tools ?? [])], present(flags.allowTool));
   const tools = Object.fromEntries(selected.map(({ name, definition }) => [name, definition]));
   const servers = stack.move();
-  return { tools, [Symbol.asyncDispose]: () => servers.disposeAsync() };
+  return { tools, present, [Symbol.asyncDispose]: () => servers.disposeAsync() };
 }

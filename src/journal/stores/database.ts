@@ -1,10 +1,16 @@
 // The two tables of journals in PostgreSQL, and the one way to ask them anything.
 import { messageOf, SealrunError } from "../../contract/errors.js";
+import { unlessAborted } from "../../plumbing/abort.js";
 
 /** What is used of a `Pool` of the package `pg`. */
 export interface PostgresPool {
-  // oxlint-disable-next-line typescript/no-explicit-any -- as in `pg`, each statement knows its rows
-  query(config: { text: string; values?: unknown[] }): Promise<{ rows: any[] }>;
+  connect(): Promise<{
+    // oxlint-disable-next-line typescript/no-explicit-any -- as in `pg`, each statement knows its rows
+    query(config: { text: string; values?: unknown[] }): Promise<{ rows: any[] }>;
+    on(event: "error", listener: () => void): unknown;
+    off(event: "error", listener: () => void): unknown;
+    release(isBroken: boolean): void;
+  }>;
   on(event: "error", listener: () => void): unknown;
 }
 
@@ -23,7 +29,7 @@ CREATE TABLE IF NOT EXISTS sealrun_journals (
   writer uuid NOT NULL,
   held_until timestamptz
 );
-CREATE INDEX IF NOT EXISTS sealrun_paused_journals ON sealrun_journals (name) WHERE state = 'paused';
+CREATE INDEX IF NOT EXISTS sealrun_open_journals ON sealrun_journals (name) WHERE state = 'open';
 CREATE TABLE IF NOT EXISTS sealrun_journal_lines (
   journal bigint NOT NULL REFERENCES sealrun_journals ON DELETE CASCADE,
   number integer NOT NULL,
@@ -37,7 +43,7 @@ export const DURABLY = `CASE current_setting('synchronous_commit')
 
 export const DATABASE_FAILED = "the database of journals failed";
 
-/** The database cannot be used. The message may name its address, so a host keeps it from clients. */
+/** The database cannot be used. The message may name its address, so no model or client gets it. */
 export class DatabaseFailure extends SealrunError {
   constructor(cause: unknown) {
     // A refused connection to a name with several addresses has no message of its own.
@@ -66,8 +72,7 @@ export class Database {
   async #prepare(): Promise<PostgresPool> {
     if (!this.#pool) {
       this.#pool = await this.#connect();
-      // Unheard, the loss of an idle connection would end the process.
-      this.#pool.on("error", () => {});
+      this.#pool.on("error", ignore);
     }
     const [found] = await ask<{ hasTables: boolean; encoding: string }>(this.#pool, FIND_TABLES);
     if (found?.encoding !== "UTF8" && found?.encoding !== "SQL_ASCII") {
@@ -78,16 +83,27 @@ export class Database {
   }
 }
 
+/** Unheard, the loss of a connection would end the process. */
+const ignore = (): void => {};
+
+/** `pool.query` would still send a statement whose time ran out while it waited for a connection. */
 async function ask<Row>(pool: PostgresPool, text: string, values: unknown[] = []): Promise<Row[]> {
-  const overdue = Promise.withResolvers<never>();
-  const timer = setTimeout(overdue.reject, QUERY_MS, `it did not answer in ${QUERY_MS / 1000} s`);
+  const overdue = new AbortController();
+  const reason = `it did not answer in ${QUERY_MS / 1000} s`;
+  const timer = setTimeout(() => overdue.abort(reason), QUERY_MS);
+  let client;
+  let isBroken = true;
   try {
-    // The pool's own limit starts once it has a connection, and makes it drop that connection.
-    const config = { text, values, query_timeout: QUERY_MS };
-    return (await Promise.race([pool.query(config), overdue.promise])).rows;
+    client = await unlessAborted(pool.connect(), overdue.signal, (late) => late.release(false));
+    client.on("error", ignore);
+    const { rows } = await unlessAborted(client.query({ text, values }), overdue.signal);
+    isBroken = false;
+    return rows;
   } catch (cause) {
     throw new DatabaseFailure(cause);
   } finally {
     clearTimeout(timer);
+    client?.release(isBroken);
+    client?.off("error", ignore);
   }
 }

@@ -38,8 +38,8 @@ const READ = `SELECT line FROM (
   FROM sealrun_journal_lines WHERE journal = $1 AND number > $2 AND number <= $2 + 1000
 ) page WHERE before < 4194304 ORDER BY number`;
 
-const LIST_PAUSED = `SELECT name FROM sealrun_journals
-WHERE state = 'paused' AND name >= $1 AND starts_with(name, $1) AND ${IS_FREE} ORDER BY id`;
+const LIST_OPEN = `SELECT name FROM sealrun_journals
+WHERE state = 'open' AND name >= $1 AND starts_with(name, $1) AND ${IS_FREE} ORDER BY id`;
 
 const REMOVE = `DELETE FROM sealrun_journals
 WHERE name = $1 AND ($2 OR state = 'finished') AND ${IS_FREE} RETURNING id`;
@@ -121,8 +121,8 @@ export class PostgresStore implements JournalStore {
   }
 
   /** Oldest first. */
-  async pausedNames(prefix = ""): Promise<string[]> {
-    const rows = await this.#database.query<{ name: string }>(LIST_PAUSED, [escaped(prefix)]);
+  async unfinishedNames(prefix = ""): Promise<string[]> {
+    const rows = await this.#database.query<{ name: string }>(LIST_OPEN, [escaped(prefix)]);
     return rows.map(({ name }) => JSON.parse(`"${name}"`));
   }
 

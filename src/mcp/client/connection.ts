@@ -32,6 +32,7 @@ const UNREACHED = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"];
 
 export class Connection {
   readonly name: string;
+  isLeftOut = false;
   readonly #server: ServerEntry;
   readonly #credentials: Credentials | undefined;
   readonly #warn: Warn;
@@ -63,6 +64,7 @@ export class Connection {
     } catch (cause) {
       if (this.#server.optional && !cancel.aborted) {
         this.#warn(`it is left out, since it is optional and did not start: ${messageOf(cause)}`);
+        this.isLeftOut = true;
         await this.close();
         return [];
       }

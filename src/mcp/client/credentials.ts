@@ -22,6 +22,7 @@ export const lacksCredentials = (error: unknown): boolean =>
     (kind) => error instanceof kind,
   );
 
+const RENEW_MS = 10_000;
 const GRANT_SECRETS = ["refresh_token", "client_secret", "client_assertion", "code"];
 /** Tokens change for as long as a service runs, so only the latest are remembered. */
 const MOST_REMEMBERED = 64;
@@ -114,7 +115,9 @@ export class Credentials {
       using _lock = await lockTokens?.();
       if ((await tokenOf(provider)) === refused) {
         const { resourceMetadataUrl, scope } = extractWWWAuthenticateParams(response);
-        const fetchFn: Fetch = (url, init) => this.fetch(send, url, init);
+        // Every later call waits for this turn, so it must end.
+        const signal = AbortSignal.timeout(RENEW_MS);
+        const fetchFn: Fetch = (url, init) => this.fetch(send, url, { ...init, signal });
         const result = await auth(provider, { serverUrl, resourceMetadataUrl, scope, fetchFn });
         if (result !== "AUTHORIZED") throw new Error("its user must authorize it again");
       }

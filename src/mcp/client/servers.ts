@@ -1,6 +1,7 @@
 // The servers of one configuration, which start together and end together.
 import { isRecord } from "../../plumbing/schema.js";
 import { CallbackFailure } from "../../tools/failures.js";
+import { toolKey } from "../../tools/key.js";
 import {
   MCP_RESULT,
   type ToolAnnotations,
@@ -8,7 +9,7 @@ import {
   type ToolDefinition,
 } from "../../tools/tools.js";
 import { type McpConfig, readMcpConfig } from "../config/read.js";
-import { mcpNamer, type NamedTool } from "../names.js";
+import { isNameOn, mcpNamer, type NamedTool } from "../names.js";
 import { Connection, errorResult } from "./connection.js";
 import { serverInputSchema, serverResultSchema } from "./server-schemas.js";
 import { withStoredLogin } from "./stored-login.js";
@@ -75,10 +76,16 @@ function serverTool(
   return { name, origin, listing, definition };
 }
 
+export interface Servers extends AsyncDisposable {
+  tools: ServerTool[];
+  /** Whether a name could be that of a tool whose optional server did not start. */
+  isLeftOut: (name: string) => boolean;
+}
+
 export async function startServers(
   config: McpConfig | string,
   options: StartOptions & { usesLogins?: boolean } = {},
-): Promise<{ tools: ServerTool[] } & AsyncDisposable> {
+): Promise<Servers> {
   const { approve, signal = new AbortController().signal, usesLogins } = options;
   const connections = [...readMcpConfig(config, approve !== undefined)].map(
     ([name, server]) =>
@@ -101,7 +108,10 @@ export async function startServers(
     const tools = listed.map(({ connection, listing }) =>
       serverTool(connection, listing, nameOf([connection.name, listing.name]), approve),
     );
-    return { tools, [Symbol.asyncDispose]: close };
+    const isLeftOut = (name: string) =>
+      !tools.some((tool) => tool.name === toolKey(name)) &&
+      connections.some((each) => each.isLeftOut && isNameOn(each.name, name));
+    return { tools, isLeftOut, [Symbol.asyncDispose]: close };
   } catch (error) {
     await close();
     signal.throwIfAborted();

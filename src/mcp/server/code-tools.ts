@@ -6,6 +6,7 @@ import type { CodeResult } from "../../code/result.js";
 import type { Supervisor } from "../../runtime/supervisor.js";
 import { UserSession } from "../../session/session.js";
 import { searchTools } from "../../tools/search.js";
+import type { CallOutcome } from "../../tools/tally.js";
 import type { Tools } from "../../tools/tools.js";
 import { Consent } from "./consent.js";
 import { toBlock } from "./programs.js";
@@ -22,15 +23,19 @@ export interface CodeToolSettings {
 
 const textBlock = (text: string) => ({ type: "text", text }) as const;
 
-function toToolResult(result: CodeResult, unasked: Set<string>, maxChars: number): CallToolResult {
-  // An MCP tool's failure does not throw, so code that has seen it can still complete.
-  const failed = Object.entries(result.calls).filter(([, { isError }]) => isError);
-  const counts = failed.map(([name, { isError }]) => [name, isError]);
-  const advice = `This client cannot ask its user, so the server must be started with --trust-tool for ${[...unasked].join(", ")}.`;
+/** Code that has seen such a call can still complete, and leave the model none the wiser. */
+function countsOf({ calls }: CodeResult, outcome: CallOutcome) {
+  const counted = Object.entries(calls).filter(([, counts]) => counts[outcome]);
+  if (counted.length === 0) return undefined;
+  return Object.fromEntries(counted.map(([name, counts]) => [name, counts[outcome]]));
+}
+
+function toToolResult(result: CodeResult, advice: Set<string>, maxChars: number): CallToolResult {
   const reportWith = (output: CodeResult["output"]) => ({
     ...reportOf({ ...result, output }),
-    ...(failed.length > 0 && { callsWithIsError: Object.fromEntries(counts) }),
-    ...(unasked.size > 0 && { advice }),
+    callsWithIsError: countsOf(result, "isError"),
+    callsDeclined: countsOf(result, "declined"),
+    ...(advice.size > 0 && { advice: [...advice].join(" ") }),
   });
   // The output has blocks of its own, unless it is so long that it must be cut with the rest.
   const blocks = result.output.map(toBlock);
@@ -57,11 +62,13 @@ export function codeTools(supervisor: Supervisor, given: Tools, settings: CodeTo
     description,
     inputSchema: checkedBy(CODE_INPUT),
     async call(input, options, ask) {
-      const { approve, clock, unasked } = new Consent(ask, settings.trusted);
-      const backend = supervisor.openSession("raw", { startTimer: clock.startTimer });
+      const { approve, clock, advice } = new Consent(ask, settings.trusted);
+      // The code must not compute for as long as a person thinks.
+      const limits = { cpuMs: supervisor.settings.limits.timeoutMs };
+      const backend = supervisor.openSession("raw", { clock, limits });
       await using session = new UserSession(backend, tools);
       const result = await session.runCode(Object(input).code, { ...options, approve });
-      return toToolResult(result, unasked, settings.maxResultChars);
+      return toToolResult(result, advice, settings.maxResultChars);
     },
   };
   const searchTool: ServedTool = {

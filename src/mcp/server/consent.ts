@@ -1,20 +1,19 @@
 // Decides the calls of one `run_code`. The client sees only the code, so it cannot ask about them.
-import { cutJson } from "../../code/cut.js";
 import { visibleLine } from "../../plumbing/terminal.js";
 import { HoldableClock } from "../../plumbing/timer.js";
 import { Turns } from "../../plumbing/turns.js";
 import { shownJson } from "../../tools/checked-input.js";
-import type { ToolHooks } from "../../tools/tools.js";
+import { isReadOnly, mayDestroy, type ToolHooks } from "../../tools/tools.js";
 import type { Ask } from "./questions.js";
 
-const MOST_SHOWN_LENGTH = 4000;
+/** Nobody can agree to what they were not shown, so a longer input is declined. */
+const MOST_SHOWN_LENGTH = 32_000;
 
-function questionOf(name: string, input: unknown, isDestructive: boolean) {
-  const shown = JSON.stringify(cutJson(JSON.parse(shownJson(input)), MOST_SHOWN_LENGTH));
+function questionOf(name: string, shown: string, isDestructive: boolean) {
   const warning = isDestructive ? ", which may destroy data," : "";
   const always = {
     type: "boolean",
-    title: "Allow its further calls in this run too",
+    title: "Give the same answer to its further calls in this run",
     default: false,
   } as const;
   return {
@@ -24,38 +23,46 @@ function questionOf(name: string, input: unknown, isDestructive: boolean) {
 }
 
 export class Consent {
-  /** For the run's time limit, towards which a person's time does not count. */
+  /** A person's time counts towards neither the run's limit nor its code's timers. */
   readonly clock = new HoldableClock();
-  /** The destructive tools that were refused because the client cannot ask. */
-  readonly unasked = new Set<string>();
+  /** What the model should know of the calls that were declined with no question. */
+  readonly advice = new Set<string>();
   readonly #ask: Ask | undefined;
-  readonly #allowed: Set<string>;
+  readonly #standing: Map<string, boolean>;
   readonly #turns = new Turns(1);
   #isUnattended = false;
 
   /** `trusted` names the tools that need no question. */
-  constructor(ask: Ask | undefined, trusted: Iterable<string>) {
+  constructor(ask: Ask | undefined, trusted: string[]) {
     this.#ask = ask;
-    this.#allowed = new Set(trusted);
+    this.#standing = new Map(trusted.map((name) => [name, true]));
   }
 
   readonly approve: NonNullable<ToolHooks["approve"]> = async (call, { signal }) => {
-    const { name, input, annotations } = call;
-    const isDestructive = annotations?.destructiveHint === true;
-    if (this.#allowed.has(name) || (annotations?.readOnlyHint === true && !isDestructive)) {
-      return true;
-    }
+    const { name, input } = call;
+    if (this.#standing.get(name) || isReadOnly(call)) return true;
     if (!this.#ask) {
-      if (isDestructive) this.unasked.add(name);
-      return !isDestructive;
+      const why = `This client cannot ask its user, so the server must be started with --trust-tool ${name}.`;
+      return !mayDestroy(call) || this.#decline(why);
     }
     using _turn = await this.#turns.take(signal);
-    if (this.#allowed.has(name)) return true;
-    if (this.#isUnattended) return false;
+    const standing = this.#standing.get(name);
+    if (standing !== undefined || this.#isUnattended) return standing ?? false;
+    const shown = shownJson(input);
+    if (shown.length > MOST_SHOWN_LENGTH) {
+      return this.#decline(
+        `A call of ${name} was declined, since its user can be shown only ${MOST_SHOWN_LENGTH} characters of input.`,
+      );
+    }
     using _hold = this.clock.hold();
-    const { action, content } = await this.#ask(questionOf(name, input, isDestructive), signal);
+    const { action, content } = await this.#ask(questionOf(name, shown, mayDestroy(call)), signal);
     this.#isUnattended = action === "cancel";
-    if (action === "accept" && content?.always === true) this.#allowed.add(name);
+    if (content?.always === true) this.#standing.set(name, action === "accept");
     return action === "accept";
   };
+
+  #decline(why: string): false {
+    this.advice.add(why);
+    return false;
+  }
 }

@@ -22,7 +22,7 @@ import { FromWorker, type Message, ToWorker } from "../../ipc/messages.js";
 import type { Profile } from "../../ipc/profile.js";
 import type { CellJournal } from "../../journal/cell-journal.js";
 import { ownSlice } from "../../plumbing/strings.js";
-import { afterPendingInput, startTimer } from "../../plumbing/timer.js";
+import { afterPendingInput, type HoldableClock, startTimer } from "../../plumbing/timer.js";
 import type { Attester } from "../../seal/attester.js";
 import type { Counters } from "../counters.js";
 import type { RequestListener } from "../feed/feed.js";
@@ -51,7 +51,7 @@ const OUTPUT = new Set<number>([
 export interface SessionState {
   readonly store: SessionStore;
   readonly share: string | undefined;
-  readonly startTimer?: typeof startTimer | undefined;
+  readonly clock?: HoldableClock | undefined;
   readonly budget: MemoryBudget;
   /** Absent for a cell of sealrun's own. */
   readonly counters?: Counters;
@@ -201,7 +201,9 @@ export class Cell implements PooledCell {
     this.#facts.confinement = worker.confinement;
     this.#usage.placed();
     const { timeoutMs = Infinity } = this.#limits;
-    const start = this.session.startTimer ?? startTimer;
+    const { clock } = this.session;
+    if (clock) clock.onHold = (isHeld) => this.#send(ToWorker.holdTimers, Number(isHeld), "");
+    const start = clock?.startTimer ?? startTimer;
     this.#cancelDeadline = start(timeoutMs, () => this.#exceed("timeoutMs"));
     const { setup, source = "" } = this.#plan ?? {};
     this.#plan = undefined;
@@ -359,9 +361,9 @@ export class Cell implements PooledCell {
     let concluded = this.#attest(ending);
     const closing = journal.close(concluded, this.#exceeded);
     this.#calls.cancelAll();
-    const cause = await closing;
+    const failure = await closing;
     if (ending.rejection) return this.#conclude(concluded, ending);
-    if (cause) concluded = this.#attest({ category: "host_failure", error: cause, cause });
+    if (failure) concluded = this.#attest(failure);
     if (journal.record) concluded.runId = journal.runId;
     this.#conclude(concluded, ending);
   }

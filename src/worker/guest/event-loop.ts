@@ -1,4 +1,5 @@
 // A cell's event loop: the program first, then one answer or timer at a time.
+import { ToWorker } from "../../ipc/messages.js";
 import type { Timeline } from "../libraries/journal/timeline.js";
 import type { CellCode } from "./cell-code.js";
 import { type Answers, CELL_COMPLETED, CELL_ENDED } from "./engine.js";
@@ -22,6 +23,7 @@ export class EventLoop {
   #answers: Answers = [];
   #nextAnswer = 0;
   #wokenAt = 0;
+  #heldSince: number | undefined;
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -29,6 +31,14 @@ export class EventLoop {
 
   receive(answers: Answers): void {
     const { link, timeline } = this.#parts;
+    let kept = 0;
+    for (let at = 0; at < answers.length; at++) {
+      if (at % 3 === 0 && answers[at] === ToWorker.holdTimers) {
+        this.#holdTimers(answers[at + 1] === 1);
+        at += 2;
+      } else answers[kept++] = answers[at] ?? "";
+    }
+    answers.length = kept;
     this.#answers = answers;
     this.#nextAnswer = 0;
     if (timeline) timeline.woke();
@@ -44,7 +54,7 @@ export class EventLoop {
     // Under a journal these go first, or their steps would depend on when an answer came.
     const own = cellCode.nextStep() ?? work?.nextStep();
     if (own !== undefined) return own;
-    if (!timeline) return timers.takeDue(this.#wokenAt);
+    if (!timeline) return this.#heldSince === undefined ? timers.takeDue(this.#wokenAt) : Infinity;
     const choice = timeline.choose(hasAnswer, timers.firstDue);
     if (choice === "answer") return this.#settleNextAnswer;
     return choice === "timer" ? timers.takeDue(Infinity) : choice;
@@ -56,6 +66,14 @@ export class EventLoop {
     if (threw) return (work ?? cellCode).fail(result, place);
     cellCode.stepEnded(result);
     if (!work && cellCode.hasReturned) cellCode.complete(cellCode.encodeValue());
+  }
+
+  #holdTimers(isHeld: boolean): void {
+    const { link, timers, timeline } = this.#parts;
+    if (timeline) return timeline.hold(isHeld);
+    const now = link.engine.now();
+    timers.postpone(now - (this.#heldSince ?? now));
+    this.#heldSince = isHeld ? now : undefined;
   }
 
   readonly #settleNextAnswer = (): void => {

@@ -21,7 +21,7 @@ export default function (
     timeline.beforeMessage(kind);
     engine.send(kind, number, text);
   };
-  return { timeline, engine: { ...engine, send, fillRandom, now: () => timeline.read(1) / 10 } };
+  return { timeline, engine: { ...engine, send, fillRandom, now: () => timeline.steadyMs() } };
 }
 
 /** Whether a `WeakRef` is empty would depend on the collector. The language lets it never be. */

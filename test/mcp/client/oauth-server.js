@@ -44,6 +44,7 @@ export async function startProtectedServer() {
 
   const issuer = await listen(({ origin, pathname, searchParams: query }, { headers }, body) => {
     state.headersAtIssuer.push(...Object.keys(headers));
+    if (pathname === "/token" && state.hangs-- > 0) return new Promise(() => {});
     if (pathname === "/token") return grant(new URLSearchParams(body));
     if (pathname === "/register") return [201, { ...JSON.parse(body), client_id: "the-client" }];
     if (pathname === "/authorize") {

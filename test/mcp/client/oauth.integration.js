@@ -54,6 +54,17 @@ describe("an MCP server that needs OAuth", () => {
       assert.ok(!server.headersAtIssuer.includes("x-api-key"));
     });
 
+    it("gives up a renewal that hangs, so that the next call makes its own", async () => {
+      using server = await startProtectedServer();
+      const t = { url: server.url, authProvider: providerOf(server) };
+      await using mcp = await connectMcp({ mcpServers: { t } });
+      await using runtime = createRuntime({ tools: mcp.tools });
+      server.expire();
+      server.hangs = 1;
+      const run = async () => (await runtime.runCode("await tools.mcp__t__work({})")).category;
+      assert.deepEqual([await run(), await run()], ["host_failure", "completed"]);
+    });
+
     it("leaves no call in doubt if the login has ended, so the run resumes after a new one", async () => {
       using server = await startProtectedServer();
       const authProvider = providerOf(server);

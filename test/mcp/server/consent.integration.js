@@ -1,10 +1,13 @@
 // What `sealrun mcp --code` asks the official SDK's client, in both revisions of the protocol.
 import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { replay } from "../../support/journals.js";
 import { ANNOTATED_TOOLS, configFile, testServer } from "../../support/mcp.js";
-import { CLI, until } from "../../support/processes.js";
+import { CLI, cli, until } from "../../support/processes.js";
 import { useScratch } from "../../support/scratch.js";
 
 const YES = { action: "accept", content: {} };
@@ -105,6 +108,41 @@ for (const [revision, mode] of [
       assert.deepEqual([error.name, calls], ["TimeoutError", { mcp__t__posts: { returned: 1 } }]);
     });
 
+    for (const isJournaled of [false, true]) {
+      it(`holds the code's timers while the person thinks, ${isJournaled ? "with" : "without"} a journal`, async () => {
+        const directory = scratch.path(`journals-${revision}`);
+        const flags = isJournaled ? ["--journal-dir", directory] : [];
+        await using server = await serve([() => sleep(900, YES)], ...flags);
+        const { value } = await server.run(`
+          const late = new Promise((resolve) => setTimeout(resolve, 600, "late"));
+          const first = await Promise.race([tools.mcp__t__posts({ n: 0 }).then(() => "posted"), late]);
+          const soon = new Promise((resolve) => setTimeout(resolve, 10, "soon"));
+          return [first, await Promise.race([late, soon]), await late]`);
+        assert.deepEqual(value, ["posted", "soon", "late"]);
+        if (!isJournaled) return;
+        const { result } = await replay(join(directory, readdirSync(directory)[0]));
+        assert.deepEqual(result.value, value);
+      });
+    }
+
+    it("stops code that computes while a question is open", async () => {
+      await using server = await serve([() => sleep(3000, YES)], "--timeout-ms", "500");
+      const spin = "await tools.mcp__t__reads({ n: 1 }); for (;;);";
+      const { error } = await server.run(`tools.mcp__t__posts({ n: 0 }); ${spin}`);
+      assert.deepEqual([error.name, server.made()], ["TimeoutError", ["reads 1"]]);
+    });
+
+    it("shows an input whole or declines it, lets a no stand, and tells the model of both", async () => {
+      await using server = await serve([YES, { ...NO, content: { always: true } }]);
+      const inputs = "[9000, 40_000, 1, 2].map((length) => ({ n: 0, text: 'x'.repeat(length) }))";
+      const { callsDeclined, advice } = await server.run(
+        `for (const input of ${inputs}) await tools.mcp__t__posts(input).catch(() => {})`,
+      );
+      assert.ok(server.questions[0].includes("x".repeat(9000)));
+      assert.deepEqual([server.questions.length, callsDeclined], [2, { mcp__t__posts: 3 }]);
+      assert.match(advice, /can be shown only 32000 characters/);
+    });
+
     it("asks nothing about a tool that the operator named", async () => {
       await using trusting = await serve([NO], "--trust-tool", "mcp__t__deletes");
       assert.equal((await trusting.run(tryEach("deletes", "posts"))).value, "fr");
@@ -117,7 +155,16 @@ for (const [revision, mode] of [
       await using server = await serve(undefined);
       const { value, advice } = await server.run(tryEach("deletes", "confused", "posts", "silent"));
       assert.deepEqual([value, server.made()], ["rrff", ["posts 2", "silent 3"]]);
-      assert.match(advice, /--trust-tool for mcp__t__deletes, mcp__t__confused/);
+      assert.match(advice, /--trust-tool mcp__t__deletes.*--trust-tool mcp__t__confused/);
+    });
+
+    it("starts without an optional server whose tools it was told to trust or pin", async () => {
+      const down = configFile(scratch, { down: { command: "false", optional: true } });
+      const named = ["trust", "pin", "allow"].flatMap((kind) => [`--${kind}-tool`, "mcp__down__a"]);
+      const serveWith = (...flags) =>
+        cli(["mcp", "--code", "--mcp", down, ...flags], { input: "" });
+      assert.equal((await serveWith(...named)).status, 0);
+      assert.equal((await serveWith("--trust-tool", "mcp__downs__a")).status, 2);
     });
 
     if (mode === "legacy") return;

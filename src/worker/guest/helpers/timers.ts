@@ -77,6 +77,10 @@ export class Timers {
     return first.callback;
   }
 
+  postpone(delayMs: number): void {
+    for (let at = 0, timer; (timer = this.#heap[at]); at++) timer.due += delayMs;
+  }
+
   #add(callback: () => unknown, delayMs: number, periodMs: number): number {
     if (this.#size >= this.#link.limits.timers) this.#link.exceed("timers");
     const due = this.#link.engine.now() + delayMs;

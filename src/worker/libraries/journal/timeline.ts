@@ -23,12 +23,17 @@ const UNSAVED_SLEEP = 500;
 export class Timeline {
   readonly #engine: Engine;
   readonly #startedAt: number;
+  readonly #holdsTimers: boolean | undefined;
   #isLive: boolean;
   /** The latest time that the cell has seen. Like `#peek`, it is in tenths of a millisecond. */
   #time = 0;
   #offsetMs = -Infinity;
   #wokenAt = 0;
   #savedAt = 0;
+  /** For how long the timers have stood still, and how much of that is not in the notes yet. */
+  #held = 0;
+  #unnotedHeld = 0;
+  #heldSince: number | undefined;
 
   #notedSteps = "";
   #notedClock = "";
@@ -41,10 +46,21 @@ export class Timeline {
   #answersTaken = 0;
   #answersSent = 0;
 
-  constructor(engine: Engine, { startedAt, mode }: JournalSetup) {
+  constructor(engine: Engine, { startedAt, mode, holdsTimers }: JournalSetup) {
     this.#engine = engine;
     this.#startedAt = startedAt;
+    this.#holdsTimers = holdsTimers;
     this.#isLive = mode === "record";
+  }
+
+  /** The clock of the timers, in milliseconds. */
+  steadyMs(): number {
+    return (this.read(1) - this.#held) / 10;
+  }
+
+  hold(isHeld: boolean): void {
+    if (this.#heldSince !== undefined) this.#skipFrom(this.#heldSince);
+    this.#heldSince = isHeld ? this.#peek() : undefined;
   }
 
   /** A reader of whole milliseconds passes 10, so that it adds one note a millisecond at most. */
@@ -52,12 +68,15 @@ export class Timeline {
     while (!this.#isLive) {
       const { clock } = this.#recorded;
       const at = this.#nextReading;
-      if (at < clock.length) {
+      if (at >= clock.length) this.#ask(Need.clock);
+      else if (clock[at + 1] === 0) {
+        this.#held += clock[at] ?? 0;
+        this.#nextReading += 2;
+      } else {
         const left = (clock[at + 1] = (clock[at + 1] ?? 0) - 1);
         if (left <= 0) this.#nextReading += 2;
         return (this.#time = max(this.#time, clock[at] ?? 0));
       }
-      this.#ask(Need.clock);
     }
     const now = this.#peek();
     if (floor(now / resolution) > floor(this.#time / resolution)) this.#advanceTo(now);
@@ -72,8 +91,9 @@ export class Timeline {
 
   /** The kind of the next step, or how long to sleep. `dueMs` is Infinity if no timer is pending. */
   choose(hasAnswer: boolean, dueMs: number): "answer" | "timer" | number {
-    const due = round(dueMs * 10);
-    const choice = this.#isLive ? this.#chooseLive(hasAnswer, due) : this.#follow(hasAnswer, due);
+    const followed = this.#follow(hasAnswer, dueMs < Infinity);
+    const due = round(dueMs * 10) + this.#held;
+    const choice = followed ?? this.#chooseLive(hasAnswer, due);
     if (choice === "answer") this.#answersTaken++;
     else if (choice === "timer" && due > this.#time) this.#advanceTo(due);
     return choice;
@@ -87,6 +107,7 @@ export class Timeline {
   }
 
   #chooseLive(hasAnswer: boolean, due: number): "answer" | "timer" | number {
+    if (!hasAnswer && this.#heldSince !== undefined) return Infinity;
     if (!hasAnswer && due > this.#wokenAt) return this.#sleepUntil(due);
     if (due < Infinity) this.#notedSteps += hasAnswer ? "a" : "t";
     if (this.#notedSteps.length > BATCH_LENGTH) this.#sendNotes();
@@ -103,8 +124,8 @@ export class Timeline {
     return max(0, due - now) / 10;
   }
 
-  #follow(hasAnswer: boolean, due: number): "answer" | "timer" | number {
-    const hasTimer = due < Infinity;
+  /** Undefined once the cell is live. */
+  #follow(hasAnswer: boolean, hasTimer: boolean): "answer" | "timer" | number | undefined {
     while (!this.#isLive) {
       const { steps } = this.#recorded;
       if (hasTimer && this.#nextStep >= steps.length) this.#ask(Need.step);
@@ -117,7 +138,7 @@ export class Timeline {
       } else if (this.#answersTaken < this.#answersSent) return Infinity;
       else this.#ask(hasTimer ? Need.answerOrTimer : Need.answer);
     }
-    return this.#chooseLive(hasAnswer, due);
+    return undefined;
   }
 
   #ask(need: number): void {
@@ -126,6 +147,16 @@ export class Timeline {
     this.#isLive = reply.isLive;
     this.#answersSent = reply.answers;
     if (reply.timing) this.#use(reply.timing);
+    if (reply.isLive && this.#holdsTimers) this.#skipFrom(this.#time);
+  }
+
+  /** No time that the cell has already seen is skipped, so its timers' clock never goes back. */
+  #skipFrom(since: number): void {
+    const now = max(this.#peek(), this.#time);
+    const skipped = now - max(since, this.#time);
+    this.#advanceTo(now);
+    this.#held += skipped;
+    this.#unnotedHeld += skipped;
   }
 
   #use(timing: Timing): void {
@@ -149,8 +180,11 @@ export class Timeline {
   }
 
   #noteReadings(): void {
-    if (this.#readings > 0) this.#notedClock += `${this.#time},${this.#readings},`;
-    this.#readings = 0;
+    if (this.#readings === 0) return;
+    // Only with a reading, since a cell that follows the record asks for nothing else.
+    if (this.#unnotedHeld > 0) this.#notedClock += `${this.#unnotedHeld},0,`;
+    this.#notedClock += `${this.#time},${this.#readings},`;
+    this.#readings = this.#unnotedHeld = 0;
   }
 
   #sendNotes(isSleeping = false): void {
