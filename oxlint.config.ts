@@ -19,12 +19,12 @@ const IMPORTS: Record<string, string[]> = {
   ipc: [...CELLS, "addon", "config"],
   admission: [...CELLS, "config", "ipc"],
   journal: [...CELLS, "addon", "ipc", "admission"],
-  runner: [...CELLS, "journal"],
+  runner: [...CELLS, "config", "journal"],
   receipt: CELLS,
   pin: [...CELLS, "admission", "config"],
   build: [...CELLS, "admission", "pin"],
   worker: [...CELLS, "addon", "config", "ipc"],
-  evidence: CELLS,
+  evidence: [...CELLS, "addon", "receipt"],
   runtime: [
     ...CELLS,
     "addon",
@@ -43,6 +43,7 @@ const IMPORTS: Record<string, string[]> = {
   target: BASE,
   "exec-server": [...BASE, "target"],
   adapters: [...CELLS, "config", "runner", "runtime"],
+  testing: [...CELLS, "build", "config", "ipc", "journal", "pin", "runtime"],
   mcp: [...CELLS, "addon", "config", "runtime"],
   codex: [
     ...CELLS,

@@ -6,6 +6,7 @@ import { InvalidArgumentError, program } from "commander";
 import { chart } from "./chart.js";
 import { identify } from "./drivers/hosts.js";
 import { Bench, clearProgress } from "./measure.js";
+import { audit } from "./sections/audit.js";
 import { authentication } from "./sections/authentication.js";
 import { code } from "./sections/code.js";
 import { growth } from "./sections/growth.js";
@@ -28,6 +29,7 @@ const SECTIONS = {
   authentication,
   programs,
   receipts,
+  audit,
   startup,
   memory,
   growth,

@@ -12,6 +12,7 @@ const SWAPPED = ["test/stress/races.hostile.js", "file is swapped"];
 const GRANTS = ["test/seal/programs.test.js", "with grants"];
 const INPUT = ["test/seal/programs.test.js", "with an input schema"];
 const APPROVALS = ["test/admission/approvals.test.js", "approvals"];
+const CONSENT = ["test/admission/consent.integration.js", "another input|the library:"];
 const JOURNAL = ["test/admission/admission.test.js", "journal was edited"];
 const reference = (titles) => ["test/seal/reference.test.js", titles];
 
@@ -165,6 +166,24 @@ export const LINKS = [
     file: "src/admission/admit.ts",
     edit: ['this.#approvals ? refuse("policy_refused") : plan', "plan"],
     tests: APPROVALS,
+  },
+  {
+    name: "a run that needs a person can wait",
+    file: "src/admission/admit.ts",
+    edit: ["if (consentFault)", 'if (consentFault === "")'],
+    tests: CONSENT,
+  },
+  {
+    name: "a person's call is held back",
+    file: "src/journal/recorder.ts",
+    edit: ['return verdict === "go"', "return true"],
+    tests: CONSENT,
+  },
+  {
+    name: "a person's decision covers the input",
+    file: "src/admission/consent.ts",
+    edit: ["sha256(inputJson)", "sha256(inputJson && '{\"order\":8}')"],
+    tests: CONSENT,
   },
   {
     name: "O_NOFOLLOW",

@@ -4,6 +4,7 @@ export { SealrunError } from "./contract/errors.js";
 export { createRuntime } from "./runtime/runtime.js";
 export { defineTool } from "./tools/tools.js";
 export { pin } from "./pin/pin.js";
+export { readProgram } from "./pin/approval-files.js";
 export { verify } from "./build/verify.js";
 
 export type { CellLimits, Limits } from "./contract/limits.js";
@@ -11,7 +12,14 @@ export type { Policy } from "./seal/authenticate.js";
 export type { Attestation } from "./seal/attestation.js";
 export type { Category } from "./contract/categories.js";
 export type { CellOptions } from "./session/cell-callbacks.js";
-export type { Approver, JournaledCall, Outcome, OutputItem, Usage } from "./backend/backend.js";
+export type {
+  Approver,
+  Decider,
+  JournaledCall,
+  Outcome,
+  OutputItem,
+  Usage,
+} from "./backend/backend.js";
 export type { Receipt } from "./backend/backend.js";
 export type { ErrorCode } from "./contract/errors.js";
 export type { FileIdentity, SourceReference } from "./seal/reference.js";

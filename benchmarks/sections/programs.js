@@ -4,7 +4,7 @@ import { hash } from "node:crypto";
 import { mkdirSync, mkdtempDisposableSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { signedText } from "../../dist/admission/ssh-signature.js";
+import { signedApproval } from "../../dist/admission/ssh-signature.js";
 import { createRuntime } from "../../dist/index.js";
 import { PROGRAM_VERSION, programDigest } from "../../dist/seal/program.js";
 import { textOf } from "../drivers/cell.js";
@@ -45,7 +45,7 @@ async function compareApproval(bench, each, { root, program, expected }) {
   const [key, approvers] = [join(root, "key"), join(root, "approvers")];
   keygen(["-t", "ed25519", "-N", "", "-f", key]);
   writeFileSync(approvers, `release ${keygen(["-y", "-f", key])}`, { mode: 0o600 });
-  const signed = signedText(programDigest(program));
+  const signed = signedApproval(programDigest(program));
   const signature = keygen(["-Y", "sign", "-n", "sealrun-approval", "-f", key], signed);
   const approved = { ...program, approvals: [{ by: "release", signature }] };
 

@@ -44,7 +44,7 @@ async function resume() {
     if (error.code !== "outcome_unknown") throw error;
     return runtime.resume(journal, {
       onDoubt({ callId, input }) {
-        assert.ok(error.message.includes(`call ${callId}: pay(${JSON.stringify(input)})`));
+        assert.ok(error.message.includes(`call ${callId}: pay`));
         const answer = SETTLE[policy](input);
         say({ settled: answer === "again" ? "called again" : "given its result" });
         return answer;

@@ -13,6 +13,7 @@ import type { Program } from "../seal/program.js";
 import { filesOf, isProgram } from "../seal/reference.js";
 import { toolKey } from "../tools/key.js";
 import { ApprovalChecker } from "./approvals.js";
+import { findConsentFault } from "./consent.js";
 import { findGrantFaults } from "./grants.js";
 import type { RunRequest, Terms } from "./terms.js";
 
@@ -93,6 +94,8 @@ export class Admission {
       setup: { ...setup, sealed: { files: filesOf(reference), imports, policy } },
       gate: request.attester,
     };
+    const consentFault = findConsentFault(terms, request.canPause, policy);
+    if (consentFault) return refuse("policy_refused", consentFault);
     if (isProgram(reference)) return this.#admitProgram(reference, request, plan, cell);
     return this.#approvals ? refuse("policy_refused") : plan;
   }

@@ -12,7 +12,7 @@ import {
   checkSignature,
   type KeyFiles,
   requireWorkingKeygen,
-  signedText,
+  signedApproval,
   type Verdict,
 } from "./ssh-signature.js";
 
@@ -86,7 +86,7 @@ export class ApprovalChecker {
       const verdicts: [Approval, Verdict][] = [];
       let hasWaited = false;
       for (const approval of program.approvals ?? []) {
-        const signed = signedText(digest, approval.expires);
+        const signed = signedApproval(digest, approval.expires);
         // All that a verdict depends on. With less, one program's signature would pass for another.
         const key = sha256(JSON.stringify([signed, approval.by, approval.signature, files]));
         let verdict = this.#recall(key);

@@ -1,4 +1,4 @@
-// An approval as OpenSSH sees it. `ssh-keygen -Y` does all of the cryptography.
+// An approval or a decision, as OpenSSH sees it. `ssh-keygen -Y` does all of the cryptography.
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { closeSync, openSync, unlinkSync, writeSync } from "node:fs";
@@ -12,7 +12,6 @@ import { messageOf } from "../contract/errors.js";
 import { spawn } from "../plumbing/spawn.js";
 import { PROGRAM_VERSION } from "../seal/program.js";
 
-const NAMESPACE = "sealrun-approval";
 const CHECK_MS = 10_000;
 
 /** A signature that is known to be good. Its key approves nothing. */
@@ -30,8 +29,22 @@ c2gtZWQyNTUxOQAAAEB1PXJN/stXI64WmRpNDAmTn3JNS/PGyP1ffyIy/6KMyPjpvWbNfU
 `,
 };
 
-export function signedText(programDigest: string, expires = "never"): string {
-  return `${PROGRAM_VERSION}\n${programDigest}\n${expires}\n`;
+/** Each kind has a namespace of its own, so that no signature can pass for one of the other. */
+export interface Signed {
+  namespace: "sealrun-approval" | "sealrun-decision";
+  text: string;
+}
+
+const OF_ANOTHER = {
+  "sealrun-approval": "it was made for another program or expiry, or the program has changed since",
+  "sealrun-decision": "it was made for another program, run, call or input",
+};
+
+export function signedApproval(programDigest: string, expires = "never"): Signed {
+  return {
+    namespace: "sealrun-approval",
+    text: `${PROGRAM_VERSION}\n${programDigest}\n${expires}\n`,
+  };
 }
 
 export type Verdict = { fingerprint: string } | { fault: string };
@@ -45,27 +58,25 @@ export interface KeyFiles {
 /** Rejects if the fault is this machine's. The error then holds no text of the approval. */
 export async function checkSignature(
   { by, signature }: Approval,
-  signed: string,
+  { namespace, text: signed }: Signed,
   { approvers, revoked }: KeyFiles,
   signal?: AbortSignal,
 ): Promise<Verdict> {
   // Joined to its option, a principal cannot be read as another one.
-  const args = ["verify", "-n", NAMESPACE, `-I${by}`, "-f", approvers];
+  const args = ["verify", "-n", namespace, `-I${by}`, "-f", approvers];
   if (revoked) args.push("-r", revoked);
   const { fingerprint, complaint } = await runVerify(args, signed, [armourOf(signature)], signal);
   if (fingerprint) return { fingerprint };
   // ssh-keygen fails in the same way for a bad signature and for trouble of its own.
   await requireWorkingKeygen(revoked, signal);
-  if (complaint.includes("incorrect signature")) {
-    return { fault: "it was made for another program or expiry, or the program has changed since" };
-  }
+  if (complaint.includes("incorrect signature")) return { fault: OF_ANOTHER[namespace] };
   return { fault: complaint || "its key is revoked, or is not listed for that name" };
 }
 
 /** The fingerprint of whichever key signed this program, listed or not. So it approves nothing. */
 export async function signerOf(programDigest: string, { signature, expires }: Approval) {
-  const args = ["check-novalidate", "-n", NAMESPACE];
-  const signed = signedText(programDigest, expires);
+  const { namespace, text: signed } = signedApproval(programDigest, expires);
+  const args = ["check-novalidate", "-n", namespace];
   const { fingerprint } = await runVerify(args, signed, [armourOf(signature)]);
   if (!fingerprint) await requireWorkingKeygen();
   return fingerprint;
@@ -137,13 +148,13 @@ function explainKeygenError(error: NodeJS.ErrnoException): never {
 }
 
 /** Like git, it passes the text in a file and leaves stdin to ssh-keygen, for a passphrase or PIN. */
-export async function sign(signed: string, keyFile: string): Promise<string> {
+export async function sign({ namespace, text: signed }: Signed, keyFile: string): Promise<string> {
   await using stack = new AsyncDisposableStack();
   const folder = await fs.mkdtemp(join(tmpdir(), "sealrun-approval-"));
   stack.defer(() => fs.rm(folder, { recursive: true }));
   const file = join(folder, "approval");
   await fs.writeFile(file, signed).catch(explainWriteError);
-  const args = ["-q", "-Y", "sign", "-n", NAMESPACE, "-f", keyFile, file];
+  const args = ["-q", "-Y", "sign", "-n", namespace, "-f", keyFile, file];
   const child = spawn("ssh-keygen", args, { stdio: ["inherit", "ignore", "inherit"] });
   const [status] = await once(child, "close").catch(explainKeygenError);
   if (status !== 0) throw new Error(`ssh-keygen could not sign with ${keyFile}`);

@@ -8,9 +8,10 @@ import { type RuleSet, ruleSetOf } from "../contract/rules.js";
 import type { Attester } from "../seal/attester.js";
 import type { Grants } from "../seal/program.js";
 import { isProgram } from "../seal/reference.js";
+import { consentOf, type ConsentTerms } from "./consent.js";
 import { grantedTools } from "./grants.js";
 
-export interface Terms {
+export interface Terms extends ConsentTerms {
   rules: RuleSet;
   tools: readonly ToolSpec[];
   limits: CellLimits;
@@ -18,7 +19,7 @@ export interface Terms {
   globals: Settings["globals"];
 }
 
-/** The terms that a journal's run had. A draft that is replayed against it has no `tools`. */
+/** The terms that a journal's run had. Other code that follows it has no `tools`. */
 export interface RecordedTerms extends Omit<Terms, "tools" | "limits"> {
   tools?: readonly ShownTool[] | undefined;
   limits: Partial<CellLimits>;
@@ -38,6 +39,8 @@ export type RunRequest = Subject & {
   /** The Codex sandbox that is enforced, or `"any"` if the mode can change. Absent outside Codex. */
   sandbox?: Grants["sandbox"];
   recorded?: RecordedTerms | undefined;
+  /** Whether it has a journal that can be resumed. */
+  canPause?: boolean | undefined;
 };
 
 export function termsOf(request: RunRequest, settings: Settings): Terms {
@@ -60,6 +63,7 @@ export function termsOf(request: RunRequest, settings: Settings): Terms {
     limits: recorded?.isUntimed ? { ...limits, timeoutMs: undefined, cpuMs: undefined } : limits,
     allowEval: mayEval && (!grants || grants.eval === true) && (recorded?.allowEval ?? true),
     globals: program?.globals ?? recorded?.globals ?? settings.globals,
+    ...consentOf(grants, recorded, settings.policy),
   };
 }
 

@@ -42,6 +42,12 @@ export interface Approver {
   fingerprint: string;
 }
 
+/** One whose decision of a call was verified. */
+export interface Decider extends Approver {
+  callId: number;
+  answer: "yes" | "no";
+}
+
 /** A signed statement of one run, as a DSSE envelope. Its JSON is what a receipt's file holds. */
 export interface Receipt {
   payloadType: string;
@@ -79,7 +85,9 @@ export interface Ending {
   confinement?: { seccomp: boolean; landlock: boolean } | undefined;
   /** Present for a program if this runtime has `approvers`. A host never sends it. */
   approvers?: Approver[] | undefined;
-  /** The calls for which `approve` answered "pause", if the run was cancelled to wait for them. */
+  /** Present if a call of the run, or of one that it resumes, was decided by a key. A host never sends it. */
+  deciders?: Decider[] | undefined;
+  /** The calls that wait for a person, if the run was cancelled for them. */
   paused?: JournaledCall[];
   /** Present if the run asked for one, unless it ended before a runtime had taken it on. */
   receipt?: Receipt;
@@ -98,6 +106,8 @@ export interface Rejection {
 export interface SessionEnding extends Ending {
   /** Nothing ran, because the journal that it named could not be had. The run rejects with this. */
   rejection?: Rejection | undefined;
+  /** The tool of each call that a decider refused, which its session therefore never saw. */
+  declined?: string[] | undefined;
   /** Each key and its JSON, if the request has `returnsStore`. */
   store?: [key: string, json: string][] | undefined;
 }
@@ -166,6 +176,8 @@ export interface ToolCall {
   /** Present if the run can be resumed. Says that the tool was not started, and waits for a person. */
   pause?(): void;
   isPaused?: true;
+  /** The program's grants ask for a person, and `approve` speaks for that person. */
+  needsPerson?: boolean | undefined;
 }
 
 /** Hears from one cell. `started` comes first and `closed` last. No method may throw. */

@@ -1,8 +1,10 @@
 // Makes a program from its entry. All is worked out in memory first, and only then written.
-import { realpathSync } from "node:fs";
+import { realpathSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { signerOf } from "../admission/ssh-signature.js";
+import type { Approval } from "../contract/approval.js";
 import { messageOf } from "../contract/errors.js";
+import { readApprovalFiles } from "../pin/approval-files.js";
 import { openRoot, pathBeneath, type VerifyOptions } from "../pin/pin.js";
 import { sha256 } from "../plumbing/digest.js";
 import { destinationOf, replaceFile } from "../plumbing/replace-file.js";
@@ -17,14 +19,14 @@ import { vendor } from "./vendor/vendor.js";
 
 export interface BuildRequest {
   entry: string;
-  out: string;
-  /** What `out` holds now. */
-  old: Program | undefined;
-  name: string | undefined;
-  globals: Program["globals"];
-  input: Program["input"];
-  tools: string[];
-  sandbox: Grants["sandbox"];
+  /** What was built before. */
+  old?: Program | undefined;
+  name?: string | undefined;
+  globals?: Program["globals"];
+  input?: Program["input"];
+  tools?: string[] | undefined;
+  confirm?: string[] | undefined;
+  sandbox?: Grants["sandbox"];
 }
 
 export interface Built {
@@ -34,28 +36,42 @@ export interface Built {
   modules: Module[];
   /** The generated files that had other content before. */
   replaced: string[];
+  /** The approvals that it removed. */
+  voided: Approval[];
   warnings: string[];
 }
 
-export async function build(request: BuildRequest, options: VerifyOptions): Promise<Built> {
-  const { entry, out, old } = request;
+/** Writes nothing. `root` is a real path. */
+export async function makeProgram(request: BuildRequest, root: string, sourceBytes: number) {
+  const own = readSources(root, pathBeneath(root, request.entry), sourceBytes);
+  const packages = await vendor(root, own.bareImports);
+  const files: (GeneratedFile & { source?: string })[] = [...own.files, ...packages.files];
+  const program = assemble(request, files, packages.imports);
+  const modules = files.map((file) => ({ ...file, syntax: parseModule(file.path, file.text) }));
+  checkLinks(modules, packages.imports);
+  return { program, files, modules };
+}
+
+export async function build(
+  request: BuildRequest,
+  out: string,
+  options: VerifyOptions,
+): Promise<Built> {
+  const { old } = request;
   using opened = openRoot(options);
   const root = realpathSync.native(opened.settings.root);
   const { sourceBytes } = opened.settings.limits;
-  const own = readSources(root, pathBeneath(root, entry), sourceBytes);
-  const packages = await vendor(root, own.bareImports);
-  const files: (GeneratedFile & { source?: string })[] = [...own.files, ...packages.files];
-
-  const program = assemble(request, files, packages.imports);
+  const { program, files, modules } = await makeProgram(request, root, sourceBytes);
   const warnings: string[] = [];
-  const approvals = await approvalsOf(program, old, warnings);
+  const apart = await readApprovalFiles(out);
+  const all = [...(old?.approvals ?? []), ...apart.values()];
+  const fitting = await stillFitting(all, program, old, warnings);
+  const approvals = (old?.approvals ?? []).filter((each) => fitting.includes(each));
   if (approvals.length > 0) program.approvals = approvals;
   const isUpToDate =
     old !== undefined &&
     programDigest(old) === programDigest(program) &&
     approvals.length === (old.approvals?.length ?? 0);
-  const modules = files.map((file) => ({ ...file, syntax: parseModule(file.path, file.text) }));
-  checkLinks(modules, packages.imports);
   const text = `${JSON.stringify(program, null, 2)}\n`;
   parseReference(text, sourceBytes);
   await requireUsableInput(program);
@@ -73,7 +89,9 @@ export async function build(request: BuildRequest, options: VerifyOptions): Prom
     for (const fault of opened.faultsOf(program)) throw fault;
     if (!isUpToDate) await replaceFile(out, text);
   });
-  return { program, isUpToDate, modules, replaced, warnings };
+  for (const [file, approval] of apart) if (!fitting.includes(approval)) rmSync(file);
+  const voided = all.filter((each) => !fitting.includes(each));
+  return { program, isUpToDate, modules, replaced, voided, warnings };
 }
 
 /** Nobody should be asked to approve a schema that refuses everything, or checks less than it says. */
@@ -85,21 +103,30 @@ export async function requireUsableInput({ input }: Program): Promise<void> {
 }
 
 /** The old digest cannot tell which still fit, because people edit the file after it is approved. */
-async function approvalsOf(program: Program, old: Program | undefined, warnings: string[]) {
-  if (!old?.approvals) return [];
+async function stillFitting(
+  approvals: Approval[],
+  program: Program,
+  old: Program | undefined,
+  warnings: string[],
+) {
   const digest = programDigest(program);
   try {
-    const signers = await Promise.all(old.approvals.map((each) => signerOf(digest, each)));
-    return old.approvals.filter((_each, index) => signers[index]);
+    const signers = await Promise.all(approvals.map((each) => signerOf(digest, each)));
+    return approvals.filter((_each, index) => signers[index]);
   } catch (error) {
-    if (programDigest(old) !== digest) return [];
+    if (!old || programDigest(old) !== digest) return [];
     warnings.push(`the approvals were kept without a check: ${messageOf(error)}`);
-    return old.approvals;
+    return approvals;
   }
 }
 
+const joined = (old: string[] = [], added: string[]) => [
+  ...old,
+  ...new Set(added).difference(new Set(old)),
+];
+
 function assemble(
-  { entry, old, name, globals, input, tools, sandbox }: BuildRequest,
+  { entry, old, name, globals, input, tools = [], confirm = [], sandbox }: BuildRequest,
   files: GeneratedFile[],
   imports: Map<string, string>,
 ): Program {
@@ -118,10 +145,8 @@ function assemble(
     input: input ?? old?.input,
     grants: {
       ...old?.grants,
-      tools: [
-        ...(old?.grants.tools ?? []),
-        ...new Set(tools).difference(new Set(old?.grants.tools)),
-      ],
+      tools: joined(old?.grants.tools, [...tools, ...confirm]),
+      ...(confirm.length > 0 && { confirm: joined(old?.grants.confirm, confirm) }),
       ...(sandbox && { sandbox }),
     },
   };

@@ -2,7 +2,14 @@ import { isRefusal } from "../contract/categories.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
 import { visibleLine, visibleText } from "../plumbing/terminal.js";
 
-export const Exit = { completed: 0, failed: 1, usage: 2, refused: 3, unknown: 4 } as const;
+export const Exit = {
+  completed: 0,
+  failed: 1,
+  usage: 2,
+  refused: 3,
+  unknown: 4,
+  paused: 5,
+} as const;
 
 /** A mistake in how a command was called. */
 export class UsageError extends Error {}

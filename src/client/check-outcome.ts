@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { type Ending, missingCell, type Outcome, type SessionEnding } from "../backend/backend.js";
 import { CATEGORIES } from "../contract/categories.js";
-import { integerBetween } from "../plumbing/schema.js";
+import { definedIn, integerBetween } from "../plumbing/schema.js";
 import { ProtocolError } from "../protocol/errors.js";
 import { RejectionSchema } from "../protocol/questions.js";
 import type { WireOutcome } from "../protocol/wire-outcome.js";
@@ -28,8 +28,20 @@ const EndingSchema = v.object({
     v.object({ cpuMs: Amount, wallMs: Amount, queueMs: Amount, peakHeapBytes: Amount }),
   ),
   rejection: v.exactOptional(RejectionSchema),
+  paused: v.exactOptional(
+    v.array(
+      v.object({
+        callId: Count,
+        name: v.string(),
+        input: v.optional(v.unknown(), () => undefined),
+      }),
+    ),
+  ),
+  declined: v.exactOptional(v.array(v.string())),
   store: v.exactOptional(v.array(v.tuple([v.string(), v.string()]))),
 });
+
+const NO_MORE: Partial<SessionEnding> = {};
 
 export function checkOutcome(outcome: WireOutcome, kind: CellKind, text = ""): Outcome {
   const { state, cellId, output } = outcome;
@@ -78,7 +90,7 @@ function attestedEnding(outcome: WireOutcome, reference: string): SessionEnding 
   if (error !== (outcome.state === "terminated" ? "cancelled" : outcome.error)) {
     throw new ProtocolError("the attestation contradicts the outcome");
   }
-  if (error === undefined) return { category, attestation };
-  const rejection = outcome.ending === undefined ? undefined : readEnding(outcome).rejection;
-  return { category, error, attestation, ...(rejection && { rejection }) };
+  const { rejection, paused, declined } =
+    outcome.ending === undefined ? NO_MORE : readEnding(outcome);
+  return { category, attestation, ...definedIn({ error, rejection, paused, declined }) };
 }

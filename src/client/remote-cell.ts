@@ -168,8 +168,11 @@ export class RemoteCell {
     // A call that is no longer open must not go on. Its cancellation is on the way.
     const whileOpen = async (question: Question): Promise<QuestionAnswer> =>
       (await askHost(question)) ?? new Promise(() => {});
-    call.recordInput = async (input) =>
-      (await whileOpen({ type: "checked", ...ofCall, input })).earlier;
+    call.recordInput = async (input) => {
+      const { earlier, needsPerson } = await whileOpen({ type: "checked", ...ofCall, input });
+      call.needsPerson = needsPerson;
+      return earlier;
+    };
     call.confirm = () => whileOpen({ type: "confirm", ...ofCall }).then(() => {});
     call.pause = () => {
       this.pausing = Promise.all([this.pausing, askHost({ type: "pause", ...ofCall })]);

@@ -2,7 +2,7 @@
 import type { Mode } from "../backend/backend.js";
 import { checkCellLimits } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
-import type { ExpectedRun } from "../journal/resume.js";
+import type { ResumeRequest } from "../journal/resume-request.js";
 import { wellFormedJson } from "../protocol/well-formed.js";
 import type { HeldRun } from "../runner/resume.js";
 import type { Place, RunSetup } from "../runner/runner.js";
@@ -44,10 +44,10 @@ export class RemoteHost implements Place {
     return session;
   }
 
-  async holdRun(journal: string, { isCode, tenant }: ExpectedRun): Promise<HeldRun> {
+  async holdRun(journal: string, request: ResumeRequest): Promise<HeldRun> {
     await using undo = new AsyncDisposableStack();
     const session = undo.adopt(this.openSession("raw"), (opened) => opened.close());
-    const standing = await session.hold({ type: "hold", journal, isCode, tenant });
+    const standing = await session.hold({ type: "hold", journal, ...request });
     undo.move();
     return {
       standing,

@@ -112,7 +112,7 @@ export class RemoteSession implements SessionBackend {
       throw new SealrunError("host_failure", "the session was lost; nothing was sent");
     }
     const isRaw = this.mode === "raw";
-    const text = isRaw ? request.text : escapeLoneSurrogates(request.text);
+    const text = isRaw || !this.#setup ? request.text : escapeLoneSurrogates(request.text);
     const cell = new RemoteCell(request.code ? "code" : this.mode, text, request.tools, delegate);
     cell.wantsReceipt = request.wantsReceipt;
     this.#cells.add(cell);
@@ -155,7 +155,7 @@ export class RemoteSession implements SessionBackend {
       if (this.#setup && needsQuestions(this.#setup)) {
         throw notOffered("a tenant, limits or a store");
       }
-    } else if (journal !== undefined) {
+    } else if (journal !== undefined || !this.#setup) {
       cell.extras = JSON.stringify({ journal, keyPrefix, asksApproval, returnsStore });
     } else if (returnsStore && code) cell.extras = JSON.stringify({ returnsStore });
   }

@@ -5,6 +5,7 @@ import type { Settings } from "../config/settings.js";
 import type { Doubts, RecordedCall, Resolution } from "../journal/doubts.js";
 import type { Line } from "../journal/lines.js";
 import type { Summary } from "../journal/reader.js";
+import type { ResumeChanges } from "../journal/resume-request.js";
 import { ResumableJournal } from "../journal/resume.js";
 import { holdFile } from "../journal/stores/files.js";
 import { isCommandTool, sessionIdIn } from "./channel/command-watch.js";
@@ -50,6 +51,7 @@ export class CodexResume implements Disposable {
   readonly doubts: Doubts;
   resolutions = new Map<number, Resolution>();
   readonly #codex: PlannedJournal["codex"];
+  readonly #fixed: Pick<NonNullable<PlannedJournal["resume"]>, "changes" | "hash" | "recorded">;
   readonly #lock: DisposableStack;
   readonly #sessionIds = new Set<number>();
   /** The `exec_command` of each session that has no recorded exit. */
@@ -57,13 +59,14 @@ export class CodexResume implements Disposable {
   /** The open polls of those sessions. They share the fate of their commands. */
   readonly #polls = new Map<Call, number>();
 
-  constructor(path: string, settings: Settings, options: Place) {
+  constructor(path: string, settings: Settings, options: Place, changes: ResumeChanges) {
     requireFiles(settings);
     this.path = path;
     this.#codex = placeOf(options);
     using stack = new DisposableStack();
     const held = stack.adopt(holdFile(path, settings.policy), (file) => void file.release());
-    const journal = new ResumableJournal(held, { codex: this.#codex });
+    const journal = new ResumableJournal(held, { ...changes, codex: this.#codex });
+    this.#fixed = { changes, hash: journal.summary.hash, recorded: journal.recorded };
     const { standing } = journal;
     this.summary = journal.summary;
     this.#findSessions(journal.reader.lines(journal.summary));
@@ -99,8 +102,7 @@ export class CodexResume implements Disposable {
       atNextPoll.delete(sessionId);
     }
     const resume = {
-      hash: this.summary.hash,
-      recorded: { ...this.summary.start, store: undefined },
+      ...this.#fixed,
       resolutions: [...resolutions],
       sessionIds: [...this.#sessionIds],
       atNextPoll: [...atNextPoll],

@@ -1,5 +1,6 @@
 // The steps that `run` and `launch` both take before Codex starts.
 import { addAbortListener } from "node:events";
+import { deciderFiles } from "../admission/consent.js";
 import { forSource, type Settings } from "../config/settings.js";
 import { EvidenceLog } from "../evidence/evidence-log.js";
 import { journalsIn } from "../journal/directory.js";
@@ -44,7 +45,7 @@ export async function setStage(options: StageOptions, needs: Needs) {
   const host = { ...given.host, evidence: given.host.evidence ?? needs.evidence };
   const settings = isAttested ? { ...given, host } : forSource(given);
   if (!isAttested) refuseUnapprovedCode(settings, args);
-  const sshKeygen = settings.policy.approvers && findSshKeygen();
+  const sshKeygen = deciderFiles(settings.policy) && findSshKeygen();
   guardFiles({ ...options, sshKeygen, stateDir: stateDirOf(options) }, writable);
   const signer = openSigner(settings, options);
   const toolchain = new Toolchain(options, writable);
@@ -57,7 +58,8 @@ export async function setStage(options: StageOptions, needs: Needs) {
 
   // The host has no way to report a file that it cannot write.
   const { evidence, journalDir } = settings.host;
-  const log = evidence === undefined ? undefined : new EvidenceLog(evidence, { codexVersion });
+  const forLog = { codexVersion, signLine: signer?.signLine };
+  const log = evidence === undefined ? undefined : new EvidenceLog(evidence, forLog);
   if (journalDir !== undefined) journalsIn(journalDir, options.warn);
   const launchDir = stack.use(
     toolchain.makeLaunchDirectory({
@@ -105,5 +107,5 @@ function refuseUnapprovedCode(settings: Settings, args: CodexArguments | undefin
 function findSshKeygen(): string {
   const path = findOnPath("ssh-keygen");
   if (path) return path;
-  throw unusable("--approvers needs ssh-keygen on PATH; install the OpenSSH client");
+  throw unusable("--approvers or --deciders needs ssh-keygen on PATH; install the OpenSSH client");
 }

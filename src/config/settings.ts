@@ -89,13 +89,17 @@ export function resolveSettings(input: unknown): Settings {
 
 /** The files are read again for each request, by when the working directory may be another. */
 function withAbsolutePaths(policy: GivenSettings["policy"]): GivenSettings["policy"] {
-  const { approvers, revoked, approvalsNeeded } = policy;
-  if (approvers !== undefined) {
-    return { ...policy, approvers: resolve(approvers), revoked: revoked && resolve(revoked) };
+  const { approvers, deciders, revoked, approvalsNeeded } = policy;
+  const idle =
+    (revoked && !deciders && "revoked") || (approvalsNeeded !== undefined && "approvalsNeeded");
+  if (idle && approvers === undefined) {
+    throw new SealrunError("invalid_settings", `invalid settings: "${idle}" needs "approvers"`);
   }
-  if (revoked === undefined && approvalsNeeded === undefined) return policy;
-  const idle = revoked === undefined ? "approvalsNeeded" : "revoked";
-  throw new SealrunError("invalid_settings", `invalid settings: "${idle}" needs "approvers"`);
+  const paths = Object.entries({ approvers, deciders, revoked });
+  return {
+    ...policy,
+    ...Object.fromEntries(paths.flatMap(([name, path]) => (path ? [[name, resolve(path)]] : []))),
+  };
 }
 
 /** For source that is not pinned. Nothing attests it, so the key and the evidence are not opened. */

@@ -11,6 +11,7 @@ export type Scope =
   | "files"
   | "size"
   | "confinement"
+  | "keys"
   | "cells"
   | "signing"
   | "evidence"
@@ -91,9 +92,11 @@ const POLICY = {
   allowGroupWrite: row(Off, "files", "--allow-group-write", "accept a file that its group can write"),
   allowPortable: row(v.optional(Switch, true), "files", "--refuse-portable",
     "refuse references without a file identity", { sets: false }),
-  approvers: row(Path, "cells", "--approvers <file>",
+  approvers: row(Path, "keys", "--approvers <file>",
     "an OpenSSH allowed_signers file, whose keys must approve a program"),
-  revoked: row(Path, "cells", "--revoked <file>", "an OpenSSH file of revoked keys"),
+  deciders: row(Path, "keys", "--deciders <file>",
+    "such a file for the calls that need a person (default: the approvers)"),
+  revoked: row(Path, "keys", "--revoked <file>", "an OpenSSH file of revoked keys"),
   approvalsNeeded: row(v.optional(integerBetween(1, MAX_APPROVALS)), "cells", "--approvals-needed <n>",
     "how many must approve (default: 1)"),
 };

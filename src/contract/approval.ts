@@ -21,22 +21,21 @@ export const Label = v.pipe(
 );
 
 /** `Date.parse` alone would take 30 February. */
-function isInstant(text: string): boolean {
+export function isInstant(text: string): boolean {
   const [, day] =
     /^(\d{4}-\d\d-\d\d)T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?Z$/.exec(text) ?? [];
   return day !== undefined && new Date(text).toJSON()?.startsWith(day);
 }
 
-export const ApprovalsSchema = v.pipe(
-  v.array(
-    v.strictObject({
-      by: Label,
-      expires: v.optional(
-        v.pipe(Text, v.check(isInstant, "must be a time in UTC, as in 2030-01-31T00:00:00Z")),
-      ),
-      signature: Text,
-    }),
-    "must be a list",
+export const ApprovalSchema = v.strictObject({
+  by: Label,
+  expires: v.optional(
+    v.pipe(Text, v.check(isInstant, "must be a time in UTC, as in 2030-01-31T00:00:00Z")),
   ),
+  signature: Text,
+});
+
+export const ApprovalsSchema = v.pipe(
+  v.array(ApprovalSchema, "must be a list"),
   v.maxLength(MAX_APPROVALS, `must hold at most ${MAX_APPROVALS} approvals`),
 );

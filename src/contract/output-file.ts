@@ -13,7 +13,7 @@ export interface OutputKind {
   isOwn: (text: string) => boolean;
 }
 
-function readStart(path: string, size: number): string {
+export function readStart(path: string, size: number): string {
   const file = openSync(path, "r");
   try {
     const bytes = Buffer.alloc(Math.min(size, MOST_READ_BYTES));

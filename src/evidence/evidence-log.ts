@@ -1,37 +1,30 @@
 // The one writer of evidence. A run starts only once the log says so. A line of its end that cannot
 // be written is kept and tried again, and no program runs until every such line is in the file.
-import { closeSync, fstatSync, openSync, readSync, writeFileSync } from "node:fs";
 import type { Ending } from "../backend/backend.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
-import { identityOf, isSameFile, isStream, requireOwnKind } from "../contract/output-file.js";
 import { VERSION } from "../generated/build.js";
 import { type Attestation, digestOf } from "../seal/attestation.js";
 import { programDigest } from "../seal/program.js";
 import { filesOf, isProgram, referenceIn } from "../seal/reference.js";
+import type { SignLine } from "./chain.js";
+import { ChainedFile } from "./chained-file.js";
 
 /** Past this many unwritten lines, those of requests that ran nothing are only counted. */
 const MAX_UNWRITTEN_LINES = 10_000;
 
-const HEAD = '{"time":"0000-00-00T00:00:00.000Z","runId":"';
-/** Its first line may be half of one, from a full disk. */
-const LOG = {
-  name: "evidence",
-  isOwn(text: string) {
-    const [start = ""] = text.trimStart().slice(0, HEAD.length).split(/\r?\n/);
-    return start.length > 1 && HEAD.startsWith(start.replace(/\d/g, "0"));
-  },
-};
-
-export interface Run {
+export interface Run extends Pick<Ending, "approvers"> {
   /** That of the run's journal or receipt. A run with none gets a new one. */
   runId?: string | undefined;
   pinName?: string | undefined;
   /** The reference's JSON text. */
   text: string;
   codexVersion?: string | undefined;
+  /** The id of the run that it goes on with. */
+  resumes?: string | undefined;
 }
 
-export interface Evidence extends Run, Pick<Ending, "approvers" | "confinement" | "effects"> {
+export interface Evidence
+  extends Run, Pick<Ending, "confinement" | "effects" | "deciders" | "paused"> {
   receipt?: Ending["receipt"];
   salts?: Ending["salts"];
   /** `null` when the outcome is unknown. */
@@ -39,6 +32,7 @@ export interface Evidence extends Run, Pick<Ending, "approvers" | "confinement" 
 }
 
 export interface EvidenceOptions extends Pick<Run, "codexVersion"> {
+  signLine?: SignLine | undefined;
   /** Hears when writing starts to fail. */
   onEvidenceFailure?: ((error: Error) => void) | undefined;
   /** Lines that an earlier process could not write. */
@@ -47,11 +41,13 @@ export interface EvidenceOptions extends Pick<Run, "codexVersion"> {
   onOwed?: ((lines: string[]) => void) | undefined;
 }
 
-function fieldsOf({ runId = crypto.randomUUID(), pinName, text, codexVersion }: Run) {
+function fieldsOf(run: Run) {
+  const { runId = crypto.randomUUID(), resumes, pinName, text, codexVersion, approvers } = run;
   const reference = referenceIn(text);
   return {
     time: new Date().toISOString(),
     runId,
+    resumes,
     pinName,
     requestedSha256: reference ? digestOf(reference.version, filesOf(reference)) : null,
     ...(isProgram(reference) && {
@@ -60,15 +56,17 @@ function fieldsOf({ runId = crypto.randomUUID(), pinName, text, codexVersion }: 
     }),
     sealrunVersion: VERSION,
     codexVersion,
+    approvers,
   };
 }
 
 export function evidenceLine(evidence: Evidence): string {
-  const { approvers, confinement, attestation, receipt, salts } = evidence;
+  const { deciders, paused, confinement, attestation, receipt, salts } = evidence;
   const effects = attestation ? evidence.effects : "unknown";
   return JSON.stringify({
     ...fieldsOf(evidence),
-    approvers,
+    deciders,
+    paused: paused?.map(({ callId }) => callId),
     confinement,
     attestation,
     effects,
@@ -83,7 +81,7 @@ export class EvidenceLog {
   readonly unwritten: string[];
   readonly #path: string;
   readonly #options: EvidenceOptions;
-  #file: number;
+  readonly #file: ChainedFile;
   #failure: string | undefined;
   #droppedLines = 0;
 
@@ -92,17 +90,17 @@ export class EvidenceLog {
     this.#options = options;
     this.unwritten = options.owed ?? [];
     try {
-      this.#file = openLog(path);
+      this.#file = new ChainedFile(path, options.signLine);
     } catch (cause) {
       const message = `cannot write evidence to ${path} (${messageOf(cause)})`;
       throw new SealrunError("invalid_settings", message, { cause });
     }
   }
 
-  /** The run must not start unless this is true. */
+  /** The run must not start unless this is true. Only this line is synced, since a lost end shows. */
   recordStart(run: Run): boolean {
     const fields = fieldsOf({ ...this.#options, ...run });
-    return this.#flush() && this.#write(JSON.stringify({ ...fields, started: true }));
+    return this.#flush() && this.#write(JSON.stringify({ ...fields, started: true }), true);
   }
 
   /** Never throws: the line is kept. */
@@ -138,10 +136,10 @@ export class EvidenceLog {
     return unwritten.length === 0;
   }
 
-  #write(line: string): boolean {
+  #write(line: string, syncs = false): boolean {
     try {
-      this.#followRotation();
-      writeFileSync(this.#file, `${this.#mayEndMidLine() ? "\n" : ""}${line}\n`);
+      this.#file.append(line);
+      if (syncs) this.#file.sync();
       this.#failure = undefined;
       return true;
     } catch (cause) {
@@ -150,44 +148,5 @@ export class EvidenceLog {
       this.#failure = message;
       return false;
     }
-  }
-
-  /** Log rotation moves the file away, or removes it. */
-  #followRotation(): void {
-    if (isSameFile(fstatSync(this.#file), identityOf(this.#path))) return;
-    const rotated = this.#file;
-    this.#file = openLog(this.#path);
-    closeSync(rotated);
-  }
-
-  /** A full disk can leave half a line, from this process or from another. */
-  #mayEndMidLine(): boolean {
-    const last = Buffer.alloc(1, "\n");
-    try {
-      const { size } = fstatSync(this.#file);
-      if (size > 0) readSync(this.#file, last, 0, 1, size - 1);
-      return last.toString() !== "\n";
-    } catch {
-      return this.#failure !== undefined; // It can only be written.
-    }
-  }
-}
-
-/** A new log is private, since its lines may hold salts. A pipe, a device and a file that this user may only write are opened for that alone. */
-function openLog(path: string): number {
-  if (isStream(path)) return openSync(path, "a");
-  let file: number;
-  try {
-    file = openSync(path, "a+", 0o600);
-  } catch (error) {
-    if (Object(error).code === "EACCES") return openSync(path, "a");
-    throw error;
-  }
-  try {
-    requireOwnKind(path, LOG);
-    return file;
-  } catch (error) {
-    closeSync(file);
-    throw error;
   }
 }

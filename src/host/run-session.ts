@@ -109,7 +109,9 @@ class RunSession implements HostSession {
     // A call that is not there has been cancelled, and its client hears so.
     const call = this.#calls.get(question.cellId)?.get(question.callId);
     if (!call) throw new SealrunError("cancelled", "the call is not open");
-    if (question.type === "checked") return { earlier: await call.recordInput?.(question.input) };
+    if (question.type === "checked") {
+      return { earlier: await call.recordInput?.(question.input), needsPerson: call.needsPerson };
+    }
     if (question.type === "confirm") return await call.confirm?.();
     this.#calls.get(question.cellId)?.delete(call.id);
     call.pause?.();
@@ -132,10 +134,11 @@ class RunSession implements HostSession {
     });
   }
 
-  async #hold({ journal: name, isCode, tenant }: Asked<"hold">): Promise<QuestionAnswer> {
+  async #hold({ type: _type, journal: name, ...request }: Asked<"hold">): Promise<QuestionAnswer> {
     this.#claimSetup();
-    const journal = await this.#supervisor.holdJournal(this.#stored(name), { isCode, tenant });
-    const held = heldRun(journal, this.#supervisor, this.#setupFor(journal.recorded.tenant));
+    const checked = { ...request, limits: checkCellLimits(request.limits) };
+    const journal = await this.#supervisor.holdJournal(this.#stored(name), checked);
+    const held = heldRun(journal, this.#supervisor, this.#setupFor(journal.standing.tenant));
     if (this.#isClosed) await held[Symbol.asyncDispose]();
     else this.#held = held;
     return { standing: held.standing };

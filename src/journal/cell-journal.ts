@@ -7,9 +7,11 @@ import type {
   Ending,
   Mode,
   OutputItem,
+  SessionEnding,
   ToolCall,
 } from "../backend/backend.js";
 import type { JournalSetup, Message, TimingReply } from "../ipc/messages.js";
+import type { Policy } from "../seal/authenticate.js";
 
 export function giveAnswer(call: ToolCall, { outcome, text }: Answer): void {
   if (outcome === "failed") call.reject(text);
@@ -30,6 +32,10 @@ export interface CellJournal {
   readonly isReplay?: boolean;
   /** Absent if this request has written nothing. The digest is final once the cell has ended. */
   readonly record?: { sha256: string } | undefined;
+  /** The run that this one goes on with, and the text of each program that new code has replaced. */
+  readonly resumes?: { runId: string; programs: string[] } | undefined;
+  /** What the run's ending is to say of the calls that needed a person. */
+  readonly consent?: Pick<SessionEnding, "paused" | "declined" | "deciders"> | undefined;
   /** The cell waits for this, and does not run if it rejects. */
   readonly created?: Promise<void> | undefined;
 
@@ -55,6 +61,9 @@ export interface JournaledRequest {
   mode: Mode;
   request: CellRequest;
   terms: Terms;
+  policy: Policy;
+  /** Tells the operator something. */
+  warn: (message: string) => void;
   tenant: string | undefined;
   store: { entries(): [key: string, json: string][]; setJson(key: string, json: string): void };
 }
@@ -63,6 +72,8 @@ export interface JournaledRequest {
 export interface JournalSource {
   /** Present if the cell is to follow a record. */
   readonly recorded?: RecordedTerms | undefined;
+  /** Whether a call can wait in it for a person. */
+  readonly canPause?: boolean;
   /** Throws a `SealrunError` if the request must not run. */
   open(request: JournaledRequest): CellJournal;
 }

@@ -1,8 +1,7 @@
 // The calls of a journal that have no result. One that was started may have had its effect.
 import type { Answer, CheckedInput, JournaledCall } from "../backend/backend.js";
 import { SealrunError } from "../contract/errors.js";
-import { visibleLine } from "../plumbing/terminal.js";
-import { recordedInput, shownJson } from "../tools/checked-input.js";
+import { describeCall, recordedInput } from "../tools/checked-input.js";
 import { idempotencyKey } from "../tools/key.js";
 import { encodeResult } from "../values/values.js";
 import { callValuesOf, type RecordedKind } from "./lines.js";
@@ -30,9 +29,11 @@ export interface Doubts extends RecordedKind {
 }
 
 const SHOWN_CALLS = 20;
-const SHOWN_LENGTH = 200;
 
-function asShown({ id, tool, inputJson, checked }: RecordedCall, run: RecordedKind): JournaledCall {
+export function asShown(
+  { id, tool, inputJson, checked }: RecordedCall,
+  run: RecordedKind,
+): JournaledCall {
   return {
     callId: id,
     name: tool,
@@ -76,11 +77,7 @@ export async function resolveDoubts(
     else resolutions.set(call.callId, toResolution(answer, doubts));
   }
   if (left.length === 0) return resolutions;
-  const lines = left.slice(0, SHOWN_CALLS).map(({ callId, name, input }) => {
-    const shown = visibleLine(input === undefined ? "" : shownJson(input));
-    const cut = shown.length > SHOWN_LENGTH ? "…" : "";
-    return `  call ${callId}: ${visibleLine(name)}(${shown.slice(0, SHOWN_LENGTH)}${cut})`;
-  });
+  const lines = left.slice(0, SHOWN_CALLS).map((call) => `  ${describeCall(call, false)}`);
   if (left.length > SHOWN_CALLS) lines.push(`  and ${left.length - SHOWN_CALLS} more`);
   const message = `nothing was resumed, because these calls may or may not have happened:\n${lines.join("\n")}`;
   throw new SealrunError("outcome_unknown", message);

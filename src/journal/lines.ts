@@ -17,6 +17,20 @@ const Count = integerBetween(0, Number.MAX_SAFE_INTEGER);
 /** Milliseconds since the run began. */
 const at = v.number();
 
+/** The part of a run's start that a resume can change. */
+const TermsSchema = v.object({
+  /** A reference's JSON text, or the source of the other two kinds. */
+  program: text,
+  tools: v.array(v.object({ name: text, description: text, signature: maybe(text) })),
+  limits: CellLimitsSchema,
+  allowEval: v.boolean(),
+  globals: v.picklist(["codex", "web"]),
+  confirm: maybe(v.array(text)),
+  needsSignatures: maybe(v.boolean()),
+});
+
+const decided = { id: Count, at, answer: v.picklist(["yes", "no"]), by: text };
+
 const Start = v.object({
   type: v.literal("start"),
   version: v.picklist(JOURNAL_VERSIONS),
@@ -25,12 +39,7 @@ const Start = v.object({
   kind: v.picklist(["reference", "raw", "code"]),
   /** Version 1 has none. Its runs had Codex's rules, apart from what `runCode` did for itself. */
   rules: v.optional(v.picklist(RULE_SETS), "codex"),
-  /** A reference's JSON text, or the source of the other two kinds. */
-  program: text,
-  tools: v.array(v.object({ name: text, description: text, signature: maybe(text) })),
-  limits: CellLimitsSchema,
-  allowEval: v.boolean(),
-  globals: v.picklist(["codex", "web"]),
+  ...TermsSchema.entries,
   tenant: maybe(text),
   asksApproval: v.boolean(),
   /** What each call's `idempotencyKey` starts with. Without it, that is the run's id. */
@@ -74,7 +83,18 @@ export const LineSchema = v.variant("type", [
   v.object({ type: v.literal("read"), key: text, json: text }),
   v.object({ type: v.literal("paused"), id: Count, at }),
   v.object({ type: v.literal("again"), id: Count, at }),
-  v.object({ type: v.literal("resumed"), at, runId: text }),
+  v.object({ type: v.literal("decision"), ...decided, signature: text }),
+  v.object({ type: v.literal("decided"), ...decided, fingerprint: text }),
+  v.object({
+    type: v.literal("resumed"),
+    at,
+    runId: text,
+    /** The failed calls that are made again. */
+    retry: maybe(v.array(Count)),
+    change: maybe(v.partial(TermsSchema)),
+    /** Whether the changed program differs in more than its approvals. */
+    isNewCode: maybe(v.boolean()),
+  }),
   v.object({
     type: v.literal("end"),
     at,

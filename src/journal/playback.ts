@@ -9,7 +9,7 @@ import { OutputDigest } from "./output-digest.js";
 import type { JournalReader, Summary } from "./reader.js";
 import { type Recorder, worldOf } from "./recorder.js";
 
-/** A draft that wants more made-up timing than this, with no call between, is waiting for ever. */
+/** Code that wants more made-up timing than this, with no call between, is waiting for ever. */
 const MOST_MADE_UP = 100_000;
 
 export interface Difference {
@@ -32,9 +32,10 @@ export type PlaybackEnding = (playback: Playback, isPastRecord: boolean) => void
 
 export interface PlaybackOptions {
   runId: string;
-  /** A draft is an edited program. Only its calls must match, and any timing it lacks is made up. */
+  /** A draft is an edited program. */
   purpose: "replay" | "draft" | "resume";
   ending: PlaybackEnding;
+  created?: CellJournal["created"];
 }
 
 export class Playback implements CellJournal {
@@ -42,6 +43,8 @@ export class Playback implements CellJournal {
   readonly setup: CellJournal["setup"];
   readonly region: CellJournal["region"];
   readonly isReplay: boolean;
+  readonly created: CellJournal["created"];
+  readonly resumes: CellJournal["resumes"];
   readonly output = new OutputDigest();
   /** The calls that have been made and have no result yet. */
   readonly open = new Map<number, HeldCall>();
@@ -54,6 +57,7 @@ export class Playback implements CellJournal {
   /** Absent before the program is parsed, and at the end of the record. */
   #next: LineOf<"call" | "timing"> | undefined;
   #live: { recorder: Recorder; gate: CellJournal["gate"] } | undefined;
+  #codeChangesAhead: number;
   #answers = 0;
   #madeUp = 0;
   /** From the parse until the cell is closed or handed over. A cell can be stopped before its parse is known. */
@@ -62,7 +66,7 @@ export class Playback implements CellJournal {
   constructor(
     reader: JournalReader,
     summary: Summary,
-    { runId, purpose, ending }: PlaybackOptions,
+    { runId, purpose, ending, created }: PlaybackOptions,
   ) {
     this.runId = runId;
     this.isReplay = purpose !== "resume";
@@ -71,7 +75,15 @@ export class Playback implements CellJournal {
     this.region = world.region;
     this.#lines = reader.lines(summary);
     this.#isDraft = purpose === "draft";
+    this.#codeChangesAhead = summary.earlierPrograms.length;
     this.#ending = ending;
+    this.created = created;
+    this.resumes = { runId: summary.runId, programs: summary.earlierPrograms };
+  }
+
+  /** Other code wrote this part of the record. Only the calls must match, and timing is made up. */
+  get #isLoose(): boolean {
+    return this.#isDraft || this.#codeChangesAhead > 0;
   }
 
   get isUsedUp(): boolean {
@@ -80,6 +92,10 @@ export class Playback implements CellJournal {
 
   get record(): CellJournal["record"] {
     return this.#live?.recorder.record;
+  }
+
+  get consent(): CellJournal["consent"] {
+    return this.#live?.recorder.consent;
   }
 
   /** The rest of the run is real. Its calls go to `gate`, and all else to the recorder. */
@@ -125,7 +141,7 @@ export class Playback implements CellJournal {
 
   finishing(): Promise<void> | undefined {
     if (this.#live) return this.#live.recorder.finishing();
-    if (this.#isDraft) this.#skipTiming();
+    this.#skipTiming();
     if (this.#next) this.#differ("ends");
     // A draft that fails has an error to tell of, which matters more than the calls that it missed.
     if (!this.#isDraft) this.#stepped();
@@ -147,6 +163,7 @@ export class Playback implements CellJournal {
     this.#next = undefined;
     for (let line; (line = this.#lines.next().value);) {
       if (line.type === "call" || line.type === "timing") return void (this.#next = line);
+      if (line.type === "resumed" && line.isNewCode) this.#codeChangesAhead--;
       const held = line.type === "result" && this.open.get(line.id);
       if (line.type !== "result" || !held) continue;
       this.open.delete(line.id);
@@ -157,7 +174,7 @@ export class Playback implements CellJournal {
 
   #match(held: HeldCall): void {
     const { id, tool, inputJson } = held.call;
-    if (this.#isDraft) this.#skipTiming();
+    this.#skipTiming();
     const next = this.#next;
     if (next?.type !== "call" || next.tool !== tool.name || next.inputJson !== inputJson) {
       return this.#differ({ id, tool: tool.name, inputJson });
@@ -173,7 +190,7 @@ export class Playback implements CellJournal {
     const reply = (timing: Timing | null) => ({ isLive: false, answers: this.#answers, timing });
     const next = this.#next;
     if (need === Need.answer || need === Need.answerOrTimer) {
-      while (this.#isDraft && taken === this.#answers && this.#next?.type === "timing") {
+      while (this.#isLoose && taken === this.#answers && this.#next?.type === "timing") {
         this.#advance();
       }
       if (taken < this.#answers) return reply(null);
@@ -181,16 +198,16 @@ export class Playback implements CellJournal {
       this.#advance();
       return reply({ steps: next.steps, clock: next.clock });
     }
-    if (this.#isDraft && need !== Need.answer && this.#madeUp++ < MOST_MADE_UP) {
+    if (this.#isLoose && need !== Need.answer && this.#madeUp++ < MOST_MADE_UP) {
       if (need === Need.clock) return reply({ steps: "", clock: [time + 10, 1] });
       return reply({ steps: need === Need.step ? "a" : "t", clock: [] });
     }
-    this.#differ(need === Need.answer || this.#isDraft ? "waits" : "keeps other time");
+    this.#differ(need === Need.answer || this.#isLoose ? "waits" : "keeps other time");
     return undefined;
   }
 
   #skipTiming(): void {
-    while (this.#next?.type === "timing") this.#advance();
+    while (this.#isLoose && this.#next?.type === "timing") this.#advance();
   }
 
   #differ(actual: Difference["actual"]): void {

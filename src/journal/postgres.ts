@@ -34,7 +34,7 @@ export function postgresJournals(pool: PostgresPool): PostgresJournals {
     async listUnfinished(options = {}) {
       refuseUnknownOptions(options, ["prefix"]);
       const runs: UnfinishedRun[] = [];
-      for (const journal of await store.unfinishedNames(options.prefix)) {
+      for (const journal of await store.namesUnder(options.prefix ?? "")) {
         // It may have been resumed, or removed, since it was listed.
         using reader = await store.read(journal).catch((error: unknown) => {
           if (error instanceof NoSuchJournal) return undefined;

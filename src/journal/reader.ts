@@ -2,25 +2,24 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
 import * as v from "valibot";
 import { messageOf, SealrunError } from "../contract/errors.js";
+import { type History, historyOf, noteHistory } from "./history.js";
 import {
   chainHash,
   HASH_FIELD,
   HASH_FIELD_LENGTH,
   JOURNAL_VERSIONS,
   type Line,
-  type LineOf,
   LineSchema,
   withHash,
 } from "./lines.js";
-import { noteLine, type Progress } from "./progress.js";
+import { noteLine } from "./progress.js";
 
 const CHUNK_BYTES = 2 ** 16;
 const NEWLINE = 0x0a;
 const LineText = v.pipe(v.string(), v.parseJson(), LineSchema);
 
 /** What a whole journal comes to. */
-export interface Summary extends Progress {
-  start: LineOf<"start">;
+export interface Summary extends History {
   /** The store as the run saw it, as JSON text. */
   store: Map<string, string>;
   /** That of the last whole line, and so of the whole journal. */
@@ -29,8 +28,6 @@ export interface Summary extends Progress {
   endOfText: number;
   hasTornLine: boolean;
 }
-
-type SoFar = Omit<Summary, "start"> & Partial<Pick<Summary, "start">>;
 
 export function openJournalFile(path: string, flags = constants.O_RDONLY): number {
   let descriptor;
@@ -55,39 +52,38 @@ export class JournalReader implements Disposable {
   }
 
   /** Checks every line, and throws `invalid_request` for any damage. `visit` hears each good one. */
-  summarize(visit?: (line: Line, before: SoFar, hash: string) => void): Summary {
-    const parts: SoFar = {
-      end: undefined,
-      store: new Map(),
-      open: new Map(),
-      hash: "",
-      endOfText: 0,
-      hasTornLine: false,
-    };
+  summarize(visit?: (line: Line, before: History | undefined, hash: string) => void): Summary {
+    const whole = { store: new Map<string, string>(), hash: "", endOfText: 0, hasTornLine: false };
+    let history: History | undefined;
     let number = 0;
     for (const { text, endOfText, hasNewline } of this.#texts(Infinity)) {
       // A line whose newline alone is damaged was whole, and its call may have been made.
-      parts.hasTornLine = !hasNewline && !HASH_FIELD.test(text);
-      if (parts.hasTornLine) break;
+      whole.hasTornLine = !hasNewline && !HASH_FIELD.test(text);
+      if (whole.hasTornLine) break;
       const body = text.slice(0, -HASH_FIELD_LENGTH);
-      const hash = chainHash(parts.hash, body);
+      const hash = chainHash(whole.hash, body);
       const line = this.#check(text, ++number, text === withHash(body, hash));
-      visit?.(line, parts, hash);
-      if (line.type === "start") [parts.start, parts.store] = [line, new Map(line.store)];
-      else if (line.type === "read") parts.store.set(line.key, line.json);
-      noteLine(parts, line);
-      parts.hash = hash;
-      parts.endOfText = endOfText;
+      visit?.(line, history, hash);
+      if (line.type === "start") [history, whole.store] = [historyOf(line), new Map(line.store)];
+      else if (line.type === "read") whole.store.set(line.key, line.json);
+      else if (history) {
+        noteHistory(history, line, number);
+        noteLine(history, line);
+      }
+      whole.hash = hash;
+      whole.endOfText = endOfText;
     }
-    const { start } = parts;
-    if (start) return { ...parts, start };
+    if (history) return { ...history, ...whole };
     const advice = "If a run made it, that run called no tool: remove it, and run again";
     throw new SealrunError("invalid_request", `${this.name} has no line of a journal. ${advice}`);
   }
 
-  /** The lines that a summary has vouched for. */
-  *lines({ endOfText }: Summary): Generator<Line, undefined> {
-    for (const { text } of this.#texts(endOfText)) yield JSON.parse(text);
+  /** The lines that a summary has vouched for, and that still count. */
+  *lines({ endOfText, voided }: Summary): Generator<Line, undefined> {
+    let number = 0;
+    for (const { text } of this.#texts(endOfText)) {
+      if (!voided.has(++number)) yield JSON.parse(text);
+    }
   }
 
   [Symbol.dispose](): void {

@@ -4,7 +4,10 @@ import type { Answer, CheckedInput, Ending, OutputItem, ToolCall } from "../back
 import { cellLimitsIn } from "../contract/limits.js";
 import { VERSION } from "../generated/build.js";
 import { FromWorker, type JournalSetup, type Message, type TimingReply } from "../ipc/messages.js";
+import { declinedMessage } from "../tools/tally.js";
 import { type CellJournal, giveAnswer, type JournalSource, type Region } from "./cell-journal.js";
+import { ConsentGate } from "./consent.js";
+import type { Amendment } from "./history.js";
 import { JOURNAL_VERSION, type LineOf } from "./lines.js";
 import { OutputDigest } from "./output-digest.js";
 import { FILES } from "./stores/files.js";
@@ -71,9 +74,9 @@ export function recordTo(options: RecordOptions): JournalSource {
       nodeVersion: process.versions.node,
     };
     const writer = JournalWriter.create(journals, name(start.runId), start);
-    return new Recorder(writer, start);
+    return new Recorder(writer, start, new ConsentGate(start, start.asksApproval));
   };
-  return { open };
+  return { open, canPause: isResumable };
 }
 
 export class Recorder implements CellJournal {
@@ -82,6 +85,7 @@ export class Recorder implements CellJournal {
   readonly region: Region;
   readonly #writer: JournalWriter;
   readonly #start: LineOf<"start">;
+  readonly #consent: ConsentGate;
   readonly #startedAt: number;
   readonly #output: OutputDigest;
   /** The calls that are neither answered nor paused. */
@@ -96,12 +100,14 @@ export class Recorder implements CellJournal {
   constructor(
     writer: JournalWriter,
     start: LineOf<"start">,
+    consent: ConsentGate,
     runId = start.runId,
     output = new OutputDigest(),
   ) {
     ({ setup: this.setup, region: this.region } = worldOf(start, "record"));
     this.#writer = writer;
     this.#start = start;
+    this.#consent = consent;
     this.#startedAt = Date.parse(start.time);
     this.runId = runId;
     this.#output = output;
@@ -115,6 +121,10 @@ export class Recorder implements CellJournal {
     return this.#writer.created;
   }
 
+  get consent(): CellJournal["consent"] {
+    return this.#consent.ending;
+  }
+
   get #at(): number {
     return Date.now() - this.#startedAt;
   }
@@ -124,8 +134,8 @@ export class Recorder implements CellJournal {
     this.#writer.onFailure = stop;
   }
 
-  resumed(): void {
-    this.#writer.add({ type: "resumed", at: this.#at, runId: this.runId });
+  resumed(amendment: Amendment): void {
+    this.#writer.add({ type: "resumed", at: this.#at, runId: this.runId, ...amendment });
     this.#writer.write();
     const { failure } = this.#writer;
     if (failure !== undefined) this.#writer.onFailure?.(failure);
@@ -135,11 +145,12 @@ export class Recorder implements CellJournal {
     const { id, tool, inputJson } = call;
     this.#addTiming();
     this.#writer.add({ type: "call", id, at: this.#at, tool: tool.name, inputJson });
-    this.#startAfterSync(call, start);
+    if (this.#hasConsent(call)) this.#startAfterSync(call, start);
   }
 
   /** For a call that the journal already holds. */
   startAgain(call: ToolCall, start: () => void, checked: LineOf<"checked"> | undefined): void {
+    if (!this.#hasConsent(call)) return;
     this.#writer.add({ type: "again", id: call.id, at: this.#at });
     this.#startAfterSync(call, start, checked);
   }
@@ -199,6 +210,17 @@ export class Recorder implements CellJournal {
     });
     await this.#writer.close();
     return this.#writer.failure;
+  }
+
+  /** A call that lacks it has been paused or declined. */
+  #hasConsent(call: ToolCall): boolean {
+    const verdict = this.#consent.take(call);
+    if (verdict === "wait") this.#pause(call);
+    if (typeof verdict === "string") return verdict === "go";
+    const { callId: id, ...decided } = verdict;
+    this.#writer.add({ type: "decided", id, at: this.#at, ...decided });
+    if (decided.answer === "no") call.reject(declinedMessage(call.tool.name));
+    return decided.answer === "yes";
   }
 
   #startAfterSync(call: ToolCall, start: () => void, checked?: LineOf<"checked">): void {

@@ -12,6 +12,8 @@ function endedByItself(end: Summary["end"]): boolean {
 
 export class ReplayedJournal implements JournalSource {
   readonly recorded: RecordedTerms;
+  /** It makes no call, and so needs nobody's consent. */
+  readonly canPause = true;
   /** Whether the cell was stopped because the record goes no further. */
   hasReachedEnd = false;
   readonly #summary: Summary;
@@ -20,7 +22,8 @@ export class ReplayedJournal implements JournalSource {
   constructor(reader: JournalReader, summary: Summary, isDraft: boolean) {
     const { start, end } = summary;
     const wasCutShort = !isDraft && !endedByItself(end);
-    this.recorded = isDraft ? { ...start, tools: undefined } : { ...start, isUntimed: true };
+    const terms = { ...start, needsSignatures: false };
+    this.recorded = isDraft ? { ...terms, tools: undefined } : { ...terms, isUntimed: true };
     this.#summary = summary;
     this.#playback = new Playback(reader, summary, {
       runId: start.runId,

@@ -1,30 +1,22 @@
 // Takes a run through its record, and then lets it go on for real. Nothing is written, and no tool is
 // called, until the program has done exactly what the record holds.
-import { isDeepStrictEqual } from "node:util";
+import { setupOf } from "../admission/admit.js";
+import type { RecordedTerms } from "../admission/terms.js";
 import type { Answer, ToolCall } from "../backend/backend.js";
 import { SealrunError } from "../contract/errors.js";
 import type { Policy } from "../seal/authenticate.js";
 import { CallTally, type ToolTally } from "../tools/tally.js";
 import type { CellJournal, JournaledRequest, JournalSource } from "./cell-journal.js";
+import { ConsentGate } from "./consent.js";
 import type { Doubts, Resolution } from "./doubts.js";
-import { callValuesOf, keyPrefixOf, type LineOf } from "./lines.js";
-import { type HeldCall, Playback } from "./playback.js";
-import { canGoOn } from "./progress.js";
+import { amend, type Amendment, type History } from "./history.js";
+import { callValuesOf, keyPrefixOf, type Line, type LineOf } from "./lines.js";
+import { type Difference, type HeldCall, Playback } from "./playback.js";
 import type { JournalReader, Summary } from "./reader.js";
 import { Recorder } from "./recorder.js";
+import { amendmentFor, type ResumeRequest, whyNotResumable } from "./resume-request.js";
 import type { HeldJournal, JournalStore } from "./stores/store.js";
 import { JournalWriter } from "./writer.js";
-
-const DIFFERS =
-  "the program did not do what its journal records, so it was stopped before any effect";
-
-/** What the run must have been. */
-export interface ExpectedRun {
-  codex?: LineOf<"start">["codex"];
-  isCode?: boolean | undefined;
-  /** `null` is a run that has none. */
-  tenant?: string | null | undefined;
-}
 
 /** All that whoever resumes a run must know of it. It is JSON, since a host sends it. */
 export interface Standing
@@ -34,7 +26,9 @@ export interface Standing
 
 /** A journal that is held, and fit to be resumed. */
 export class ResumableJournal implements JournalSource, AsyncDisposable {
+  /** As this resume amends it. */
   readonly summary: Summary;
+  readonly canPause = true;
   readonly reader: JournalReader;
   /** Each call that is in doubt needs one before `open`. */
   readonly resolutions = new Map<number, Resolution>();
@@ -44,12 +38,15 @@ export class ResumableJournal implements JournalSource, AsyncDisposable {
   onTakeOver: (() => void) | undefined;
   readonly #held: HeldJournal;
   readonly #tally = new CallTally();
+  readonly #failed = new Set<number>();
+  readonly #amendment: Amendment;
+  #isOpened = false;
   #isOwned = true;
 
-  static async hold(store: JournalStore, name: string, policy: Policy, expected?: ExpectedRun) {
+  static async hold(store: JournalStore, name: string, policy: Policy, request?: ResumeRequest) {
     const held = await store.hold(name, policy);
     try {
-      return new ResumableJournal(held, expected);
+      return new ResumableJournal(held, request);
     } catch (error) {
       await held.release();
       throw error;
@@ -57,16 +54,28 @@ export class ResumableJournal implements JournalSource, AsyncDisposable {
   }
 
   /** Unless it throws, it takes on the releasing of the journal. */
-  constructor(held: HeldJournal, expected: ExpectedRun = {}) {
+  constructor(held: HeldJournal, request: ResumeRequest = {}) {
     this.#held = held;
     this.reader = held.reader;
-    this.summary = this.reader.summarize((line, { open, start }) => {
-      const call = line.type === "result" && open.get(line.id);
-      if (call && start) this.#tally.addAnswered(call, line, callValuesOf(start));
-    });
-    const fault = whyNotResumable(this.summary, expected);
-    if (!fault) return;
-    throw new SealrunError("invalid_request", `${this.reader.name} cannot be resumed: ${fault}`);
+    this.summary = this.reader.summarize((line, before) => this.#noteResult(line, before));
+    const fault = whyNotResumable(this.summary, request, this.#failed);
+    if (fault) throw this.#refusal("invalid_request", `: ${fault}`);
+    this.#amendment = amendmentFor(this.summary, request);
+    amend(this.summary, this.#amendment);
+  }
+
+  #noteResult(line: Line, before: History | undefined): void {
+    const call = line.type === "result" && before?.open.get(line.id);
+    if (!call || !before) return;
+    const { start } = before;
+    const outcome = this.#tally.addAnswered(call, line, callValuesOf(start));
+    const isCommand = start.codex !== undefined && call.tool === "exec_command";
+    const hasFailed = outcome !== "returned" || (isCommand && exitedBadly(line.text));
+    this.#failed[hasFailed ? "add" : "delete"](call.id);
+  }
+
+  #refusal(code: SealrunError["code"], why: string): SealrunError {
+    return new SealrunError(code, `${this.reader.name} cannot be resumed${why}`);
   }
 
   get standing(): Standing {
@@ -78,29 +87,49 @@ export class ResumableJournal implements JournalSource, AsyncDisposable {
     return { kind, rules, program, tenant, asksApproval, keyPrefix, inDoubt, calls };
   }
 
-  get recorded(): LineOf<"start"> {
-    return this.summary.start;
+  /** New code may be granted other tools. */
+  get recorded(): RecordedTerms {
+    const { rules, tools, limits, allowEval, globals, confirm, needsSignatures } =
+      this.summary.start;
+    const terms = { rules, limits, allowEval, globals, confirm, needsSignatures };
+    return this.#amendment.isNewCode ? terms : { ...terms, tools };
   }
 
-  open(request: JournaledRequest): CellJournal {
-    const { start, store } = this.summary;
-    if (start.allowEval && !request.terms.allowEval) {
-      const message = `${this.reader.name} cannot be resumed without eval, which its run had`;
-      throw new SealrunError("invalid_settings", message);
+  open(given: JournaledRequest): CellJournal {
+    const { request, terms, store } = given;
+    const { summary } = this;
+    const { start } = summary;
+    const { isNewCode } = this.#amendment;
+    if (this.#isOpened || request.text !== start.program) {
+      throw this.#refusal("invalid_request", " by any request but the one that holds it");
     }
-    for (const [key, json] of store) request.store.setJson(key, json);
-    return new Playback(this.reader, this.summary, {
+    if (start.allowEval && !terms.allowEval && !isNewCode) {
+      throw this.#refusal("invalid_settings", " without eval, which its run had");
+    }
+    this.#isOpened = true;
+    const { tools, allowEval, globals } = setupOf(terms);
+    const { confirm, needsSignatures } = terms;
+    const change = {
+      ...this.#amendment.change,
+      ...(isNewCode && { tools, allowEval, globals }),
+      ...(confirm && { confirm, needsSignatures }),
+    };
+    amend(summary, { change });
+    for (const [key, json] of summary.store) store.setJson(key, json);
+    const consent = new ConsentGate(summary.start, request.asksApproval, summary.deciders);
+    return new Playback(this.reader, summary, {
       // A resume is a request of its own, with an id of its own.
       runId: crypto.randomUUID(),
       purpose: "resume",
+      created: confirm && consent.verify(summary, given),
       ending: (playback) => {
-        if (playback.difference) fail(playback, DIFFERS);
-        else if (playback.isUsedUp) this.#goLive(playback);
+        if (playback.difference) fail(playback, describe(playback.difference));
+        else if (playback.isUsedUp) this.#goLive(playback, consent, { ...this.#amendment, change });
       },
     });
   }
 
-  #goLive(playback: Playback): void {
+  #goLive(playback: Playback, consent: ConsentGate, amendment: Amendment): void {
     const { summary } = this;
     const resolutionOf = ({ call }: HeldCall) =>
       summary.open.get(call.id)?.isPaused ? "again" : this.resolutions.get(call.id);
@@ -111,13 +140,13 @@ export class ResumableJournal implements JournalSource, AsyncDisposable {
     this.onTakeOver?.();
     this.#isOwned = false;
     const writer = JournalWriter.reopen(this.#held, summary);
-    const recorder = new Recorder(writer, summary.start, playback.runId, playback.output);
+    const recorder = new Recorder(writer, summary.start, consent, playback.runId, playback.output);
     playback.handOver(recorder, (call, start) => {
       if (!requireTool(playback, call)) return;
       const answer = this.answerAhead?.(call);
       recorder.gate(call, answer ? () => recorder.answerForOperator(call, answer) : start);
     });
-    recorder.resumed();
+    recorder.resumed(amendment);
     for (const held of open) {
       const resolution = resolutionOf(held);
       if (resolution === undefined) {
@@ -136,20 +165,15 @@ export class ResumableJournal implements JournalSource, AsyncDisposable {
   }
 }
 
-function whyNotResumable(summary: Summary, { codex, isCode, tenant }: ExpectedRun) {
-  const { start, end } = summary;
-  if (isCode && start.kind !== "code") return "it is not a run of a model's code";
-  if (tenant !== undefined && tenant !== (start.tenant ?? null)) {
-    return "it belongs to another tenant";
-  }
-  if (!start.store) return "it is from a directory of journals, which are for show and replay only";
-  if (!canGoOn(summary)) return `its run ended as ${end?.category}`;
-  const given: unknown = codex && JSON.parse(JSON.stringify(codex));
-  if (isDeepStrictEqual(start.codex, given)) return undefined;
-  if (!start.codex) return 'its run was not under Codex, so use "sealrun resume"';
-  const { workspace, target, sandbox } = start.codex;
-  const place = `in ${workspace}, with ${target === undefined ? "no target" : `the target ${target}`}`;
-  return `its run was under Codex, so use "sealrun codex resume" ${place} and --sandbox ${sandbox}`;
+/** Codex returns a command's failure as a result. */
+function exitedBadly(json: string): boolean {
+  const { exit_code: status } = Object(JSON.parse(json));
+  return typeof status === "number" && status !== 0;
+}
+
+function describe({ recorded }: Difference): string {
+  const where = recorded ? ` at call ${recorded.id}` : "";
+  return `the program did not do what its journal records${where}, so it was stopped before any effect`;
 }
 
 function fail({ stop }: Playback, cause: string): void {

@@ -1,6 +1,9 @@
 // A refusal in full, for the operator: the check, what was expected and found, and the fix.
+import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Settings } from "../config/settings.js";
+import { sha256 as digestOf } from "../plumbing/digest.js";
+import { orElse } from "../plumbing/or-else.js";
 import { shellQuote } from "../plumbing/shell.js";
 import type { Expectation, Refusal } from "../seal/authenticate.js";
 import type { FileStatus } from "../seal/binding.js";
@@ -27,10 +30,28 @@ export function explain(
   fixes = SOURCE_FIXES,
 ): string {
   const [check, wanted, found, fix] = describe(refusal, expected, settings, fixes);
+  const ending = endingsThatDiffer(refusal, expected, settings);
   return `${expected.path} failed the ${check} check
   expected: ${wanted}
   found:    ${found}
-  fix:      ${fix}`;
+  fix:      ${ending ? `only its line endings differ, so ${ending}` : fix}`;
+}
+
+const GIT_ADVICE = 'Git leaves them alone if .gitattributes marks the file as "-text"';
+
+/** It reads the file by its path, which is good enough for advice. */
+function endingsThatDiffer(
+  { check, status }: Refusal,
+  { path, sha256: wanted }: Expectation,
+  { root, limits }: Settings & { root: string },
+): string | undefined {
+  if ((check !== "size" && check !== "digest") || status.size > 2 * limits.sourceBytes) return;
+  const text = orElse(() => readFileSync(resolve(root, path), "utf8"), "");
+  const [name] =
+    Object.entries({ LF: "\n", CRLF: "\r\n" }).find(
+      ([, end]) => digestOf(text.replaceAll(/\r?\n/g, end)) === wanted,
+    ) ?? [];
+  return name && `restore them to ${name}. ${GIT_ADVICE}`;
 }
 
 function describe(

@@ -14,6 +14,9 @@ export function visibleText(text: string): string {
   return lines.join("\n").replaceAll(/\n(?! {2})/g, "\n  ");
 }
 
+/** Off a terminal a message may reach a log, where no call's input belongs. */
+export const mayShowInputs = (): boolean => process.stderr.isTTY;
+
 export function processWarning(text: string): void {
   process.emitWarning(visibleLine(text), "SealrunWarning");
 }

@@ -45,6 +45,9 @@ export const QuestionSchema = v.variant("type", [
     journal: text,
     isCode: maybe(v.boolean()),
     tenant: v.nullish(text),
+    retry: maybe(v.array(v.number())),
+    program: maybe(text),
+    limits: maybe(limits),
   }),
   v.strictObject({
     type: v.literal("resume"),
@@ -97,6 +100,7 @@ export const AnswerSchema = v.object({
   /** These answer `hold`, and `checked` if the journal already has that call's input. */
   standing: maybe(StandingSchema),
   earlier: maybe(CheckedInputSchema),
+  needsPerson: maybe(v.boolean()),
 });
 
 export type QuestionAnswer = v.InferOutput<typeof AnswerSchema>;

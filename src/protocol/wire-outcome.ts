@@ -8,7 +8,7 @@ export interface WireOutcome {
   output: OutputItem[];
   error?: string | undefined;
   attestation?: unknown;
-  /** More on a `runCode` cell, or on one whose journal was refused. Codex's own messages have no place for them. */
+  /** More on a `runCode` cell, or on one that has a journal. Codex's own messages have no place for them. */
   ending?: unknown;
   /** These two are only for a client that asked. */
   receipt?: unknown;
@@ -21,10 +21,11 @@ export function toWireOutcome(outcome: Outcome, isCode: boolean): WireOutcome {
   if (outcome.state !== "ended") {
     return { state: "missing", cellId, output, error: `exec cell ${cellId} not found` };
   }
-  const { category, error, attestation, usage, rejection, store } = outcome;
+  const { category, error, attestation, usage, rejection, store, paused, declined } = outcome;
   // A host that withholds the attestation, as from Codex, withholds its signed form too.
   const signed = attestation && { receipt: outcome.receipt, salts: outcome.salts };
   const state = category === "cancelled" ? "terminated" : "completed";
-  const ending = isCode || rejection ? { category, usage, rejection, store } : undefined;
+  const more = { category, usage, rejection, store, paused, declined };
+  const ending = isCode || rejection || paused || declined ? more : undefined;
   return { state, cellId, output, error, attestation, ending, ...signed };
 }

@@ -59,20 +59,32 @@ export function readKey(path: string, kind: "private" | "public", mustBePipe = f
   }
 }
 
-/** Reads the file once. From then on the key exists only inside the function that is returned. */
+/** No receipt's signed bytes begin like this. */
+const lineBytes = (hash: string) => Buffer.from(`sealrun-evidence-v2\n${hash}\n`);
+
+/** Reads the file once. From then on the key exists only inside the functions that are returned. */
 export function readSigningKey(path: string, { mustBePipe = false } = {}) {
   const { createPublicKey, sign } = nodeCrypto();
   const key = readKey(path, "private", mustBePipe);
   const keyid = fingerprintOf(createPublicKey(key));
-  return (statement: Statement): Receipt => {
-    const payload = Buffer.from(JSON.stringify(statement));
-    const sig = sign(hashFor(key), signedBytes(payload), key).toString("base64");
-    return {
-      payloadType: PAYLOAD_TYPE,
-      payload: payload.toString("base64"),
-      signatures: [{ keyid, sig }],
-    };
+  const signatureOf = (bytes: Buffer) => sign(hashFor(key), bytes, key).toString("base64");
+  return {
+    signLine: (hash: string): string => signatureOf(lineBytes(hash)),
+    signReceipt: (statement: Statement): Receipt => {
+      const payload = Buffer.from(JSON.stringify(statement));
+      return {
+        payloadType: PAYLOAD_TYPE,
+        payload: payload.toString("base64"),
+        signatures: [{ keyid, sig: signatureOf(signedBytes(payload)) }],
+      };
+    },
   };
+}
+
+export function isLineSignedBy(hash: string, signature: string, key: KeyObject): boolean {
+  const bytes = Buffer.from(signature, "base64");
+  const isExact = bytes.toString("base64") === signature;
+  return isExact && nodeCrypto().verify(hashFor(key), lineBytes(hash), key, bytes);
 }
 
 /**

@@ -1,11 +1,10 @@
 // What a receipt says: an in-toto Statement v1. docs/receipts.md describes it, and
 // schema/receipt.schema.json is its twin.
 import * as v from "valibot";
+import { referenceDigest } from "../backend/reference-digest.js";
 import { CATEGORIES } from "../contract/categories.js";
-import { canonicalJson, sha256 } from "../plumbing/digest.js";
 import { Sha256 } from "../seal/pinned-file.js";
-import { programDigest } from "../seal/program.js";
-import { filesOf, isProgram, type Reference, referenceIn } from "../seal/reference.js";
+import { filesOf, type Reference, referenceIn } from "../seal/reference.js";
 
 const STATEMENT_TYPE = "https://in-toto.io/Statement/v1";
 const PREDICATE_TYPE = "urn:sealrun:run:v1";
@@ -48,12 +47,6 @@ export function subjectsOf(
     { name: "reference", digest: { sha256: referenceDigest(text, reference) } },
     ...files.map((file, index) => ({ name: `file-${index}`, digest: { sha256: file.sha256 } })),
   ];
-}
-
-/** Malformed text is wrapped. Otherwise a client could send a file's source, and make it a subject. */
-function referenceDigest(text: string, reference: Reference | undefined): string {
-  if (isProgram(reference)) return programDigest(reference);
-  return sha256(canonicalJson(reference ?? { malformed: text }));
 }
 
 export function statementOf(text: string, predicate: Predicate, reference?: Reference): Statement {

@@ -1,12 +1,15 @@
 // Goes on with a journal's run, in a session of its own.
-import type { SessionBackend } from "../backend/backend.js";
+import { referenceText, type SessionBackend } from "../backend/backend.js";
 import type { CodeResult } from "../code/result.js";
+import { checkCellLimits } from "../config/settings.js";
 import { SealrunError } from "../contract/errors.js";
 import type { CellLimits } from "../contract/limits.js";
 import { type OnDoubt, type Resolution, resolveDoubts } from "../journal/doubts.js";
 import { callValuesOf } from "../journal/lines.js";
+import type { ResumeChanges } from "../journal/resume-request.js";
 import type { Standing } from "../journal/resume.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
+import type { Reference } from "../seal/reference.js";
 import type { SessionTools } from "../session/cell-callbacks.js";
 import {
   CELL_OPTIONS,
@@ -19,8 +22,12 @@ import { CallTally } from "../tools/tally.js";
 import { listTools } from "../tools/tools.js";
 
 export interface ResumeOptions extends Omit<RunOptions & CodeOptions, "journal"> {
-  /** Can narrow the limits that the run had. */
+  /** Can narrow the limits that the run had, and raise the one that ended it. */
   limits?: Partial<CellLimits> | undefined;
+  /** The failed calls to make again. The program must have made no call since. */
+  retry?: readonly number[] | undefined;
+  /** Another reference, or its JSON text, to go on with. It must make the recorded calls. */
+  program?: Reference | string | undefined;
   /** The resume is refused unless the run is this tenant's. */
   tenant?: string | undefined;
   /** Asked about each call that was started and has no result, before anything runs. */
@@ -37,14 +44,26 @@ export interface HeldRun extends AsyncDisposable {
   ): SessionBackend | Promise<SessionBackend>;
 }
 
-const OPTIONS = [...CELL_OPTIONS, "onOutput", "onLog", "receipt", "limits", "tenant", "onDoubt"];
+const OWN_OPTIONS = ["limits", "retry", "program", "tenant", "onDoubt"];
+const OPTIONS = [...CELL_OPTIONS, "onOutput", "onLog", "receipt", ...OWN_OPTIONS];
+
+/** What the journal must know of the options, as it is held. */
+export function changesOf(options: ResumeOptions): ResumeChanges {
+  refuseUnknownOptions(options, OPTIONS);
+  const { retry = [], program, limits } = options;
+  if (!Array.isArray(retry) || !retry.every(Number.isSafeInteger)) {
+    throw new TypeError('"retry" must be an array of the numbers of calls');
+  }
+  const text = program === undefined ? undefined : referenceText(program);
+  return { retry: [...retry], program: text, limits: checkCellLimits(limits) };
+}
 
 export async function resumeRun(
   held: HeldRun,
   { tools, hooks }: SessionTools,
-  { limits = {}, onDoubt, ...options }: Omit<ResumeOptions, "tenant">,
+  given: Omit<ResumeOptions, "tenant">,
 ): Promise<RunResult | CodeResult> {
-  refuseUnknownOptions(options, OPTIONS);
+  const { limits = {}, onDoubt, retry: _retry, program: _program, ...options } = given;
   const { standing } = held;
   const { kind, program, keyPrefix, inDoubt } = standing;
   if (standing.asksApproval && ![...hooks, options].some(({ approve }) => approve)) {

@@ -2,7 +2,7 @@
 import type { Mode, SessionBackend } from "../backend/backend.js";
 import type { CodeResult } from "../code/result.js";
 import type { CellLimits } from "../contract/limits.js";
-import type { ExpectedRun } from "../journal/resume.js";
+import type { ResumeRequest } from "../journal/resume-request.js";
 import { unlessAborted } from "../plumbing/abort.js";
 import { refuseUnknownOptions } from "../plumbing/schema.js";
 import type { Reference } from "../seal/reference.js";
@@ -24,7 +24,7 @@ import {
   type ToolHooks,
   type Tools,
 } from "../tools/tools.js";
-import { type HeldRun, type ResumeOptions, resumeRun } from "./resume.js";
+import { changesOf, type HeldRun, type ResumeOptions, resumeRun } from "./resume.js";
 
 export interface RunSetup {
   /** The store's first entries. This is how a pinned program gets parameters: as data. */
@@ -65,7 +65,7 @@ export interface Runner extends AsyncDisposable {
 
 export interface Place {
   openSession(mode: Mode, setup: RunSetup): SessionBackend;
-  holdRun(journal: string, expected: ExpectedRun): Promise<HeldRun>;
+  holdRun(journal: string, request: ResumeRequest): Promise<HeldRun>;
   close(): Promise<void>;
 }
 
@@ -96,7 +96,7 @@ export function createRunner(place: Place, own: SessionTools): Runner {
       throw new TypeError('"tenant" must be a string');
     }
     const expected = codeOf ? { isCode: true, tenant: codeOf.tenant ?? null } : { tenant };
-    const holding = place.holdRun(journal, expected);
+    const holding = place.holdRun(journal, { ...expected, ...changesOf(options) });
     await using held = await unlessAborted(holding, signalOf(options), (late) =>
       late[Symbol.asyncDispose](),
     );

@@ -6,7 +6,7 @@ import type { Supervisor } from "./supervisor.js";
 
 /** A journal's run, to go on in this runtime. `setup` is what a host adds. */
 export function heldRun(journal: ResumableJournal, supervisor: Supervisor, setup?: SessionSetup) {
-  const { kind, tenant, limits: recorded } = journal.recorded;
+  const { kind, tenant, limits: recorded } = journal.summary.start;
   return {
     standing: journal.standing,
     open(limits, resolutions): LocalSession {

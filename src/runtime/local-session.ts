@@ -53,6 +53,7 @@ export interface SessionOwner extends Pick<SessionState, "budget" | "pool"> {
   readonly givesReceipts: boolean;
   readonly counters: Counters;
   readonly journals: JournalStore;
+  readonly warn: (message: string) => void;
   /** Throws as a session's `gate` does. */
   requireRoomFor(session: LocalSession): void;
   readonly cellCount: Shares;
@@ -128,7 +129,7 @@ export class LocalSession implements SessionBackend, SessionState {
   execute(request: CellRequest, delegate: CellDelegate): Promise<Outcome> {
     if (this.#closing) throw new SealrunError("closed", "the session is closed");
     const { mode, tenant, store } = this;
-    const { feed, admission, settings, journals } = this.#owner;
+    const { feed, admission, settings, journals, warn } = this.#owner;
     const { limits = {}, sandbox, gate, subscriber } = this.#setup;
     const { text, tools, pinName = this.#setup.pinName, wantsReceipt, inputJson } = request;
     const { journal: name, returnsStore } = request;
@@ -137,7 +138,8 @@ export class LocalSession implements SessionBackend, SessionState {
         ? this.#setup.journal
         : recordTo({ journals, name: () => name, isResumable: true });
     const subject = this.#subjectOf(request);
-    const run = { ...subject, tools, limits, sandbox, recorded: source?.recorded };
+    const { recorded, canPause } = source ?? {};
+    const run = { ...subject, tools, limits, sandbox, recorded, canPause };
     const terms = termsOf(run, settings);
     const announced = { mode, text, pinName, wantsReceipt, inputJson };
 
@@ -147,7 +149,15 @@ export class LocalSession implements SessionBackend, SessionState {
       this.#owner.requireRoomFor(this);
       gate?.();
       try {
-        journal = source?.open({ mode, request, terms, tenant, store });
+        journal = source?.open({
+          mode,
+          request,
+          terms,
+          policy: settings.policy,
+          warn,
+          tenant,
+          store,
+        });
       } catch (error) {
         // A caller that named the journal is told why, whatever the mode.
         if (name === undefined) throw error;

@@ -64,8 +64,8 @@ export function createRuntime({
   const supervisor = buildRuntime(resolveRuntimeSettings(settings));
   const place: Place = {
     openSession: (mode, setup) => supervisor.openSession(mode, setup),
-    holdRun: async (name, expected) =>
-      heldRun(await supervisor.holdJournal(name, expected), supervisor),
+    holdRun: async (name, request) =>
+      heldRun(await supervisor.holdJournal(name, request), supervisor),
     close: () => supervisor.close(),
   };
 

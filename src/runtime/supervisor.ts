@@ -8,7 +8,8 @@ import { EvidenceLog, type EvidenceOptions } from "../evidence/evidence-log.js";
 import type { JournalSource, Region } from "../journal/cell-journal.js";
 import { journalsIn } from "../journal/directory.js";
 import { currentRegion } from "../journal/recorder.js";
-import { type ExpectedRun, ResumableJournal } from "../journal/resume.js";
+import type { ResumeRequest } from "../journal/resume-request.js";
+import { ResumableJournal } from "../journal/resume.js";
 import { journalStoreOf } from "../journal/stores/choice.js";
 import type { JournalStore } from "../journal/stores/store.js";
 import { processWarning } from "../plumbing/terminal.js";
@@ -17,7 +18,7 @@ import { Root } from "../seal/root.js";
 import type { Counters } from "./counters.js";
 import { evidenceSubscriber } from "./feed/evidence.js";
 import { RequestFeed, type Subscriber } from "./feed/feed.js";
-import { Signer, type TrySign } from "./feed/signer.js";
+import { Signer, type Signing, type ToolFiles } from "./feed/signer.js";
 import { findInputFault } from "./input-check.js";
 import {
   LocalSession,
@@ -31,11 +32,13 @@ import { Shares } from "./shares.js";
 import { type Need, Pool } from "./workers/pool.js";
 
 /** What an entry point adds to the settings. None of it can loosen them. */
-export interface Wiring extends EvidenceOptions {
+export interface Wiring extends Omit<EvidenceOptions, "signLine"> {
   /** Hears of every request, after it is signed and recorded. */
   subscriber?: Subscriber | undefined;
   /** For a host that is not trusted with the key. */
-  signElsewhere?: TrySign | undefined;
+  signElsewhere?: Signing | undefined;
+  /** For receipts. */
+  toolFiles?: ToolFiles | undefined;
   /** Tells the operator something. The default is a process warning. */
   warn?: ((message: string) => void) | undefined;
 }
@@ -85,13 +88,14 @@ class Supervisor implements SessionOwner, AsyncDisposable {
     const { warn = processWarning } = wiring;
     this.warn = warn;
     this.admission = new Admission(settings, this.findInputFault);
+    const forLog = { ...wiring, signLine: sign?.signLine };
     this.evidence =
-      host.evidence === undefined ? undefined : new EvidenceLog(host.evidence, wiring);
+      host.evidence === undefined ? undefined : new EvidenceLog(host.evidence, forLog);
     this.#journalDir =
       host.journalDir === undefined ? undefined : journalsIn(host.journalDir, warn);
     this.givesReceipts = sign !== undefined;
     this.feed = new RequestFeed(
-      sign && new Signer(sign, this.evidence !== undefined).subscriber,
+      sign && new Signer(sign, this.evidence !== undefined, wiring.toolFiles).subscriber,
       this.evidence && evidenceSubscriber(this.evidence),
       warnOfWithheld(warn),
       wiring.subscriber,
@@ -171,9 +175,9 @@ class Supervisor implements SessionOwner, AsyncDisposable {
     return session;
   }
 
-  async holdJournal(name: string, expected?: ExpectedRun): Promise<ResumableJournal> {
+  async holdJournal(name: string, request?: ResumeRequest): Promise<ResumableJournal> {
     if (this.#closing) throw new SealrunError("closed", "the runtime is closed");
-    return await ResumableJournal.hold(this.journals, name, this.settings.policy, expected);
+    return await ResumableJournal.hold(this.journals, name, this.settings.policy, request);
   }
 
   /** Cancels every cell, and leaves the sessions open. */

@@ -20,7 +20,9 @@ export interface Policy {
   allowPortable: boolean;
   /** An OpenSSH `allowed_signers` file. With it, only programs that its keys approved may run. */
   approvers?: string | undefined;
-  /** An OpenSSH revocation file, whose keys approve nothing. */
+  /** Another such file, whose keys decide the calls that need a person. The default is `approvers`. */
+  deciders?: string | undefined;
+  /** An OpenSSH revocation file, whose keys approve and decide nothing. */
   revoked?: string | undefined;
   /** How many approvers a program needs. The default is 1. */
   approvalsNeeded?: number | undefined;

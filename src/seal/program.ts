@@ -34,6 +34,8 @@ export interface Program {
 /** All that a program gets. It never widens what the host allows. */
 export interface Grants {
   tools: string[];
+  /** Those of the tools whose every call needs a person. */
+  confirm?: string[] | undefined;
   sandbox?: (typeof SANDBOX_GRANTS)[number] | undefined;
   limits?: Partial<CellLimits> | undefined;
   eval?: boolean | undefined;
@@ -81,6 +83,7 @@ export const ProgramSchema = v.pipe(
     ),
     grants: v.strictObject({
       tools: v.array(Label, "must be a list of names"),
+      confirm: v.optional(v.array(Label, "must be a list of names")),
       sandbox: v.optional(
         v.picklist(SANDBOX_GRANTS, `must be one of ${SANDBOX_GRANTS.join(", ")}`),
       ),
@@ -92,11 +95,13 @@ export const ProgramSchema = v.pipe(
   }),
   v.rawCheck(({ dataset, addIssue }) => {
     if (!dataset.typed) return;
-    const { files, imports = {} } = dataset.value;
+    const { files, imports = {}, grants } = dataset.value;
     const paths = new Set(files.map(({ path }) => path));
     if (paths.size < files.length) addIssue({ message: '"files" lists a path twice' });
     const [stray] = Object.entries(imports).find(([, path]) => !paths.has(path)) ?? [];
     if (stray) addIssue({ message: `"imports.${stray}" is not one of the paths in "files"` });
+    const [misspelt] = new Set(grants.confirm).difference(new Set(grants.tools));
+    if (misspelt) addIssue({ message: `"grants.confirm" has "${misspelt}", which is not granted` });
   }),
 );
 

@@ -6,6 +6,7 @@ import type {
   Outcome,
   RunExtras,
   SessionBackend,
+  SessionEnding,
 } from "../backend/backend.js";
 import { type RunnerOptions, ToolRunner } from "../tools/runner.js";
 import { CallTally } from "../tools/tally.js";
@@ -101,8 +102,11 @@ export class CellCallbacks implements CellDelegate {
   }
 
   /** What only this side knows of an ending. A host does not say which calls it left open. */
-  additionsTo({ category, attestation }: Ending): Pick<Ending, "paused" | "error" | "effects"> {
-    const paused = this.tools.paused.toSorted((a, b) => a.callId - b.callId);
+  additionsTo(ending: SessionEnding): Pick<Ending, "paused" | "error" | "effects"> {
+    const { category, attestation, paused: unseen = [], declined = [] } = ending;
+    for (const { name } of unseen) this.tally.add(name, "paused");
+    for (const name of declined) this.tally.add(name, "declined");
+    const paused = [...unseen, ...this.tools.paused].toSorted((a, b) => a.callId - b.callId);
     const isPaused = category === "cancelled" && paused.length > 0;
     return {
       ...(isPaused && { paused }),

@@ -175,9 +175,9 @@ export class UserSession<Result extends RunResult> implements Session<Reference 
     if (outcome.state !== "ended") {
       throw new SealrunError("outcome_unknown", "the cell's result was collected elsewhere");
     }
-    const { state: _state, cellId: _cellId, rejection, ...ending } = outcome;
+    const { state: _state, cellId: _cellId, rejection, declined: _declined, ...ending } = outcome;
     if (rejection) throw new SealrunError(rejection.code, rejection.message);
-    return { ...ending, ...callbacks.additionsTo(ending), output, calls: callbacks.tally.counts };
+    return { ...ending, ...callbacks.additionsTo(outcome), output, calls: callbacks.tally.counts };
   }
 
   async execute(

@@ -2,8 +2,9 @@
 // A schema may give something else the next time, so every later attempt uses the recorded one.
 import { inspect, isDeepStrictEqual } from "node:util";
 import { deserialize, serialize } from "node:v8";
-import type { CheckedInput, ToolCall } from "../backend/backend.js";
+import type { CheckedInput, JournaledCall, ToolCall } from "../backend/backend.js";
 import { isRecord } from "../plumbing/schema.js";
+import { mayShowInputs, visibleLine } from "../plumbing/terminal.js";
 import type { Checked } from "../schema/tool-schema.js";
 import { type CallValues, decodeInput } from "../values/values.js";
 
@@ -126,4 +127,14 @@ export async function fixInput(
 ): Promise<Checked> {
   const earlier = await call.recordInput?.(describeInput(value, call.inputJson, values));
   return earlier ? reuseInput(value, earlier, call.inputJson, values) : { value };
+}
+
+const SHOWN_LENGTH = 200;
+
+/** A call as a message names it. An error never shows the input, since nobody knows where it goes. */
+export function describeCall({ callId, name, input }: JournaledCall, showsInput = mayShowInputs()) {
+  const call = `call ${callId}: ${visibleLine(name)}`;
+  if (!showsInput) return call;
+  const shown = visibleLine(input === undefined ? "" : shownJson(input));
+  return `${call}(${shown.slice(0, SHOWN_LENGTH)}${shown.length > SHOWN_LENGTH ? "…" : ""})`;
 }

@@ -185,7 +185,12 @@ export class ToolRunner {
       if (!this.#mayGoOn(call)) break;
       try {
         const answer: unknown = await approve(
-          { name, input: this.#open.get(call)?.input, ...(annotations && { annotations }) },
+          {
+            name,
+            input: this.#open.get(call)?.input,
+            ...(annotations && { annotations }),
+            ...(call.needsPerson && { needsPerson: true }),
+          },
           context,
         );
         if (answer === true) continue;

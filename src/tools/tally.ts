@@ -42,6 +42,16 @@ function decoded(json: string, values: CallValues): unknown {
   return input.value;
 }
 
+/** For a call of a journal, which holds only what the program was told. */
+function recordedOutcome(tool: string, { outcome, text }: Answer, values: CallValues): CallOutcome {
+  if (outcome !== "failed") {
+    const result = text.includes("isError") && orElse(() => decoded(text, values), undefined);
+    return Object(result).isError === true ? "isError" : "returned";
+  }
+  if (text === declinedMessage(tool)) return "declined";
+  return text.startsWith(invalidMessage(tool)) ? "invalid" : "threw";
+}
+
 export class CallTally {
   readonly #tools: Map<string, ToolTally>;
 
@@ -58,19 +68,14 @@ export class CallTally {
     if (tally.inputLength <= MOST_INPUT_LENGTH) tally.inputs.push(inputJson);
   }
 
-  /** For a call of a journal, which holds only what the program was told. */
   addAnswered(
-    call: { tool: string; inputJson?: string | undefined },
+    { tool, inputJson }: { tool: string; inputJson?: string | undefined },
     answer: Answer,
     values: CallValues,
-  ) {
-    const { tool, inputJson } = call;
-    const { outcome, text } = answer;
-    if (outcome !== "failed") {
-      const result = text.includes("isError") && orElse(() => decoded(text, values), undefined);
-      this.add(tool, Object(result).isError === true ? "isError" : "returned", inputJson);
-    } else if (text === declinedMessage(tool)) this.add(tool, "declined");
-    else this.add(tool, text.startsWith(invalidMessage(tool)) ? "invalid" : "threw");
+  ): CallOutcome {
+    const outcome = recordedOutcome(tool, answer, values);
+    this.add(tool, outcome, inputJson);
+    return outcome;
   }
 
   get tools(): ToolTally[] {

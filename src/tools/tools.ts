@@ -74,11 +74,12 @@ export interface ApprovalContext extends ToolContext {
 export interface ToolHooks {
   /**
    * Asked before each call, once its input has been checked. Only `true` lets the call go. In a run with
-   * a journal, `"pause"` leaves the call for a resume to ask about again.
+   * a journal, `"pause"` leaves the call for a resume to ask about again. With `needsPerson`, the program's
+   * grants ask for a person's consent, and the answer counts as that.
    */
   approve?:
     | ((
-        call: { name: string; input: unknown; annotations?: ToolAnnotations },
+        call: { name: string; input: unknown; annotations?: ToolAnnotations; needsPerson?: true },
         context: ApprovalContext,
       ) => ApprovalAnswer | Promise<ApprovalAnswer>)
     | undefined;

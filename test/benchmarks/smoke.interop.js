@@ -14,6 +14,7 @@ const SAMPLE = {
   authentication: ["4 KB", 2],
   programs: ["(100 files, with zod|approval of 3)", 2],
   receipts: [".", 3],
+  audit: ["(10,000|a run)", 2],
   startup: ["spawn", 4],
   memory: ["idle", 1],
   growth: ["output", 1],

@@ -7,7 +7,7 @@ import { assertStatus, Operator, shell } from "../support/interop/operator.js";
 import { itOnce, RELEASES } from "../support/interop/releases.js";
 import { Sshd, useSshd } from "../support/interop/sshd.js";
 import { openTerminal } from "../support/interop/terminal.js";
-import { CHECKOUT } from "../support/processes.js";
+import { CHECKOUT, cli } from "../support/processes.js";
 import { approvedBy, makeSigner } from "../support/signers.js";
 
 const WRITABLE = ["--sandbox", "workspace-write"];
@@ -190,6 +190,43 @@ for (const release of RELEASES) {
       const result = await operator.run("job", "--target", bare.url, ...UNLIMITED);
       assertRefused(result, "policy_refused", /takes a working bubblewrap/);
       assert.ok(!fs.existsSync(bare.file("ran")));
+    });
+  });
+
+  describe(`a tool that a program must confirm, on ${release.version}`, () => {
+    const grants = { tools: ["exec_command"], confirm: ["exec_command"], sandbox: "any" };
+
+    it("is refused to a run with no journal, and to a pin", async () => {
+      using provider = await startProvider([exec("job", "job"), say("done")]);
+      const operator = new Operator(release, provider);
+      writeProgram(operator, "job", shell("touch made"), { grants });
+      assertRefused(await operator.run("job", ...WRITABLE), "policy_refused", /need a person/);
+      await operator.turn(["job"]);
+      assert.match(provider.outputOf("job"), /policy_refused/);
+      assert.ok(!operator.has("workspace/made"));
+    });
+
+    it("is a command that fails, and needs a second yes for its retry", async () => {
+      const operator = new Operator(release);
+      const { key, line } = makeSigner(operator, "ada");
+      const journal = operator.path("journal");
+      const flags = [...WRITABLE, "--deciders", operator.write("keys", line)];
+      const source = `const cmd = "echo >> tries; test -e up";
+        if ((await tools.exec_command({ cmd, login: false })).exit_code) throw new Error();`;
+      writeProgram(operator, "job", source, { grants });
+      const agree = () => cli(["decide", journal, "1", "--yes", "--key", key, "--by", "ada"]);
+      const resume = (...more) =>
+        operator.sealrun("resume", journal, "--root", operator.root, ...flags, ...more);
+      const waiting = await operator.run("job", ...flags, "--journal", journal);
+      assertStatus(waiting, 5);
+      assert.doesNotMatch(waiting.stderr, /still running|tries/);
+      await agree();
+      assertStatus(await resume(), 1);
+      operator.write("workspace/up", "");
+      assertStatus(await resume("--retry", "1"), 5);
+      await agree();
+      assertStatus(await resume(), 0);
+      assert.equal(operator.read("workspace/tries"), "\n\n");
     });
   });
 

@@ -1,8 +1,8 @@
 // Journals under Codex: recording a run, and resuming it after each way in which it can be cut off.
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
+import { addon } from "../../dist/addon/addon.js";
 import { JournalReader } from "../../dist/journal/reader.js";
-import { lockJournal } from "../../dist/journal/writer.js";
 import { childrenOf, descendantsOf, signalNamed } from "../support/interop/codex.js";
 import { assertStatus, hostUnder, Operator, shell } from "../support/interop/operator.js";
 import { itOnce, RELEASES } from "../support/interop/releases.js";
@@ -265,7 +265,7 @@ for (const release of RELEASES) {
         await refuses(resume(...again, "--attestation", journal), 2, /attest|inputs/);
         {
           using reader = new JournalReader(journal);
-          lockJournal(reader.descriptor, journal);
+          assert.ok(addon().setLock(reader.descriptor, true));
           await refuses(resume(...again), 3, /in use by another run/);
         }
 

@@ -132,7 +132,7 @@ describe("evidence", () => {
     it("stops programs while the disk is full, and loses no line once there is room", async () => {
       await using server = await serve();
       // There is room for the line of the run's start, and for a part of its end's.
-      server.limitFiles(300);
+      server.limitFiles(500);
       const first = await server.call();
       assert.ok(first.isError);
       assert.match(first.content[0].text, /evidence file cannot be written/);
@@ -143,7 +143,7 @@ describe("evidence", () => {
       server.limitFiles("unlimited");
       assert.equal((await server.call()).isError, false);
       const [started, torn, ...rest] = scratch.read("evidence.jsonl").split("\n");
-      assert.equal(`${started}\n${torn}`.length, 300);
+      assert.equal(`${started}\n${torn}`.length, 500);
       assert.deepEqual(categories(rest.join("\n")), ["completed", "unavailable", "completed"]);
       assert.equal(scratch.read("marks"), "xx");
     });

@@ -79,7 +79,9 @@ describe("journals on the command line", () => {
     );
     const wrong = await replay("--draft", scratch.write("wrong.mjs", JOB.replace('"b"', '"c"')));
     assert.equal(wrong.status, 1);
-    assert.match(wrong.stderr, /recorded: call 2: pay\("b"\)\n {2}replayed: call 2: pay\("c"\)/);
+    assert.match(wrong.stderr, /recorded: call 2: pay\n {2}replayed: call 2: pay\n.*--full/);
+    const full = await replay("--draft", scratch.path("wrong.mjs"), "--full");
+    assert.match(full.stderr, /recorded: call 2: pay\("b"\)\n {2}replayed: call 2: pay\("c"\)/);
     assert.deepEqual(ledger(), ["a", "b"]);
   });
 
@@ -128,7 +130,7 @@ describe("journals on the command line", () => {
     it("name the call in show and resume, and replay up to it", async () => {
       assert.match((await cli(["show", cut])).stdout, /no ending.*\nCall 2, to pay, has no result/);
       const { status, stderr } = await resume(cut);
-      assert.match(stderr, /call 2: pay\("b"\)\n.*--again N/);
+      assert.match(stderr, /call 2: pay\n.*--again N/);
       const replayed = await replay();
       assert.deepEqual([status, replayed.status, replayed.stdout, ledger()], [4, 4, "a\n", []]);
       for (const flags of [

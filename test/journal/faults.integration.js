@@ -63,7 +63,7 @@ describe("a journal", () => {
 
     for (const [line, index, before, after, ending] of [
       ["its first call", 1, [], ["a", "b"], COMPLETED],
-      ["a result", 2, ["a"], [], /^outcome_unknown: .*\n {2}call 1: act\("a"\)$/],
+      ["a result", 2, ["a"], [], /^outcome_unknown: .*\n {2}call 1: act$/],
       ["its timing", 3, ["a"], ["b"], COMPLETED],
       ["a later call", 4, ["a"], ["b"], COMPLETED],
       ["its last line", 6, ["a", "b"], [], COMPLETED],
@@ -107,7 +107,7 @@ describe("a journal", () => {
 
     it("does not start the call, though a second try would succeed", async () => {
       await expect(run(failing("fdatasync", 2)), ["a"], FAILED);
-      await expect(resume(), [], /^outcome_unknown: .*\n {2}call 2: act\("b"\)$/);
+      await expect(resume(), [], /^outcome_unknown: .*\n {2}call 2: act$/);
     });
 
     it("does not start a call that the program does not await", () =>

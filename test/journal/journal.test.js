@@ -47,7 +47,11 @@ describe("a journal", () => {
     const before = fs.readFileSync(path, "utf8");
     // A worker's queued output can still arrive then, which no timing gives for certain.
     await using resumable = await ResumableJournal.hold(FILES, path, resolveSettings({}).policy);
-    const cell = resumable.open({ request: {}, terms: {}, store: { setJson() {} } });
+    const cell = resumable.open({
+      request: { text: resumable.standing.program },
+      terms: { tools: [] },
+      store: { setJson() {} },
+    });
     cell.emitted({ type: "text", text: "starting" });
     await cell.close({ category: "timed_out" }, "timeoutMs");
     assert.equal(fs.readFileSync(path, "utf8"), before);
@@ -259,7 +263,7 @@ describe("a journal", () => {
       const cut = await crashedAfter(4);
       await assert.rejects(runtime.resume(cut), {
         code: "outcome_unknown",
-        message: /call 2: act\("b"\)/,
+        message: /call 2: act$/,
       });
       assert.deepEqual([acts, types(cut).length], [[], 4]);
     });
@@ -401,7 +405,7 @@ describe("a journal", () => {
       const code = "await Promise.all([tools.slow(), tools.act(1)])";
       await assert.rejects(runtime.runCode(code, { journal, tools: hanging, approve }), /down/);
       await assert.rejects(runtime.resume(journal, { tools, approve }), {
-        message: /happened:\n {2}call 1: slow\(.*\)$/,
+        message: /happened:\n {2}call 1: slow$/,
       });
     });
 

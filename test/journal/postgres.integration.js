@@ -185,7 +185,7 @@ describe("journals in PostgreSQL", () => {
       assert.deepEqual(await runtime.journals.listUnfinished({ prefix: journal }), [
         { journal, tenant: undefined, paused: [], inDoubt: [{ callId: 2, name: "act", input: 2 }] },
       ]);
-      await assert.rejects(runtime.resume(journal), { message: /call 2: act\(2\)$/ });
+      await assert.rejects(runtime.resume(journal), { message: /call 2: act$/ });
       await runtime.resume(journal, { onDoubt: () => ({ result: 2 }) });
       assert.deepEqual(effects, [1, 2, 3]);
     });

@@ -68,7 +68,7 @@ describe("a receipt", () => {
       const hidden = [...Object.values(salts), linesOf(options.journal)[0].seed];
       for (const each of hidden) assert.ok(!JSON.stringify([receipt, statement]).includes(each));
       const digests = Object.entries(statement.predicate).filter(([key]) => key.endsWith("Sha256"));
-      secrets.push(...hidden, ...digests.map(([, digest]) => digest));
+      secrets.push(...hidden, ...digests.flatMap(([, digest]) => digest ?? []));
     }
     assert.equal(new Set(secrets).size, 2 * (4 + 1 + 4));
   });

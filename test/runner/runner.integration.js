@@ -208,7 +208,7 @@ describe("a runner", () => {
         await runner.runCode(REFUNDS, { tools: cut, journal, signal: controller.signal });
         await assert.rejects(other.resume(journal, { tools }), {
           code: "outcome_unknown",
-          message: /call 2: refund\({"order":2}\)/,
+          message: /call 2: refund$/,
         });
         const onDoubt = (_call, { idempotencyKey }) => ({ result: idempotencyKey });
         const { value, calls } = await other.resume(journal, { tools, onDoubt });
@@ -220,6 +220,65 @@ describe("a runner", () => {
           ],
         );
         assert.deepEqual(calls, { refund: { returned: 2 } });
+      });
+
+      it("retries a failed call with its key, unless the run has gone on since", async () => {
+        let isDown = true;
+        const flaky = {
+          ...tools,
+          refund(input, context) {
+            const result = tools.refund(input, context);
+            if (input.order === 2 && isDown) throw new Error("503");
+            return result;
+          },
+        };
+        const code = `await tools.fail().catch(() => {}); ${REFUNDS}`;
+        await runner.runCode(code, { tools: flaky, journal });
+        const resume = (retry) => other.resume(journal, { tools: flaky, retry });
+        await assert.rejects(resume(), { code: "invalid_request", message: /retry call 3$/ });
+        await assert.rejects(resume([1]), { message: /has made calls since it failed/ });
+        await assert.rejects(resume([2]), { message: /no call 2 that failed/ });
+        await assert.rejects(resume(3), TypeError);
+        assert.equal((await resume([3])).error.message, "503");
+        isDown = false;
+        assert.deepEqual((await resume([3])).value, ["refunded 1", "refunded 2"]);
+        assert.deepEqual(orders(), [1, 2, 2, 2]);
+        assert.equal(new Set(refunds.map(({ key }) => key)).size, 2);
+        await assert.rejects(resume([3]), { message: /ended as completed/ });
+      });
+
+      it("goes on with a fixed program, and with no other", async () => {
+        const job = (name, first, rest) =>
+          scratch.programOf(
+            { [`${name}.mjs`]: `await tools.refund({ order: ${first} }); ${rest}` },
+            { grants: { tools: name === "bug" ? ["refund"] : ["fail", "refund"] } },
+          );
+        const rest = "await tools.fail().catch(() => {}); text(await tools.refund({ order: 2 }))";
+        await runner.run(job("bug", 1, "null.x"), { tools, journal });
+        const resume = (program) => other.resume(journal, { tools, program });
+        assert.equal((await resume(job("other", 9, rest))).category, "host_failure");
+        const fixed = job("fixed", 1, rest);
+        const changed = { ...fixed, files: [{ ...fixed.files[0], sha256: "0".repeat(64) }] };
+        assert.equal((await resume(changed)).category, "digest_mismatch");
+        await assert.rejects(resume("{}"), { code: "invalid_request" });
+        assert.deepEqual(orders(), [1]);
+        assert.deepEqual([textsOf(await resume(fixed)), orders()], [["refunded 2"], [1, 2]]);
+      });
+
+      it("goes on after a limit, which only the resume's own option raises", async () => {
+        await runner.runCode(REFUNDS, { tools, journal, limits: { toolCalls: 1 } });
+        assert.equal((await other.resume(journal, { tools })).category, "limit_exceeded");
+        const { value } = await other.resume(journal, { tools, limits: { toolCalls: 2 } });
+        assert.deepEqual([value.length, orders()], [2, [1, 2]]);
+      });
+
+      it("has a call in doubt after a timeout", async () => {
+        const hanging = { refund: () => new Promise(() => {}) };
+        await runner.runCode(REFUNDS, { tools: hanging, journal, limits: { timeoutMs: 500 } });
+        await assert.rejects(other.resume(journal, { tools }), { code: "outcome_unknown" });
+        const options = { onDoubt: () => ({ result: "found" }), limits: { timeoutMs: 20_000 } };
+        const { value } = await other.resume(journal, { tools, ...options });
+        assert.deepEqual([value, orders()], [["found", "refunded 2"], [2]]);
       });
 
       it("lets one of two resumes go on", async () => {

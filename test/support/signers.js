@@ -25,6 +25,14 @@ export function makeSigner(scratch, name, type = "ed25519") {
     /** Its line of an allowed_signers file. */
     line: `${name} ${publicKey}\n`,
     fingerprint: keygen(["-l", "-f", key]).split(" ")[1],
+    /** The journal's line for an answer to `call`, as docs/consent.md describes it. */
+    decide(call, answer, { by = name, namespace = "sealrun-decision" } = {}) {
+      const { program, runId, id, attempt = 0, tool, inputJson } = call;
+      const fields = [digestOf(program), runId, id, attempt, tool, sha256(inputJson), answer, by];
+      const signed = `sealrun-decision-v1\n${JSON.stringify(fields)}\n`;
+      const signature = keygen(["-Y", "sign", "-n", namespace, "-f", key], signed);
+      return { type: "decision", id, at: 0, answer, by, signature };
+    },
     approve(program, { by = name, expires, namespace = "sealrun-approval" } = {}) {
       const signed = `${PROGRAM_VERSION}\n${digestOf(program)}\n${expires ?? "never"}\n`;
       return { by, expires, signature: keygen(["-Y", "sign", "-n", namespace, "-f", key], signed) };

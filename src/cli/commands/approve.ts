@@ -1,70 +1,105 @@
-import { statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { rm, writeFile } from "node:fs/promises";
-import { isatty } from "node:tty";
-import { sign, signedText, signerOf } from "../../admission/ssh-signature.js";
+import { join } from "node:path";
+import { sign, signedApproval, signerOf } from "../../admission/ssh-signature.js";
 import { requireUsableInput } from "../../build/build.js";
 import { requireTypeScript } from "../../build/drift.js";
+import { changesSince, summaryOf, type Version } from "../../build/review.js";
 import { contentFaults } from "../../build/verify.js";
 import type { Approval } from "../../contract/approval.js";
 import { messageOf, SealrunError } from "../../contract/errors.js";
+import {
+  approvalFolderOf,
+  withApprovalFiles,
+  withApprovals,
+  writeApprovalFile,
+} from "../../pin/approval-files.js";
 import { SourceRoot } from "../../pin/source-root.js";
 import { reviewApprovals } from "../../pin/verify.js";
+import { sha256 } from "../../plumbing/digest.js";
 import { destinationOf, replaceFile } from "../../plumbing/replace-file.js";
 import type { Policy } from "../../seal/authenticate.js";
-import type { PinnedFile } from "../../seal/pinned-file.js";
 import { type Program, programDigest } from "../../seal/program.js";
 import { isProgram, parseReference } from "../../seal/reference.js";
 import type { SettingsFlags } from "../definitions/flags.js";
-import { Exit, say, UsageError, warn } from "../exit.js";
-import { readReferenceText } from "../inputs/files.js";
+import { Exit, say, UsageError } from "../exit.js";
+import { readReferenceFile } from "../inputs/files.js";
+import { versionAt } from "../inputs/git.js";
 import { requireRoot, settingsFrom } from "../inputs/settings.js";
-import { confirm } from "../inputs/terminal-prompts.js";
+import { mayProceed } from "../inputs/terminal-prompts.js";
 
 interface Flags extends SettingsFlags {
   key: string;
   by: string;
   expires?: string;
+  since?: string;
 }
 
-export default async function (path: string, flags: Flags): Promise<number> {
+type Terms = Omit<Approval, "signature">;
+
+export default async function (paths: string[], flags: Flags): Promise<number> {
   const settings = await settingsFrom(flags);
   requireRoot(settings);
+  const { by, since } = flags;
+  const expires = flags.expires?.replace(/^\d{4}-\d\d-\d\d$/, "$&T00:00:00Z");
+  using root = new SourceRoot(settings);
+  // Nothing is signed unless all of them can be.
+  const candidates = [];
+  for (const path of new Set(paths)) {
+    candidates.push(await examine(path, { by, expires }, root, since));
+  }
+  const terms = `as ${JSON.stringify(by)}, ${expires ? `until ${expires}` : "with no expiry"}`;
+  for (const { path, text, program, lines } of candidates) {
+    lines.forEach(say);
+    if (!(await mayProceed(`Approve it ${terms}?`))) return Exit.failed;
+    const signature = await sign(signedApproval(programDigest(program), expires), flags.key);
+    const approval = { by, expires, signature };
+    const key = await requireRightKey(program, approval, settings.policy);
+    const isApart = since !== undefined || existsSync(await approvalFolderOf(path));
+    const file = isApart ? await writeApprovalFile(path, approval) : undefined;
+    if (!isApart) await replaceIfUnchanged(path, text, approvedText(text, approval));
+    const isAgain = program.approvals?.some((earlier) => earlier.by === by);
+    say(`Approved ${terms}${isAgain ? ", in place of that name's earlier approval" : ""}.`);
+    say(`The key is ${key}.${file ? ` Commit ${file}, and keep it beside the program.` : ""}`);
+  }
+  return Exit.completed;
+}
+
+/** All that can be refused before anyone is asked for a key, and what to show. */
+async function examine(path: string, terms: Terms, root: SourceRoot, since: string | undefined) {
   if (path === "-" || statSync(path, { throwIfNoEntry: false })?.isFile() === false) {
     throw new UsageError("approve writes to the program's file, so it needs a regular file");
   }
-  const text = await readReferenceText(path);
-  const program = parseReference(text, settings.limits.sourceBytes);
+  const text = await readReferenceFile(path);
+  const whole = await withApprovalFiles(text, path);
+  const program = parseReference(whole, root.settings.limits.sourceBytes);
   if (!isProgram(program)) {
     throw new UsageError(`${path} is a source reference; make a program with "sealrun build"`);
   }
-  const { by } = flags;
-  const expires = flags.expires?.replace(/^\d{4}-\d\d-\d\d$/, "$&T00:00:00Z");
-  approvedText(text, { by, expires, signature: "" }); // Refused before anyone is asked for a key.
-  if (expires && Date.parse(expires) <= Date.now()) {
-    throw new UsageError(`--expires ${expires} is in the past`);
+  approvedText(whole, { ...terms, signature: "" });
+  if (terms.expires && Date.parse(terms.expires) <= Date.now()) {
+    throw new UsageError(`--expires ${terms.expires} is in the past`);
   }
   await requireUsableInput(program).catch((error: unknown) => {
     throw new UsageError(messageOf(error));
   });
-  using root = new SourceRoot(settings);
   for (const fault of await contentFaults(program, root)) throw fault;
-  requireTypeScript(program, root.settings.root);
-
-  summaryOf(program).forEach(say);
-  const terms = `as ${JSON.stringify(by)}, ${expires ? `until ${expires}` : "with no expiry"}`;
-  // Without a terminal there is nobody to ask, and the command itself is the consent.
-  if (isatty(0) && isatty(2) && !(await confirm(`Approve it ${terms}?`, process.stdin))) {
-    warn("nothing was signed");
-    return Exit.failed;
-  }
-  const signature = await sign(signedText(programDigest(program), expires), flags.key);
-  const approval = { by, expires, signature };
-  const key = await requireRightKey(program, approval, settings.policy);
-  await replaceIfUnchanged(path, text, approvedText(text, approval));
-  const isAgain = program.approvals?.some((earlier) => earlier.by === by);
-  say(`Approved ${terms}${isAgain ? ", in place of that name's earlier approval" : ""}.`);
-  say(`The key is ${key}.`);
-  return Exit.completed;
+  const folder = root.settings.root;
+  requireTypeScript(program, folder);
+  if (since === undefined) return { path, text, program, lines: summaryOf(program) };
+  const textOf: Version["textOf"] = (file) => {
+    const source = readFileSync(join(folder, file.path), "utf8");
+    if (sha256(source) === file.sha256) return source;
+    throw new SealrunError("digest_mismatch", `${file.path} changed while it was being shown`);
+  };
+  const changes = changesSince(versionAt(since, path, folder), { program, textOf });
+  const lines = [
+    `What has changed in ${path} since ${since}:`,
+    ...changes,
+    "",
+    ...summaryOf(program),
+  ];
+  return { path, text, program, lines };
 }
 
 /** The approvers say which keys a name has. Without them, its earlier approval is all that does. */
@@ -74,7 +109,7 @@ async function requireRightKey(program: Program, approval: Approval, policy: Pol
   const digest = programDigest(program);
   const key = await signerOf(digest, approval);
   if (!key) throw refusal("ssh-keygen does not accept the signature that it made");
-  const review = await reviewApprovals(withApproval(program, approval), policy);
+  const review = await reviewApprovals(withApprovals(program, [approval]), policy);
   if (review?.approvers.some(({ by }) => by === approval.by)) return key;
   if (review) throw refusal(review.faults.join("; ") || messageOf(review.refusal));
   for (const earlier of program.approvals ?? []) {
@@ -88,38 +123,9 @@ async function requireRightKey(program: Program, approval: Approval, policy: Pol
   return key;
 }
 
-/** The grants come last, so that no long text can push them off the screen. */
-function summaryOf(program: Program): string[] {
-  const { name, description, files, imports = {}, input, globals, grants } = program;
-  const shown = (value: unknown, absent = "") => JSON.stringify(value) ?? absent;
-  const fileLine = ({ sha256, path, byteCount }: PinnedFile, index: number) =>
-    `${sha256}  ${JSON.stringify(path)}, ${byteCount} bytes${index ? "" : ", the entry"}`;
-  const rows: [label: string, lines: string[]][] = [
-    ["program", [JSON.stringify(name)]],
-    ["description", [shown(description, "none")]],
-    ["input", [shown(input, "not checked")]],
-    ["files", files.map(fileLine)],
-    ["imports", Object.entries(imports).map(([from, path]) => `${shown(from)} is ${shown(path)}`)],
-    ["globals", [globals ?? "the host's"]],
-    ["tools", [grants.tools.map((each) => shown(each)).join(", ") || "none"]],
-    ["sandbox", [grants.sandbox ?? "read-only, if run under Codex"]],
-    ["eval", [grants.eval ? "allowed" : "not allowed"]],
-    ["limits", [shown(grants.limits, "the host's")]],
-    ["digest", [programDigest(program)]],
-  ];
-  return rows.flatMap(([label, lines]) =>
-    lines.map((line, index) => (index ? "" : label).padEnd(13) + line),
-  );
-}
-
-function withApproval(program: Program, approval: Approval): Program {
-  const others = (program.approvals ?? []).filter(({ by }) => by !== approval.by);
-  return { ...program, approvals: [...others, approval] };
-}
-
 /** Works on the text, so that the author's order of keys stays. */
 function approvedText(text: string, approval: Approval): string {
-  const program = withApproval(JSON.parse(text.replace(/^\uFEFF/, "")), approval);
+  const program = withApprovals(JSON.parse(text.replace(/^\uFEFF/, "")), [approval]);
   const approved = `${JSON.stringify(program, null, 2)}\n`;
   try {
     parseReference(approved);
@@ -143,7 +149,7 @@ async function replaceIfUnchanged(path: string, before: string, after: string): 
   };
   await writeFile(lock, "", { flag: "wx" }).catch(refuse);
   stack.defer(() => rm(lock));
-  if ((await readReferenceText(path).catch(() => undefined)) !== before) {
+  if ((await readReferenceFile(path).catch(() => undefined)) !== before) {
     throw new Error(`${path} changed meanwhile, and was left as it is; approve it again`);
   }
   await replaceFile(path, after);

@@ -3,6 +3,7 @@ import { build } from "../../build/build.js";
 import { describeChanges, findStaleReferences } from "../../build/changes.js";
 import { findWarnings } from "../../build/warnings.js";
 import type { Settings } from "../../config/settings.js";
+import { flagOf } from "../../config/table.js";
 import { messageOf } from "../../contract/errors.js";
 import { requireOwnKind } from "../../contract/output-file.js";
 import { parseExactJson } from "../../plumbing/exact-numbers.js";
@@ -16,16 +17,40 @@ import { checkOutFile, readSource } from "../inputs/files.js";
 import { settingsFrom, sourceOptions } from "../inputs/settings.js";
 
 interface BuildFlags extends SettingsFlags {
-  out: string;
+  out?: string;
+  check?: boolean;
   name?: string;
   globals?: "codex" | "web";
   inputSchema?: string;
   grantTool?: string[];
+  confirmTool?: string[];
   grantSandbox?: Grants["sandbox"];
 }
 
-export default async function (entry: string, flags: BuildFlags): Promise<number> {
-  const { out, name, globals, grantTool: tools = [], grantSandbox: sandbox } = flags;
+const MAKING_FLAGS = [
+  "out",
+  "name",
+  "globals",
+  "inputSchema",
+  "grantTool",
+  "confirmTool",
+  "grantSandbox",
+];
+
+export default async function (paths: string[], flags: BuildFlags): Promise<number> {
+  const [entry = "", another] = paths;
+  const stray = flags.check && MAKING_FLAGS.find((name) => name in flags);
+  if (stray) {
+    throw new UsageError(`--check builds each program as it is, and takes no ${flagOf(stray)}`);
+  }
+  if (flags.check) return await (await import("./build-check.js")).checkBuilds(paths, flags);
+  if (flags.out === undefined) throw new UsageError("--out FILE is required");
+  if (another !== undefined) throw new UsageError("a program has one entry");
+  return await buildOne(entry, flags.out, flags);
+}
+
+async function buildOne(entry: string, out: string, flags: BuildFlags): Promise<number> {
+  const { name, globals, grantTool: tools = [], confirmTool: confirm = [] } = flags;
   const settings = await settingsFrom(flags);
   const options = sourceOptions(settings);
   await checkOutFile(out);
@@ -39,19 +64,19 @@ export default async function (entry: string, flags: BuildFlags): Promise<number
     globalsOfCell("codex", settings),
     globalsOfCell("web", settings),
   ]);
-  const request = { entry, out, old, name, globals, input, tools, sandbox };
-  const { program, isUpToDate, modules, replaced, warnings } = await build(request, options);
+  const request = { entry, old, name, globals, input, tools, confirm, sandbox: flags.grantSandbox };
+  const built = await build(request, out, options);
+  const { program, isUpToDate, modules, replaced, warnings } = built;
 
   say(isUpToDate ? `${out} is up to date` : `wrote ${out}`);
   for (const line of describeChanges(old, program)) say(`  ${line}`);
-  for (const approval of old?.approvals ?? []) {
-    if (program.approvals?.includes(approval)) continue;
-    say(`  removed the approval by ${JSON.stringify(approval.by)}, which is now void`);
+  for (const { by } of built.voided) {
+    say(`  removed the approval by ${JSON.stringify(by)}, which is now void`);
   }
 
   for (const module of modules) warnings.push(...findWarnings(module, program, { codex, web }));
   for (const tool of tools.length > 0 ? program.grants.tools : []) {
-    if (tools.includes(tool)) continue;
+    if ([...tools, ...confirm].includes(tool)) continue;
     warnings.push(
       `${out} still grants the tool ${JSON.stringify(tool)}. Edit the file to take it away.`,
     );

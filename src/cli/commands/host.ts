@@ -27,13 +27,13 @@ export default async function (flags: SettingsFlags): Promise<number> {
   const settings = await settingsFrom({ ...flags, config });
   const { host, policy } = settings;
   const address = parseAddress(host.listen);
-  const { approvers, revoked } = policy;
+  const { approvers, deciders, revoked } = policy;
   if (settings.referenceOnly || (host.evidence ?? flags.signingKey)) requireRoot(settings);
   if (!("ip" in address) && (host.tlsCert ?? host.tlsKey ?? host.clientCa ?? host.tokenFile)) {
     throw new UsageError("TLS needs --listen with an address, and so does a token");
   }
-  if (approvers !== undefined) {
-    await requireUsableApprovers({ approvers, revoked }).catch((error: unknown) => {
+  for (const keys of [approvers, deciders].filter((path) => path !== undefined)) {
+    await requireUsableApprovers({ approvers: keys, revoked }).catch((error: unknown) => {
       throw new UsageError(`${UNCHECKED_APPROVALS}: ${messageOf(error)}`);
     });
   }

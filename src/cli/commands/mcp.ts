@@ -1,3 +1,4 @@
+import { findConsentFault } from "../../admission/consent.js";
 import { findGrantFaults } from "../../admission/grants.js";
 import { pickTools } from "../../code/offer.js";
 import { checkResultChars, DEFAULT_RESULT_CHARS } from "../../code/report.js";
@@ -21,7 +22,7 @@ import { readReferenceText } from "../inputs/files.js";
 import { requireRoot, settingsFrom } from "../inputs/settings.js";
 import { openTools } from "../inputs/tools-module.js";
 import { interruption } from "../running/console-run.js";
-import { SERVER_WIRING } from "../running/local-runtime.js";
+import { SERVER_WIRING, toolFilesOf } from "../running/local-runtime.js";
 
 interface Flags extends RunFlags {
   code?: boolean;
@@ -61,12 +62,12 @@ function checkGrants(programs: CallableProgram[], tools: Tools, { allowEval }: S
 }
 
 /** Only a warning, since an edit of the files of keys applies with no restart. */
-async function warnOfUnapproved(programs: CallableProgram[], { policy }: Settings): Promise<void> {
+async function warnOfRefusals(programs: CallableProgram[], { policy }: Settings): Promise<void> {
   for (const { name, reference } of programs) {
     const { refusal, faults = [] } = (await reviewApprovals(reference, policy)) ?? {};
-    if (!refusal) continue;
-    const reasons = [refusal.message, ...faults].join("; ");
-    warn(`warning: calls of "${name}" will be refused: ${reasons}`);
+    const unasked = isProgram(reference) && findConsentFault(reference.grants, false, policy);
+    const reasons = unasked || (refusal && [refusal.message, ...faults].join("; "));
+    if (reasons) warn(`warning: calls of "${name}" will be refused: ${reasons}`);
   }
 }
 
@@ -130,12 +131,13 @@ export default async function (files: string[], flags: Flags): Promise<number> {
     throw new UsageError("--signing-key needs --evidence, whose lines hold the receipts");
   }
   if (programs.length > 0) requireRoot(settings);
-  await using supervisor = buildRuntime({ ...settings, referenceOnly: !flags.code }, SERVER_WIRING);
+  const wiring = { ...SERVER_WIRING, toolFiles: toolFilesOf(flags) };
+  await using supervisor = buildRuntime({ ...settings, referenceOnly: !flags.code }, wiring);
   const signal = interruption();
   await using opened = await openTools(flags, signal);
   const { tools, present } = opened;
   checkGrants(programs, tools, settings);
-  await warnOfUnapproved(programs, settings);
+  await warnOfRefusals(programs, settings);
   const { served, forCode } = programTools(programs, supervisor, tools, flags.structuredContent);
   if (flags.code) {
     const offered = toolsForCode(tools, forCode, present(flags.codeTool));

@@ -1,7 +1,7 @@
 import type { CodeResult } from "../../code/result.js";
 import { isRefusal } from "../../contract/categories.js";
 import type { Difference } from "../../journal/playback.js";
-import { visibleLine } from "../../plumbing/terminal.js";
+import { mayShowInputs, visibleLine } from "../../plumbing/terminal.js";
 import { replayJournal } from "../../runtime/replay.js";
 import { isProgram, referenceIn } from "../../seal/reference.js";
 import type { RunResult } from "../../session/session.js";
@@ -14,6 +14,7 @@ import { consoleRunOptions, printCode, printRaw } from "../running/console-run.j
 interface Flags extends SettingsFlags {
   draft?: string;
   json?: boolean;
+  full?: boolean;
 }
 
 const INSTEAD = {
@@ -22,12 +23,13 @@ const INSTEAD = {
   "keeps other time": "it reads the clock or uses a timer where the record did not",
 };
 
-function warnOfDifference({ recorded, actual }: Difference): void {
+function warnOfDifference({ recorded, actual }: Difference, isFull: boolean): void {
   const callText = ({ id, tool, inputJson = "" }: Exclude<typeof actual, string>) =>
-    visibleLine(`call ${id}: ${tool}(${inputJson})`);
+    visibleLine(`call ${id}: ${tool}${isFull ? `(${inputJson})` : ""}`);
+  const advice = isFull ? "" : "\n  Add --full to see their inputs.";
   warn(`the replay differs from the record
   recorded: ${recorded ? callText(recorded) : "no further call"}
-  replayed: ${typeof actual === "string" ? INSTEAD[actual] : callText(actual)}`);
+  replayed: ${typeof actual === "string" ? INSTEAD[actual] : callText(actual)}${advice}`);
 }
 
 function print(result: RunResult | CodeResult, fileName?: string, isJson?: boolean): void {
@@ -61,7 +63,7 @@ export default async function (path: string, flags: Flags): Promise<number> {
     warn('"sealrun verify" explains that. To replay a file that has changed, give it as --draft');
     return Exit.refused;
   }
-  if (difference) warnOfDifference(difference);
+  if (difference) warnOfDifference(difference, flags.full ?? mayShowInputs());
   if (draft) return difference ? Exit.failed : statusOfCategory(category);
   if (difference) return Exit.failed;
   if (hasReachedEnd) {

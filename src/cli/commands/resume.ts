@@ -7,24 +7,26 @@ import type { RunFlags } from "../definitions/flags.js";
 import {
   adviseOnDoubts,
   doubtAnswers,
-  type DoubtFlags,
+  type ResumeFlags,
   refuseAttestingFlags,
 } from "../definitions/resume-flags.js";
+import { changesFrom } from "../inputs/resume-changes.js";
 import { journalsOf, requireRoot, settingsFrom } from "../inputs/settings.js";
 import { openTools } from "../inputs/tools-module.js";
 import { attestedRun } from "../running/attested-run.js";
 import { consoleRunOptions, printCode, printRaw } from "../running/console-run.js";
 import { withRuntime } from "../running/local-runtime.js";
 
-export default async function (path: string, flags: RunFlags & DoubtFlags): Promise<number> {
+export default async function (path: string, flags: RunFlags & ResumeFlags): Promise<number> {
   // Read only once, since the file may be a pipe.
   const given = await settingsFrom(flags);
-  await using journal = await ResumableJournal.hold(await journalsOf(given), path, given.policy);
+  const [journals, changes] = [await journalsOf(given), await changesFrom(flags)];
+  await using journal = await ResumableJournal.hold(journals, path, given.policy, changes);
   const { kind } = journal.summary.start;
   const onDoubt = doubtAnswers(flags, journal.standing.inDoubt);
 
   const resume = (settings: Settings, options: ResumeOptions) =>
-    withRuntime(settings, async (supervisor) => {
+    withRuntime(settings, flags, async (supervisor) => {
       await using opened = await openTools(flags, options.signal);
       const tools = { tools: opened.tools, hooks: [] };
       return await resumeRun(heldRun(journal, supervisor), tools, { ...options, onDoubt });

@@ -1,8 +1,10 @@
 import { readCertificates, readKeyPair, readTokenFile } from "../../config/credential-files.js";
 import { flagOf } from "../../config/table.js";
-import { UserSession, type ReferenceSession } from "../../session/session.js";
+import { SealrunError } from "../../contract/errors.js";
+import { attestUnparsed } from "../../seal/attestation.js";
+import { type AttestedResult, type ReferenceSession, UserSession } from "../../session/session.js";
 import { type RunFlags } from "../definitions/flags.js";
-import { UsageError } from "../exit.js";
+import { UsageError, warn } from "../exit.js";
 import { requireRoot } from "../inputs/settings.js";
 import { openTools } from "../inputs/tools-module.js";
 import { attestedRun } from "../running/attested-run.js";
@@ -18,6 +20,7 @@ const REMOTE_FLAGS = new Set([
   ...CREDENTIAL_FLAGS,
   "json",
   "attestation",
+  "evidence",
   "receipt",
   "store",
   "input",
@@ -48,6 +51,27 @@ async function connectTo(url: string, { tokenFile, tlsCa, tlsCert, tlsKey }: Fla
   });
 }
 
+/** The client's own record of what it asked a host for, and of what the host attested. */
+async function withOwnEvidence(path: string, text: string, run: () => Promise<AttestedResult>) {
+  const { EvidenceLog } = await import("../../evidence/evidence-log.js");
+  const log = new EvidenceLog(path, { onEvidenceFailure: (error) => warn(error.message) });
+  const runId = crypto.randomUUID();
+  if (!log.recordStart({ runId, text })) {
+    throw new SealrunError("unavailable", "no program can run until its evidence can be written");
+  }
+  const result = await run().catch((error: unknown) => {
+    const isUnknown = Object(error).code === "outcome_unknown";
+    log.record({
+      runId,
+      text,
+      attestation: isUnknown ? null : attestUnparsed(text, "unavailable"),
+    });
+    throw error;
+  });
+  log.record({ ...result, runId, text });
+  return { ...result, unrecorded: log.finish() };
+}
+
 export default function (referencePath: string, flags: Flags): Promise<number> {
   checkFlags(flags);
   return attestedRun(referencePath, flags, async (reference, settings, { store, ...options }) => {
@@ -65,11 +89,13 @@ export default function (referencePath: string, flags: Flags): Promise<number> {
     }
     if (flags.host !== undefined) {
       await using host = await connectTo(flags.host, flags);
-      return await runIn(host.openSession({ store }));
+      const run = () => runIn(host.openSession({ store }));
+      if (flags.evidence === undefined) return await run();
+      return await withOwnEvidence(flags.evidence, reference, run);
     }
     requireRoot(settings);
     const { withRuntime } = await import("../running/local-runtime.js");
-    return withRuntime(settings, (supervisor) =>
+    return withRuntime(settings, flags, (supervisor) =>
       runIn(new UserSession(supervisor.openSession("reference", { store }), {})),
     );
   });

@@ -1,3 +1,4 @@
+import { referenceDigest } from "../../backend/reference-digest.js";
 import { keyPrefixOf, type Line, type LineOf } from "../../journal/lines.js";
 import type { Summary } from "../../journal/reader.js";
 import { isProgram, referenceIn } from "../../seal/reference.js";
@@ -8,11 +9,23 @@ import { journalsOf, settingsFrom } from "../inputs/settings.js";
 
 const SHOWN_LENGTH = 500;
 
-function subjectOf({ kind, program }: LineOf<"start">): string {
+function subjectOf({ kind, program }: Pick<LineOf<"start">, "kind" | "program">): string {
   if (kind !== "reference") return kind === "code" ? "a model's code" : "raw source";
   const reference = referenceIn(program);
   if (!reference) return "a malformed reference";
   return isProgram(reference) ? `the program ${reference.name}` : reference.path;
+}
+
+function describeResume({ runId, retry, change, isNewCode }: LineOf<"resumed">): string {
+  const { program } = change ?? {};
+  const parts = [`resumed as run ${runId}`];
+  if (retry) parts.push(`to retry call ${retry.join(" and ")}`);
+  if (program && !isNewCode) parts.push("with other approvals");
+  if (program && isNewCode) {
+    const subject = subjectOf({ kind: "reference", program });
+    parts.push(`with new code: ${subject}, digest ${referenceDigest(program)}`);
+  }
+  return parts.join(", ");
 }
 
 class Timeline {
@@ -42,6 +55,7 @@ class Timeline {
     const { runId, time, codex, store = [], kind, program } = start;
     this.#isCode = kind === "code";
     say(`run ${runId} of ${subjectOf(start)}, begun at ${time}`);
+    if (kind === "reference") say(`digest ${referenceDigest(program)}`);
     if (codex) {
       say(`under Codex in ${codex.workspace}${codex.target ? `, on ${codex.target}` : ""}`);
     }
@@ -63,8 +77,12 @@ class Timeline {
         return `call ${line.id} was paused, and has not been made`;
       case "result":
         return this.#result(line);
+      case "decision":
+        return `call ${line.id} got a ${line.answer} in the name of ${line.by}`;
+      case "decided":
+        return `call ${line.id} was decided by ${line.by}, with the key ${line.fingerprint}: ${line.answer}`;
       case "resumed":
-        return `resumed as run ${line.runId}`;
+        return describeResume(line);
       case "end": {
         const why = line.limit ? `its limit ${line.limit}` : line.cause;
         return `ended as ${line.category}${why ? ` (${why})` : ""}`;

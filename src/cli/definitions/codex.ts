@@ -6,14 +6,12 @@ import {
   addRecordFlags,
   addRunFlags,
   addSettings,
-  JOURNAL_FILE,
-  JSON_OUTPUT,
   REFERENCE,
   repeatable,
   SOURCE_FILE,
   TARGET,
 } from "./flags.js";
-import { addDoubtFlags } from "./resume-flags.js";
+import { addResumeFlags } from "./resume-flags.js";
 
 function pinEntry(text: string): [name: string, path: string] {
   const [, name, path] = /^([A-Za-z][\w.-]{0,63})=(.+)$/s.exec(text) ?? [];
@@ -67,11 +65,9 @@ export function defineCodex(codex: Command): void {
     .argument(...SOURCE_FILE)
     .action(lazily(() => import("../commands/codex/exec.js")));
 
-  addRecordFlags(addDoubtFlags(scripted("resume", addCellFlags)))
-    .description("go on with a recorded run that was cut short, and repeat no finished call")
-    .argument(...JOURNAL_FILE)
-    .option(...JSON_OUTPUT)
-    .action(lazily(() => import("../commands/codex/resume.js")));
+  addRecordFlags(addResumeFlags(scripted("resume", addCellFlags))).action(
+    lazily(() => import("../commands/codex/resume.js")),
+  );
 
   addSettings(addCellFlags(withOwnSettings("launch")), "signing", "evidence")
     .description("start Codex on sealrun's host")

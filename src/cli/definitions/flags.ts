@@ -109,13 +109,22 @@ export function addSettings(command: Command, ...scopes: Scope[]): Command {
 }
 
 export const addCellFlags = (command: Command): Command =>
-  addSettings(command, "files", "size", "confinement", "cells");
+  addSettings(command, "files", "size", "confinement", "keys", "cells");
 
 /** For a command that runs one reference. */
 export function addRecordFlags(command: Command): Command {
   return addSettings(command, "signing", "evidence")
     .option("--attestation <file>", "write the run's evidence line here")
     .option("--receipt <file>", "write the run's signed receipt here");
+}
+
+export function addSignerFlags(command: Command): Command {
+  return command
+    .requiredOption(
+      "--key <file>",
+      "an OpenSSH private key, or the public key of one in your agent",
+    )
+    .requiredOption("--by <name>", "the name under which hosts list that key");
 }
 
 export function addJournalFlag(command: Command): Command {

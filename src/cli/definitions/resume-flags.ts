@@ -1,12 +1,21 @@
-// What the operator says to do with the calls of a journal that are in doubt.
+// What the operator says to do with the calls of a journal that failed or are in doubt.
 import type { Command } from "commander";
 import { flagOf } from "../../config/table.js";
 import { SealrunError } from "../../contract/errors.js";
 import type { DoubtAnswer, OnDoubt } from "../../journal/doubts.js";
 import { UsageError } from "../exit.js";
-import { keyAndJson, repeatable, type RunFlags, wholeNumber } from "./flags.js";
+import {
+  JOURNAL_FILE,
+  JSON_OUTPUT,
+  keyAndJson,
+  repeatable,
+  type RunFlags,
+  wholeNumber,
+} from "./flags.js";
 
-export interface DoubtFlags {
+export interface ResumeFlags {
+  retry?: number[];
+  program?: string;
   again?: number[];
   fail?: number[];
   result?: [callId: string, value: unknown][];
@@ -14,10 +23,15 @@ export interface DoubtFlags {
 
 const FAILURE = "the call was interrupted, and the operator failed it";
 const ADVICE =
-  "Find out what happened. Then say what to do with each: --again N, --fail N or --result N=JSON.";
+  'Find out what happened, with the inputs that "sealrun show" prints. Then say what to do with each: --again N, --fail N or --result N=JSON.';
 
-export function addDoubtFlags(command: Command): Command {
+export function addResumeFlags(command: Command): Command {
   return command
+    .description("go on with a recorded run that did not finish, and repeat no call that was done")
+    .argument(...JOURNAL_FILE)
+    .option(...JSON_OUTPUT)
+    .option("--retry <n>", "make a call that failed again; repeatable", repeatable(wholeNumber))
+    .option("--program <file>", "go on with this reference, which must make the recorded calls")
     .option(
       "--again <n>",
       "make a call that is in doubt again; repeatable",
@@ -29,7 +43,7 @@ export function addDoubtFlags(command: Command): Command {
 
 /** A flag for any other call is a mistake, which must not pass in silence. */
 export function doubtAnswers(
-  { again = [], fail = [], result = [] }: DoubtFlags,
+  { again = [], fail = [], result = [] }: ResumeFlags,
   inDoubt: { id: number }[],
 ): OnDoubt {
   const given: [callId: number | string, answer: DoubtAnswer][] = [

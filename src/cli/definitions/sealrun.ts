@@ -11,6 +11,7 @@ import {
   addRecordFlags,
   addRunFlags,
   addSettings,
+  addSignerFlags,
   addToolFlags,
   CONFIG,
   INPUT,
@@ -24,7 +25,7 @@ import {
   wholeNumber,
 } from "./flags.js";
 import { defineHost } from "./host.js";
-import { addDoubtFlags } from "./resume-flags.js";
+import { addResumeFlags } from "./resume-flags.js";
 
 const sealrun = new Command("sealrun")
   .description("Run reviewed JavaScript by reference, and attest what was parsed.")
@@ -46,11 +47,20 @@ sourceCommand("pin")
 
 addSettings(sourceCommand("build"), "confinement")
   .description("make a program of a file and all that it imports")
-  .argument("<entry>", "a JavaScript or TypeScript module that lies beneath the root")
-  .requiredOption("--out <file>", "the program to write, or to bring up to date")
+  .argument(
+    "<file...>",
+    "a JavaScript or TypeScript module beneath the root, or programs to --check",
+  )
+  .option("--out <file>", "the program to write, or to bring up to date")
+  .option("--check", "write nothing, and fail if building again would change one of the programs")
   .option("--name <name>", "the program's name (default: that of the entry)")
   .option("--input-schema <file>", "a JSON Schema that its input must fit")
   .option("--grant-tool <name>", "a tool that it may call; repeatable", repeatable(String))
+  .option(
+    "--confirm-tool <name>",
+    "a tool that it may call only with a person's consent; repeatable",
+    repeatable(String),
+  )
   .addOption(
     new Option("--grant-sandbox <mode>", "the Codex sandbox that it needs").choices(SANDBOX_GRANTS),
   )
@@ -62,11 +72,10 @@ addSettings(sourceCommand("build"), "confinement")
   )
   .action(lazily(() => import("../commands/build.js")));
 
-sourceCommand("approve")
-  .description("authenticate a program, show what it may do, and add your signature to it")
-  .argument("<file>", "a file that holds a program")
-  .requiredOption("--key <file>", "an OpenSSH private key, or the public key of one in your agent")
-  .requiredOption("--by <name>", "the name under which hosts list that key")
+addSignerFlags(sourceCommand("approve"))
+  .description("authenticate programs, show what they may do, and sign them")
+  .argument("<file...>", "files that each hold a program")
+  .option("--since <ref>", "show what has changed since this Git commit, and sign in a file apart")
   .option("--expires <time>", "a day or a time in UTC, as in 2030-01-31 (default: never)")
   .action(lazily(() => import("../commands/approve.js")));
 
@@ -113,14 +122,39 @@ addSettings(journalCommand("replay"), "files", "confinement")
   .description("run a program against its record, with no tool called, and print its full error")
   .argument(...JOURNAL_FILE)
   .option("--draft <file>", "an edited source file, or a reference to one, to run in its place")
+  .option("--full", "show the inputs of calls that differ, even off a terminal")
   .option(...JSON_OUTPUT)
   .action(lazily(() => import("../commands/replay.js")));
 
-addRecordFlags(addDoubtFlags(addToolFlags(addCellFlags(journalCommand("resume")))))
-  .description("go on with a recorded run that was cut short, and repeat no finished call")
+addRecordFlags(addResumeFlags(addToolFlags(addCellFlags(journalCommand("resume"))))).action(
+  lazily(() => import("../commands/resume.js")),
+);
+
+journalCommand("pending")
+  .option(...CONFIG)
+  .description("list the calls that wait for a person, with their inputs")
+  .argument("[dir]", "a directory of journals, or the start of their names under --journals")
+  .option("--json", "print one JSON object for each call")
+  .action(lazily(() => import("../commands/pending.js")));
+
+addSignerFlags(addSettings(journalCommand("decide"), "files", "keys"))
+  .description("show a call that waits for a person, and sign your answer to it")
   .argument(...JOURNAL_FILE)
-  .option(...JSON_OUTPUT)
-  .action(lazily(() => import("../commands/resume.js")));
+  .argument("<n>", "the call's number", wholeNumber)
+  .option("--yes", "let the call be made")
+  .option("--no", "let the call be declined")
+  .action(lazily(() => import("../commands/decide.js")));
+
+sealrun
+  .command("audit")
+  .description("check that evidence logs are whole, and list their runs")
+  .argument("<log...>", "a log and its rotated files, in any order")
+  .option("--key <file>", "a signer's public key, in PEM; repeatable", repeatable(String))
+  .option("--since <time>", "a day or a time in UTC, as in 2030-01-01")
+  .option("--until <time>", "the last day or time")
+  .option("--head <hash>", "the last hash of an earlier audit, which the log must still hold")
+  .option("--json", "print one JSON object")
+  .action(lazily(() => import("../commands/audit.js")));
 
 const mcp = sealrun.command("mcp");
 

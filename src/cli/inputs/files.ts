@@ -1,6 +1,7 @@
 // The files that an operator names on the command line.
 import { createReadStream, statSync } from "node:fs";
 import { messageOf, SealrunError } from "../../contract/errors.js";
+import { withApprovalFiles } from "../../pin/approval-files.js";
 import { parseExactJson } from "../../plumbing/exact-numbers.js";
 import { destinationOf } from "../../plumbing/replace-file.js";
 import { MAX_REFERENCE_BYTES } from "../../seal/reference.js";
@@ -32,7 +33,13 @@ function decodeUtf8(bytes: Buffer): string | undefined {
   }
 }
 
+/** A program comes with the approvals that lie beside it. */
 export async function readReferenceText(path: string): Promise<string> {
+  const text = await readReferenceFile(path);
+  return path === "-" ? text : await withApprovalFiles(text, path);
+}
+
+export async function readReferenceFile(path: string): Promise<string> {
   const bytes = await readBytes(path, MAX_REFERENCE_BYTES);
   const isTooLong = bytes.length > MAX_REFERENCE_BYTES;
   const text = isTooLong ? undefined : decodeUtf8(bytes);

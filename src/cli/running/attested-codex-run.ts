@@ -10,6 +10,7 @@ import { guardFiles } from "../../codex/sandbox/guarded-files.js";
 import type { Settings } from "../../config/settings.js";
 import { SealrunError } from "../../contract/errors.js";
 import type { RunFlags } from "../definitions/flags.js";
+import type { ResumeFlags } from "../definitions/resume-flags.js";
 import { warn } from "../exit.js";
 import { requireRoot } from "../inputs/settings.js";
 import { terminalPrompt } from "../inputs/terminal-prompts.js";
@@ -19,7 +20,7 @@ import { consoleRunOptions, printRaw } from "./console-run.js";
 /** For a resume, the path is that of its journal, and `prepare` settles its doubts. */
 export function attestedCodexRun(
   path: string,
-  flags: RunFlags & CodexChoices,
+  flags: RunFlags & CodexChoices & Pick<ResumeFlags, "program">,
   resume?: { journal: CodexResume; settings: Settings; prepare: () => Promise<void> },
 ): Promise<number> {
   // These two are emptied before the rest is known, and must not be a link that a command has left.
@@ -36,7 +37,7 @@ export function attestedCodexRun(
         ...options,
         ...outputs,
         settings,
-        references: resume ? [] : [path],
+        references: resume ? [flags.program ?? []].flat() : [path],
         resume: resume?.journal,
         prompt: terminalPrompt(),
         warn,

@@ -42,7 +42,7 @@ export async function attestedRun(
   // A run that is killed must not leave an older success. A resume may turn out to resume nothing.
   if (resumed) resumed.journal.onTakeOver = () => records.empty();
   else records.empty();
-  const evidence: Partial<Evidence> = {};
+  const evidence: Partial<Evidence> = { resumes: resumed?.journal.summary.runId };
   let text = "";
   let result: AttestedEnding;
   let status: number | undefined;

@@ -7,6 +7,7 @@ import type { CodexRunResult } from "../../codex/run.js";
 import { messageOf } from "../../contract/errors.js";
 import type { Attestation } from "../../seal/attestation.js";
 import type { RunOptions, RunResult } from "../../session/session.js";
+import { describeCall } from "../../tools/checked-input.js";
 import {
   Exit,
   printError,
@@ -42,7 +43,7 @@ export function consoleRunOptions(isJson = false): RunOptions & { signal: AbortS
 }
 
 /** What Codex or a target adds to a result. */
-type SideEffects = Pick<CodexRunResult, "commands" | "loss" | "cause" | "effects">;
+type SideEffects = Pick<CodexRunResult, "commands" | "loss" | "cause" | "effects" | "paused">;
 
 /** The attestation is `null` if the outcome is unknown. */
 export interface AttestedEnding extends Omit<CodexRunResult, "category" | "attestation"> {
@@ -58,15 +59,21 @@ function jsonOf(sideEffects: SideEffects): object {
   const { unfinished = [], truncated = [] } = sideEffects.commands ?? {};
   return {
     effects: effectsOf(sideEffects),
+    paused: sideEffects.paused,
     ...(unfinished.length > 0 && { unfinishedCommands: unfinished.map(({ cmd }) => cmd) }),
     ...(truncated.length > 0 && { truncatedCommands: truncated.map(({ cmd }) => cmd) }),
   };
 }
 
 /** Says on stderr what the program could not see, and returns the exit status. */
-function conclude(category: string, { commands, loss }: SideEffects): number {
+function conclude(category: string, { commands, loss, paused }: SideEffects): number {
   if (commands) for (const warning of commandWarnings(commands)) warn(warning);
   if (loss) return reportError(loss);
+  if (paused) {
+    const lines = paused.map((call) => `\n  ${describeCall(call)}`);
+    warn(`the run waits for a person: use "sealrun decide", and then resume it${lines.join("")}`);
+    return Exit.paused;
+  }
   const isOverlooked = commands?.unfinished.some(({ isDeliberate }) => !isDeliberate);
   return isOverlooked ? Exit.failed : statusOfCategory(category);
 }

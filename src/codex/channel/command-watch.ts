@@ -2,6 +2,7 @@
 // only in fields that a program is free to ignore, so the host keeps its own account.
 import * as v from "valibot";
 import type { ToolCall } from "../../backend/backend.js";
+import { describeCall } from "../../tools/checked-input.js";
 
 /** Codex keeps this much of a command's output: its start and its end. */
 const OUTPUT_CAP_BYTES = 2 ** 20;
@@ -10,12 +11,13 @@ const OMISSION = /\n\.\.\. \d+ bytes omitted \.\.\.\n/;
 export interface CommandReport {
   /** Commands that had not ended when the program did. */
   unfinished: {
+    callId: number;
     cmd: string;
     /** Whether the program set `yield_time_ms` or polled, and so knew that it might go on. */
     isDeliberate: boolean;
   }[];
   /** Commands of whose output the program got only a part. */
-  truncated: { cmd: string }[];
+  truncated: { callId: number; cmd: string }[];
 }
 
 const jsonOf = <Entries extends v.ObjectEntries>(entries: Entries) =>
@@ -38,6 +40,7 @@ export const isCommandTool = (name: string) => name === "exec_command" || name =
 export const sessionIdIn = (json: string | undefined) => v.parse(Session, json)?.session_id;
 
 interface Command {
+  call: ToolCall;
   cmd: string;
   isDeliberate: boolean;
   isRunning: boolean;
@@ -62,12 +65,14 @@ export class CommandWatch {
   report(isSettled?: (sessionId: number) => boolean): CommandReport {
     const commands = [...this.#commands];
     return {
-      unfinished: commands.flatMap(({ cmd, isDeliberate, isRunning, sessionId }) =>
-        isRunning && !(typeof sessionId === "number" && isSettled?.(sessionId))
-          ? [{ cmd, isDeliberate }]
+      unfinished: commands.flatMap(({ call, cmd, isDeliberate, isRunning, sessionId }) =>
+        isRunning && !call.isPaused && !(typeof sessionId === "number" && isSettled?.(sessionId))
+          ? [{ callId: call.id, cmd, isDeliberate }]
           : [],
       ),
-      truncated: commands.flatMap(({ cmd, isTruncated }) => (isTruncated ? [{ cmd }] : [])),
+      truncated: commands.flatMap(({ call, cmd, isTruncated }) =>
+        isTruncated ? [{ callId: call.id, cmd }] : [],
+      ),
     };
   }
 
@@ -81,7 +86,13 @@ export class CommandWatch {
     } = v.parse(Input, call.inputJson) ?? {};
     const command =
       name === "exec_command"
-        ? { cmd, isDeliberate: typeof yieldMs === "number", isRunning: true, isTruncated: false }
+        ? {
+            call,
+            cmd,
+            isDeliberate: typeof yieldMs === "number",
+            isRunning: true,
+            isTruncated: false,
+          }
         : this.#commands.values().find(({ sessionId }) => id !== undefined && sessionId === id);
     if (!command) return;
     command.isDeliberate ||= name === "write_stdin";
@@ -106,15 +117,17 @@ export class CommandWatch {
 /** One sentence for the operator on each command that the program did not see whole. */
 export function commandWarnings({ unfinished, truncated }: CommandReport): string[] {
   const advice = " Await the call, and poll with write_stdin until its result has an exit_code.";
+  const nameOf = ({ callId, cmd }: CommandReport["truncated"][number]) =>
+    `the command of ${describeCall({ callId, name: "exec_command", input: cmd })}`;
   return [
     ...unfinished.map(
-      ({ cmd, isDeliberate }) =>
-        `the command ${JSON.stringify(cmd)} was still running when the program ended, ` +
-        `and does not outlive Codex.${isDeliberate ? "" : advice}`,
+      (command) =>
+        `${nameOf(command)} was still running when the program ended, ` +
+        `and does not outlive Codex.${command.isDeliberate ? "" : advice}`,
     ),
     ...truncated.map(
-      ({ cmd }) =>
-        `Codex cut the output of the command ${JSON.stringify(cmd)}, so the program saw only part of ` +
+      (command) =>
+        `Codex cut the output of ${nameOf(command)}, so the program saw only part of ` +
         `it. Codex keeps at most 1 MiB, or max_output_tokens; write longer output to a file.`,
     ),
   ];

@@ -18,6 +18,7 @@ import type { Answer, Mode } from "../../backend/backend.js";
 import type { Settings } from "../../config/settings.js";
 import type { Resolution } from "../../journal/doubts.js";
 import type { LineOf } from "../../journal/lines.js";
+import type { ResumeChanges } from "../../journal/resume-request.js";
 import { type Grants, SANDBOX_GRANTS } from "../../seal/program.js";
 
 export interface PlannedPin {
@@ -37,6 +38,7 @@ export interface PlannedJournal {
   resume?: {
     /** Of the journal as the launcher judged it. */
     hash: string;
+    changes: ResumeChanges;
     recorded: RecordedTerms;
     resolutions: [callId: number, Resolution][];
     /** Every one that the record holds. */

@@ -1,8 +1,8 @@
-// How a host gets a receipt when the key stays in the launcher's memory. They pass files through
+// How a host gets a signature when the key stays in the launcher's memory. They pass files through
 // the plan's directory, which no sandboxed command can write.
 import * as fs from "node:fs";
 import { join } from "node:path";
-import type { TrySign } from "../../runtime/feed/signer.js";
+import type { Signing } from "../../runtime/feed/signer.js";
 
 const POLL_MS = 2;
 /** A launcher that is alive may be held up, as by a slow reader of its output. */
@@ -21,31 +21,36 @@ function take(path: string) {
 }
 
 /** For the host. It blocks, since evidence is written before Codex hears of the ending. */
-export function askLauncher(directory: string, launcherPid: number): TrySign {
+export function askLauncher(directory: string, launcherPid: number): Signing {
   const sleeper = new Int32Array(new SharedArrayBuffer(4));
-  return (statement, salts) => {
-    const path = join(directory, statement.predicate.runId);
+  function ask(request: object) {
+    const path = join(directory, crypto.randomUUID());
     const deadline = performance.now() + LONGEST_WAIT_MS;
     try {
-      writeWhole(`${path}.statement`, { statement, salts });
-      while (!fs.existsSync(`${path}.receipt`)) {
+      writeWhole(`${path}.unsigned`, request);
+      while (!fs.existsSync(`${path}.signed`)) {
         if (performance.now() > deadline) return undefined;
         process.kill(launcherPid, 0); // Sends nothing, and throws if the launcher has gone.
         Atomics.wait(sleeper, 0, 0, POLL_MS);
       }
-      return take(`${path}.receipt`);
+      return take(`${path}.signed`);
     } catch {
-      return undefined; // The evidence line is still written, without a receipt.
+      return undefined;
     }
+  }
+  return {
+    signReceipt: (statement, salts) => ask({ statement, salts }),
+    signLine: (hash) => ask({ hash }),
   };
 }
 
 /** For the launcher. */
-export function signWaitingStatements(directory: string, sign: TrySign): void {
+export function signWhatWaits(directory: string, { signReceipt, signLine }: Signing): void {
   for (const name of fs.readdirSync(directory)) {
-    if (!name.endsWith(".statement")) continue;
+    if (!name.endsWith(".unsigned")) continue;
     const path = join(directory, name);
-    const { statement, salts } = take(path);
-    writeWhole(path.replace(/statement$/, "receipt"), sign(statement, salts));
+    const { hash, statement, salts } = take(path);
+    const signed = hash === undefined ? signReceipt(statement, salts) : signLine(hash);
+    writeWhole(path.replace(/unsigned$/, "signed"), signed);
   }
 }

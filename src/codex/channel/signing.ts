@@ -1,11 +1,11 @@
-// The launcher's part in receipts. It alone holds the key, and it adds what it knows of Codex.
+// The launcher's part in receipts and evidence. It alone holds the key, and it adds what it knows of Codex.
 import type { Receipt } from "../../backend/backend.js";
 import type { Settings } from "../../config/settings.js";
 import { messageOf } from "../../contract/errors.js";
 import { payloadOf, readSigningKey } from "../../receipt/keys.js";
 import { saltedDigest } from "../../receipt/salts.js";
 import { statementOf } from "../../receipt/statement.js";
-import { signWaitingStatements } from "./receipt-exchange.js";
+import { signWhatWaits } from "./receipt-exchange.js";
 
 const POLL_MS = 20;
 
@@ -15,19 +15,25 @@ export function openSigner(
   { target, warn }: { target?: string | undefined; warn: (message: string) => void },
 ) {
   if (signingKey === undefined) return undefined;
-  const sign = readSigningKey(signingKey, { mustBePipe: target === undefined });
+  const { signReceipt: sign, signLine } = readSigningKey(signingKey, {
+    mustBePipe: target === undefined,
+  });
   return {
+    signLine,
     /** Answers the host of that plan, until the result is disposed of. */
     serve: (planDirectory: string, version: string, sandbox: string): Disposable =>
       setInterval(() => {
         try {
-          signWaitingStatements(planDirectory, (statement, salts) => {
-            const targetSha256 = target === undefined ? null : saltedDigest(salts.target, target);
-            const codex = { version, sandbox, targetSha256 };
-            return sign({ ...statement, predicate: { ...statement.predicate, codex } });
+          signWhatWaits(planDirectory, {
+            signLine,
+            signReceipt(statement, salts) {
+              const targetSha256 = target === undefined ? null : saltedDigest(salts.target, target);
+              const codex = { version, sandbox, targetSha256 };
+              return sign({ ...statement, predicate: { ...statement.predicate, codex } });
+            },
           });
         } catch (error) {
-          warn(`a receipt could not be signed (${messageOf(error)})`);
+          warn(`a record could not be signed (${messageOf(error)})`);
         }
       }, POLL_MS),
     /** Signs again, since the loss of a target can show after the run has ended. */

@@ -49,7 +49,7 @@ export class JournaledRun {
     const open: JournalSource["open"] = (request) => {
       using stack = new DisposableStack();
       const held = stack.adopt(holdFile(path, this.#policy), (file) => void file.release());
-      const journal = new ResumableJournal(held, { codex });
+      const journal = new ResumableJournal(held, { ...resume.changes, codex });
       // The launcher had to let go of the lock, and another resume may have come between.
       if (journal.summary.hash !== resume.hash) {
         throw new SealrunError("unavailable", `the journal ${path} was changed by another run`);
@@ -61,7 +61,7 @@ export class JournaledRun {
       stack.move();
       return opened;
     };
-    return { recorded: resume.recorded, open };
+    return { recorded: resume.recorded, canPause: true, open };
   }
 
   /** A recorded command is accounted for, unless it was failed and the program never heard so. */

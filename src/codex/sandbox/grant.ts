@@ -1,4 +1,5 @@
 // The sandbox that a program's grant gets it under `codex run`.
+import { mayShowInputs } from "../../plumbing/terminal.js";
 import { isProgram, referenceIn } from "../../seal/reference.js";
 import type { Prompt } from "../driver/prompts.js";
 import { MODES, narrower, type SandboxMode } from "./permissions.js";
@@ -31,8 +32,9 @@ export function findSandboxFault(
 
 export function declineLeaving(granted: SandboxMode, warn: (message: string) => void): Prompt {
   return (question, details) => {
+    const shown = mayShowInputs() ? `: ${JSON.stringify(details)}` : "";
     warn(
-      `declined to ${question}, since that could leave the program's ${granted} sandbox: ${JSON.stringify(details)}`,
+      `declined to ${question}, since that could leave the program's ${granted} sandbox${shown}`,
     );
     return Promise.resolve(false);
   };

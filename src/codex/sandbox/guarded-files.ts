@@ -25,6 +25,7 @@ export function guardFiles(files: GuardedFiles, writable: WritableRoots): void {
   const guarded = {
     "the --config file": files.config,
     "the --approvers file": policy?.approvers,
+    "the --deciders file": policy?.deciders,
     "the --revoked file": policy?.revoked,
     "the ssh-keygen on PATH": files.sshKeygen,
     // What names no file may be the key's own text, which a refusal must not quote.

@@ -1,9 +1,11 @@
 // The default store. A journal's name is the path of its file, and a lock keeps it to one writer.
 import * as fs from "node:fs";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { addon } from "../../addon/addon.js";
 import { messageOf, SealrunError } from "../../contract/errors.js";
+import { readStart } from "../../contract/output-file.js";
+import { orElse } from "../../plumbing/or-else.js";
 import type { Policy } from "../../seal/authenticate.js";
 import { JournalReader, openJournalFile } from "../reader.js";
 import { requireTrustedFile } from "./ownership.js";
@@ -86,6 +88,13 @@ export function holdFile(path: string, policy: Policy): HeldJournal {
   };
 }
 
+/** Also true of one that an editor has damaged, or that cannot be read, since those must not go unnoticed. */
+function mayBeJournal(path: string): boolean {
+  if (!orElse(() => fs.statSync(path).isFile(), false)) return false;
+  const start = orElse(() => readStart(path, 512), undefined);
+  return start === undefined || /sealrun-journal-v\d/.test(start.replaceAll("\0", ""));
+}
+
 export const FILES: JournalStore = {
   create(path, firstLine) {
     let file: number | undefined;
@@ -116,4 +125,16 @@ export const FILES: JournalStore = {
   },
   read: async (path) => new JournalReader(path),
   hold: async (path, policy) => holdFile(path, policy),
+  async namesUnder(directory) {
+    try {
+      const names = fs.readdirSync(directory, { recursive: true, encoding: "utf8" });
+      return names
+        .map((name) => join(directory, name))
+        .filter(mayBeJournal)
+        .toSorted();
+    } catch (cause) {
+      const message = `cannot list the journals in ${directory} (${messageOf(cause)})`;
+      throw new SealrunError("invalid_settings", message, { cause });
+    }
+  },
 };

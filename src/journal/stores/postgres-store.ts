@@ -121,7 +121,7 @@ export class PostgresStore implements JournalStore {
   }
 
   /** Oldest first. */
-  async unfinishedNames(prefix = ""): Promise<string[]> {
+  async namesUnder(prefix: string): Promise<string[]> {
     const rows = await this.#database.query<{ name: string }>(LIST_OPEN, [escaped(prefix)]);
     return rows.map(({ name }) => JSON.parse(`"${name}"`));
   }

@@ -34,6 +34,8 @@ export interface JournalStore {
   requireNew(name: string): Promise<void>;
   read(name: string): Promise<JournalReader>;
   hold(name: string, policy: Policy): Promise<HeldJournal>;
+  /** Every journal under a directory or a prefix whose run may be unfinished. */
+  namesUnder(place: string): Promise<string[]>;
 }
 
 export const alreadyExists = (name: string): SealrunError =>

@@ -192,7 +192,9 @@ export class Cell implements PooledCell {
   }
 
   confirmStart(): boolean {
-    if (!this.#listener.mayStart()) this.#end({ category: "unavailable", error: "unavailable" });
+    if (!this.#listener.mayStart(this.#facts.approvers)) {
+      this.#end({ category: "unavailable", error: "unavailable" });
+    }
     return this.#state.name === "running";
   }
 
@@ -365,7 +367,9 @@ export class Cell implements PooledCell {
     if (ending.rejection) return this.#conclude(concluded, ending);
     if (failure) concluded = this.#attest(failure);
     if (journal.record) concluded.runId = journal.runId;
-    this.#conclude(concluded, ending);
+    const { paused, ...decided } = journal.consent ?? {};
+    if (paused && concluded.category === "cancelled") concluded.paused = paused;
+    this.#conclude({ ...concluded, ...decided }, ending);
   }
 
   #conclude(ending: SessionEnding, { rejection }: SessionEnding): void {

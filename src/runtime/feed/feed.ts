@@ -34,7 +34,7 @@ export interface AnnouncedRequest extends Pick<CellRequest, "wantsReceipt" | "in
 /** Hears the life of one request. No method may throw. */
 export interface RequestListener {
   /** The cell is about to get its worker. It is refused as `unavailable` if any listener says no. */
-  mayStart?(): boolean;
+  mayStart?(approvers: Ending["approvers"]): boolean;
   /** Asked as a reference ends: whether it has left something running that no call shows. */
   isUnfinished?(): boolean;
   toolCalled?(call: ToolCall): void;
@@ -66,7 +66,7 @@ export class RequestFeed {
     // It comes last, since it may end the request.
     if (request.journal) all.push(request.journal);
     return {
-      mayStart: () => all.every((each) => each.mayStart?.() ?? true),
+      mayStart: (approvers) => all.every((each) => each.mayStart?.(approvers) ?? true),
       isUnfinished: () => all.some((each) => each.isUnfinished?.()),
       toolCalled: (call) => all.forEach((each) => each.toolCalled?.(call)),
       toolAnswered: (call, answer) => all.forEach((each) => each.toolAnswered?.(call, answer)),

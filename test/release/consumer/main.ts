@@ -4,7 +4,8 @@ import { connect } from "sealrun/client";
 import { connectMcp } from "sealrun/mcp";
 
 export { postgresJournals } from "sealrun/postgres";
-export type { FileIdentity } from "sealrun";
+export { runJob } from "sealrun/test";
+export { type FileIdentity, readProgram } from "sealrun";
 export type { TlsOptions } from "sealrun/client";
 
 const root = "jobs";

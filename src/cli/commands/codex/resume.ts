@@ -5,18 +5,19 @@ import type { RunFlags } from "../../definitions/flags.js";
 import {
   adviseOnDoubts,
   doubtAnswers,
-  type DoubtFlags,
+  type ResumeFlags,
   refuseAttestingFlags,
 } from "../../definitions/resume-flags.js";
+import { changesFrom } from "../../inputs/resume-changes.js";
 import { settingsFrom } from "../../inputs/settings.js";
 import { attestedCodexRun, draftCodexRun } from "../../running/attested-codex-run.js";
 
 export default async function (
   path: string,
-  flags: RunFlags & CodexChoices & DoubtFlags,
+  flags: RunFlags & CodexChoices & ResumeFlags,
 ): Promise<number> {
   const settings = await settingsFrom(flags);
-  using journal = new CodexResume(path, settings, flags);
+  using journal = new CodexResume(path, settings, flags, await changesFrom(flags));
   const { kind, program } = journal.summary.start;
   const onDoubt = doubtAnswers(flags, journal.doubts.inDoubt);
   // Codex declares none of its tools idempotent.
