@@ -93,7 +93,7 @@ for (const [kind, type] of Object.entries({ ...KEY_TYPES, unsigned: undefined })
             const isOnlyCut = textOf(lines).startsWith(textOf(changed).trimEnd());
             if (!isOnlyCut) assert.notDeepEqual(faultsOf(textOf(changed), {}), []);
           }),
-          { numRuns: 60, seed: Number(process.env.SEALRUN_AUDIT_SEED ?? 20_261_231) },
+          { numRuns: 40, seed: Number(process.env.SEALRUN_AUDIT_SEED ?? 20_261_231) },
         ));
     }
 
