@@ -170,13 +170,13 @@ export const LINKS = [
   {
     name: "a run that needs a person can wait",
     file: "src/admission/admit.ts",
-    edit: ["if (consentFault)", 'if (consentFault === "")'],
+    edit: ["request.canPause", "true"],
     tests: CONSENT,
   },
   {
     name: "a person's call is held back",
     file: "src/journal/recorder.ts",
-    edit: ['return verdict === "go"', "return true"],
+    edit: ['return verdict !== "wait"', "return true"],
     tests: CONSENT,
   },
   {

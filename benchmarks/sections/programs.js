@@ -45,7 +45,7 @@ async function compareApproval(bench, each, { root, program, expected }) {
   const [key, approvers] = [join(root, "key"), join(root, "approvers")];
   keygen(["-t", "ed25519", "-N", "", "-f", key]);
   writeFileSync(approvers, `release ${keygen(["-y", "-f", key])}`, { mode: 0o600 });
-  const signed = signedApproval(programDigest(program));
+  const signed = signedApproval(programDigest(program)).text;
   const signature = keygen(["-Y", "sign", "-n", "sealrun-approval", "-f", key], signed);
   const approved = { ...program, approvals: [{ by: "release", signature }] };
 

@@ -15,6 +15,7 @@ import { toolKey } from "../tools/key.js";
 import { ApprovalChecker } from "./approvals.js";
 import { findConsentFault } from "./consent.js";
 import { findGrantFaults } from "./grants.js";
+import { findDroppedSafeguards } from "./safeguards.js";
 import type { RunRequest, Terms } from "./terms.js";
 
 /** All that a worker is told to run, and what decides whether its messages are obeyed. */
@@ -94,8 +95,10 @@ export class Admission {
       setup: { ...setup, sealed: { files: filesOf(reference), imports, policy } },
       gate: request.attester,
     };
-    const consentFault = findConsentFault(terms, request.canPause, policy);
-    if (consentFault) return refuse("policy_refused", consentFault);
+    const fault =
+      findDroppedSafeguards(request.recorded?.safeguards, terms.safeguards) ??
+      findConsentFault(terms.confirm, request.canPause);
+    if (fault) return refuse("policy_refused", fault);
     if (isProgram(reference)) return this.#admitProgram(reference, request, plan, cell);
     return this.#approvals ? refuse("policy_refused") : plan;
   }

@@ -6,13 +6,6 @@ import type { Grants } from "../seal/program.js";
 import { stateOfKeyFiles } from "./key-files.js";
 import { checkSignature, type KeyFiles, type Signed } from "./ssh-signature.js";
 
-export interface ConsentTerms {
-  /** The tools whose every call needs a person. */
-  confirm?: string[] | undefined;
-  /** Whether only a listed key can decide them. Otherwise a library's `approve` does. */
-  needsSignatures?: boolean | undefined;
-}
-
 export interface Decision extends Pick<Decider, "by" | "answer"> {
   signature: string;
 }
@@ -33,28 +26,16 @@ export function deciderFiles({ approvers, deciders = approvers, revoked }: Polic
   return deciders === undefined ? undefined : ({ approvers: deciders, revoked } satisfies KeyFiles);
 }
 
-/** What a run once needed it always needs, so neither another program nor another policy lifts it. */
-export function consentOf(
-  grants: Grants | undefined,
-  recorded: ConsentTerms | undefined,
-  policy: Policy,
-): ConsentTerms {
-  const confirm = [...new Set([...(recorded?.confirm ?? []), ...(grants?.confirm ?? [])])];
-  if (confirm.length === 0) return {};
-  const needsSignatures = recorded?.needsSignatures === true || deciderFiles(policy) !== undefined;
-  return { confirm, needsSignatures };
+/** The tools whose every call needs a person. Another program cannot take one off the run's list. */
+export function confirmedTools(grants: Grants | undefined, recorded: string[] = []) {
+  const names = [...new Set([...recorded, ...(grants?.confirm ?? [])])];
+  return names.length > 0 ? names : undefined;
 }
 
 /** Why nobody could give the consent that a run needs, as a sentence for the operator. */
-export function findConsentFault(
-  { confirm = [], needsSignatures }: ConsentTerms,
-  canPause: boolean | undefined,
-  policy: Policy,
-): string | undefined {
-  const need = `its calls of ${JSON.stringify(confirm[0])} need a person`;
-  if (confirm.length > 0 && !canPause) return `${need}, so it needs a journal in which to wait`;
-  if (!needsSignatures || deciderFiles(policy)) return undefined;
-  return `${need} whose key is listed, so it needs "deciders" or "approvers" again`;
+export function findConsentFault([first]: string[] = [], canPause?: boolean): string | undefined {
+  if (first === undefined || canPause) return undefined;
+  return `its calls of ${JSON.stringify(first)} need a person, so it needs a journal in which to wait`;
 }
 
 export function signedDecision(call: CallToDecide, { answer, by }: Omit<Decision, "signature">) {
@@ -64,18 +45,25 @@ export function signedDecision(call: CallToDecide, { answer, by }: Omit<Decision
   return { namespace: "sealrun-decision", text } satisfies Signed;
 }
 
-/** A valid no outranks any yes. Rejects if this machine can check none of them. */
+/**
+ * A valid no outranks any yes. One that is not valid may be a decider's slip, or be older than their
+ * new key, so only a yes that was signed after it counts. Rejects if this machine can check nothing.
+ */
 export async function judgeDecisions(call: CallToDecide, decisions: Decision[], files: KeyFiles) {
-  const valid: Decider[] = [];
+  const valid: Partial<Record<Decision["answer"], Decider>> = {};
   const faults: string[] = [];
   for (const decision of decisions) {
     const { by, answer } = decision;
     stateOfKeyFiles(files);
     const verdict = await checkSignature(decision, signedDecision(call, decision), files);
-    if ("fault" in verdict) {
-      const whose = `the decision of call ${call.id} by ${JSON.stringify(by)}`;
-      faults.push(`${whose} does not count: ${verdict.fault}`);
-    } else valid.push({ callId: call.id, answer, by, fingerprint: verdict.fingerprint });
+    if ("fingerprint" in verdict) {
+      valid[answer] ??= { callId: call.id, answer, by, fingerprint: verdict.fingerprint };
+      continue;
+    }
+    const whose = `the decision of call ${call.id} by ${JSON.stringify(by)}`;
+    const overtaken = answer === "no" && valid.yes && ". It is a no, so the call needs a later yes";
+    faults.push(`${whose} does not count: ${verdict.fault}${overtaken || ""}`);
+    if (overtaken) delete valid.yes;
   }
-  return { decider: valid.find(({ answer }) => answer === "no") ?? valid[0], faults };
+  return { decider: valid.no ?? valid.yes, faults };
 }

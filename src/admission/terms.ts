@@ -8,15 +8,18 @@ import { type RuleSet, ruleSetOf } from "../contract/rules.js";
 import type { Attester } from "../seal/attester.js";
 import type { Grants } from "../seal/program.js";
 import { isProgram } from "../seal/reference.js";
-import { consentOf, type ConsentTerms } from "./consent.js";
+import { confirmedTools } from "./consent.js";
 import { grantedTools } from "./grants.js";
+import { type Safeguards, safeguardsOf } from "./safeguards.js";
 
-export interface Terms extends ConsentTerms {
+export interface Terms {
   rules: RuleSet;
   tools: readonly ToolSpec[];
   limits: CellLimits;
   allowEval: boolean;
   globals: Settings["globals"];
+  confirm?: string[] | undefined;
+  safeguards?: Safeguards | undefined;
 }
 
 /** The terms that a journal's run had. Other code that follows it has no `tools`. */
@@ -63,7 +66,8 @@ export function termsOf(request: RunRequest, settings: Settings): Terms {
     limits: recorded?.isUntimed ? { ...limits, timeoutMs: undefined, cpuMs: undefined } : limits,
     allowEval: mayEval && (!grants || grants.eval === true) && (recorded?.allowEval ?? true),
     globals: program?.globals ?? recorded?.globals ?? settings.globals,
-    ...consentOf(grants, recorded, settings.policy),
+    confirm: confirmedTools(grants, recorded?.confirm),
+    safeguards: request.kind === "reference" ? safeguardsOf(settings) : undefined,
   };
 }
 

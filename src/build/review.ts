@@ -13,9 +13,13 @@ export interface Version {
   textOf(file: PinnedFile): string | undefined;
 }
 
+interface Candidate extends Version {
+  /** Whether the job imports the file by its path, so that no build compares it with a package. */
+  isOwn(path: string): boolean;
+}
+
 const shown = (value: unknown, absent = "") => JSON.stringify(value) ?? absent;
 const listed = (names: string[] = []) => names.map((each) => shown(each)).join(", ") || "none";
-const isPackage = ({ path }: PinnedFile) => path.startsWith("vendor/");
 
 function grantRows({ grants, globals }: Program): [label: string, text: string][] {
   return [
@@ -64,7 +68,8 @@ function fieldChanges(old: Program | undefined, next: Program, rowsOf: typeof gr
   });
 }
 
-function fileChanges(old: Version | undefined, next: Version, ofPackages: boolean): string[] {
+function fileChanges(old: Version | undefined, next: Candidate, ofPackages: boolean): string[] {
+  const isPackage = ({ path }: PinnedFile) => path.startsWith("vendor/") && !next.isOwn(path);
   const filesOf = (version?: Version) =>
     new Map(
       version?.program.files.flatMap((file) =>
@@ -99,7 +104,7 @@ const namingRows: typeof grantRows = ({ name, description, files }) => [
 const importRows: typeof grantRows = ({ imports = {} }) => [["imports", canonicalJson(imports)]];
 
 /** Every line beneath a heading is indented, so no source can pose as a heading. */
-export function changesSince(old: Version | undefined, next: Version): string[] {
+export function changesSince(old: Version | undefined, next: Candidate): string[] {
   const changed = (rowsOf: typeof grantRows) => fieldChanges(old?.program, next.program, rowsOf);
   const sections = {
     Grants: changed(grantRows),

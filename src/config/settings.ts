@@ -46,7 +46,7 @@ export type HostSettings = Settings["host"];
 
 export type ProgramSettings = Settings["programs"][string];
 
-export function checkSettings<Output>(schema: v.GenericSchema<unknown, Output>, input: unknown) {
+function checkSettings<Output>(schema: v.GenericSchema<unknown, Output>, input: unknown) {
   const result = v.safeParse(schema, input);
   if (result.success) return result.output;
   throw new SealrunError("invalid_settings", `invalid settings: ${describeIssue(result.issues)}`);

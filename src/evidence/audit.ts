@@ -5,6 +5,7 @@ import type { Approver, Decider } from "../backend/backend.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
 import type { ChainCheck } from "./chain-check.js";
 import { beginsAsEvidence, linesIn, readChained } from "./chain.js";
+import { lastNoted } from "./chained-file.js";
 
 /** A file's place among the others is told from this many of its lines. */
 const PEEKED_LINES = 100;
@@ -91,7 +92,11 @@ function openLog(path: string, files: DisposableStack) {
 /** Each run as it ends, and then those that have no end. `check` has its verdict once they are all taken. */
 export function* auditRuns(paths: string[], check: ChainCheck): Generator<AuditedRun> {
   using files = new DisposableStack();
+  const noted = lastNoted(paths);
   const logs = paths.map((path) => openLog(path, files));
+  if (logs.every(({ first }) => first.length === 0)) {
+    throw new SealrunError("invalid_settings", `${paths.join(" and ")} holds no line to check`);
+  }
   const open = new Map<string, AuditedRun>();
   logs.sort((a, b) => a.number - b.number || a.time.localeCompare(b.time));
   for (const { path, first, rest } of logs) {
@@ -110,6 +115,6 @@ export function* auditRuns(paths: string[], check: ChainCheck): Generator<Audite
     }
     check.endFile();
   }
-  check.end();
+  check.end(noted);
   yield* open.values();
 }

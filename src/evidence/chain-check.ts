@@ -4,8 +4,8 @@ import { SealrunError } from "../contract/errors.js";
 import { orElse } from "../plumbing/or-else.js";
 import { isLineSignedBy } from "../receipt/keys.js";
 import {
-  beginsAsEvidence,
   type ChainedLine,
+  isPartOfOneLine,
   type Link,
   previousOf,
   readChained,
@@ -13,7 +13,18 @@ import {
 } from "./chain.js";
 
 const MOST_FAULTS = 20;
-const CHAIN_FIELDS = ["number", "previous", "hash"];
+/** No line from before the chain has one of these. */
+const CHAIN_FIELDS = ["number", "previous", "hash", "started"];
+
+/** The lines since the last chained one. */
+const NO_LOOSE = {
+  digest: "",
+  /** The latest that any of them claims. */
+  time: "",
+  /** What is wrong with them, unless a chained line follows and covers them. */
+  fault: undefined as string | undefined,
+  isAllTorn: true,
+};
 
 export interface CheckOptions {
   keys: KeyObject[];
@@ -21,6 +32,8 @@ export interface CheckOptions {
   since?: string | undefined;
   head?: string | undefined;
 }
+
+const later = (a: string, b: string) => (a > b ? a : b);
 
 function addTo(faults: string[], fault: string): void {
   if (faults.length < MOST_FAULTS) faults.push(fault);
@@ -33,9 +46,10 @@ export class ChainCheck {
   readonly #options: CheckOptions;
   /** Faults that the next sound line will date. */
   #undated: string[] = [];
-  #loose = "";
-  /** What is wrong with the loose lines, unless a chained line follows and covers them. */
-  #uncovered: string | undefined;
+  #loose = NO_LOOSE;
+  /** The fault of a log that began without a key, unless a signed line follows and covers that part. */
+  #unsignedStart: string | undefined;
+  #hasSigned = false;
   #hasHead = false;
 
   constructor(options: CheckOptions) {
@@ -46,27 +60,36 @@ export class ChainCheck {
   add(text: string, place: string, isEnded: boolean) {
     const line = readChained(text);
     if (line) return { fields: line, isChained: this.#link(line, place) };
-    this.#loose = withLoose(this.#loose, text);
     const fields: object | undefined = orElse(() => Object(JSON.parse(text)), undefined);
+    const loose = (this.#loose = { ...this.#loose, digest: withLoose(this.#loose.digest, text) });
     const isOld = fields && "runId" in fields && !CHAIN_FIELDS.some((name) => name in fields);
-    if (!isOld && (fields || !beginsAsEvidence(text))) {
+    if (!isOld && (fields || !isPartOfOneLine(text))) {
       addTo(this.#undated, `${place} has been changed or reformatted, or is not evidence`);
       return undefined;
     }
-    const isHalfWritten = !fields && !isEnded;
-    const isInChain = this.last !== undefined || text.includes('"previous":"');
-    const fault = `${place} is not in the chain, so it has been added or changed`;
-    this.#uncovered = isHalfWritten || !isInChain ? this.#uncovered : fault;
+    if (fields) loose.isAllTorn = false;
+    if (fields && "time" in fields) loose.time = later(loose.time, String(fields.time));
+    if (loose.isAllTorn && !isEnded) loose.fault = undefined;
+    else if (this.last !== undefined || text.includes('"previous":"')) {
+      loose.fault = `${place} is not in the chain, so it has been added or changed`;
+    }
     return fields && { fields, isChained: false };
   }
 
   endFile(): void {
-    if (this.#uncovered) addTo(this.#undated, this.#uncovered);
-    [this.#loose, this.#uncovered] = ["", undefined];
+    const { fault, time } = this.#loose;
+    if (fault) addTo(time >= (this.#options.since ?? "") ? this.faults : this.#undated, fault);
+    this.#loose = NO_LOOSE;
   }
 
-  end(): void {
-    const { head } = this.#options;
+  /** `noted` is the last line that the writers remembered, before any file was read. */
+  end(noted: Link | undefined): void {
+    const { head, since = "" } = this.#options;
+    if (this.#unsignedStart) addTo(this.#undated, this.#unsignedStart);
+    if (noted && noted.number > (this.last?.number ?? 0) && noted.time >= since) {
+      const fault = `lines were written up to number ${noted.number} at ${noted.time}, so the log's end has been cut, or a later file was left out`;
+      addTo(this.#undated, fault);
+    }
     if (head !== undefined && !this.#hasHead) {
       this.faults.push(`no sound line has the hash ${head}, so the log has been cut or replaced`);
     }
@@ -77,8 +100,9 @@ export class ChainCheck {
     const { since = "", head } = this.#options;
     const { number, hash, previous, previousTime = line.time } = line;
     const expected = (this.last?.number ?? 0) + 1;
-    const fitsPrevious = previous === previousOf(this.last, this.#loose);
-    [this.#loose, this.#uncovered] = ["", undefined];
+    const fitsPrevious = previous === previousOf(this.last, this.#loose.digest);
+    const latestBefore = later(previousTime, this.#loose.time);
+    this.#loose = NO_LOOSE;
     if (number < expected) {
       addTo(this.faults, `${place} is number ${number}, which is repeated or out of order`);
       return false;
@@ -89,10 +113,12 @@ export class ChainCheck {
     this.last = line;
     const fault = this.#findSignatureFault(line);
     if (fault) {
-      addTo(this.#undated, `${place} ${fault}`);
+      if (this.#hasSigned || line.signature) addTo(this.#undated, `${place} ${fault}`);
+      else this.#unsignedStart ??= `${place} ${fault}`;
       return false;
     }
-    if (previousTime >= since) for (const each of this.#undated) addTo(this.faults, each);
+    [this.#hasSigned, this.#unsignedStart] = [true, undefined];
+    if (latestBefore >= since) for (const each of this.#undated) addTo(this.faults, each);
     this.#undated = [];
     this.#hasHead ||= hash === head;
     return true;

@@ -16,6 +16,7 @@ export const LinkSchema = v.object({
   number: v.pipe(v.number(), v.safeInteger()),
   hash: v.string(),
   time: v.string(),
+  signature: v.optional(v.string()),
 });
 
 export type Link = v.InferOutput<typeof LinkSchema>;
@@ -27,7 +28,6 @@ const ChainedSchema = v.looseObject({
   ...LinkSchema.entries,
   previous: v.string(),
   previousTime: v.optional(v.string()),
-  signature: v.optional(v.string()),
 });
 
 export type ChainedLine = v.InferOutput<typeof ChainedSchema>;
@@ -37,14 +37,24 @@ export function beginsAsEvidence(text: string): boolean {
   return text !== "" && HEAD.startsWith(text.slice(0, HEAD.length).replace(/\d/g, "0"));
 }
 
+export const isPartOfOneLine = (text: string): boolean =>
+  beginsAsEvidence(text) && !text.includes('{"time":', 1);
+
 /** `loose` is the digest of the lines between that are not chained, so that those cannot change either. */
 export const previousOf = (last: Link | undefined, loose: string): string =>
   loose === "" ? (last?.hash ?? "") : sha256((last?.hash ?? "") + loose);
 
 export const withLoose = (loose: string, text: string): string => sha256(loose + text);
 
+/** One unsigned line would fail every audit of its period. */
+export function requireSigner(last: Link | undefined, sign: SignLine | undefined): void {
+  if (last?.signature === undefined || sign) return;
+  throw new Error("its lines are signed, so give a signing key or name another log");
+}
+
 /** `json` is an evidence line, which begins with its time. */
 export function chained(json: string, last: Link | undefined, loose: string, sign?: SignLine) {
+  requireSigner(last, sign);
   const number = (last?.number ?? 0) + 1;
   const fields = { number, previous: previousOf(last, loose), previousTime: last?.time };
   const body = `${json.slice(0, -1)},${JSON.stringify(fields).slice(1, -1)}`;
@@ -52,7 +62,7 @@ export function chained(json: string, last: Link | undefined, loose: string, sig
   const signature = sign?.(hash);
   if (sign && !signature) throw new Error("its line could not be signed");
   const text = `${body},${JSON.stringify({ hash, signature }).slice(1)}`;
-  return { text, link: { number, hash, time: json.split('"', 4)[3] ?? "" } };
+  return { text, link: { number, hash, time: json.split('"', 4)[3] ?? "", signature } };
 }
 
 /** Undefined unless the text has a hash, and that hash is its own. */

@@ -13,6 +13,7 @@ import {
   type Link,
   LinkSchema,
   readChained,
+  requireSigner,
   type SignLine,
   withLoose,
 } from "./chain.js";
@@ -22,7 +23,7 @@ const { O_CREAT, O_NOFOLLOW, O_RDWR } = fs.constants;
 const LOCK_MS = 10_000;
 const TAIL_BYTES = 2 ** 12;
 /** Every note has this length, so that one write replaces all of it. */
-const NOTE_LENGTH = 160;
+const NOTE_LENGTH = 288;
 
 const LOG = {
   name: "evidence",
@@ -53,8 +54,8 @@ export class ChainedFile {
     this.#path = path;
     this.#sign = sign;
     this.#file = openLog(path);
-    const real = isStream(path) ? undefined : fs.realpathSync(path);
-    this.#notePath = real && join(dirname(real), `.${basename(real)}.head`);
+    this.#notePath = isStream(path) ? undefined : notePathOf(path);
+    requireSigner(this.#notePath ? readNote(this.#notePath) : undefined, sign);
   }
 
   append(json: string): void {
@@ -116,7 +117,17 @@ export class ChainedFile {
   }
 }
 
-function readNote(note: number): Link | undefined {
+function notePathOf(log: string): string {
+  const real = fs.realpathSync(log);
+  return join(dirname(real), `.${basename(real)}.head`);
+}
+
+/** The last line that the notes beside any of these logs know of. */
+export function lastNoted(logs: string[]): Link | undefined {
+  return logs.map((log) => orElse(() => readNote(notePathOf(log)), undefined)).reduce(later);
+}
+
+function readNote(note: number | string): Link | undefined {
   return orElse(() => v.parse(NoteText, fs.readFileSync(note, "utf8")), undefined);
 }
 

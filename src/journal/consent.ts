@@ -1,5 +1,6 @@
 // A journal's part in the calls that need a person.
 import { type CallToDecide, deciderFiles, judgeDecisions } from "../admission/consent.js";
+import { hasDecidingKeys } from "../admission/safeguards.js";
 import type { Decider, JournaledCall, ToolCall } from "../backend/backend.js";
 import { referenceDigest } from "../backend/reference-digest.js";
 import { messageOf, SealrunError } from "../contract/errors.js";
@@ -10,7 +11,7 @@ import type { History } from "./history.js";
 import type { LineOf } from "./lines.js";
 import type { OpenCall } from "./progress.js";
 
-export const needsPerson = ({ confirm = [] }: LineOf<"start">, tool: string): boolean =>
+export const isConfirmed = ({ confirm = [] }: LineOf<"start">, tool: string): boolean =>
   confirm.some((name) => toolKey(name) === toolKey(tool));
 
 export function callToDecide({ program, runId }: LineOf<"start">, call: OpenCall): CallToDecide {
@@ -24,7 +25,7 @@ export const offeredFor = ({ decisions = [], attempt }: OpenCall) =>
 /** Says of each call of one live run whether it may start. */
 export class ConsentGate {
   readonly #start: LineOf<"start">;
-  readonly #asksApproval: boolean | undefined;
+  readonly #isApproveAPerson: boolean;
   readonly #verified = new Map<number, Decider>();
   readonly #deciders: Decider[];
   readonly #paused: JournaledCall[] = [];
@@ -32,15 +33,16 @@ export class ConsentGate {
 
   constructor(start: LineOf<"start">, asksApproval: boolean | undefined, earlier: Decider[] = []) {
     this.#start = start;
-    this.#asksApproval = asksApproval;
+    this.#isApproveAPerson = asksApproval === true && !hasDecidingKeys(start.safeguards);
     this.#deciders = [...earlier];
   }
 
   get ending(): CellJournal["consent"] {
+    const deciders = new Map(this.#deciders.map((each) => [JSON.stringify(each), each]));
     return {
       ...(this.#paused.length > 0 && { paused: this.#paused }),
       ...(this.#declined.length > 0 && { declined: this.#declined }),
-      ...(this.#deciders.length > 0 && { deciders: this.#deciders }),
+      ...(deciders.size > 0 && { deciders: [...deciders.values()] }),
     };
   }
 
@@ -63,12 +65,10 @@ export class ConsentGate {
     }
   }
 
-  /** A decider's answer is given once. */
-  take(call: ToolCall): "go" | "wait" | Decider {
-    const { id, tool, inputJson } = call;
-    if (!needsPerson(this.#start, tool.name)) return "go";
-    call.needsPerson = this.#asksApproval && !this.#start.needsSignatures;
-    if (call.needsPerson) return "go";
+  /** A decider's answer is given once. With "ask", it is for `approve` to say. */
+  take({ id, tool, inputJson }: ToolCall): "go" | "ask" | "wait" | Decider {
+    if (!isConfirmed(this.#start, tool.name)) return "go";
+    if (this.#isApproveAPerson) return "ask";
     const decider = this.#verified.get(id);
     this.#verified.delete(id);
     if (decider) this.#deciders.push(decider);

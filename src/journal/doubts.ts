@@ -21,6 +21,7 @@ export type Resolution = "again" | Answer;
 
 export interface RecordedCall extends Pick<OpenCall, "id" | "tool" | "inputJson"> {
   checked?: CheckedInput | undefined;
+  needsPerson?: boolean | undefined;
 }
 
 export interface Doubts extends RecordedKind {
@@ -71,8 +72,9 @@ export async function resolveDoubts(
   for (const recorded of doubts.inDoubt) {
     const call = asShown(recorded, doubts);
     const context = { idempotencyKey: idempotencyKey(doubts.keyPrefix, call.callId) };
-    const answer =
-      (await onDoubt?.(call, context)) ?? (isIdempotent(call.name) ? "again" : undefined);
+    // A person who is asked again could say no, and the program would believe that nothing happened.
+    const isHarmless = isIdempotent(call.name) && !recorded.needsPerson;
+    const answer = (await onDoubt?.(call, context)) ?? (isHarmless ? "again" : undefined);
     if (answer === undefined) left.push(call);
     else resolutions.set(call.callId, toResolution(answer, doubts));
   }

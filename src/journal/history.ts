@@ -1,5 +1,5 @@
-// What resumes have made of a run. A retry or a fix sets aside only lines that follow the last call,
-// and those can have had no effect.
+// What resumes have made of a run. A retry or a fix sets aside only lines that the program had
+// not seen when it made its last call, and those can have had no effect.
 import type { Decider } from "../backend/backend.js";
 import type { Line, LineOf } from "./lines.js";
 import type { OpenCall, Progress } from "./progress.js";
@@ -14,7 +14,7 @@ export interface History extends Progress {
   /** The text of each program that the run had before new code took its place. */
   earlierPrograms: string[];
   deciders: Decider[];
-  /** The results and the timing since the last call. A result has the call that it closed. */
+  /** Those results and that timing. A result has the call that it closed. */
   tail: { number: number; call?: OpenCall | undefined }[];
   /** The numbers of the lines that no cell follows any more. */
   voided: Set<number>;
@@ -28,8 +28,9 @@ export function historyOf(start: LineOf<"start">): History {
 
 /** Call it before `noteLine`. */
 export function noteHistory(history: History, line: Line, number: number): void {
-  if (line.type === "call") history.tail = [];
-  else if (line.type === "timing") history.tail.push({ number });
+  if (line.type === "call") {
+    history.tail = line.unseen ? history.tail.filter(({ call }) => call).slice(-line.unseen) : [];
+  } else if (line.type === "timing") history.tail.push({ number });
   else if (line.type === "result") history.tail.push({ number, call: history.open.get(line.id) });
   else if (line.type === "decided") {
     const { id: callId, answer, by, fingerprint } = line;

@@ -1,5 +1,6 @@
 // The journal's stored format. docs/journals.md describes it, and schema/journal.schema.json is its twin.
 import * as v from "valibot";
+import { SafeguardsSchema } from "../admission/safeguards.js";
 import { CATEGORIES } from "../contract/categories.js";
 import { CellLimitsSchema } from "../contract/limits.js";
 import { RULE_SETS } from "../contract/rules.js";
@@ -26,7 +27,7 @@ const TermsSchema = v.object({
   allowEval: v.boolean(),
   globals: v.picklist(["codex", "web"]),
   confirm: maybe(v.array(text)),
-  needsSignatures: maybe(v.boolean()),
+  safeguards: maybe(SafeguardsSchema),
 });
 
 const decided = { id: Count, at, answer: v.picklist(["yes", "no"]), by: text };
@@ -64,7 +65,15 @@ export const CheckedInputSchema = v.object({
 });
 
 export const LineSchema = v.variant("type", [
-  v.object({ type: v.literal("call"), id: Count, at, tool: text, inputJson: maybe(text) }),
+  v.object({
+    type: v.literal("call"),
+    id: Count,
+    at,
+    tool: text,
+    inputJson: maybe(text),
+    /** How many of the latest results had not reached the program when it made the call. */
+    unseen: maybe(Count),
+  }),
   v.object({ type: v.literal("checked"), id: Count, ...CheckedInputSchema.entries }),
   v.object({
     type: v.literal("result"),

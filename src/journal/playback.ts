@@ -48,6 +48,7 @@ export class Playback implements CellJournal {
   readonly output = new OutputDigest();
   /** The calls that have been made and have no result yet. */
   readonly open = new Map<number, HeldCall>();
+  answers = 0;
   /** Once this is set, the cell must be stopped. */
   difference: Difference | undefined;
   stop: (ending: Ending) => void = () => {};
@@ -58,7 +59,6 @@ export class Playback implements CellJournal {
   #next: LineOf<"call" | "timing"> | undefined;
   #live: { recorder: Recorder; gate: CellJournal["gate"] } | undefined;
   #codeChangesAhead: number;
-  #answers = 0;
   #madeUp = 0;
   /** From the parse until the cell is closed or handed over. A cell can be stopped before its parse is known. */
   #isFollowing = false;
@@ -167,7 +167,7 @@ export class Playback implements CellJournal {
       const held = line.type === "result" && this.open.get(line.id);
       if (line.type !== "result" || !held) continue;
       this.open.delete(line.id);
-      this.#answers++;
+      this.answers++;
       giveAnswer(held.call, line);
     }
   }
@@ -187,13 +187,13 @@ export class Playback implements CellJournal {
   /** Answers `timingWanted`. Undefined if the record cannot. */
   #recordedTiming({ number: need, text }: Message): TimingReply | undefined {
     const [taken = 0, time = 0] = text.split(" ").map(Number);
-    const reply = (timing: Timing | null) => ({ isLive: false, answers: this.#answers, timing });
+    const reply = (timing: Timing | null) => ({ isLive: false, answers: this.answers, timing });
     const next = this.#next;
     if (need === Need.answer || need === Need.answerOrTimer) {
-      while (this.#isLoose && taken === this.#answers && this.#next?.type === "timing") {
+      while (this.#isLoose && taken === this.answers && this.#next?.type === "timing") {
         this.#advance();
       }
-      if (taken < this.#answers) return reply(null);
+      if (taken < this.answers) return reply(null);
     } else if (next?.type === "timing") {
       this.#advance();
       return reply({ steps: next.steps, clock: next.clock });

@@ -52,6 +52,7 @@ export const canGoOn = ({ end }: Progress): boolean => !end || STOPPED.has(end.c
 
 export function stateOf(progress: Progress): JournalState {
   const { open, end } = progress;
-  const isSettled = end && end.category !== "host_failure" && open.size === 0;
-  return isSettled || !canGoOn(progress) ? "finished" : "open";
+  if (!end || end.category === "host_failure") return "open";
+  const isLeft = ({ isPaused }: OpenCall) => !isPaused || canGoOn(progress);
+  return end.category !== "completed" && open.values().some(isLeft) ? "open" : "finished";
 }

@@ -92,6 +92,11 @@ export class Recorder implements CellJournal {
   readonly #running = new Set<ToolCall>();
   readonly #byOperator = new WeakSet<ToolCall>();
   #stop: (ending: Ending) => void = () => {};
+  /** Each is delivered once no call is running, since it may end the program. */
+  #refusals: (() => void)[] = [];
+  #answers: number;
+  /** How many of those the program had taken, if it has said so for its next call. */
+  #answersTaken = Infinity;
   #steps = "";
   #clock = "";
   #isPauseDue = false;
@@ -101,8 +106,7 @@ export class Recorder implements CellJournal {
     writer: JournalWriter,
     start: LineOf<"start">,
     consent: ConsentGate,
-    runId = start.runId,
-    output = new OutputDigest(),
+    { runId, output, answers } = { runId: start.runId, output: new OutputDigest(), answers: 0 },
   ) {
     ({ setup: this.setup, region: this.region } = worldOf(start, "record"));
     this.#writer = writer;
@@ -111,6 +115,7 @@ export class Recorder implements CellJournal {
     this.#startedAt = Date.parse(start.time);
     this.runId = runId;
     this.#output = output;
+    this.#answers = answers;
   }
 
   get record(): CellJournal["record"] {
@@ -144,7 +149,9 @@ export class Recorder implements CellJournal {
   gate(call: ToolCall, start: () => void): void {
     const { id, tool, inputJson } = call;
     this.#addTiming();
-    this.#writer.add({ type: "call", id, at: this.#at, tool: tool.name, inputJson });
+    const unseen = Math.max(this.#answers - this.#answersTaken, 0) || undefined;
+    this.#answersTaken = Infinity;
+    this.#writer.add({ type: "call", id, at: this.#at, tool: tool.name, inputJson, unseen });
     if (this.#hasConsent(call)) this.#startAfterSync(call, start);
   }
 
@@ -161,6 +168,7 @@ export class Recorder implements CellJournal {
   }
 
   toolAnswered(call: ToolCall, answer: Answer): void {
+    this.#answers++;
     const byOperator = this.#byOperator.has(call) || undefined;
     this.#writer.add({ type: "result", id: call.id, at: this.#at, ...answer, byOperator });
     if (this.#writer.write()) this.#leave(call);
@@ -178,8 +186,9 @@ export class Recorder implements CellJournal {
 
   timing({ kind, number: isSleeping, text }: Message): TimingReply | undefined {
     if (kind === FromWorker.timingWanted) return LIVE;
-    const [, steps, clock] = /^([at]*);([\d,]*)$/.exec(text) ?? [];
+    const [, steps, clock, taken] = /^([at]*);([\d,]*);(\d*)$/.exec(text) ?? [];
     if (steps === undefined) throw new RangeError("it sent malformed timing");
+    if (taken) this.#answersTaken = Number(taken);
     this.#steps += steps;
     this.#clock += clock;
     const isShort = this.#steps.length + this.#clock.length < TIMING_LINE_LENGTH;
@@ -196,6 +205,7 @@ export class Recorder implements CellJournal {
 
   async close({ category, cause }: Ending, limit: string | undefined): Promise<Ending | undefined> {
     clearTimeout(this.#pauseTimer);
+    this.#refusals = [];
     this.#writer.onFailure = undefined;
     this.#addTiming();
     const { items: outputItems, sha256: outputSha256 } = this.#output;
@@ -212,14 +222,22 @@ export class Recorder implements CellJournal {
     return this.#writer.failure;
   }
 
-  /** A call that lacks it has been paused or declined. */
+  /** A call that lacks it is paused or declined. */
   #hasConsent(call: ToolCall): boolean {
     const verdict = this.#consent.take(call);
     if (verdict === "wait") this.#pause(call);
-    if (typeof verdict === "string") return verdict === "go";
+    if (verdict === "ask") call.needsPerson = true;
+    if (typeof verdict === "string") return verdict !== "wait";
     const { callId: id, ...decided } = verdict;
-    this.#writer.add({ type: "decided", id, at: this.#at, ...decided });
-    if (decided.answer === "no") call.reject(declinedMessage(call.tool.name));
+    const record = () => this.#writer.add({ type: "decided", id, at: this.#at, ...decided });
+    if (decided.answer === "yes") record();
+    else {
+      this.#refusals.push(() => {
+        record();
+        call.reject(declinedMessage(call.tool.name));
+      });
+      queueMicrotask(() => this.#actIfIdle());
+    }
     return decided.answer === "yes";
   }
 
@@ -247,7 +265,7 @@ export class Recorder implements CellJournal {
     call.isPaused = true;
     this.#pauseTimer ??= setTimeout(() => {
       this.#isPauseDue = true;
-      this.#stopIfAllWait();
+      this.#actIfIdle();
     }, PAUSE_DELAY_MS);
     this.#writer.add({ type: "paused", id: call.id, at: this.#at });
     if (this.#writer.write()) this.#leave(call);
@@ -255,12 +273,13 @@ export class Recorder implements CellJournal {
 
   #leave(call: ToolCall): void {
     this.#running.delete(call);
-    this.#stopIfAllWait();
+    this.#actIfIdle();
   }
 
-  #stopIfAllWait(): void {
-    if (!this.#isPauseDue || this.#running.size > 0) return;
-    this.#stop({ category: "cancelled", error: "cancelled" });
+  #actIfIdle(): void {
+    if (this.#running.size > 0) return;
+    while (this.#refusals.length > 0) this.#refusals.shift()?.();
+    if (this.#isPauseDue) this.#stop({ category: "cancelled", error: "cancelled" });
   }
 
   #addTiming(): void {

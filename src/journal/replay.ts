@@ -22,7 +22,7 @@ export class ReplayedJournal implements JournalSource {
   constructor(reader: JournalReader, summary: Summary, isDraft: boolean) {
     const { start, end } = summary;
     const wasCutShort = !isDraft && !endedByItself(end);
-    const terms = { ...start, needsSignatures: false };
+    const terms = { ...start, safeguards: undefined };
     this.recorded = isDraft ? { ...terms, tools: undefined } : { ...terms, isUntimed: true };
     this.#summary = summary;
     this.#playback = new Playback(reader, summary, {

@@ -4,10 +4,11 @@ import { setupOf } from "../admission/admit.js";
 import type { RecordedTerms } from "../admission/terms.js";
 import type { Answer, ToolCall } from "../backend/backend.js";
 import { SealrunError } from "../contract/errors.js";
+import { definedIn } from "../plumbing/schema.js";
 import type { Policy } from "../seal/authenticate.js";
 import { CallTally, type ToolTally } from "../tools/tally.js";
 import type { CellJournal, JournaledRequest, JournalSource } from "./cell-journal.js";
-import { ConsentGate } from "./consent.js";
+import { ConsentGate, isConfirmed } from "./consent.js";
 import type { Doubts, Resolution } from "./doubts.js";
 import { amend, type Amendment, type History } from "./history.js";
 import { callValuesOf, keyPrefixOf, type Line, type LineOf } from "./lines.js";
@@ -82,16 +83,17 @@ export class ResumableJournal implements JournalSource, AsyncDisposable {
     const { start, open } = this.summary;
     const { kind, rules, program, tenant, asksApproval } = start;
     const keyPrefix = keyPrefixOf(start);
-    const inDoubt = [...open.values()].filter(({ isPaused }) => !isPaused);
+    const inDoubt = [...open.values()].flatMap((call) =>
+      call.isPaused ? [] : { ...call, needsPerson: isConfirmed(start, call.tool) },
+    );
     const calls = this.#tally.tools;
     return { kind, rules, program, tenant, asksApproval, keyPrefix, inDoubt, calls };
   }
 
   /** New code may be granted other tools. */
   get recorded(): RecordedTerms {
-    const { rules, tools, limits, allowEval, globals, confirm, needsSignatures } =
-      this.summary.start;
-    const terms = { rules, limits, allowEval, globals, confirm, needsSignatures };
+    const { rules, tools, limits, allowEval, globals, confirm, safeguards } = this.summary.start;
+    const terms = { rules, limits, allowEval, globals, confirm, safeguards };
     return this.#amendment.isNewCode ? terms : { ...terms, tools };
   }
 
@@ -108,11 +110,11 @@ export class ResumableJournal implements JournalSource, AsyncDisposable {
     }
     this.#isOpened = true;
     const { tools, allowEval, globals } = setupOf(terms);
-    const { confirm, needsSignatures } = terms;
+    const { confirm, safeguards } = terms;
     const change = {
       ...this.#amendment.change,
       ...(isNewCode && { tools, allowEval, globals }),
-      ...(confirm && { confirm, needsSignatures }),
+      ...definedIn({ confirm, safeguards }),
     };
     amend(summary, { change });
     for (const [key, json] of summary.store) store.setJson(key, json);
@@ -140,7 +142,7 @@ export class ResumableJournal implements JournalSource, AsyncDisposable {
     this.onTakeOver?.();
     this.#isOwned = false;
     const writer = JournalWriter.reopen(this.#held, summary);
-    const recorder = new Recorder(writer, summary.start, consent, playback.runId, playback.output);
+    const recorder = new Recorder(writer, summary.start, consent, playback);
     playback.handOver(recorder, (call, start) => {
       if (!requireTool(playback, call)) return;
       const answer = this.answerAhead?.(call);

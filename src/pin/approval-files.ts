@@ -13,17 +13,24 @@ import { isProgram, parseReference, referenceIn } from "../seal/reference.js";
 
 export const approvalFolderOf = async (path: string) => `${await destinationOf(path)}.approvals`;
 
+export const approvalFileName = (by: string) =>
+  `${encodeURIComponent(by).replaceAll("%40", "@").replace(/^\./, "%2E")}.json`;
+
+export function parseApproval(text: string): Approval {
+  const result = v.safeParse(ApprovalSchema, parseExactJson(text));
+  if (!result.success) throw new Error(describeIssue(result.issues));
+  return result.output;
+}
+
+/** Hidden files are left out, such as those that macOS adds. */
 export async function readApprovalFiles(path: string): Promise<Map<string, Approval>> {
   const folder = await approvalFolderOf(path).catch(() => "");
   const names = existsSync(folder) ? await fs.readdir(folder) : [];
   const found = new Map<string, Approval>();
-  for (const name of names.filter((each) => each.endsWith(".json")).toSorted()) {
+  for (const name of names.filter((each) => /^[^.].*\.json$/.test(each)).toSorted()) {
     const file = join(folder, name);
     try {
-      const text = new TextDecoder().decode(await fs.readFile(file));
-      const result = v.safeParse(ApprovalSchema, parseExactJson(text));
-      if (!result.success) throw new Error(describeIssue(result.issues));
-      found.set(file, result.output);
+      found.set(file, parseApproval(new TextDecoder().decode(await fs.readFile(file))));
     } catch (error) {
       throw new SealrunError("invalid_request", `${file} is not an approval (${messageOf(error)})`);
     }
@@ -34,7 +41,7 @@ export async function readApprovalFiles(path: string): Promise<Map<string, Appro
 /** Resolves to the file's path. */
 export async function writeApprovalFile(path: string, approval: Approval): Promise<string> {
   const folder = await approvalFolderOf(path);
-  const file = join(folder, `${encodeURIComponent(approval.by).replaceAll("%40", "@")}.json`);
+  const file = join(folder, approvalFileName(approval.by));
   await fs.mkdir(folder, { recursive: true });
   await replaceFile(file, `${JSON.stringify(approval, null, 2)}\n`);
   return file;

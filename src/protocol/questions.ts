@@ -70,7 +70,7 @@ export const RejectionSchema = v.object({
   message: text,
 });
 
-export const StandingSchema = v.object({
+const StandingSchema = v.object({
   kind: v.picklist(["reference", "raw", "code"]),
   rules: v.picklist(RULE_SETS),
   program: text,
@@ -83,6 +83,7 @@ export const StandingSchema = v.object({
       tool: text,
       inputJson: maybe(text),
       checked: maybe(CheckedInputSchema),
+      needsPerson: maybe(v.boolean()),
     }),
   ),
   calls: v.array(

@@ -7,7 +7,7 @@ import { sha256 } from "../plumbing/digest.js";
 import type { Statement } from "./statement.js";
 
 export const PAYLOAD_TYPE = "application/vnd.in-toto+json";
-export const MAX_KEY_BYTES = 2 ** 16;
+const MAX_KEY_BYTES = 2 ** 16;
 
 /** Loaded on first use, which keeps it out of the start of a host that has no key. */
 const nodeCrypto = () => process.getBuiltinModule("node:crypto");

@@ -13,7 +13,7 @@ export interface SearchResult {
 /** The most characters of declarations that a description or a search holds: about 4,000 tokens. */
 export const DECLARATIONS_BUDGET = 16_000;
 export const MOST_MATCHES = 50;
-export const MOST_QUERY_LENGTH = 1000;
+const MOST_QUERY_LENGTH = 1000;
 const NAME_WEIGHT = 3;
 /** A backend may build the same set of tools anew for each request. */
 const KEPT_INDEXES = 8;

@@ -1,6 +1,7 @@
 // Decisions are signed by ssh-keygen alone, and written into journals by hand, unless a command is tested.
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { createRuntime } from "sealrun";
@@ -127,10 +128,21 @@ describe("a tool that a program must confirm", () => {
       await runtime.resume(journal);
       const started = linesOf(journal).findIndex(({ type }) => type === "again") + 1;
       journal = cutAfter(journal, started);
-      await assert.rejects(runtime.resume(journal), { code: "outcome_unknown" });
+      const idempotent = { ...tools, refund: { idempotent: true, run: tools.refund } };
+      await assert.rejects(runtime.resume(journal, { tools: idempotent }), {
+        code: "outcome_unknown",
+      });
       offer(yes);
       const { paused } = await runtime.resume(journal, { onDoubt: () => "again" });
       assert.deepEqual([paused, ledger()], [WAITING, "7;"]);
+    });
+
+    it("needs a later yes after a no that it cannot verify", async () => {
+      offer(ada.decide(call, "yes"), bob.decide(call, "no", { by: "Bob" }));
+      assert.deepEqual([(await runtime.resume(journal)).paused, ledger()], [WAITING, ""]);
+      assert.match(warnings(), /It is a no, so the call needs a later yes/);
+      offer(ada.decide(call, "yes"));
+      assert.deepEqual([(await runtime.resume(journal)).category, ledger()], ["completed", "7;"]);
     });
 
     it("lets approve decline, but never stand in for a key", async () => {
@@ -185,6 +197,47 @@ describe("a tool that a program must confirm", () => {
       resumes: { runId: first.runId },
     });
     assert.deepEqual([predicate.resumes.earlierPrograms, ledger()], [[], "7;"]);
+  });
+
+  it("lets the calls that have their yes end before a no can fail the run", async () => {
+    const source = "await Promise.all([1, 2, 3, 4].map((order) => tools.refund({ order })))";
+    const slow = { look() {}, refund: (input) => sleep(100).then(() => tools.refund(input)) };
+    await using runtime = runtimeWith({ policy, tools: slow });
+    await runtime.run(scratch.programOf({ "all.mjs": source }, { grants: GRANTS }), { journal });
+    const deciding = ["no", "yes", "no", "yes"].map((answer, n) =>
+      sealrun("decide", journal, `${n + 1}`, `--${answer}`, "--key", ada.key, "--by", "ada"),
+    );
+    for (const { status, stderr } of await Promise.all(deciding)) assert.equal(status, 0, stderr);
+    const { calls, effects } = await runtime.resume(journal);
+    assert.deepEqual([calls.refund, effects], [{ returned: 2, declined: 2 }, undefined]);
+    assert.equal(ledger(), "2;4;");
+  });
+
+  it("is not decided by a key if its run asks approve and has no keys", async () => {
+    await using runtime = runtimeWith({ approve: ({ needsPerson }) => !needsPerson || "pause" });
+    await runtime.run(program, { journal });
+    assert.match((await decide(ada, "yes", journal)).stderr, /waits for its application's/);
+  });
+
+  it("is not resumed with fewer safeguards than its run had", async () => {
+    const approvers = scratch.write("approvers", ada.line + bob.line);
+    const approved = scratch.write("approved", JSON.stringify(approvedBy(program, ada, bob)));
+    const safeguards = [
+      [`--approvers=${approvers}`, "--approvals-needed=2"],
+      [`--deciders=${policy.deciders}`],
+      [`--revoked=${policy.revoked}`],
+      ["--evidence=log"],
+    ];
+    const all = safeguards.flat();
+    await sealrun("run", approved, ...JOB, ...all, "--journal", journal);
+    await decide(ada, "yes", journal);
+    for (const forgotten of [...safeguards, ["--approvals-needed=2"]]) {
+      const flags = all.filter((flag) => !forgotten.includes(flag));
+      const { status, stderr } = await sealrun("resume", journal, ...JOB, ...flags);
+      assert.match(stderr, /its run had "\w+".*, which a resume needs too/);
+      assert.deepEqual([status, ledger()], [3, ""]);
+    }
+    assert.equal((await sealrun("resume", journal, ...JOB, ...all)).status, 0);
   });
 
   describe("at each entry point", () => {
@@ -276,7 +329,7 @@ describe("a tool that a program must confirm", () => {
     it("show the call, and what has been said of it", async () => {
       const { stdout } = await decide(ada, "no", journal, ...keyFlags);
       assert.match(stdout, /^tool +refund\ninput +\{"order":7\}$/m);
-      assert.match((await decide(bob, "yes", journal)).stderr, /also has a no from "ada"/);
+      assert.match((await decide(bob, "yes", journal)).stderr, /has a no from "ada"/);
       const line = `${journal}: call 2 (no by ada, yes by bob, not resumed yet): refund({"order":7})`;
       assert.ok((await sealrun("pending", scratch.root)).stdout.includes(line));
     });
@@ -301,11 +354,15 @@ describe("a tool that a program must confirm", () => {
     it("name a damaged journal, and still list the others", async () => {
       const text = fs.readFileSync(journal, "utf8");
       scratch.write("runs/a", text.replace("look", "loot"), 0o600);
+      const sorted = linesOf(journal).map((line) =>
+        JSON.stringify(line, Object.keys(line).toSorted()),
+      );
+      scratch.write("runs/sorted", sorted.join("\n") + "\n", 0o600);
       scratch.write("runs/june/b", text, 0o600);
       scratch.write("runs/notes.txt", "no journal");
       const { status, stdout, stderr } = await sealrun("pending", "runs");
       assert.deepEqual([status, stdout], [3, 'runs/june/b: call 2: refund({"order":7})\n']);
-      assert.match(stderr, /runs\/a/);
+      assert.match(stderr, /runs\/a .*\n.*runs\/sorted /);
       assert.equal((await sealrun("pending", "rnus")).status, 2);
     });
   });

@@ -65,6 +65,24 @@ describe("the review of a change", () => {
     assert.match(stdout, /changed job\.mjs, shown whole.*\+const total = 101/s);
   });
 
+  it("shows the job's own file, though it lies among the packages", async () => {
+    project.write("jobs/vendor/left-pad-1.3.0.mjs", 'text("hidden");\n');
+    project.write("jobs/job.ts", `import "./vendor/left-pad-1.3.0.mjs";${SOURCE}`);
+    await project.build("job.ts");
+    const { stdout } = await approve(ada, "--since", "main");
+    assert.match(stdout, /^Packages: no change\nSources:.*\+text\("hidden"\);/ms);
+  });
+
+  it("says if the reviewer had not approved what the diff starts from", async () => {
+    const first = await approve(ada, "--since", "HEAD");
+    assert.match(first.stdout, /so here is all of it.*\+const total = 100/s);
+    commit();
+    project.write("jobs/job.ts", SOURCE.replace("100", "101"));
+    await project.build("job.ts");
+    assert.match((await approve(ada, "--since", "HEAD")).stdout, /HEAD. What has changed:/);
+    assert.match((await approve(bob, "--since", "HEAD")).stdout, /only a part of what you sign/);
+  });
+
   it("lets two reviewers sign on two branches, whose merge runs", async () => {
     for (const signer of [ada, bob]) {
       git("switch", "-c", signer.name, "main");
@@ -73,6 +91,7 @@ describe("the review of a change", () => {
     }
     assert.equal((await project.cli(["run", "jobs/job.json", ...POLICY])).status, 3);
     git("merge", "--no-edit", "ada");
+    project.write("jobs/job.json.approvals/._ada.json", "\0Mac OS X");
     assert.equal(await project.run("job", ...POLICY), "100\n");
     const policy = { approvers: project.path("approvers"), approvalsNeeded: 2 };
     await using runtime = createRuntime({ root: project.path("jobs"), policy });
@@ -82,7 +101,7 @@ describe("the review of a change", () => {
     assert.match((await project.build("job.ts")).stdout, /is up to date\n$/);
     project.write("jobs/job.ts", SOURCE.replace("100", "101"));
     assert.match((await project.build("job.ts")).stdout, /by "ada", which.*\n.*by "bob", which/);
-    assert.deepEqual(fs.readdirSync(project.path("jobs/job.json.approvals")), []);
+    assert.deepEqual(fs.readdirSync(project.path("jobs/job.json.approvals")), ["._ada.json"]);
   });
 
   it("signs nothing for a wrong commit, or if one of several programs is refused", async () => {

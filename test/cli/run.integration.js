@@ -80,6 +80,18 @@ describe("sealrun run and exec", () => {
     );
   });
 
+  it("says that a call may have happened, if the run fails while it is open", async () => {
+    const tools = scratch.write("slow.mjs", "export const pay = () => new Promise(() => {});");
+    const { status, stderr } = await inRoot([
+      "run",
+      pinned("tools.pay(); null.x"),
+      "--tools",
+      tools,
+    ]);
+    assert.match(stderr, /^sealrun: a call has no result, and may have happened/);
+    assert.equal(status, 1);
+  });
+
   it("keeps what a tools module logs off stdout", async () => {
     const tools = scratch.write("loud.mjs", "export const t = () => console.log('noise');");
     const { stdout, stderr } = await cli(["exec", "-", "--tools", tools], {

@@ -26,7 +26,7 @@ for (const release of RELEASES) {
     it("fails a program that ends while a command that it overlooked is running", async () => {
       const result = await run(`await ${call(SLOW)}`);
       assertStatus(result, 1);
-      assert.ok(result.stderr.includes(`"${SLOW}" was still running`), result.stderr);
+      assert.match(result.stderr, /call 1: exec_command was still running/);
       assert.deepEqual(result.json.unfinishedCommands, [SLOW]);
       assert.equal(result.evidence.effects, "unknown");
     });
@@ -47,7 +47,7 @@ for (const release of RELEASES) {
         await ${call("seq 999", { max_output_tokens: 10 })};
         await ${call("echo; echo ... 5 bytes omitted ...")};`);
       assertStatus(result, 0);
-      assert.match(result.stderr, /cut the output of the command "seq 400000"/);
+      assert.match(result.stderr, /cut the output of the command of call 1: exec_command,/);
       assert.deepEqual(result.json.truncatedCommands, ["seq 400000", "seq 999"]);
       assert.ok(!("effects" in result.evidence));
     });
@@ -60,7 +60,7 @@ for (const release of RELEASES) {
       const draft = await operator.sealrun("exec", operator.path("job.mjs"));
       for (const result of [draft, await operator.startTurn(["job"]).done]) {
         assertStatus(result, 1);
-        assert.match(result.stderr, /"sleep 14; touch done" was still running[^]*cut the output/);
+        assert.match(result.stderr, /call 1: exec_command was still running[^]*cut the output/);
       }
       assert.equal(operator.evidence()[0].effects, "unknown");
       assert.deepEqual(fs.readdirSync(operator.path("workspace")), []);

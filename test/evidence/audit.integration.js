@@ -120,12 +120,13 @@ describe("sealrun audit", () => {
     assert.equal((await audit("a", "a", "b")).status, 3);
   });
 
-  it("shows a cut end by an earlier hash, and by the next line", async () => {
+  it("shows a cut end by the note beside it, by an earlier hash, and by the next line", async () => {
     await append(2);
     const { lastHash } = await audit("log");
     scratch.write("log", scratch.read("log").split("\n").slice(0, 2).join("\n") + "\n");
-    assert.equal((await audit("log")).status, 0);
-    assert.partialDeepStrictEqual(await audit("log", "--head", lastHash), {
+    assert.match((await audit("log")).faults[0], /up to number 4 .*end has been cut/);
+    assert.equal((await audit(scratch.write("copy", scratch.read("log")))).status, 0);
+    assert.partialDeepStrictEqual(await audit("copy", "--head", lastHash), {
       status: 3,
       lastHash: null,
     });
@@ -133,19 +134,54 @@ describe("sealrun audit", () => {
     assert.match((await audit("log")).faults[0], /lacks numbers 3 to 4/);
   });
 
-  it("needs every signer's key, and takes no unsigned line among theirs", async () => {
+  it("needs every signer's key, and lets nobody add an unsigned line to theirs", async () => {
     await append(1);
     await append(1, makeKeys(scratch, "next").key);
     assert.equal((await sealrun("audit", "log")).status, 2);
     assert.equal((await audit("log")).status, 3);
     assert.equal((await audit("log", "--key=next.pub")).status, 0);
+    const before = scratch.read("log");
+    const keyless = await sealrun("run", scratch.write("ref", "{}"), "--root=.", "--evidence=log");
+    assert.match(keyless.stderr, /its lines are signed, so give a signing key/);
+    assert.deepEqual([keyless.status, scratch.read("log")], [2, before]);
+    const last = jsonLines(before).at(-1);
+    const body = JSON.stringify({ ...last, number: 5, previous: last.hash }).replace(
+      /,"hash".*/,
+      "",
+    );
+    const added = scratch.write("added", `${before}${body},"hash":"${sha256(body)}"}\n`);
+    assert.match((await audit(added, "--key=next.pub")).faults[0], /line 5 of .* is not signed/);
+  });
+
+  it("takes a log that began without a key, once a signed line covers that part", async () => {
     await append(1, "");
-    assert.match((await audit("log", "--key=next.pub")).faults[0], /line 5 of log is not signed/);
+    assert.match((await audit("log")).faults[0], /line 1 of log is not signed/);
+    await append(1);
+    const { status, runs } = await audit("log");
+    assert.deepEqual([status, runs.map(({ isChained }) => isChained)], [0, [false, true]]);
+  });
+
+  it("takes no line without its chain for an old one, wherever the period begins", async () => {
+    await append(1);
+    rotate("before");
+    const since = new Date().toISOString();
+    await append(1);
+    const stripped = scratch.read("log").replace(/,"number":.*/g, "}");
+    assert.equal((await audit(scratch.write("stripped", stripped))).status, 3);
+    const added = `${stripped.split("\n")[1]}\n`;
+    scratch.write("top", added + scratch.read("log"));
+    scratch.write("bottom", scratch.read("before") + added);
+    for (const logs of [
+      ["before", "top"],
+      ["bottom", "log"],
+    ]) {
+      assert.equal((await audit(...logs, "--since", since)).status, 3, logs.join());
+    }
   });
 
   it("takes half a line that a full disk left, but no change to it", async () => {
     await append(1);
-    fs.appendFileSync(scratch.path("log"), '{"time":"20');
+    fs.appendFileSync(scratch.path("log"), '{"time":"20\n{"ti');
     assert.equal((await audit("log")).status, 0);
     await append(1);
     assert.equal((await audit("log")).status, 0);
@@ -186,6 +222,7 @@ describe("sealrun audit", () => {
     await append(1);
     for (const args of [
       ["missing"],
+      [scratch.write("empty", "")],
       ["host.pub"],
       ["log", "--since=yesterday"],
       ["log", "--since=2030-02-30"],

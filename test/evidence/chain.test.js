@@ -83,6 +83,10 @@ for (const [kind, type] of Object.entries({ ...KEY_TYPES, unsigned: undefined })
       assert.deepEqual(faultsOf(`\uFEFF${lines.join("\r\n\r\n")}`), []);
     });
 
+    it("is not taken for half a line if its lines were joined", () => {
+      for (const joint of ["\r", " ", ""]) assert.equal(faultsOf(lines.join(joint), {}).length, 1);
+    });
+
     for (const [title, change] of Object.entries(CHANGES)) {
       it(`shows a line that was ${title}`, () =>
         fc.assert(

@@ -118,6 +118,24 @@ describe("a generated job that failed", function () {
       OPTIONS,
     ));
 
+  it("is finished by a retry if a pool made its last call before it saw the failure", async () => {
+    const source = `const queue = ["a", "b", "c"];
+      async function work() { for (let next; (next = queue.shift()); ) await tools.act(next); }
+      await Promise.all([work(), work()]);`;
+    const program = scratch.programOf({ "pool.mjs": source }, { grants: { tools: ["act"] } });
+    const journal = scratch.path("pool.jsonl");
+    const [both, never] = [Promise.withResolvers(), new Promise(() => {})];
+    const answers = { a: both.promise, b: both.promise.then(() => assert.fail("503")), c: never };
+    const hold = (name) => (name === "b" && both.resolve(sleep(20)), answers[name]);
+    await runtime.run(program, { journal, tools: { act: hold } });
+    const lines = linesOf(journal).map(({ type, id }) => `${type} ${id}`);
+    assert.ok(lines.indexOf("result 2") < lines.indexOf("call 3"), lines.join());
+    effects = [];
+    const { category } = await runtime.resume(journal, { retry: [2], onDoubt: () => "again" });
+    assert.deepEqual([category, effects.length, new Set(effects)], ["completed", 2, new Set("bc")]);
+    assert.equal((await replay(journal, { root: scratch.root })).replay.difference, undefined);
+  });
+
   it("is finished by a fix, with each effect once", () =>
     fc.assert(
       fc.asyncProperty(job, async ({ steps, at, choice }) => {

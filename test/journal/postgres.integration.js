@@ -111,6 +111,14 @@ describe("journals in PostgreSQL", () => {
     assert.deepEqual(await postgres().query(orphans), []);
   });
 
+  it("are not finished if their run failed with a call in doubt", async () => {
+    await using runtime = open({ act: () => new Promise(() => {}), fail: () => assert.fail() });
+    await runtime.runCode("await Promise.all([tools.act(1), tools.fail()])", { journal });
+    const [{ inDoubt }] = await runtime.journals.listUnfinished({ prefix: journal });
+    assert.deepEqual(inDoubt, [{ callId: 1, name: "act", input: 1 }]);
+    await assert.rejects(runtime.journals.remove(journal), { code: "invalid_request" });
+  });
+
   it("serve 100 runs at once from one connection, in shared commits", async () => {
     const pool = postgres().pool({ max: 1 });
     let statements = 0;

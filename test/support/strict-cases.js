@@ -18,7 +18,7 @@ const schemas = { needs: "schemas" };
 const UNSEEN = /call 1, to \S*archive, failed.*isError/;
 const TIMER = /timer.*[Aa]wait/;
 
-export const STRICT_CASES = {
+const STRICT_CASES = {
   "finishes a main() that nobody awaits": {
     source:
       "async function main() { for (const who of await tools.list({})) await act(who) } main()",

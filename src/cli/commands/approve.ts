@@ -1,10 +1,11 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { sign, signedApproval, signerOf } from "../../admission/ssh-signature.js";
 import { requireUsableInput } from "../../build/build.js";
 import { requireTypeScript } from "../../build/drift.js";
 import { changesSince, summaryOf, type Version } from "../../build/review.js";
+import { readSources } from "../../build/sources.js";
 import { contentFaults } from "../../build/verify.js";
 import type { Approval } from "../../contract/approval.js";
 import { messageOf, SealrunError } from "../../contract/errors.js";
@@ -17,6 +18,7 @@ import {
 import { SourceRoot } from "../../pin/source-root.js";
 import { reviewApprovals } from "../../pin/verify.js";
 import { sha256 } from "../../plumbing/digest.js";
+import { orElse } from "../../plumbing/or-else.js";
 import { destinationOf, replaceFile } from "../../plumbing/replace-file.js";
 import type { Policy } from "../../seal/authenticate.js";
 import { type Program, programDigest } from "../../seal/program.js";
@@ -43,7 +45,7 @@ export default async function (paths: string[], flags: Flags): Promise<number> {
   const { by, since } = flags;
   const expires = flags.expires?.replace(/^\d{4}-\d\d-\d\d$/, "$&T00:00:00Z");
   using root = new SourceRoot(settings);
-  // Nothing is signed unless all of them can be.
+  // A fault in any program is found before the first is signed.
   const candidates = [];
   for (const path of new Set(paths)) {
     candidates.push(await examine(path, { by, expires }, root, since));
@@ -92,14 +94,32 @@ async function examine(path: string, terms: Terms, root: SourceRoot, since: stri
     if (sha256(source) === file.sha256) return source;
     throw new SealrunError("digest_mismatch", `${file.path} changed while it was being shown`);
   };
-  const changes = changesSince(versionAt(since, path, folder), { program, textOf });
-  const lines = [
-    `What has changed in ${path} since ${since}:`,
-    ...changes,
-    "",
-    ...summaryOf(program),
-  ];
+  const entry = program.files[0]?.path ?? "";
+  const own = () =>
+    readSources(realpathSync(folder), entry, root.settings.limits.sourceBytes).files;
+  const ownFiles = orElse<{ path: string }[]>(own, program.files);
+  const isOwn = (name: string) => ownFiles.some((file) => file.path === name);
+  const { old, heading } = await baselineOf(
+    program,
+    versionAt(since, path, folder, terms.by),
+    terms.by,
+  );
+  const changes = changesSince(old, { program, textOf, isOwn });
+  const lines = [`${path} since ${since}. ${heading}`, ...changes, "", ...summaryOf(program)];
   return { path, text, program, lines };
+}
+
+/** A diff is a whole review only for someone who approved what it starts from. */
+async function baselineOf(program: Program, old: Version | undefined, by: string) {
+  if (!old) return { old, heading: "It is new:" };
+  const digest = programDigest(old.program);
+  const approval = old.program.approvals?.findLast((each) => each.by === by);
+  if (approval && (await signerOf(digest, approval))) return { old, heading: "What has changed:" };
+  const unseen = `${JSON.stringify(by)} had not approved it then`;
+  if (digest === programDigest(program)) {
+    return { old: undefined, heading: `It is the same, but ${unseen}, so here is all of it:` };
+  }
+  return { old, heading: `${unseen}, so these changes are only a part of what you sign:` };
 }
 
 /** The approvers say which keys a name has. Without them, its earlier approval is all that does. */

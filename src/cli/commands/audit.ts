@@ -70,7 +70,9 @@ export default async function (paths: string[], flags: Flags): Promise<number> {
     : `${counts.runs} run(s).${lastHash ? ` The last hash is ${lastHash}` : ""}`;
   await print(`${text}${ending}\n`);
   if (last && keys.length === 0) warn("the log is not signed, so only --head can show a rewrite");
-  if (counts.unchained > 0) warn(`nothing vouches for the ${counts.unchained} unchained run(s)`);
+  if (counts.unchained > 0) {
+    warn(`${counts.unchained} run(s) were not chained or signed as they ran`);
+  }
   if (counts.unknown > 0) warn(`${counts.unknown} run(s) began and have no end`);
   for (const fault of faults) warn(fault);
   if (faults.length > 0) return Exit.refused;

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import * as v from "valibot";
 import {
   type Decision,
@@ -5,11 +6,12 @@ import {
   judgeDecisions,
   signedDecision,
 } from "../../admission/consent.js";
+import { hasDecidingKeys } from "../../admission/safeguards.js";
 import { sign } from "../../admission/ssh-signature.js";
 import { Label } from "../../contract/approval.js";
 import { SealrunError } from "../../contract/errors.js";
-import { callToDecide, needsPerson, offeredFor } from "../../journal/consent.js";
-import { canGoOn } from "../../journal/progress.js";
+import { callToDecide, isConfirmed, offeredFor } from "../../journal/consent.js";
+import { canGoOn, type OpenCall } from "../../journal/progress.js";
 import type { Summary } from "../../journal/reader.js";
 import { JournalWriter } from "../../journal/writer.js";
 import { isProgram, referenceIn } from "../../seal/reference.js";
@@ -25,13 +27,31 @@ interface Flags extends SettingsFlags {
   by: string;
 }
 
+const HOLD_MS = 5000;
+
 const refusal = (why: string) => new SealrunError("invalid_request", `nothing was decided: ${why}`);
+
+const objectionsTo = (call: OpenCall) => offeredFor(call).filter(({ answer }) => answer === "no");
+
+/** Another decider holds the journal only for a moment. */
+async function whenFree<Held>(hold: () => Promise<Held>): Promise<Held> {
+  for (const deadline = Date.now() + HOLD_MS; Date.now() < deadline; await sleep(50)) {
+    try {
+      return await hold();
+    } catch (error) {
+      if (Object(error).code !== "unavailable") throw error;
+    }
+  }
+  return await hold();
+}
 
 function waitingCall(summary: Summary, id: number) {
   const call = summary.open.get(id);
   if (!canGoOn(summary)) throw refusal(`the run ended as ${summary.end?.category}`);
   if (!call?.isPaused) throw refusal(`call ${id} does not wait for a person`);
-  if (needsPerson(summary.start, call.tool)) return call;
+  const { start } = summary;
+  const isForKeys = !start.asksApproval || hasDecidingKeys(start.safeguards);
+  if (isConfirmed(start, call.tool) && isForKeys) return call;
   throw refusal(`call ${id} waits for its application's "approve", and not for a key`);
 }
 
@@ -58,8 +78,12 @@ export default async function (name: string, id: number, flags: Flags): Promise<
   // It is held only once it is signed, so that a person who thinks holds nobody up.
   using reader = await journals.read(name);
   const shown = reader.summarize();
-  const call = callToDecide(shown.start, waitingCall(shown, id));
+  const asShown = waitingCall(shown, id);
+  const call = callToDecide(shown.start, asShown);
   show(shown, call);
+  for (const { by: objector } of objectionsTo(asShown)) {
+    warn(`it has a no from ${JSON.stringify(objector)}, which wins if it is valid`);
+  }
   const choice = { answer: yes ? "yes" : "no", by } as const;
   if (!(await mayProceed(`Sign "${choice.answer}" as ${JSON.stringify(by)}?`))) return Exit.failed;
   const signed = signedDecision(call, choice);
@@ -69,11 +93,14 @@ export default async function (name: string, id: number, flags: Flags): Promise<
   if (fault) throw new SealrunError("approval_refused", `nothing was saved: ${fault}`);
 
   await using undo = new AsyncDisposableStack();
-  const held = undo.adopt(await journals.hold(name, settings.policy), (each) => each.release());
+  const held = undo.adopt(await whenFree(() => journals.hold(name, settings.policy)), (each) =>
+    each.release(),
+  );
   const summary = held.reader.summarize();
   const waiting = waitingCall(summary, id);
-  if (signedDecision(callToDecide(summary.start, waiting), choice).text !== signed.text) {
-    throw refusal("the run has gone on meanwhile, so look at the call again");
+  const isSame = signedDecision(callToDecide(summary.start, waiting), choice).text === signed.text;
+  if (!isSame || (yes && objectionsTo(waiting).length > objectionsTo(asShown).length)) {
+    throw refusal("the run has gone on or got a no meanwhile, so look at the call again");
   }
   undo.move();
   const writer = JournalWriter.reopen(held, summary);
@@ -85,10 +112,7 @@ export default async function (name: string, id: number, flags: Flags): Promise<
   });
   await writer.close();
   if (writer.failure) throw new Error(writer.failure.cause);
-  say(
-    `Call ${id} has a ${choice.answer} from ${JSON.stringify(by)}. It counts once the run is resumed.`,
-  );
-  const objection = yes && offeredFor(waiting).find(({ answer }) => answer === "no");
-  if (objection) warn(`it also has a no from ${JSON.stringify(objection.by)}, which wins if valid`);
+  const next = files ? "Resume the run" : "Its key has not been checked yet. A resume checks it";
+  say(`Call ${id} has a ${choice.answer} from ${JSON.stringify(by)}. ${next}.`);
   return Exit.completed;
 }

@@ -70,7 +70,7 @@ class Timeline {
         return `call ${line.id}: ${line.tool}(${this.#value(line.inputJson)})`;
       case "again":
         return this.#paused.delete(line.id)
-          ? `call ${line.id} was put up for approval again`
+          ? `call ${line.id} was taken up again`
           : `call ${line.id} was made again`;
       case "paused":
         this.#paused.add(line.id);

@@ -72,7 +72,7 @@ addSettings(sourceCommand("build"), "confinement")
   )
   .action(lazily(() => import("../commands/build.js")));
 
-addSignerFlags(sourceCommand("approve"))
+addSignerFlags(addSettings(sourceCommand("approve"), "keys"))
   .description("authenticate programs, show what they may do, and sign them")
   .argument("<file...>", "files that each hold a program")
   .option("--since <ref>", "show what has changed since this Git commit, and sign in a file apart")

@@ -66,9 +66,12 @@ function jsonOf(sideEffects: SideEffects): object {
 }
 
 /** Says on stderr what the program could not see, and returns the exit status. */
-function conclude(category: string, { commands, loss, paused }: SideEffects): number {
+function conclude(category: string, { commands, loss, paused, effects }: SideEffects): number {
   if (commands) for (const warning of commandWarnings(commands)) warn(warning);
   if (loss) return reportError(loss);
+  if (effects && !commands?.unfinished.length) {
+    warn("a call has no result, and may have happened. Check that before you run the job again");
+  }
   if (paused) {
     const lines = paused.map((call) => `\n  ${describeCall(call)}`);
     warn(`the run waits for a person: use "sealrun decide", and then resume it${lines.join("")}`);

@@ -21,7 +21,7 @@ async function poolAt(connectionString: string): Promise<PostgresPool> {
   return new Pool({ connectionString, allowExitOnIdle: true, connectionTimeoutMillis: 10_000 });
 }
 
-export function storeAt(url: string): PostgresStore {
+function storeAt(url: string): PostgresStore {
   const store = ofUrls.get(url) ?? new PostgresStore(() => poolAt(url));
   ofUrls.set(url, store);
   return store;

@@ -18,6 +18,7 @@ import {
 } from "./store.js";
 
 const { O_APPEND, O_CREAT, O_EXCL, O_RDWR, O_WRONLY } = fs.constants;
+const JOURNAL_START = /^.{0,512}sealrun-journal-v\d|"asksApproval": ?(true|false)/s;
 const syncData = promisify(fs.fdatasync);
 
 function lock(file: number, path: string): void {
@@ -91,8 +92,8 @@ export function holdFile(path: string, policy: Policy): HeldJournal {
 /** Also true of one that an editor has damaged, or that cannot be read, since those must not go unnoticed. */
 function mayBeJournal(path: string): boolean {
   if (!orElse(() => fs.statSync(path).isFile(), false)) return false;
-  const start = orElse(() => readStart(path, 512), undefined);
-  return start === undefined || /sealrun-journal-v\d/.test(start.replaceAll("\0", ""));
+  const start = orElse(() => readStart(path, 2 ** 16).replaceAll("\0", ""), undefined);
+  return start === undefined || JOURNAL_START.test(start);
 }
 
 export const FILES: JournalStore = {

@@ -28,7 +28,7 @@ const LoginText = v.pipe(
 
 export type Login = Omit<v.InferOutput<typeof LoginText>, "version" | "url">;
 
-export const loginAdvice = (name: string): string =>
+const loginAdvice = (name: string): string =>
   `run "sealrun mcp login ${shellQuote(name)}" with the same --mcp file`;
 
 /** The SDK's own log may quote what an authorization server said. */

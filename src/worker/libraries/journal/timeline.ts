@@ -101,7 +101,9 @@ export class Timeline {
 
   /** Whatever a message depends on must reach the journal first. */
   beforeMessage(kind: number): void {
-    if (this.#isLive) this.#sendNotes();
+    if (this.#isLive) {
+      this.#sendNotes(false, kind === FromWorker.call ? `${this.#answersTaken}` : "");
+    }
     // An edited program may have left some unused.
     else if (kind === FromWorker.call) this.#use(NO_TIMING);
   }
@@ -187,13 +189,14 @@ export class Timeline {
     this.#readings = this.#unnotedHeld = 0;
   }
 
-  #sendNotes(isSleeping = false): void {
+  /** `taken` tells which failures a call cannot have followed from. */
+  #sendNotes(isSleeping = false, taken = ""): void {
     this.#noteReadings();
-    if (this.#notedSteps === "" && this.#notedClock === "" && !isSleeping) return;
+    if (this.#notedSteps + this.#notedClock + taken === "" && !isSleeping) return;
     this.#engine.send(
       FromWorker.timing,
       isSleeping ? 1 : 0,
-      `${this.#notedSteps};${this.#notedClock}`,
+      `${this.#notedSteps};${this.#notedClock};${taken}`,
     );
     this.#notedSteps = this.#notedClock = "";
   }
