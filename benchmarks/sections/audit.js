@@ -16,8 +16,9 @@ import { check, row, timed } from "../measure.js";
 
 const MOST_MB = 200;
 const GROWTH_TARGET = 11;
-const REPORT_PEAK = `data:text/javascript,import { writeSync } from "node:fs";
-  process.on("exit", () => writeSync(2, String(process.resourceUsage().maxRSS / 1024)))`;
+/** Not `maxRSS`, which a process inherits from its parent. */
+const REPORT_PEAK = `data:text/javascript,import * as fs from "node:fs";
+  process.on("exit", () => fs.writeSync(2, fs.readFileSync("/proc/self/status")))`;
 
 const SIZES = [
   { name: "10,000 signed lines", lines: 10_000 },
@@ -64,7 +65,7 @@ function auditOnce(path, lines) {
   const ms = performance.now() - start;
   files.forEach((file) => fs.closeSync(file));
   check(/^\d+(?= run\(s\))/m.exec(fs.readFileSync(path("listing"), "utf8"))?.[0], `${lines / 2}`);
-  const peak = Number(fs.readFileSync(path("peak"), "utf8"));
+  const peak = Number(/VmHWM:\s*(\d+)/.exec(fs.readFileSync(path("peak"), "utf8"))[1]) / 1024;
   return {
     name: `${lines} lines, ${peak.toFixed(0)} MB`,
     median: ms,

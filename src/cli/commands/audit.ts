@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { isInstant } from "../../contract/approval.js";
 import { type AuditedRun, auditRuns } from "../../evidence/audit.js";
 import { ChainCheck } from "../../evidence/chain-check.js";
@@ -48,6 +49,8 @@ export default async function (paths: string[], flags: Flags): Promise<number> {
   if (head !== undefined && !/^[0-9a-f]{64}$/.test(head)) {
     throw new UsageError("--head must be the 64 hex digits that an audit printed");
   }
+  // Over a long log V8 would grow its young generation to 128 MB, which is no faster.
+  setFlagsFromString("--semi-space-growth-factor=1");
   const keys = (flags.key ?? []).map((path) => readKey(path, "public"));
   const check = new ChainCheck({ keys, since, head });
   const counts = { runs: 0, unknown: 0, unchained: 0 };

@@ -43,6 +43,7 @@ export class Timeline {
   #recorded = NO_TIMING;
   #nextStep = 0;
   #nextReading = 0;
+  #calls = 0;
   #answersTaken = 0;
   #answersSent = 0;
 
@@ -101,11 +102,11 @@ export class Timeline {
 
   /** Whatever a message depends on must reach the journal first. */
   beforeMessage(kind: number): void {
-    if (this.#isLive) {
-      this.#sendNotes(false, kind === FromWorker.call ? `${this.#answersTaken}` : "");
-    }
+    const isCall = kind === FromWorker.call;
+    const hasOtherCalls = isCall && this.#calls++ > this.#answersTaken;
+    if (this.#isLive) this.#sendNotes(false, hasOtherCalls ? `${this.#answersTaken}` : "");
     // An edited program may have left some unused.
-    else if (kind === FromWorker.call) this.#use(NO_TIMING);
+    else if (isCall) this.#use(NO_TIMING);
   }
 
   #chooseLive(hasAnswer: boolean, due: number): "answer" | "timer" | number {
