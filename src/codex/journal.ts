@@ -23,10 +23,15 @@ const EndedCommand = v.pipe(
   v.object({ exit_code: v.number(), output: v.string(), session_id: v.optional(v.null()) }),
 );
 
-type Place = TargetOptions & { sandbox: SandboxMode };
+type Place = TargetOptions & { sandbox: SandboxMode; approvalPolicy?: string | undefined };
 
 /** A resume in a narrower sandbox would fail its commands, and with them the run, for good. */
-const placeOf = ({ target, sandbox }: Place) => ({ workspace: process.cwd(), target, sandbox });
+const placeOf = ({ target, sandbox, approvalPolicy }: Place) => ({
+  workspace: process.cwd(),
+  target,
+  sandbox,
+  approvalPolicy,
+});
 
 /** Codex's host would need the database's password, where the commands that Codex runs can read it. */
 function requireFiles({ journals }: Settings): void {

@@ -47,7 +47,9 @@ const Start = v.object({
   keyPrefix: maybe(text),
   /** Each key and its JSON. Only a journal that has the whole store can be resumed. */
   store: maybe(v.array(v.tuple([text, text]))),
-  codex: maybe(v.object({ workspace: text, target: maybe(text), sandbox: text })),
+  codex: maybe(
+    v.object({ workspace: text, target: maybe(text), sandbox: text, approvalPolicy: maybe(text) }),
+  ),
   seed: Sha256,
   timeZone: text,
   locale: text,

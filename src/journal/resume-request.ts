@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { referenceDigest } from "../backend/reference-digest.js";
 import type { CellLimits } from "../contract/limits.js";
+import { definedIn } from "../plumbing/schema.js";
 import { referenceIn } from "../seal/reference.js";
 import type { Amendment, History } from "./history.js";
 import type { LineOf } from "./lines.js";
@@ -61,12 +62,15 @@ function findChangeFault(history: History, changes: ResumeChanges, failed: Set<n
 }
 
 function findPlaceFault(start: LineOf<"start">, codex: ResumeRequest["codex"]) {
-  const given: unknown = codex && JSON.parse(JSON.stringify(codex));
+  // A run that named no approval policy leaves the choice to its resume.
+  const approvalPolicy = start.codex?.approvalPolicy && codex?.approvalPolicy;
+  const given = codex && definedIn({ ...codex, approvalPolicy });
   if (isDeepStrictEqual(start.codex, given)) return undefined;
   if (!start.codex) return 'its run was not under Codex, so use "sealrun resume"';
-  const { workspace, target, sandbox } = start.codex;
+  const { workspace, target, sandbox, approvalPolicy: recorded } = start.codex;
   const place = `in ${workspace}, with ${target === undefined ? "no target" : `the target ${target}`}`;
-  return `its run was under Codex, so use "sealrun codex resume" ${place} and --sandbox ${sandbox}`;
+  const flags = `--sandbox ${sandbox}${recorded ? ` --approval-policy ${recorded}` : ""}`;
+  return `its run was under Codex, so use "sealrun codex resume" ${place} and ${flags}`;
 }
 
 export function amendmentFor({ start, end }: History, changes: ResumeChanges): Amendment {

@@ -13,6 +13,7 @@ import { approvedBy, makeSigner } from "../support/signers.js";
 const WRITABLE = ["--sandbox", "workspace-write"];
 const UNLIMITED = ["--sandbox", "danger-full-access"];
 const ON_REQUEST = ["--approval-policy", "on-request"];
+const NEVER = ["--approval-policy", "never"];
 const ESCALATED = { sandbox_permissions: "require_escalated", justification: "To leave a mark" };
 
 const tryEach = (...statements) =>
@@ -217,15 +218,16 @@ for (const release of RELEASES) {
       const agree = () => cli(["decide", journal, "1", "--yes", "--key", key, "--by", "ada"]);
       const resume = (...more) =>
         operator.sealrun("resume", journal, "--root", operator.root, ...flags, ...more);
-      const waiting = await operator.run("job", ...flags, "--journal", journal);
+      const waiting = await operator.run("job", ...flags, ...NEVER, "--journal", journal);
       assertStatus(waiting, 5);
       assert.doesNotMatch(waiting.stderr, /still running|tries/);
       await agree();
-      assertStatus(await resume(), 1);
+      assert.match((await resume()).stderr, /workspace-write --approval-policy never/);
+      assertStatus(await resume(...NEVER), 1);
       operator.write("workspace/up", "");
-      assertStatus(await resume("--retry", "1"), 5);
+      assertStatus(await resume(...NEVER, "--retry", "1"), 5);
       await agree();
-      assertStatus(await resume(), 0);
+      assertStatus(await resume(...NEVER), 0);
       assert.equal(operator.read("workspace/tries"), "\n\n");
     });
   });
