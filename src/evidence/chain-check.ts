@@ -19,8 +19,6 @@ const CHAIN_FIELDS = ["number", "previous", "hash", "started"];
 /** The lines since the last chained one. */
 const NO_LOOSE = {
   digest: "",
-  /** The latest that any of them claims. */
-  time: "",
   /** What is wrong with them, unless a chained line follows and covers them. */
   fault: undefined as string | undefined,
   isAllTorn: true,
@@ -33,8 +31,6 @@ export interface CheckOptions {
   head?: string | undefined;
 }
 
-const later = (a: string, b: string) => (a > b ? a : b);
-
 function addTo(faults: string[], fault: string): void {
   if (faults.length < MOST_FAULTS) faults.push(fault);
 }
@@ -46,6 +42,8 @@ export class ChainCheck {
   readonly #options: CheckOptions;
   /** Faults that the next sound line will date. */
   #undated: string[] = [];
+  /** The latest time that a line has claimed since the last sound one. An added line can lie anywhere. */
+  #claimedTime = "";
   #loose = NO_LOOSE;
   /** The fault of a log that began without a key, unless a signed line follows and covers that part. */
   #unsignedStart: string | undefined;
@@ -68,7 +66,7 @@ export class ChainCheck {
       return undefined;
     }
     if (fields) loose.isAllTorn = false;
-    if (fields && "time" in fields) loose.time = later(loose.time, String(fields.time));
+    if (fields && "time" in fields) this.#claim(String(fields.time));
     if (loose.isAllTorn && !isEnded) loose.fault = undefined;
     else if (this.last !== undefined || text.includes('"previous":"')) {
       loose.fault = `${place} is not in the chain, so it has been added or changed`;
@@ -77,8 +75,7 @@ export class ChainCheck {
   }
 
   endFile(): void {
-    const { fault, time } = this.#loose;
-    if (fault) addTo(time >= (this.#options.since ?? "") ? this.faults : this.#undated, fault);
+    if (this.#loose.fault) addTo(this.#undated, this.#loose.fault);
     this.#loose = NO_LOOSE;
   }
 
@@ -96,12 +93,15 @@ export class ChainCheck {
     for (const fault of this.#undated) addTo(this.faults, fault);
   }
 
+  #claim(time: string): void {
+    if (time > this.#claimedTime) this.#claimedTime = time;
+  }
+
   #link(line: ChainedLine, place: string): boolean {
     const { since = "", head } = this.#options;
     const { number, hash, previous, previousTime = line.time } = line;
     const expected = (this.last?.number ?? 0) + 1;
     const fitsPrevious = previous === previousOf(this.last, this.#loose.digest);
-    const latestBefore = later(previousTime, this.#loose.time);
     this.#loose = NO_LOOSE;
     if (number < expected) {
       addTo(this.faults, `${place} is number ${number}, which is repeated or out of order`);
@@ -112,14 +112,15 @@ export class ChainCheck {
     }
     this.last = line;
     const fault = this.#findSignatureFault(line);
+    this.#claim(fault ? line.time : previousTime);
     if (fault) {
       if (this.#hasSigned || line.signature) addTo(this.#undated, `${place} ${fault}`);
       else this.#unsignedStart ??= `${place} ${fault}`;
       return false;
     }
     [this.#hasSigned, this.#unsignedStart] = [true, undefined];
-    if (latestBefore >= since) for (const each of this.#undated) addTo(this.faults, each);
-    this.#undated = [];
+    if (this.#claimedTime >= since) for (const each of this.#undated) addTo(this.faults, each);
+    [this.#undated, this.#claimedTime] = [[], ""];
     this.#hasHead ||= hash === head;
     return true;
   }

@@ -170,10 +170,13 @@ describe("sealrun audit", () => {
     assert.equal((await audit(scratch.write("stripped", stripped))).status, 3);
     const added = `${stripped.split("\n")[1]}\n`;
     scratch.write("top", added + scratch.read("log"));
+    const body = `${added.slice(0, -2)},"number":1,"previous":""`;
+    scratch.write("unsigned", `${body},"hash":"${sha256(body)}"}\n`);
     scratch.write("bottom", scratch.read("before") + added);
     for (const logs of [
       ["before", "top"],
       ["bottom", "log"],
+      ["unsigned", "log"],
     ]) {
       assert.equal((await audit(...logs, "--since", since)).status, 3, logs.join());
     }

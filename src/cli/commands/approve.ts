@@ -1,11 +1,9 @@
-import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { rm, writeFile } from "node:fs/promises";
-import { join } from "node:path";
 import { sign, signedApproval, signerOf } from "../../admission/ssh-signature.js";
 import { requireUsableInput } from "../../build/build.js";
 import { requireTypeScript } from "../../build/drift.js";
-import { changesSince, summaryOf, type Version } from "../../build/review.js";
-import { readSources } from "../../build/sources.js";
+import { summaryOf } from "../../build/review.js";
 import { contentFaults } from "../../build/verify.js";
 import type { Approval } from "../../contract/approval.js";
 import { messageOf, SealrunError } from "../../contract/errors.js";
@@ -17,16 +15,14 @@ import {
 } from "../../pin/approval-files.js";
 import { SourceRoot } from "../../pin/source-root.js";
 import { reviewApprovals } from "../../pin/verify.js";
-import { sha256 } from "../../plumbing/digest.js";
-import { orElse } from "../../plumbing/or-else.js";
 import { destinationOf, replaceFile } from "../../plumbing/replace-file.js";
 import type { Policy } from "../../seal/authenticate.js";
 import { type Program, programDigest } from "../../seal/program.js";
 import { isProgram, parseReference } from "../../seal/reference.js";
 import type { SettingsFlags } from "../definitions/flags.js";
 import { Exit, say, UsageError } from "../exit.js";
+import { describeSince } from "../inputs/changes-since.js";
 import { readReferenceFile } from "../inputs/files.js";
-import { versionAt } from "../inputs/git.js";
 import { requireRoot, settingsFrom } from "../inputs/settings.js";
 import { mayProceed } from "../inputs/terminal-prompts.js";
 
@@ -86,40 +82,10 @@ async function examine(path: string, terms: Terms, root: SourceRoot, since: stri
     throw new UsageError(messageOf(error));
   });
   for (const fault of await contentFaults(program, root)) throw fault;
-  const folder = root.settings.root;
-  requireTypeScript(program, folder);
-  if (since === undefined) return { path, text, program, lines: summaryOf(program) };
-  const textOf: Version["textOf"] = (file) => {
-    const source = readFileSync(join(folder, file.path), "utf8");
-    if (sha256(source) === file.sha256) return source;
-    throw new SealrunError("digest_mismatch", `${file.path} changed while it was being shown`);
-  };
-  const entry = program.files[0]?.path ?? "";
-  const own = () =>
-    readSources(realpathSync(folder), entry, root.settings.limits.sourceBytes).files;
-  const ownFiles = orElse<{ path: string }[]>(own, program.files);
-  const isOwn = (name: string) => ownFiles.some((file) => file.path === name);
-  const { old, heading } = await baselineOf(
-    program,
-    versionAt(since, path, folder, terms.by),
-    terms.by,
-  );
-  const changes = changesSince(old, { program, textOf, isOwn });
-  const lines = [`${path} since ${since}. ${heading}`, ...changes, "", ...summaryOf(program)];
-  return { path, text, program, lines };
-}
-
-/** A diff is a whole review only for someone who approved what it starts from. */
-async function baselineOf(program: Program, old: Version | undefined, by: string) {
-  if (!old) return { old, heading: "It is new:" };
-  const digest = programDigest(old.program);
-  const approval = old.program.approvals?.findLast((each) => each.by === by);
-  if (approval && (await signerOf(digest, approval))) return { old, heading: "What has changed:" };
-  const unseen = `${JSON.stringify(by)} had not approved it then`;
-  if (digest === programDigest(program)) {
-    return { old: undefined, heading: `It is the same, but ${unseen}, so here is all of it:` };
-  }
-  return { old, heading: `${unseen}, so these changes are only a part of what you sign:` };
+  requireTypeScript(program, root.settings.root);
+  const review = { path, program, root, by: terms.by };
+  const changes = since === undefined ? [] : [...(await describeSince(since, review)), ""];
+  return { path, text, program, lines: [...changes, ...summaryOf(program)] };
 }
 
 /** The approvers say which keys a name has. Without them, its earlier approval is all that does. */
