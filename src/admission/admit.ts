@@ -97,7 +97,7 @@ export class Admission {
     };
     const fault =
       findDroppedSafeguards(request.recorded?.safeguards, terms.safeguards) ??
-      findConsentFault(terms.confirm, request.canPause);
+      findConsentFault(policy, terms.confirm, request.canPause);
     if (fault) return refuse("policy_refused", fault);
     if (isProgram(reference)) return this.#admitProgram(reference, request, plan, cell);
     return this.#approvals ? refuse("policy_refused") : plan;

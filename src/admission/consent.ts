@@ -1,5 +1,6 @@
 // The calls that need a person: which they are, who may decide them, and what that person signs.
 import type { Decider } from "../backend/backend.js";
+import { messageOf } from "../contract/errors.js";
 import { sha256 } from "../plumbing/digest.js";
 import type { Policy } from "../seal/authenticate.js";
 import type { Grants } from "../seal/program.js";
@@ -33,9 +34,17 @@ export function confirmedTools(grants: Grants | undefined, recorded: string[] = 
 }
 
 /** Why nobody could give the consent that a run needs, as a sentence for the operator. */
-export function findConsentFault([first]: string[] = [], canPause?: boolean): string | undefined {
-  if (first === undefined || canPause) return undefined;
-  return `its calls of ${JSON.stringify(first)} need a person, so it needs a journal in which to wait`;
+export function findConsentFault(policy: Policy, [first]: string[] = [], canPause?: boolean) {
+  if (first === undefined) return undefined;
+  const need = `its calls of ${JSON.stringify(first)} need a person`;
+  if (!canPause) return `${need}, so it needs a journal in which to wait`;
+  const files = deciderFiles(policy);
+  try {
+    if (files) stateOfKeyFiles(files);
+    return undefined;
+  } catch (error) {
+    return `${need}, but sealrun ${messageOf(error)}`;
+  }
 }
 
 export function signedDecision(call: CallToDecide, { answer, by }: Omit<Decision, "signature">) {

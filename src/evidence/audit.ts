@@ -61,7 +61,7 @@ function runOf(line: v.InferOutput<typeof RunLine>, isChained: boolean, start?: 
     effects: line.effects ?? null,
     resumes: line.resumes ?? start?.resumes ?? null,
     approvers: approvers.length > 0 ? approvers : (start?.approvers ?? []),
-    deciders,
+    deciders: deciders.length > 0 || line.attestation ? deciders : (start?.deciders ?? []),
     isChained: isChained && start?.isChained !== false,
   } satisfies AuditedRun;
 }

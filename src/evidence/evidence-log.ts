@@ -12,7 +12,7 @@ import { ChainedFile } from "./chained-file.js";
 /** Past this many unwritten lines, those of requests that ran nothing are only counted. */
 const MAX_UNWRITTEN_LINES = 10_000;
 
-export interface Run extends Pick<Ending, "approvers"> {
+export interface Run extends Pick<Ending, "approvers" | "deciders"> {
   /** That of the run's journal or receipt. A run with none gets a new one. */
   runId?: string | undefined;
   pinName?: string | undefined;
@@ -23,8 +23,7 @@ export interface Run extends Pick<Ending, "approvers"> {
   resumes?: string | undefined;
 }
 
-export interface Evidence
-  extends Run, Pick<Ending, "confinement" | "effects" | "deciders" | "paused"> {
+export interface Evidence extends Run, Pick<Ending, "confinement" | "effects" | "paused"> {
   receipt?: Ending["receipt"];
   salts?: Ending["salts"];
   /** `null` when the outcome is unknown. */
@@ -42,7 +41,7 @@ export interface EvidenceOptions extends Pick<Run, "codexVersion"> {
 }
 
 function fieldsOf(run: Run) {
-  const { runId = crypto.randomUUID(), resumes, pinName, text, codexVersion, approvers } = run;
+  const { runId = crypto.randomUUID(), resumes, pinName, text, codexVersion } = run;
   const reference = referenceIn(text);
   return {
     time: new Date().toISOString(),
@@ -56,16 +55,16 @@ function fieldsOf(run: Run) {
     }),
     sealrunVersion: VERSION,
     codexVersion,
-    approvers,
+    approvers: run.approvers,
+    deciders: run.deciders,
   };
 }
 
 export function evidenceLine(evidence: Evidence): string {
-  const { deciders, paused, confinement, attestation, receipt, salts } = evidence;
+  const { paused, confinement, attestation, receipt, salts } = evidence;
   const effects = attestation ? evidence.effects : "unknown";
   return JSON.stringify({
     ...fieldsOf(evidence),
-    deciders,
     paused: paused?.map(({ callId }) => callId),
     confinement,
     attestation,

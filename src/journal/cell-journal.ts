@@ -4,6 +4,7 @@ import type { RecordedTerms, Terms } from "../admission/terms.js";
 import type {
   Answer,
   CellRequest,
+  Decider,
   Ending,
   Mode,
   OutputItem,
@@ -36,6 +37,8 @@ export interface CellJournal {
   readonly resumes?: { runId: string; programs: string[] } | undefined;
   /** What the run's ending is to say of the calls that needed a person. */
   readonly consent?: Pick<SessionEnding, "paused" | "declined" | "deciders"> | undefined;
+  /** Whose decisions a resume starts with, once it is created. A killed run has no ending to say so. */
+  readonly deciders?: (() => Decider[]) | undefined;
   /** The cell waits for this, and does not run if it rejects. */
   readonly created?: Promise<void> | undefined;
 

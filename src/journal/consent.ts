@@ -22,6 +22,10 @@ export function callToDecide({ program, runId }: LineOf<"start">, call: OpenCall
 export const offeredFor = ({ decisions = [], attempt }: OpenCall) =>
   decisions.filter((each) => each.attempt === attempt);
 
+const distinct = (deciders: Decider[]) => [
+  ...new Map(deciders.map((each) => [JSON.stringify(each), each])).values(),
+];
+
 /** Says of each call of one live run whether it may start. */
 export class ConsentGate {
   readonly #start: LineOf<"start">;
@@ -38,12 +42,16 @@ export class ConsentGate {
   }
 
   get ending(): CellJournal["consent"] {
-    const deciders = new Map(this.#deciders.map((each) => [JSON.stringify(each), each]));
     return {
       ...(this.#paused.length > 0 && { paused: this.#paused }),
       ...(this.#declined.length > 0 && { declined: this.#declined }),
-      ...(deciders.size > 0 && { deciders: [...deciders.values()] }),
+      ...(this.#deciders.length > 0 && { deciders: distinct(this.#deciders) }),
     };
+  }
+
+  /** Every decision that the run has used, or may use. */
+  get deciders(): Decider[] {
+    return distinct([...this.#deciders, ...this.#verified.values()]);
   }
 
   /** Checks the decisions of the open calls against today's keys, before a resume starts. */

@@ -36,6 +36,7 @@ export interface PlaybackOptions {
   purpose: "replay" | "draft" | "resume";
   ending: PlaybackEnding;
   created?: CellJournal["created"];
+  deciders?: CellJournal["deciders"];
 }
 
 export class Playback implements CellJournal {
@@ -44,6 +45,7 @@ export class Playback implements CellJournal {
   readonly region: CellJournal["region"];
   readonly isReplay: boolean;
   readonly created: CellJournal["created"];
+  readonly deciders: CellJournal["deciders"];
   readonly resumes: CellJournal["resumes"];
   readonly output = new OutputDigest();
   /** The calls that have been made and have no result yet. */
@@ -66,7 +68,7 @@ export class Playback implements CellJournal {
   constructor(
     reader: JournalReader,
     summary: Summary,
-    { runId, purpose, ending, created }: PlaybackOptions,
+    { runId, purpose, ending, created, deciders }: PlaybackOptions,
   ) {
     this.runId = runId;
     this.isReplay = purpose !== "resume";
@@ -78,6 +80,7 @@ export class Playback implements CellJournal {
     this.#codeChangesAhead = summary.earlierPrograms.length;
     this.#ending = ending;
     this.created = created;
+    this.deciders = deciders;
     this.resumes = { runId: summary.runId, programs: summary.earlierPrograms };
   }
 

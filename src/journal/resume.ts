@@ -124,6 +124,7 @@ export class ResumableJournal implements JournalSource, AsyncDisposable {
       runId: crypto.randomUUID(),
       purpose: "resume",
       created: confirm && consent.verify(summary, given),
+      deciders: confirm && (() => consent.deciders),
       ending: (playback) => {
         if (playback.difference) fail(playback, describe(playback.difference));
         else if (playback.isUsedUp) this.#goLive(playback, consent, { ...this.#amendment, change });

@@ -172,6 +172,17 @@ describe("a tool that a program must confirm", () => {
       assert.equal(ledger(), "");
     });
 
+    it("names the decider in the audit of a resume that is killed in the call", async () => {
+      offer(ada.decide(call, "yes"));
+      const dies = `export const look = () => 1, refund = () => process.kill(process.pid, "SIGKILL");`;
+      const flags = ["--root=.", "--tools", scratch.write("dies.mjs", dies), "--evidence=killed"];
+      await sealrun("resume", journal, ...flags, ...keyFlags);
+      const { status, stdout } = await sealrun("audit", "killed", "--json");
+      const deciders = [{ callId: 2, answer: "yes", by: "ada", fingerprint: ada.fingerprint }];
+      assert.partialDeepStrictEqual(JSON.parse(stdout).runs, [{ ending: "unknown", deciders }]);
+      assert.equal(status, 4);
+    });
+
     it("runs nothing while the keys cannot be read", async () => {
       offer(ada.decide(call, "yes"));
       fs.rmSync(policy.revoked);
@@ -280,6 +291,14 @@ describe("a tool that a program must confirm", () => {
         assert.deepEqual([textsOf(done), ledger()], [["refunded"], "7;"]);
       });
 
+      it(`${place}: does not start while nobody could decide`, async () => {
+        await using stack = new AsyncDisposableStack();
+        const runner = await open(stack, true);
+        fs.rmSync(policy.deciders);
+        const { category, calls } = await runner.run(program, { journal });
+        assert.deepEqual([category, calls], ["policy_refused", {}]);
+      });
+
       it(`${place}: with no keys, tells approve that it speaks for a person`, async () => {
         await using stack = new AsyncDisposableStack();
         const runner = await open(stack, false);
@@ -313,6 +332,10 @@ describe("a tool that a program must confirm", () => {
     it("sealrun run: is refused without a journal, and exits with 5 with one", async () => {
       const refused = await sealrun("run", "job.json", ...JOB);
       assert.match(refused.stderr, /calls of "refund" need a person, so it needs a journal/);
+      const slip = ["--journal", `${journal}-slip`, "--deciders=decidrs"];
+      const misspelt = await sealrun("run", "job.json", ...JOB, ...slip);
+      assert.match(misspelt.stderr, /need a person, but sealrun cannot use \S+decidrs \(ENOENT/);
+      assert.equal(misspelt.status, 3);
       const flags = ["--journal", journal, "--attestation", "evidence"];
       const waiting = await sealrun("run", "job.json", ...JOB, ...flags);
       assert.match(waiting.stderr, /sealrun decide.*\n {2}call 2: refund\n/);

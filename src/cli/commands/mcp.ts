@@ -65,7 +65,7 @@ function checkGrants(programs: CallableProgram[], tools: Tools, { allowEval }: S
 async function warnOfRefusals(programs: CallableProgram[], { policy }: Settings): Promise<void> {
   for (const { name, reference } of programs) {
     const { refusal, faults = [] } = (await reviewApprovals(reference, policy)) ?? {};
-    const unasked = isProgram(reference) && findConsentFault(reference.grants.confirm);
+    const unasked = isProgram(reference) && findConsentFault(policy, reference.grants.confirm);
     const reasons = unasked || (refusal && [refusal.message, ...faults].join("; "));
     if (reasons) warn(`warning: calls of "${name}" will be refused: ${reasons}`);
   }

@@ -7,7 +7,13 @@ export function evidenceSubscriber(log: EvidenceLog): Subscriber {
     if (request.mode === "raw") return undefined;
     const resumes = request.journal?.resumes?.runId;
     return {
-      mayStart: (approvers) => log.recordStart({ ...request, resumes, approvers }),
+      mayStart: (approvers) =>
+        log.recordStart({
+          ...request,
+          resumes,
+          approvers,
+          deciders: request.journal?.deciders?.(),
+        }),
       ended(ending) {
         ending.runId ??= request.runId ?? crypto.randomUUID();
         const { attestation = null } = ending;
