@@ -111,8 +111,8 @@ describe("sealrun/cell", () => {
 
 describe("the examples", () => {
   for (const name of fs.globSync("*.js", { cwd: EXAMPLES })) {
-    // These are modules. The demo runs the first, and the adapters' tests the others.
-    if (["tools.js", "ai.js", "ai-approval.js"].includes(name)) continue;
+    // These do not run alone. The demo runs the first, and the others have tests of their own.
+    if (["tools.js", "ai.js", "ai-approval.js", "service.js"].includes(name)) continue;
     it(`${name} runs`, async () => {
       const { status, stdout, stderr } = await node([join(EXAMPLES, name)], { cwd: CHECKOUT });
       assert.equal(status, 0, stderr);

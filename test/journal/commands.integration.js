@@ -10,6 +10,7 @@ import { hostOn, TRANSPORTS } from "../support/hosts.js";
 import { cutAfter, linesOf } from "../support/journals.js";
 import { CHECKOUT, CLI, cli, textsOf } from "../support/processes.js";
 import { useScratch } from "../support/scratch.js";
+import { digestOf } from "../support/signers.js";
 
 const TOOLS = `import { appendFileSync } from "node:fs";
 export function pay(name) {
@@ -48,7 +49,7 @@ describe("journals on the command line", () => {
     await runtime.runCode("await tools.pay()", { journal, approve: () => "pause" });
     await runtime.resume(journal, { approve: () => false });
     const { stdout } = await cli(["show", journal]);
-    assert.match(stdout, /call 1 was put up for approval again\n.*call 1 failed .*not approved/);
+    assert.match(stdout, /call 1 was taken up again\n.*call 1 failed .*not approved/);
   });
 
   it("diagnose a failure down to its line, and check the fix, with no call made again", async () => {
@@ -58,6 +59,7 @@ describe("journals on the command line", () => {
 
     const shown = (await cli(["show", journal])).stdout.replaceAll(/ +\d+\.\d+ s {2}| \d+ ms/g, "");
     assert.deepEqual(shown.split("\n").slice(1), [
+      `digest ${digestOf(scratch.program("job.mjs", JOB))}`,
       'store: input = {"name":"a"}',
       'call 1: pay("a")',
       'call 1 returned after: {"paid":"a"}',
@@ -187,9 +189,14 @@ describe("journals on the command line", () => {
     assert.equal(JSON.parse((await replay()).stdout).value, 1);
     const schema = JSON.parse(fs.readFileSync(`${CHECKOUT}/schema/journal.schema.json`, "utf8"));
     const isValid = new Ajv2020({ strict: true }).compile(schema);
+    const answer = { id: 1, at: 0, answer: "yes", by: "ada" };
     const lines = [
       ...linesOf(journal),
-      { type: "read", key: "a", json: "1", hash: "0".repeat(64) },
+      ...[
+        { type: "read", key: "a", json: "1" },
+        { type: "decision", ...answer, signature: "" },
+        { type: "decided", ...answer, fingerprint: "" },
+      ].map((line) => ({ ...line, hash: "0".repeat(64) })),
     ];
     for (const line of lines) {
       assert.ok(isValid(line), JSON.stringify(isValid.errors));
@@ -218,10 +225,12 @@ describe("journals on the command line", () => {
         assert.match((await replay()).stderr, /at job\.mjs:4:19/);
         assert.match((await resume(cutAfter(journal, 2))).stderr, /for show and replay only/);
 
+        // After a refusal a client dials again, and a host that it starts would make the directory.
+        await using other = await connect(target, { token });
         fs.rmSync(directory, { recursive: true });
         assert.equal((await host.run(reference, { store })).category, "unavailable");
         await assert.rejects(
-          host.runRaw("1"),
+          other.runRaw("1"),
           ({ message }) => /journal/.test(message) && !message.includes(directory),
         );
       } finally {

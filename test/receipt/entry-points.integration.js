@@ -261,8 +261,9 @@ describe("receipts", () => {
         [["--signing-key", keys.key], { nonce: "two words" }],
       ];
       for (const [flags, wantsReceipt] of cases) {
-        const evidence = scratch.write("evidence", "");
-        const { target } = await hostOn(transport, scratch, [...flags, "--evidence", evidence]);
+        const evidence = crypto.randomUUID();
+        const logging = ["--evidence", scratch.path(evidence)];
+        const { target } = await hostOn(transport, scratch, [...flags, ...logging]);
         // The bare session leaves out the checks that the client's own makes first.
         const remote = await connectRemote(target);
         const request = { text: program, tools: [], yieldMs: 1000, wantsReceipt };
@@ -270,7 +271,7 @@ describe("receipts", () => {
           .openSession("reference")
           .execute(request, { started() {}, closed() {} });
         await assert.rejects(running).finally(() => remote.close());
-        assert.equal(scratch.read("evidence"), "");
+        assert.equal(scratch.read(evidence), "");
       }
     });
   }
