@@ -187,7 +187,10 @@ describe("the package", () => {
         if (flag !== "--ignore-scripts") return;
         it("type-checks and runs the adapters, given their peers", async () => {
           const manifest = fs.readFileSync(project.path("node_modules/sealrun/package.json"));
-          for (const peer of Object.keys(JSON.parse(manifest).peerDependencies)) project.link(peer);
+          for (const peer of Object.keys(JSON.parse(manifest).peerDependencies)) {
+            // prom-client brings OpenTelemetry's API with it.
+            if (peer !== "@opentelemetry/api") project.link(peer);
+          }
           // The peers' own declarations are not ours to check.
           await project.typeCheck("adapters.ts", ...NODE_TYPES, "--skipLibCheck");
           const printed = await succeeds(project.run("node", "adapters.ts"));
