@@ -1,4 +1,5 @@
-import { stripTypeScriptTypes } from "node:module";
+// On an old Node a named import would fail to link, before sealrun could say which Node it needs.
+import modules from "node:module";
 import { messageOf } from "../contract/errors.js";
 import { findRegroupedCast } from "./casts.js";
 import { BuildError } from "./syntax.js";
@@ -33,7 +34,7 @@ function blankAsNode(path: string, text: string): string {
   const { emitWarning } = process;
   process.emitWarning = () => {};
   try {
-    return stripTypeScriptTypes(text);
+    return modules.stripTypeScriptTypes(text);
   } catch (error) {
     if (!(error instanceof Error && "code" in error)) throw error;
     const [line = ""] = /^:\d+/.exec(error.stack ?? "") ?? [];
