@@ -36,7 +36,8 @@ async function startHost(scratch, name, scheme) {
 
 /** Runs the program again and again, each time on a new connection and with a new id. */
 function startLoad(url, options, reference) {
-  const load = { results: [], worked: [], isOver: false, pause: undefined, working: 0 };
+  const waits = { pause: undefined, mayDial: undefined };
+  const load = { results: [], worked: [], isOver: false, working: 0, ...waits };
   async function work(id) {
     load.worked.push(id);
     load.working++;
@@ -51,6 +52,7 @@ function startLoad(url, options, reference) {
   }
   async function lane() {
     while (!load.isOver) {
+      await load.mayDial;
       const id = crypto.randomUUID();
       load.results.push({ id, outcome: await runOnce(id).catch((error) => error.code) });
     }
@@ -138,6 +140,8 @@ describe("the shipped deployment", () => {
           await using _running = load;
           await until(() => one.evidence().length > 5 && two.evidence().length > 5, 40_000);
           await load.midCell(async () => {
+            // Linux can close a killed host's connections while its listener still accepts.
+            if (signal === "SIGKILL") load.mayDial = one.done;
             one.child.kill(signal);
             await until(() => /hosts\/one is DOWN/.test(balancer.printed.stderr));
           });
