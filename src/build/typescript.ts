@@ -1,5 +1,4 @@
-// On an old Node a named import would fail to link, before sealrun could say which Node it needs.
-import modules from "node:module";
+import * as modules from "node:module";
 import { messageOf } from "../contract/errors.js";
 import { findRegroupedCast } from "./casts.js";
 import { BuildError } from "./syntax.js";
