@@ -36,8 +36,14 @@ async function startHost(scratch, name, scheme) {
 
 /** Runs the program again and again, each time on a new connection and with a new id. */
 function startLoad(url, options, reference) {
-  const waits = { pause: undefined, mayDial: undefined };
-  const load = { results: [], worked: [], isOver: false, working: 0, ...waits };
+  const load = {
+    results: [],
+    worked: [],
+    isOver: false,
+    working: 0,
+    pause: undefined,
+    mayDial: undefined,
+  };
   async function work(id) {
     load.worked.push(id);
     load.working++;
